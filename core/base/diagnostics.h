@@ -1,0 +1,49 @@
+/* Source locations, and the list that every stage reports to. */
+#ifndef HD_BASE_DIAGNOSTICS_H
+#define HD_BASE_DIAGNOSTICS_H
+
+#include "base/map.h"
+#include "base/text.h"
+#include "heddle/diagnostic.h"
+
+/* A zeroed location is "nowhere". */
+typedef struct HdLoc {
+    const char *file;
+    uint32_t line, column;
+} HdLoc;
+
+/* Past this many errors, further diagnostics are dropped and stages may stop early. */
+enum { HD_MAX_ERRORS = 50 };
+
+/* A zeroed HdDiagnostics is ready; releasing its arena frees everything. */
+typedef struct HdDiagnostics {
+    HdArena arena;
+    HD_LIST(HdDiagnostic) list;
+    size_t errors; /* counts dropped ones too, so a stage has failed if this grew */
+    bool hide_warnings, hide_performance, warnings_are_errors;
+
+    HdNames names;
+    HdMap sources;  /* interned file name -> its text */
+    HdMap silenced; /* interned "file:line:severity", and the text of what was said already */
+    bool dropped_last;
+} HdDiagnostics;
+
+/* Keeps a copy of a file's text, so that diagnostics at that file name can show their line. */
+void hd_diagnostics_add_source(HdDiagnostics *diagnostics, const char *file, const char *text,
+                               size_t size);
+/* Drops later diagnostics of one severity on that line. */
+void hd_diagnostics_silence(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity);
+
+/* A message starts in lower case and has no full stop. One that repeats an earlier one at the same
+ * place is dropped, with its notes. */
+HD_PRINTF(4, 5)
+void hd_report(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc, const char *format, ...);
+HD_PRINTF(4, 0)
+void hd_vreport(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc, const char *format,
+                va_list arguments);
+
+#define hd_error(diagnostics, ...) hd_report((diagnostics), HD_SEVERITY_ERROR, __VA_ARGS__)
+#define hd_warning(diagnostics, ...) hd_report((diagnostics), HD_SEVERITY_WARNING, __VA_ARGS__)
+#define hd_note(diagnostics, ...) hd_report((diagnostics), HD_SEVERITY_NOTE, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,24 @@
+/* Strings built in an arena. */
+#ifndef HD_BASE_TEXT_H
+#define HD_BASE_TEXT_H
+
+#include <stdarg.h>
+
+#include "base/arena.h"
+
+#define HD_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
+
+/* Start one as `HdText text = {.arena = arena}`. After any append, `bytes` ends in a NUL. */
+typedef struct HdText {
+    HdArena *arena;
+    char *bytes;
+    size_t size, capacity;
+} HdText;
+
+void hd_text_append(HdText *text, const char *bytes, size_t size);
+HD_PRINTF(2, 3) void hd_text_printf(HdText *text, const char *format, ...);
+HD_PRINTF(2, 0) void hd_text_vprintf(HdText *text, const char *format, va_list arguments);
+
+HD_PRINTF(2, 3) char *hd_format(HdArena *arena, const char *format, ...);
+
+#endif

@@ -1,0 +1,151 @@
+#include "ir/build.h"
+
+#include <assert.h>
+#include <string.h>
+
+enum { MAX_NAMED_ARGUMENTS = 16 };
+
+unsigned hd_ir_lanes(LLVMTypeRef type)
+{
+    return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 0;
+}
+
+LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type)
+{
+    return hd_ir_lanes(type) ? LLVMGetElementType(type) : type;
+}
+
+LLVMTypeRef hd_ir_type_like(LLVMTypeRef scalar, LLVMTypeRef shape)
+{
+    unsigned lanes = hd_ir_lanes(shape);
+    return lanes ? LLVMVectorType(scalar, lanes) : scalar;
+}
+
+static LLVMValueRef sequence(LLVMTypeRef type, int64_t first, int64_t step)
+{
+    LLVMValueRef lanes[HD_MAX_LANES];
+    unsigned count = LLVMGetVectorSize(type);
+    assert(count <= HD_MAX_LANES);
+    for (unsigned i = 0; i < count; i++)
+        lanes[i] = i && !step ? lanes[0] : hd_ir_int(LLVMGetElementType(type), first + step * i);
+    return LLVMConstVector(lanes, count);
+}
+
+LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value)
+{
+    if (hd_ir_lanes(type))
+        return sequence(type, value, 0);
+    /* LLVM wants the value to fit the type. */
+    unsigned bits = LLVMGetIntTypeWidth(type);
+    if (bits < 64)
+        return LLVMConstInt(type, (uint64_t)value & ((UINT64_C(1) << bits) - 1), false);
+    return LLVMConstInt(type, (uint64_t)value, true);
+}
+
+LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step)
+{
+    return sequence(type, 0, step);
+}
+
+bool hd_ir_is_all_ones(LLVMValueRef value)
+{
+    return LLVMIsConstant(value) && value == LLVMConstAllOnes(LLVMTypeOf(value));
+}
+
+LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder)
+{
+    return LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));
+}
+
+LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name)
+{
+    return LLVMAppendBasicBlockInContext(
+        LLVMGetBuilderContext(builder), LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)), name);
+}
+
+LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes)
+{
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
+    LLVMValueRef poison = LLVMGetPoison(LLVMVectorType(LLVMTypeOf(scalar), lanes));
+    LLVMValueRef first = LLVMBuildInsertElement(builder, poison, scalar,
+                                                LLVMConstNull(LLVMInt64TypeInContext(context)), "");
+    LLVMValueRef zeros = LLVMConstNull(LLVMVectorType(LLVMInt32TypeInContext(context), lanes));
+    return LLVMBuildShuffleVector(builder, first, poison, zeros, "");
+}
+
+LLVMValueRef hd_ir_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *overloads,
+                             unsigned overload_count, LLVMValueRef *arguments, unsigned count)
+{
+    unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
+    assert(id && (overload_count > 0) == (LLVMIntrinsicIsOverloaded(id) != 0));
+    LLVMValueRef function =
+        LLVMGetIntrinsicDeclaration(hd_ir_builder_module(builder), id, overloads, overload_count);
+    return LLVMBuildCall2(builder, LLVMGlobalGetValueType(function), function, arguments, count,
+                          "");
+}
+
+LLVMValueRef hd_ir_simple_intrinsic(LLVMBuilderRef builder, const char *name,
+                                    LLVMValueRef *arguments, unsigned count)
+{
+    LLVMTypeRef type = LLVMTypeOf(arguments[0]);
+    return hd_ir_intrinsic(builder, name, &type, 1, arguments, count);
+}
+
+LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                              LLVMValueRef *arguments, unsigned count)
+{
+    LLVMTypeRef parameters[MAX_NAMED_ARGUMENTS];
+    assert(count <= MAX_NAMED_ARGUMENTS);
+    for (unsigned i = 0; i < count; i++)
+        parameters[i] = LLVMTypeOf(arguments[i]);
+    LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
+    LLVMValueRef function =
+        LLVMGetOrInsertFunction(hd_ir_builder_module(builder), name, strlen(name), type);
+    return LLVMBuildCall2(builder, type, function, arguments, count, "");
+}
+
+void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
+                         uint64_t value)
+{
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    assert(kind);
+    LLVMAttributeRef attribute = LLVMCreateEnumAttribute(LLVMGetValueContext(target), kind, value);
+    if (LLVMIsAFunction(target))
+        LLVMAddAttributeAtIndex(target, index, attribute);
+    else
+        LLVMAddCallSiteAttribute(target, index, attribute);
+}
+
+static LLVMValueRef aligned(LLVMValueRef access, unsigned alignment)
+{
+    LLVMSetAlignment(access, alignment);
+    return access;
+}
+
+LLVMValueRef hd_ir_masked_load(LLVMBuilderRef builder, LLVMTypeRef type, LLVMValueRef address,
+                               LLVMValueRef mask, unsigned alignment)
+{
+    bool gathers = hd_ir_lanes(LLVMTypeOf(address)) > 0;
+    if (!gathers && hd_ir_is_all_ones(mask))
+        return aligned(LLVMBuildLoad2(builder, type, address, ""), alignment);
+    LLVMValueRef call =
+        hd_ir_intrinsic(builder, gathers ? "llvm.masked.gather" : "llvm.masked.load",
+                        (LLVMTypeRef[]){type, LLVMTypeOf(address)}, 2,
+                        (LLVMValueRef[]){address, mask, LLVMGetUndef(type)}, 3);
+    hd_ir_add_attribute(call, 1, "align", alignment);
+    return call;
+}
+
+LLVMValueRef hd_ir_masked_store(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef address,
+                                LLVMValueRef mask, unsigned alignment)
+{
+    bool scatters = hd_ir_lanes(LLVMTypeOf(address)) > 0;
+    if (!scatters && hd_ir_is_all_ones(mask))
+        return aligned(LLVMBuildStore(builder, value, address), alignment);
+    LLVMValueRef call =
+        hd_ir_intrinsic(builder, scatters ? "llvm.masked.scatter" : "llvm.masked.store",
+                        (LLVMTypeRef[]){LLVMTypeOf(value), LLVMTypeOf(address)}, 2,
+                        (LLVMValueRef[]){value, address, mask}, 3);
+    hd_ir_add_attribute(call, 2, "align", alignment);
+    return call;
+}

@@ -1,0 +1,65 @@
+/* Short forms of common LLVM-C sequences. A builder must be positioned inside a function. */
+#ifndef HD_IR_BUILD_H
+#define HD_IR_BUILD_H
+
+#include <llvm-c/Core.h>
+
+#include "base/arena.h"
+
+/* The widest gang, and so the most lanes in a vector that the helpers here build. */
+enum { HD_MAX_LANES = 256 };
+
+/* The body may not erase the current item. */
+#define HD_EACH_FUNCTION(function, module)                                                         \
+    for (LLVMValueRef function = LLVMGetFirstFunction(module); function;                           \
+         function = LLVMGetNextFunction(function))
+#define HD_EACH_BLOCK(block, function)                                                             \
+    for (LLVMBasicBlockRef block = LLVMGetFirstBasicBlock(function); block;                        \
+         block = LLVMGetNextBasicBlock(block))
+#define HD_EACH_INSTRUCTION(instruction, block)                                                    \
+    for (LLVMValueRef instruction = LLVMGetFirstInstruction(block); instruction;                   \
+         instruction = LLVMGetNextInstruction(instruction))
+#define HD_EACH_USE(use, value)                                                                    \
+    for (LLVMUseRef use = LLVMGetFirstUse(value); use; use = LLVMGetNextUse(use))
+
+/* 0 for a type that is not a fixed vector. */
+unsigned hd_ir_lanes(LLVMTypeRef type);
+/* A vector's element type; any other type itself. */
+LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type);
+/* `scalar`, in a vector if `shape` is one. */
+LLVMTypeRef hd_ir_type_like(LLVMTypeRef scalar, LLVMTypeRef shape);
+
+/* An integer constant, in every lane if the type is a vector. */
+LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value);
+/* The constant <0, step, 2 * step, ...> of an integer vector type. */
+LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step);
+bool hd_ir_is_all_ones(LLVMValueRef value);
+
+LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
+/* Appends an empty block to the builder's function. */
+LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
+
+LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes);
+
+/* Calls an LLVM intrinsic that exists; `overloads` are the types in its mangled name. */
+LLVMValueRef hd_ir_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *overloads,
+                             unsigned overload_count, LLVMValueRef *arguments, unsigned count);
+/* The same for one that is overloaded on the type of its first argument alone. */
+LLVMValueRef hd_ir_simple_intrinsic(LLVMBuilderRef builder, const char *name,
+                                    LLVMValueRef *arguments, unsigned count);
+/* Calls an external function, declaring it from the arguments' types if the module lacks it. */
+LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                              LLVMValueRef *arguments, unsigned count);
+
+/* Adds an enum attribute to a function or a call; `index` is as in LLVMAddAttributeAtIndex. */
+void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
+                         uint64_t value);
+
+/* Loads or stores a vector under a mask. A vector of pointers gathers or scatters, and one pointer
+ * with a mask that is all on gives a plain access. Idle lanes of a load are undefined. */
+LLVMValueRef hd_ir_masked_load(LLVMBuilderRef builder, LLVMTypeRef type, LLVMValueRef address,
+                               LLVMValueRef mask, unsigned alignment);
+LLVMValueRef hd_ir_masked_store(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef address,
+                                LLVMValueRef mask, unsigned alignment);
+
+#endif

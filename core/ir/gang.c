@@ -1,0 +1,103 @@
+#include "ir/gang.h"
+
+#include <stdio.h>
+#include <string.h>
+
+static const char prefix[] = "heddle.";
+
+static const char *const op_names[HD_GANG_OPS] = {
+    [HD_GANG_FOREACH_MASK] = "foreach.mask.",
+    [HD_GANG_FOREACH_NEXT] = "foreach.next.",
+    [HD_GANG_SHUFFLE] = "shuffle.",
+    [HD_GANG_RCP] = "rcp.",
+    [HD_GANG_RSQRT] = "rsqrt.",
+};
+
+static void write_name(char *name, size_t size, HdGangOp op, LLVMTypeRef type)
+{
+    LLVMTypeRef scalar = hd_ir_scalar_type(type);
+    LLVMTypeKind kind = LLVMGetTypeKind(scalar);
+    const char *letter = kind == LLVMIntegerTypeKind   ? "i"
+                         : kind == LLVMPointerTypeKind ? "p"
+                                                       : "f";
+    unsigned bits = kind == LLVMIntegerTypeKind ? LLVMGetIntTypeWidth(scalar)
+                    : kind == LLVMHalfTypeKind  ? 16
+                    : kind == LLVMFloatTypeKind ? 32
+                                                : 64;
+    if (hd_ir_lanes(type))
+        (void)snprintf(name, size, "%s%sv%u%s%u", prefix, op_names[op], hd_ir_lanes(type), letter,
+                       bits);
+    else
+        (void)snprintf(name, size, "%s%s%s%u", prefix, op_names[op], letter, bits);
+}
+
+LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef result,
+                          LLVMValueRef *arguments, unsigned count)
+{
+    char name[64];
+    write_name(name, sizeof name, op, result);
+    bool is_declared = LLVMGetNamedFunction(hd_ir_builder_module(builder), name) != NULL;
+    LLVMValueRef call = hd_ir_call_named(builder, name, result, arguments, count);
+    if (!is_declared) {
+        static const char *const pure[] = {"memory", "nounwind", "willreturn", "nosync", "nofree"};
+        LLVMValueRef function = LLVMGetCalledValue(call);
+        for (size_t i = 0; i < HD_COUNT(pure); i++)
+            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, pure[i], 0);
+        /* The foreach operations have to stay where the loop's shape puts them. */
+        if (op != HD_GANG_FOREACH_MASK && op != HD_GANG_FOREACH_NEXT)
+            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "speculatable", 0);
+    }
+    return call;
+}
+
+HdGangOp hd_gang_op(LLVMValueRef value)
+{
+    LLVMValueRef function = LLVMIsACallInst(value) ? LLVMGetCalledValue(value) : value;
+    if (!LLVMIsAFunction(function))
+        return HD_GANG_NONE;
+    size_t size;
+    const char *name = LLVMGetValueName2(function, &size);
+    if (size < sizeof prefix || strncmp(name, prefix, sizeof prefix - 1) != 0)
+        return HD_GANG_NONE;
+    for (HdGangOp op = HD_GANG_NONE + 1; op < HD_GANG_OPS; op++)
+        if (strncmp(name + sizeof prefix - 1, op_names[op], strlen(op_names[op])) == 0)
+            return op;
+    return HD_GANG_NONE;
+}
+
+LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition)
+{
+    if (hd_ir_is_all_ones(mask))
+        return condition;
+    /* An `and` would let poison through from idle lanes. */
+    return LLVMBuildSelect(builder, mask, condition, LLVMConstNull(LLVMTypeOf(mask)), "");
+}
+
+LLVMValueRef hd_gang_bits(LLVMBuilderRef builder, LLVMValueRef mask)
+{
+    LLVMTypeRef bits =
+        LLVMIntTypeInContext(LLVMGetBuilderContext(builder), hd_ir_lanes(LLVMTypeOf(mask)));
+    if (hd_ir_is_all_ones(mask))
+        return LLVMConstAllOnes(bits);
+    return LLVMBuildBitCast(builder, mask, bits, "");
+}
+
+LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask)
+{
+    return LLVMBuildIsNotNull(builder, hd_gang_bits(builder, mask), "");
+}
+
+LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask)
+{
+    LLVMValueRef bits = hd_gang_bits(builder, mask);
+    return LLVMBuildICmp(builder, LLVMIntEQ, bits, LLVMConstAllOnes(LLVMTypeOf(bits)), "");
+}
+
+LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)
+{
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
+    LLVMValueRef arguments[] = {hd_gang_bits(builder, mask),
+                                LLVMConstAllOnes(LLVMInt1TypeInContext(context))};
+    LLVMValueRef lane = hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2);
+    return LLVMBuildIntCast2(builder, lane, LLVMInt32TypeInContext(context), false, "");
+}

@@ -1,0 +1,45 @@
+/* Gang IR: what the front end emits and the passes lower.
+ *
+ * It is ordinary LLVM IR. A varying T is <W x T>, a mask is <W x i1>, and branches are the same for
+ * the whole gang. Memory that lanes address on their own is reached by llvm.masked.gather and
+ * scatter, whose mask may be all off. Idle lanes may hold poison, but a mask never does.
+ *
+ * What LLVM has no target-neutral form for is a call of a pure function "heddle.<name>.<type>".
+ * Each dimension of a foreach is a loop of this shape, and only the innermost has a mask:
+ *
+ *     header: %i = phi i32 [ %start, %before ], [ %next, %latch ]
+ *             br (icmp slt %i, %end), %body, %exit
+ *     body:   %mask = heddle.foreach.mask(%i, %end)
+ *     latch:  %next = heddle.foreach.next(%i, %end, step)
+ */
+#ifndef HD_IR_GANG_H
+#define HD_IR_GANG_H
+
+#include "ir/build.h"
+
+typedef enum HdGangOp {
+    HD_GANG_NONE,
+    HD_GANG_FOREACH_MASK, /* (i32 i, i32 end), i < end: the lanes with i + lane < end */
+    HD_GANG_FOREACH_NEXT, /* (i32 i, i32 end, i32 step), i < end: min(i + step, end), never wrapping
+                           */
+    HD_GANG_SHUFFLE,      /* (<W x T> v, <W x i32> from): v[from[lane] mod W] */
+    HD_GANG_RCP,          /* (float or a vector of them): 1 / x, to at least 11 bits */
+    HD_GANG_RSQRT,        /* likewise: 1 / sqrt(x) */
+    HD_GANG_OPS
+} HdGangOp;
+
+LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef result,
+                          LLVMValueRef *arguments, unsigned count);
+/* The operation that a function declares or a call performs; HD_GANG_NONE for any other value. */
+HdGangOp hd_gang_op(LLVMValueRef value);
+
+/* Lanes of `mask` where `condition` holds; idle lanes of the condition may be poison. */
+LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition);
+LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask);
+LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask);
+/* An integer of W bits, with lane 0 in the lowest. */
+LLVMValueRef hd_gang_bits(LLVMBuilderRef builder, LLVMValueRef mask);
+/* The lowest lane that is on, as an i32; the mask must have one. */
+LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask);
+
+#endif

@@ -1,0 +1,25 @@
+/* Parses the ISPC language into a typed tree, by calling the checker's constructors. */
+#ifndef HD_PARSE_PARSER_H
+#define HD_PARSE_PARSER_H
+
+#include "parse/token.h"
+#include "sema/tree.h"
+
+/* One top-level declaration of the standard library, as preprocessed source text. */
+typedef struct HdLibraryEntry {
+    const char *name;
+    const char *declaration; /* parsed when a program first names `name`; ends with ';' */
+    const char *body;        /* "{ ... }", parsed only if the function is used; NULL if none */
+} HdLibraryEntry;
+
+typedef struct HdLibrary {
+    const HdLibraryEntry *entries; /* sorted by name, as by strcmp */
+    size_t count;
+} HdLibrary;
+
+/* Returns the checked unit, which lives in the context's arena, or NULL after reporting errors.
+ * `width` is the gang size. */
+HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *library,
+                 unsigned width);
+
+#endif

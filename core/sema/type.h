@@ -1,0 +1,107 @@
+/* The language's types and their layout in memory. Types are interned: equal ones are one pointer.
+ */
+#ifndef HD_SEMA_TYPE_H
+#define HD_SEMA_TYPE_H
+
+#include "base/diagnostics.h"
+
+/* Unbound types appear only in struct members and typedefs, and inside the parser. */
+typedef enum HdRate { HD_UNBOUND, HD_UNIFORM, HD_VARYING } HdRate;
+
+typedef enum HdTypeKind {
+    HD_TYPE_POISON,
+    HD_TYPE_VOID,
+    /* Arithmetic types, from the least general to the most. */
+    HD_TYPE_BOOL,
+    HD_TYPE_INT8,
+    HD_TYPE_UINT8,
+    HD_TYPE_INT16,
+    HD_TYPE_UINT16,
+    HD_TYPE_FLOAT16,
+    HD_TYPE_INT32,
+    HD_TYPE_UINT32,
+    HD_TYPE_FLOAT,
+    HD_TYPE_INT64,
+    HD_TYPE_UINT64,
+    HD_TYPE_DOUBLE,
+    HD_TYPE_ENUM, /* an unsigned 32-bit integer */
+    HD_TYPE_POINTER,
+    HD_TYPE_REFERENCE, /* held as a uniform pointer; no expression has this type */
+    HD_TYPE_ARRAY,
+    HD_TYPE_VECTOR, /* float<3> */
+    HD_TYPE_STRUCT,
+    HD_TYPE_FUNCTION,
+} HdTypeKind;
+
+typedef struct HdType HdType;
+
+typedef struct HdMember {
+    const char *name;
+    HdLoc loc;
+    const HdType *type; /* as declared, so perhaps unbound: see hd_type_member */
+} HdMember;
+
+/* What all rates of one struct share. */
+typedef struct HdRecord {
+    const char *name; /* never NULL: an anonymous struct is given one */
+    HdLoc loc;
+    bool is_complete;
+    HD_LIST(HdMember) members;
+} HdRecord;
+
+typedef struct HdEnumerator {
+    const char *name;
+    uint32_t value;
+} HdEnumerator;
+
+typedef struct HdEnum {
+    const char *name; /* never NULL */
+    HdLoc loc;
+    HD_LIST(HdEnumerator) enumerators;
+} HdEnum;
+
+struct HdType {
+    HdTypeKind kind;
+    HdRate rate; /* an array or a vector has the rate and constness of its element */
+    bool is_const;
+    bool is_task;     /* of a function */
+    bool is_unmasked; /* of a function that is passed no mask: unmasked, or extern "C" */
+    /* What is pointed at, referred to or repeated; a function's result. */
+    const HdType *element;
+    /* Elements of an array (0 if unsized) or a vector; parameters of a function. */
+    uint64_t count;
+    const HdType *const *parameters; /* arrays have decayed to uniform pointers */
+    HdRecord *record;
+    HdEnum *enumeration;
+};
+
+/* The table that interns a unit's types. */
+typedef struct HdTypes HdTypes;
+
+/* Void, or an arithmetic type. */
+const HdType *hd_type_basic(HdTypes *types, HdTypeKind kind, HdRate rate);
+const HdType *hd_type_pointer(HdTypes *types, const HdType *element, HdRate rate);
+/* Changes a pointer's own rate, not its element's; for an array or vector, the element's. */
+const HdType *hd_type_with_rate(HdTypes *types, const HdType *type, HdRate rate);
+/* A member's type inside this struct type: unbound members take the struct's rate. */
+const HdType *hd_type_member(HdTypes *types, const HdType *structure, size_t index);
+
+bool hd_type_is_float(const HdType *type);
+bool hd_type_is_integer(const HdType *type);   /* enums count, bool does not */
+bool hd_type_is_signed(const HdType *type);    /* a signed integer */
+bool hd_type_is_aggregate(const HdType *type); /* an array, a vector or a struct */
+/* Whether any part of the object itself has a value for each lane. */
+bool hd_type_holds_varying(HdTypes *types, const HdType *type);
+
+/* Layout is C's. A varying scalar is `width` uniform ones in a row, aligned to that whole size,
+ * and a bool is a byte. Array and vector elements lie their own size apart. Each call is O(1) after
+ * the first for that type and width. */
+uint64_t hd_type_size(HdTypes *types, const HdType *type, unsigned width);
+uint64_t hd_type_alignment(HdTypes *types, const HdType *type, unsigned width);
+uint64_t hd_type_member_offset(HdTypes *types, const HdType *structure, size_t index,
+                               unsigned width);
+
+/* The type as a programmer writes it, such as "const uniform float * varying". */
+const char *hd_type_name(HdTypes *types, const HdType *type);
+
+#endif
