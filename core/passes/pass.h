@@ -5,20 +5,9 @@
 #include <llvm-c/Target.h>
 
 #include "base/diagnostics.h"
+#include "heddle/heddle.h"
 #include "ir/build.h"
 #include "target/target.h"
-
-/* A choice that a policy can make for a pass. Booleans are 0 and 1. */
-typedef struct HdPassOption {
-    const char *name;
-    int64_t initial, least, most;
-    const char *summary;
-} HdPassOption;
-
-typedef struct HdPassSetting {
-    const char *name;
-    int64_t value;
-} HdPassSetting;
 
 /* What the caller of the driver supplies. */
 typedef struct HdPassInput {

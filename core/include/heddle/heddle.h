@@ -1,0 +1,257 @@
+/* Heddle's core: the steps that take an SPMD kernel from source text to machine code.
+ *
+ * This layer offers the steps and leaves their order to the caller, usually a pipeline in Lua:
+ *
+ *     HdContext *context = hd_context_create(NULL);
+ *     const HdTarget *target = hd_target_create(context, &policy);
+ *     HdModule *module = hd_module_create(context, target, &source);
+ *     hd_module_run_pass(module, &pass, NULL);           as often as the pipeline likes
+ *     hd_module_run_llvm(module, "default<O2>");         likewise
+ *     hd_module_emit(module, HD_OUTPUT_OBJECT, &bytes);  ahead of time, or
+ *     HdProgram *program = hd_program_load(module);      into this process
+ *     hd_context_destroy(context);
+ *
+ * Failure. A call that fails returns false or NULL, and adds at least one error to its context's
+ * diagnostics. Nothing here prints, exits or jumps. A fault in LLVM or in a running kernel, or
+ * running out of memory, still ends the process.
+ *
+ * Ownership. The caller owns contexts and programs. Everything else belongs to the one that it came
+ * from, and lasts as long. Arguments are copied if they are needed after the call. A pointer may be
+ * NULL only where a comment says so.
+ *
+ * Threads. One thread uses a context at a time, and contexts are independent. Any number of threads
+ * may call a program. The work runs on the calling thread, but on a stack of the context's and in
+ * the default floating-point environment, so small stacks and enabled traps do no harm.
+ */
+#ifndef HEDDLE_HEDDLE_H
+#define HEDDLE_HEDDLE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "heddle/diagnostic.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define HD_VERSION "0.1.0"
+/* The version of the ISPC language that Heddle accepts. */
+#define HD_LANGUAGE_MAJOR 1
+#define HD_LANGUAGE_MINOR 32
+
+typedef struct HdContext HdContext;
+typedef struct HdTarget HdTarget;
+typedef struct HdModule HdModule;
+typedef struct HdProgram HdProgram;
+
+/* When Heddle made them, a NUL follows the bytes. */
+typedef struct HdBytes {
+    const char *data;
+    size_t size;
+} HdBytes;
+
+/* ---- Contexts -------------------------------------------------------------------------------- */
+
+typedef struct HdContextOptions {
+    bool hide_warnings; /* performance warnings too */
+    bool hide_performance_warnings;
+    bool warnings_are_errors; /* those that are not hidden */
+} HdContextOptions;
+
+/* A context is cheap, and frees nothing until it is destroyed: make one for each compile. `options`
+ * may be NULL. Returns NULL only if the system refuses the address space for its stack. */
+HdContext *hd_context_create(const HdContextOptions *options);
+/* Frees the context with its targets, modules, outputs and diagnostics. Accepts NULL. */
+void hd_context_destroy(HdContext *context);
+
+/* All that has been reported, oldest first. The array moves when more is reported. */
+const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count);
+/* Adds a diagnostic of the caller's own. `file` may be NULL and `line` 0. */
+void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
+                       const char *message);
+
+/* Replaces a file in one step: a reader, or a crash, sees all of the old bytes or all of the new.
+ * A device or a pipe is written directly. */
+bool hd_write_file(HdContext *context, const char *path, HdBytes bytes);
+
+/* ---- Targets --------------------------------------------------------------------------------- */
+
+/* The part of a policy that describes the machine. */
+typedef struct HdTargetOptions {
+    /* Shown in messages, and part of mangled names. Letters, digits and "_.-". */
+    const char *name;
+    /* Gives the instruction set: LLVM's name for an x86-64 CPU, such as "x86-64-v3", "haswell" or
+     * "znver4", or "host" for whatever this machine's feature bits allow. */
+    const char *cpu;
+    /* NULL, or changes to the CPU's features, such as "+fma,-avx512f". Adding one adds those that
+     * it needs, and removing one removes those that need it. */
+    const char *features;
+    /* Whose costs guide code generation: a name as for `cpu`, or NULL for `cpu` itself. */
+    const char *tune_cpu;
+    unsigned width;         /* lanes in a gang: 4, 8, 16, 32 or 64 */
+    unsigned codegen_level; /* the effort of LLVM's code generator, from 0 to 3 */
+} HdTargetOptions;
+
+/* Fails on a name or number that is not known or is out of range. */
+const HdTarget *hd_target_create(HdContext *context, const HdTargetOptions *options);
+/* Whether code for the target may use a feature. `feature` is LLVM's name, such as "avx512f". */
+bool hd_target_has(const HdTarget *target, const char *feature);
+/* Whether this machine has every feature that code for the target may use. */
+bool hd_target_runs_here(const HdTarget *target);
+
+/* ---- Modules --------------------------------------------------------------------------------- */
+
+typedef struct HdSource {
+    /* The file name: for diagnostics, and as the place where #include "..." looks first. */
+    const char *name;
+    /* If `text.data` is NULL, the file `name` is read. */
+    HdBytes text;
+    const char *const *defines; /* "NAME", "NAME=body" or "NAME(a)=body", as after -D */
+    size_t define_count;
+    const char *const *include_paths;
+    size_t include_path_count;
+    /* No other kernel file will be linked with this one, so only exports and variables need to stay
+     * visible. That compiles sooner; set it for a module that will be loaded. */
+    bool is_whole_program;
+} HdSource;
+
+/* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
+ * context, here and below. */
+bool hd_source_preprocess(HdContext *context, const HdTarget *target, const HdSource *source,
+                          HdBytes *output);
+
+/* Checks the source and turns it into gang IR, which passes must lower before it can become
+ * machine code. Once a pass has failed on a module, every later step on it fails. */
+HdModule *hd_module_create(HdContext *context, const HdTarget *target, const HdSource *source);
+
+/* ---- Passes ---------------------------------------------------------------------------------- */
+
+/* A choice that a policy can make for a pass. Booleans are 0 and 1. */
+typedef struct HdPassOption {
+    const char *name;
+    int64_t initial, least, most;
+    const char *summary;
+} HdPassOption;
+
+typedef struct HdPassInfo {
+    const char *name;
+    const char *summary;
+    const HdPassOption *options;
+    size_t option_count;
+} HdPassInfo;
+
+/* Describes Heddle's own passes, from index 0, in static data. Returns false past the last. */
+bool hd_pass_describe(size_t index, HdPassInfo *info);
+
+typedef struct HdPassSetting {
+    const char *name;
+    int64_t value;
+} HdPassSetting;
+
+typedef struct HdPassRequest {
+    const char *name;
+    /* Options that are left out keep their initial values. An unknown one is an error. */
+    const HdPassSetting *settings;
+    size_t setting_count;
+    /* Answers __nvvm_reflect(key); if NULL, every key is 0. It runs on the calling thread and must
+     * return: no jump or exception may leave it. Of this context, it may use only the diagnostics.
+     * To fail the pass, it reports why with hd_context_report and returns false. */
+    bool (*reflect)(void *user, const char *key, int64_t *value);
+    void *user;
+} HdPassRequest;
+
+/* Runs one of Heddle's passes. `changed` may be NULL. */
+bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed);
+/* Runs LLVM's passes, written as for `opt -passes=`. */
+bool hd_module_run_llvm(HdModule *module, const char *pipeline);
+
+/* ---- Output ---------------------------------------------------------------------------------- */
+
+typedef enum HdOutput {
+    HD_OUTPUT_OBJECT,   /* ELF; position-independent, so it links into any program or library */
+    HD_OUTPUT_ASSEMBLY, /* the same code as text */
+    HD_OUTPUT_IR,       /* LLVM's text form of the module as it stands */
+    HD_OUTPUT_BITCODE,  /* its binary form */
+    HD_OUTPUT_HEADER    /* the exports and their types, for C and C++; needs no pass to have run */
+} HdOutput;
+
+/* Leaves the module as it was. The same input and steps give the same bytes. */
+bool hd_module_emit(HdModule *module, HdOutput kind, HdBytes *output);
+
+/* ---- Programs -------------------------------------------------------------------------------- */
+
+typedef enum HdDataKind {
+    HD_DATA_VOID,
+    HD_DATA_BOOL,
+    HD_DATA_INT8,
+    HD_DATA_UINT8,
+    HD_DATA_INT16,
+    HD_DATA_UINT16,
+    HD_DATA_INT32,
+    HD_DATA_UINT32, /* enums too */
+    HD_DATA_INT64,
+    HD_DATA_UINT64,
+    HD_DATA_FLOAT16,
+    HD_DATA_FLOAT,
+    HD_DATA_DOUBLE,
+    HD_DATA_POINTER,   /* array parameters too */
+    HD_DATA_REFERENCE, /* passed as a pointer, which must not be NULL */
+    HD_DATA_ARRAY,
+    HD_DATA_VECTOR, /* a short vector, such as float<3> */
+    HD_DATA_STRUCT,
+    HD_DATA_FUNCTION
+} HdDataKind;
+
+/* A type in an export's signature. */
+typedef struct HdDataType {
+    HdDataKind kind;
+    const char *name; /* as a programmer writes it, such as "const uniform float * uniform" */
+    bool is_const;
+    bool is_varying; /* it has a value for each lane, side by side in memory */
+    /* In bytes; 0 for void, a function or an incomplete type. */
+    uint64_t size, alignment;
+    /* What is pointed at, referred to or repeated; otherwise NULL. */
+    const struct HdDataType *element;
+    uint64_t count; /* of an array's or a vector's elements */
+} HdDataType;
+
+typedef struct HdParameter {
+    const char *name; /* "" if it has none */
+    const HdDataType *type;
+} HdParameter;
+
+/* An argument or a result, in the widest form of its kind. */
+typedef union HdValue {
+    int64_t integer; /* a bool or any integer: cut to size going in, extended coming out */
+    double real;     /* any floating-point type */
+    void *pointer;   /* a pointer or a reference */
+} HdValue;
+
+typedef struct HdExport {
+    const char *name;
+    const HdDataType *result;
+    const HdParameter *parameters;
+    size_t parameter_count;
+    /* The function itself: cast this to the type that the header declares. */
+    void (*address)(void);
+    /* Calls it with one value for each parameter, unchecked, and stores any result. This is how a
+     * binding calls any export alike. NULL if a struct or a short vector is passed by value. */
+    void (*call)(const HdValue *arguments, HdValue *result);
+} HdExport;
+
+/* Generates code and loads it into this process; the module stays as it was. Fails if this machine
+ * cannot run the target, or if the code needs a symbol that the process lacks. Tasks run on
+ * Heddle's thread pool. The program outlives the context. */
+HdProgram *hd_program_load(HdModule *module);
+/* Frees the code and its exports; no call may be running. Accepts NULL. */
+void hd_program_destroy(HdProgram *program);
+/* In the order of their first declarations. */
+const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
