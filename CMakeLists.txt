@@ -31,6 +31,7 @@ file(GLOB runtime_sources CONFIGURE_DEPENDS core/runtime/*.c)
 add_library(heddle-runtime STATIC ${runtime_sources})
 target_include_directories(heddle-runtime PUBLIC core/include PRIVATE core)
 target_link_libraries(heddle-runtime PUBLIC Threads::Threads)
+set_target_properties(heddle-runtime PROPERTIES C_VISIBILITY_PRESET default)
 
 file(GLOB core_sources CONFIGURE_DEPENDS core/*/*.c)
 list(REMOVE_ITEM core_sources ${runtime_sources})
