@@ -46,6 +46,7 @@ typedef struct HdRecord {
     const char *name; /* never NULL: an anonymous struct is given one */
     HdLoc loc;
     bool is_complete;
+    uint32_t depth; /* of the structs and arrays that it holds by value */
     HD_LIST(HdMember) members;
 } HdRecord;
 
@@ -73,16 +74,27 @@ struct HdType {
     const HdType *const *parameters; /* arrays have decayed to uniform pointers */
     HdRecord *record;
     HdEnum *enumeration;
+    uint32_t weight; /* the number of types in its written form, counting a struct as one */
 };
 
 /* The table that interns a unit's types. */
 typedef struct HdTypes HdTypes;
 
-/* Void, or an arithmetic type. */
+HdTypes *hd_types_new(HdArena *arena);
+/* The one type with these fields. Nothing is checked: sema/sema.h has the checked constructors. */
+const HdType *hd_type_intern(HdTypes *types, HdType fields);
+
+/* Poison, void, or an arithmetic type. The first two are always uniform. */
 const HdType *hd_type_basic(HdTypes *types, HdTypeKind kind, HdRate rate);
 const HdType *hd_type_pointer(HdTypes *types, const HdType *element, HdRate rate);
 /* Changes a pointer's own rate, not its element's; for an array or vector, the element's. */
 const HdType *hd_type_with_rate(HdTypes *types, const HdType *type, HdRate rate);
+const HdType *hd_type_with_const(HdTypes *types, const HdType *type, bool is_const);
+/* Gives `rate` to a type that has none yet. */
+const HdType *hd_type_bind(HdTypes *types, const HdType *type, HdRate rate);
+/* An array or a vector. */
+const HdType *hd_type_sequence(HdTypes *types, HdTypeKind kind, const HdType *element,
+                               uint64_t count);
 /* A member's type inside this struct type: unbound members take the struct's rate. */
 const HdType *hd_type_member(HdTypes *types, const HdType *structure, size_t index);
 
@@ -90,12 +102,19 @@ bool hd_type_is_float(const HdType *type);
 bool hd_type_is_integer(const HdType *type);   /* enums count, bool does not */
 bool hd_type_is_signed(const HdType *type);    /* a signed integer */
 bool hd_type_is_aggregate(const HdType *type); /* an array, a vector or a struct */
+bool hd_type_is_number(const HdType *type);    /* arithmetic or an enum */
+bool hd_type_is_scalar(const HdType *type);    /* a number or a pointer */
+/* The bytes in one lane of a scalar or a reference. */
+unsigned hd_type_scalar_size(const HdType *type);
 /* Whether any part of the object itself has a value for each lane. */
 bool hd_type_holds_varying(HdTypes *types, const HdType *type);
+/* Whether any part of it has one value for the whole gang. */
+bool hd_type_holds_uniform(HdTypes *types, const HdType *type);
 
 /* Layout is C's. A varying scalar is `width` uniform ones in a row, aligned to that whole size,
- * and a bool is a byte. Array and vector elements lie their own size apart. Each call is O(1) after
- * the first for that type and width. */
+ * and a bool is a byte. Array and vector elements lie their own size apart. As in ISPC, a uniform
+ * vector is padded to a power of two elements, at least four, and aligned to its size. Each call is
+ * O(1) after the first for that type and width. */
 uint64_t hd_type_size(HdTypes *types, const HdType *type, unsigned width);
 uint64_t hd_type_alignment(HdTypes *types, const HdType *type, unsigned width);
 uint64_t hd_type_member_offset(HdTypes *types, const HdType *structure, size_t index,
