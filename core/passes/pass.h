@@ -40,7 +40,8 @@ typedef struct HdPass {
 
     LLVMOpcode opcode; /* the instructions that `rewrite` sees; 0 for all */
     /* The builder stands before the instruction, at its source location. Returns NULL to keep it,
-     * itself if it was edited, or else what replaces it; the driver then erases it. */
+     * itself if it was edited, or else what replaces it; the driver then erases it. It may
+     * split the block, but erases nothing itself. What it builds is not visited. */
     LLVMValueRef (*rewrite)(HdPassRun *run, LLVMValueRef instruction);
     /* These return whether they changed anything. Only functions with a body are visited. */
     bool (*run_function)(HdPassRun *run, LLVMValueRef function);
@@ -54,7 +55,7 @@ bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed);
 
 /* Puts the builder before an instruction, at its source location. */
 void hd_pass_position(HdPassRun *run, LLVMValueRef instruction);
-/* Reports at an instruction's source line. An error fails the pass. */
+/* Reports at an instruction's source line, or nowhere for NULL. An error fails the pass. */
 HD_PRINTF(4, 5)
 void hd_pass_report(HdPassRun *run, HdSeverity severity, LLVMValueRef instruction,
                     const char *format, ...);

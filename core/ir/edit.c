@@ -1,0 +1,306 @@
+#include "ir/edit.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+#include "ir/cfg.h"
+
+typedef HD_LIST(LLVMValueRef) Values;
+
+void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction)
+{
+    LLVMPositionBuilderBefore(builder, instruction);
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+}
+
+void hd_ir_position_after(LLVMBuilderRef builder, LLVMValueRef instruction)
+{
+    LLVMPositionBuilderBefore(builder,
+                              LLVMIsAPHINode(instruction)
+                                  ? hd_ir_first_non_phi(LLVMGetInstructionParent(instruction))
+                                  : LLVMGetNextInstruction(instruction));
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+}
+
+LLVMValueRef hd_ir_first_non_phi(LLVMBasicBlockRef block)
+{
+    LLVMValueRef instruction = LLVMGetFirstInstruction(block);
+    while (LLVMIsAPHINode(instruction))
+        instruction = LLVMGetNextInstruction(instruction);
+    return instruction;
+}
+
+void hd_ir_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from)
+{
+    LLVMAddIncoming(phi, &value, &from, 1);
+}
+
+LLVMValueRef hd_ir_incoming(LLVMValueRef phi, LLVMBasicBlockRef from)
+{
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
+        if (LLVMGetIncomingBlock(phi, i) == from)
+            return LLVMGetIncomingValue(phi, i);
+    return NULL;
+}
+
+void hd_ir_redirect(LLVMBasicBlockRef block, LLVMBasicBlockRef old, LLVMBasicBlockRef fresh)
+{
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
+    for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
+        if (LLVMGetSuccessor(branch, i) == old)
+            LLVMSetSuccessor(branch, i, fresh);
+}
+
+void hd_ir_reopen(LLVMBuilderRef builder, LLVMBasicBlockRef block)
+{
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(branch));
+    LLVMInstructionEraseFromParent(branch);
+    LLVMPositionBuilderAtEnd(builder, block);
+}
+
+static const char *name_of(LLVMValueRef value)
+{
+    size_t size;
+    const char *name = LLVMGetValueName2(value, &size);
+    return size ? name : "";
+}
+
+/* Inserts an instruction that is in no block, under the name and location of `model`. */
+static void insert_as(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef model)
+{
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(model));
+    LLVMInsertIntoBuilderWithName(builder, instruction, name_of(model));
+}
+
+static LLVMValueRef empty_phi_like(LLVMBuilderRef builder, LLVMValueRef model)
+{
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(model));
+    return LLVMBuildPhi(builder, LLVMTypeOf(model), name_of(model));
+}
+
+LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instruction)
+{
+    LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
+    LLVMBasicBlockRef head =
+        LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), tail, "");
+    for (LLVMUseRef use; (use = LLVMGetFirstUse(LLVMBasicBlockAsValue(tail)));) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (!LLVMIsAInstruction(user))
+            break;
+        hd_ir_redirect(LLVMGetInstructionParent(user), tail, head);
+    }
+    LLVMPositionBuilderAtEnd(builder, head);
+    for (LLVMValueRef first; (first = LLVMGetFirstInstruction(tail)) != instruction;) {
+        LLVMInstructionRemoveFromParent(first);
+        insert_as(builder, first, first);
+    }
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+    LLVMBuildBr(builder, tail);
+    return head;
+}
+
+static LLVMValueRef new_side(LLVMBuilderRef builder, LLVMBasicBlockRef join, const char *name)
+{
+    LLVMPositionBuilderAtEnd(
+        builder, LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), join, name));
+    return LLVMBuildBr(builder, join);
+}
+
+HdIfElse hd_ir_if_else(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef condition)
+{
+    LLVMBasicBlockRef head = hd_ir_split_before(builder, instruction);
+    HdIfElse sides;
+    sides.then_end = new_side(builder, LLVMGetInstructionParent(instruction), "then");
+    sides.else_end = new_side(builder, LLVMGetInstructionParent(instruction), "else");
+    hd_ir_reopen(builder, head);
+    LLVMBuildCondBr(builder, condition, LLVMGetInstructionParent(sides.then_end),
+                    LLVMGetInstructionParent(sides.else_end));
+    return sides;
+}
+
+LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef then_value,
+                        LLVMValueRef else_value)
+{
+    hd_ir_position_before(builder, hd_ir_first_non_phi(LLVMGetSuccessor(sides.then_end, 0)));
+    LLVMValueRef phi = LLVMBuildPhi(builder, LLVMTypeOf(then_value), "");
+    hd_ir_add_incoming(phi, then_value, LLVMGetInstructionParent(sides.then_end));
+    hd_ir_add_incoming(phi, else_value, LLVMGetInstructionParent(sides.else_end));
+    return phi;
+}
+
+LLVMValueRef hd_ir_copy_of(const HdMap *copies, LLVMValueRef value)
+{
+    LLVMValueRef copy = hd_map_get(copies, value);
+    return copy ? copy : value;
+}
+
+LLVMBasicBlockRef hd_ir_copy_of_block(const HdMap *copies, LLVMBasicBlockRef block)
+{
+    return LLVMValueAsBasicBlock(hd_ir_copy_of(copies, LLVMBasicBlockAsValue(block)));
+}
+
+static void connect_copy(const HdMap *copies, LLVMValueRef original)
+{
+    LLVMValueRef copy = hd_map_get(copies, original);
+    for (int i = 0; i < LLVMGetNumOperands(original); i++) {
+        LLVMValueRef operand = hd_ir_copy_of(copies, LLVMGetOperand(original, i));
+        if (LLVMIsAPHINode(original))
+            hd_ir_add_incoming(copy, operand,
+                               hd_ir_copy_of_block(copies, LLVMGetIncomingBlock(original, i)));
+        else
+            LLVMSetOperand(copy, i, operand);
+    }
+}
+
+void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
+                        const LLVMBasicBlockRef *blocks, size_t count, LLVMBasicBlockRef before)
+{
+    Values originals = {0};
+    for (size_t i = 0; i < count; i++) {
+        LLVMValueRef label = LLVMBasicBlockAsValue(blocks[i]);
+        LLVMBasicBlockRef block =
+            LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), before, name_of(label));
+        hd_map_put(arena, copies, label, LLVMBasicBlockAsValue(block));
+        LLVMPositionBuilderAtEnd(builder, block);
+        HD_EACH_INSTRUCTION (original, blocks[i]) {
+            if (hd_map_get(copies, original))
+                continue;
+            LLVMValueRef copy;
+            if (LLVMIsAPHINode(original)) {
+                copy = empty_phi_like(builder, original);
+            } else {
+                copy = LLVMInstructionClone(original);
+                insert_as(builder, copy, original);
+            }
+            hd_map_put(arena, copies, original, copy);
+            hd_push(arena, &originals, original);
+        }
+    }
+    HD_EACH (i, originals)
+        connect_copy(copies, originals.items[i]);
+}
+
+/* `edges` has a zero for each block of the graph, and is left that way. */
+static void drop_stale_entries(LLVMBuilderRef builder, const HdCfg *cfg, const HdBlock *block,
+                               unsigned *edges)
+{
+    LLVMValueRef next = LLVMGetFirstInstruction(block->ref);
+    while (LLVMIsAPHINode(next) && LLVMCountIncoming(next) != block->predecessors.count) {
+        LLVMValueRef phi = next;
+        next = LLVMGetNextInstruction(phi);
+        HD_EACH (p, block->predecessors)
+            edges[block->predecessors.items[p]->index]++;
+        LLVMPositionBuilderBefore(builder, phi);
+        LLVMValueRef fresh = empty_phi_like(builder, phi);
+        for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+            const HdBlock *from = hd_cfg_block(cfg, LLVMGetIncomingBlock(phi, i));
+            if (from && edges[from->index]) {
+                edges[from->index]--;
+                hd_ir_add_incoming(fresh, LLVMGetIncomingValue(phi, i), from->ref);
+            }
+        }
+        hd_ir_replace(phi, fresh);
+    }
+}
+
+static void discard(LLVMValueRef instruction)
+{
+    if (LLVMGetFirstUse(instruction))
+        LLVMReplaceAllUsesWith(instruction, LLVMGetPoison(LLVMTypeOf(instruction)));
+    LLVMInstructionEraseFromParent(instruction);
+}
+
+void hd_ir_remove_unreachable(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function)
+{
+    const HdCfg *cfg = hd_cfg_build(arena, function);
+    unsigned *edges = hd_new_array(arena, unsigned, cfg->blocks.count);
+    HD_EACH (i, cfg->blocks)
+        drop_stale_entries(builder, cfg, cfg->blocks.items[i], edges);
+
+    /* They may refer to each other, so all are emptied before any is deleted. */
+    HD_LIST(LLVMBasicBlockRef) unreachable = {0};
+    HD_EACH_BLOCK (block, function) {
+        if (hd_cfg_block(cfg, block))
+            continue;
+        hd_push(arena, &unreachable, block);
+        for (LLVMValueRef last; (last = LLVMGetLastInstruction(block));)
+            discard(last);
+    }
+    HD_EACH (i, unreachable)
+        LLVMDeleteBasicBlock(unreachable.items[i]);
+}
+
+static LLVMAttributeRef function_attribute(LLVMValueRef function, const char *name)
+{
+    return LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                       LLVMGetEnumAttributeKindForName(name, strlen(name)));
+}
+
+static bool call_has_effects(LLVMValueRef call)
+{
+    /* The attribute has two bits for each kind of memory, and the upper one means "writes". */
+    const uint64_t writes = UINT64_C(0xAAAAAAAAAAAAAAAA);
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(call));
+    LLVMAttributeRef memory = callee ? function_attribute(callee, "memory") : NULL;
+    return !memory || (LLVMGetEnumAttributeValue(memory) & writes) ||
+           !function_attribute(callee, "willreturn") || !function_attribute(callee, "nounwind");
+}
+
+bool hd_ir_has_effects(LLVMValueRef instruction)
+{
+    switch (LLVMGetInstructionOpcode(instruction)) {
+    case LLVMCall:
+        return call_has_effects(instruction);
+    case LLVMLoad:
+        return LLVMGetVolatile(instruction) ||
+               LLVMGetOrdering(instruction) != LLVMAtomicOrderingNotAtomic;
+    case LLVMStore:
+    case LLVMFence:
+    case LLVMAtomicRMW:
+    case LLVMAtomicCmpXchg:
+    case LLVMVAArg:
+    case LLVMLandingPad:
+    case LLVMCatchPad:
+    case LLVMCleanupPad:
+        return true;
+    default:
+        return LLVMIsATerminatorInst(instruction) != NULL;
+    }
+}
+
+void hd_ir_replace(LLVMValueRef instruction, LLVMValueRef value)
+{
+    if (LLVMGetFirstUse(instruction))
+        LLVMReplaceAllUsesWith(instruction, value);
+    LLVMInstructionEraseFromParent(instruction);
+}
+
+static void keep(HdArena *arena, HdMap *is_live, Values *live, LLVMValueRef value)
+{
+    if (!LLVMIsAInstruction(value) || hd_map_get(is_live, value))
+        return;
+    hd_map_put(arena, is_live, value, value);
+    hd_push(arena, live, value);
+}
+
+void hd_ir_erase_dead(HdArena *arena, LLVMValueRef function)
+{
+    HdMap is_live = {0};
+    Values live = {0};
+    Values candidates = {0};
+    HD_EACH_BLOCK (block, function) {
+        HD_EACH_INSTRUCTION (instruction, block) {
+            if (hd_ir_has_effects(instruction))
+                keep(arena, &is_live, &live, instruction);
+            else
+                hd_push(arena, &candidates, instruction);
+        }
+    }
+    HD_EACH (i, live)
+        for (int operand = 0; operand < LLVMGetNumOperands(live.items[i]); operand++)
+            keep(arena, &is_live, &live, LLVMGetOperand(live.items[i], operand));
+    for (size_t i = candidates.count; i-- > 0;)
+        if (!hd_map_get(&is_live, candidates.items[i]))
+            discard(candidates.items[i]);
+}

@@ -1,0 +1,12 @@
+/* Where in the source an instruction came from. */
+#ifndef HD_IR_LOCATION_H
+#define HD_IR_LOCATION_H
+
+#include "base/diagnostics.h"
+#include "ir/build.h"
+
+/* An instruction that lost its line when LLVM merged or moved it gets that of the call that it was
+ * inlined at, or else its function's. The file name is copied to the arena. */
+HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction);
+
+#endif

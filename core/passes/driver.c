@@ -1,0 +1,110 @@
+/* Runs one pass: checks its settings, walks the module for it and applies its rewrites. */
+#include "passes/pass.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ir/edit.h"
+#include "ir/location.h"
+
+void hd_pass_position(HdPassRun *run, LLVMValueRef instruction)
+{
+    hd_ir_position_before(run->builder, instruction);
+}
+
+void hd_pass_report(HdPassRun *run, HdSeverity severity, LLVMValueRef instruction,
+                    const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    HdLoc loc = instruction ? hd_ir_location(run->arena, instruction) : (HdLoc){0};
+    hd_vreport(run->input->diagnostics, severity, loc, format, arguments);
+    va_end(arguments);
+}
+
+static void report_unknown(const HdPass *pass, const HdPassRun *run, const char *name)
+{
+    HdText known = {.arena = run->arena};
+    for (size_t i = 0; i < pass->option_count; i++)
+        hd_text_printf(&known, "%s'%s'", i ? ", " : "", pass->options[i].name);
+    hd_error(run->input->diagnostics, (HdLoc){0}, "pass '%s' has no setting '%s'; it has %s",
+             pass->name, name, known.size ? known.bytes : "none");
+}
+
+/* NULL after reporting an error. */
+static const int64_t *choose_options(const HdPass *pass, const HdPassRun *run)
+{
+    int64_t *values = hd_new_array(run->arena, int64_t, pass->option_count);
+    for (size_t i = 0; i < pass->option_count; i++)
+        values[i] = pass->options[i].initial;
+    for (size_t s = 0; s < run->input->setting_count; s++) {
+        const HdPassSetting *setting = &run->input->settings[s];
+        size_t i = 0;
+        while (i < pass->option_count && strcmp(pass->options[i].name, setting->name) != 0)
+            i++;
+        if (i == pass->option_count) {
+            report_unknown(pass, run, setting->name);
+            return NULL;
+        }
+        const HdPassOption *option = &pass->options[i];
+        if (setting->value < option->least || setting->value > option->most) {
+            hd_error(run->input->diagnostics, (HdLoc){0},
+                     "setting '%s' of pass '%s' must be from %" PRId64 " to %" PRId64
+                     ", not %" PRId64,
+                     option->name, pass->name, option->least, option->most, setting->value);
+            return NULL;
+        }
+        values[i] = setting->value;
+    }
+    return values;
+}
+
+static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef function)
+{
+    bool changed = false;
+    HD_EACH_BLOCK (block, function) {
+        LLVMValueRef next = LLVMGetFirstInstruction(block);
+        while (next) {
+            LLVMValueRef instruction = next;
+            next = LLVMGetNextInstruction(instruction);
+            if (pass->opcode && LLVMGetInstructionOpcode(instruction) != pass->opcode)
+                continue;
+            hd_pass_position(run, instruction);
+            LLVMValueRef result = pass->rewrite(run, instruction);
+            changed |= result != NULL;
+            if (result && result != instruction)
+                hd_ir_replace(instruction, result);
+        }
+    }
+    return changed;
+}
+
+static bool visit(const HdPass *pass, HdPassRun *run)
+{
+    if (pass->run)
+        return pass->run(run);
+    bool changed = false;
+    HD_EACH_FUNCTION (function, run->input->module)
+        if (!LLVMIsDeclaration(function))
+            changed |= pass->run_function ? pass->run_function(run, function)
+                                          : rewrite_function(pass, run, function);
+    return changed;
+}
+
+bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed)
+{
+    size_t errors = input->diagnostics->errors;
+    HdArena arena = {0};
+    HdPassRun run = {
+        .input = input,
+        .arena = &arena,
+        .context = LLVMGetModuleContext(input->module),
+        .layout = LLVMGetModuleDataLayout(input->module),
+    };
+    run.builder = LLVMCreateBuilderInContext(run.context);
+    run.options = choose_options(pass, &run);
+    *changed = run.options && visit(pass, &run);
+    LLVMDisposeBuilder(run.builder);
+    hd_arena_release(&arena);
+    return input->diagnostics->errors == errors;
+}

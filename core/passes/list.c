@@ -1,0 +1,19 @@
+/* Every pass that a pipeline can name. */
+#include "passes/pass.h"
+
+#include <string.h>
+
+#define EACH_PASS(X) X(reflect)
+
+#define DECLARE(name) extern const HdPass hd_pass_##name;
+EACH_PASS(DECLARE)
+
+const HdPass *hd_pass_find(const char *name)
+{
+#define ADDRESS(name) &hd_pass_##name,
+    static const HdPass *const passes[] = {EACH_PASS(ADDRESS)};
+    for (size_t i = 0; i < HD_COUNT(passes); i++)
+        if (strcmp(passes[i]->name, name) == 0)
+            return passes[i];
+    return NULL;
+}
