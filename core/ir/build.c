@@ -116,6 +116,18 @@ void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const ch
         LLVMAddCallSiteAttribute(target, index, attribute);
 }
 
+LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name)
+{
+    return LLVMGetEnumAttributeAtIndex(function, index,
+                                       LLVMGetEnumAttributeKindForName(name, strlen(name)));
+}
+
+bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name)
+{
+    return LLVMIsAIntrinsicInst(value) && LLVMGetIntrinsicID(LLVMGetCalledValue(value)) ==
+                                              LLVMLookupIntrinsicID(name, strlen(name));
+}
+
 static LLVMValueRef aligned(LLVMValueRef access, unsigned alignment)
 {
     LLVMSetAlignment(access, alignment);

@@ -55,6 +55,11 @@ LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMType
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
                          uint64_t value);
 
+/* A function's enum attribute; NULL if it lacks it. */
+LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
+/* Whether a value is a call of an intrinsic, named without its overloaded types. */
+bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name);
+
 /* Loads or stores a vector under a mask. A vector of pointers gathers or scatters, and one pointer
  * with a mask that is all on gives a plain access. Idle lanes of a load are undefined. */
 LLVMValueRef hd_ir_masked_load(LLVMBuilderRef builder, LLVMTypeRef type, LLVMValueRef address,

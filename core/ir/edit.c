@@ -1,7 +1,6 @@
 #include "ir/edit.h"
 
 #include <llvm-c/DebugInfo.h>
-#include <string.h>
 
 #include "ir/cfg.h"
 
@@ -233,8 +232,7 @@ void hd_ir_remove_unreachable(HdArena *arena, LLVMBuilderRef builder, LLVMValueR
 
 static LLVMAttributeRef function_attribute(LLVMValueRef function, const char *name)
 {
-    return LLVMGetEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                       LLVMGetEnumAttributeKindForName(name, strlen(name)));
+    return hd_ir_attribute(function, LLVMAttributeFunctionIndex, name);
 }
 
 static bool call_has_effects(LLVMValueRef call)

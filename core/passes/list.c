@@ -3,7 +3,12 @@
 
 #include <string.h>
 
-#define EACH_PASS(X) X(reflect)
+#define EACH_PASS(X)                                                                               \
+    X(blend_private)                                                                               \
+    X(lower_foreach)                                                                               \
+    X(lower_gang)                                                                                  \
+    X(reflect)                                                                                     \
+    X(widen_masks)
 
 #define DECLARE(name) extern const HdPass hd_pass_##name;
 EACH_PASS(DECLARE)
