@@ -10,7 +10,7 @@ typedef struct HdArenaChunk {
 } HdArenaChunk;
 
 #ifdef __SANITIZE_ADDRESS__
-enum { SMALLEST_CHUNK = 0, LARGEST_CHUNK = 0 }; /* a chunk each, so that overruns are seen */
+enum { SMALLEST_CHUNK = 0, LARGEST_CHUNK = 1 }; /* a chunk each, so that overruns are seen */
 #else
 enum { SMALLEST_CHUNK = 4 << 10, LARGEST_CHUNK = 256 << 10 };
 #endif
