@@ -21,7 +21,6 @@ local parser = argparse("./dev bench", "Measures Heddle against ISPC. Above 1, H
 parser:argument("kernels", "Names in bench/kernels, or .ispc files (default: all)."):args("*")
 parser:option("--isa", "Repeatable (default: all that this CPU has)."):choices(ISAS):count("*")
 parser:option("--flags", "More flags for Heddle, as in --flags='-O1 -DN=2'.", "")
-parser:flag("--specialize", "Let Heddle assume the scalars marked `fixed`.")
 parser:option("--rounds", "Turns that each build gets.", "15"):convert(function(text)
   return text:match("^[1-9]%d*$") and tonumber(text)
 end)
@@ -96,11 +95,8 @@ local function build_all(workload, isa)
     local compiler = utils.quote_arg({ options.ispc, "-O2", "--woff", "--target=" .. target })
     builds[i] = build(workload, target, compiler)
   end
-  local words = { options.heddle, "-O2", "--target=" .. isa }
-  for _, setting in ipairs(options.specialize and workload.fixed or {}) do
-    table.insert(words, ("--specialize=%s.%s"):format(workload.name, setting))
-  end
-  table.insert(builds, build(workload, "Heddle", utils.quote_arg(words) .. " " .. options.flags))
+  local compiler = utils.quote_arg({ options.heddle, "-O2", "--target=" .. isa })
+  table.insert(builds, build(workload, "Heddle", compiler .. " " .. options.flags))
   return builds
 end
 

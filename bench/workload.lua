@@ -11,7 +11,6 @@ local TOLERANCE = 1e-3
 ---@field name string of the file, and of the function that it exports
 ---@field arguments (number | userdata)[] to time with
 ---@field outputs table<integer, {format: string, size: integer}> by position among the arguments
----@field fixed string[] the `name=value` of scalars that a specialised build may assume
 ---@field outliers number the share of results that may differ
 local Workload = {}
 Workload.__index = Workload
@@ -46,9 +45,8 @@ function Workload:parse_argument(text)
     return native.array(random_bytes(FORMATS[kind], count + 0, low + 0, high + 0))
   end
 
-  local scalar, setting, value, mark = text:match("^(%w+) ([%w_]+=(%S+)) ?(%a*)$")
-  if FORMATS[scalar] and tonumber(value) and (mark == "" or mark == "fixed") then
-    self.fixed[#self.fixed + 1] = mark == "fixed" and setting or nil
+  local scalar, value = text:match("^(%w+) [%w_]+=(%S+)")
+  if FORMATS[scalar] and tonumber(value) then
     return scalar == "f32" and value + 0.0 or math.tointeger(value + 0)
   end
 end
@@ -57,7 +55,7 @@ end
 ---@return Workload
 function Workload.read(path)
   local name = path:match("([^/]+)%.ispc$")
-  local self = { path = path, name = name, arguments = {}, outputs = {}, fixed = {}, outliers = 0 }
+  local self = { path = path, name = name, arguments = {}, outputs = {}, outliers = 0 }
   setmetatable(self, Workload)
   math.randomseed(1)
   for line in io.lines(path) do
