@@ -174,7 +174,7 @@ static void forked(void)
     if (child == 0) {
         alarm(60);
         parallel();
-        exit(0);
+        _exit(dlclose(library));
     }
     int status = 1;
     CHECK(waitpid(child, &status, 0) == child && status == 0);
