@@ -19,11 +19,12 @@ typedef struct HdPreprocessed {
     HdStrings included; /* the path of each included file, once, in the order first read */
 } HdPreprocessed;
 
-/* Returns false after reporting an error. Each file read is added to the diagnostics' sources. */
+/* Stops at the first error, and returns false. Each file read is added to the diagnostics' sources.
+ */
 bool hd_preprocess(const HdLexContext *context, const HdPreprocessorOptions *options,
                    const char *file, const char *text, size_t size, HdPreprocessed *result);
 
-/* Writes tokens as source text that gives the same tokens again. */
+/* Writes tokens as source text that gives the same tokens again. HD_TOKEN_END ends the line. */
 void hd_tokens_write(HdText *text, const HdToken *tokens, size_t count);
 
 #endif

@@ -34,8 +34,9 @@ typedef enum HdTokenKind {
 typedef struct HdToken {
     HdTokenKind kind;
     bool starts_line, follows_space;
-    const char *text; /* interned */
-    HdLoc loc;        /* for the body of a macro, the place where the macro was used */
+    bool never_expands; /* a macro's name, met inside that macro's own expansion */
+    const char *text;   /* interned */
+    HdLoc loc;          /* for the body of a macro, the place where the macro was used */
 } HdToken;
 
 /* Ends with one HD_TOKEN_END. */
