@@ -1,5 +1,7 @@
 cmake_minimum_required(VERSION 3.25)
-project(Heddle VERSION 0.1.0 LANGUAGES C)
+file(STRINGS core/include/heddle/heddle.h version REGEX "define HD_VERSION")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(Heddle VERSION ${version} LANGUAGES C)
 
 set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
@@ -37,7 +39,6 @@ file(GLOB core_sources CONFIGURE_DEPENDS core/*/*.c)
 list(REMOVE_ITEM core_sources ${runtime_sources})
 add_library(heddle-core STATIC ${core_sources})
 target_include_directories(heddle-core PUBLIC core/include PRIVATE core)
-target_compile_definitions(heddle-core PRIVATE HD_VERSION="${PROJECT_VERSION}")
 target_link_libraries(heddle-core PRIVATE heddle-runtime heddle-llvm)
 
 foreach(folder core/stdlib/index lua-bindings)

@@ -13,10 +13,16 @@
 #define DECLARE(name) extern const HdPass hd_pass_##name;
 EACH_PASS(DECLARE)
 
+#define ADDRESS(name) &hd_pass_##name,
+static const HdPass *const passes[] = {EACH_PASS(ADDRESS)};
+
+const HdPass *hd_pass_at(size_t index)
+{
+    return index < HD_COUNT(passes) ? passes[index] : NULL;
+}
+
 const HdPass *hd_pass_find(const char *name)
 {
-#define ADDRESS(name) &hd_pass_##name,
-    static const HdPass *const passes[] = {EACH_PASS(ADDRESS)};
     for (size_t i = 0; i < HD_COUNT(passes); i++)
         if (strcmp(passes[i]->name, name) == 0)
             return passes[i];

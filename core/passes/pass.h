@@ -48,6 +48,8 @@ typedef struct HdPass {
     bool (*run)(HdPassRun *run);
 } HdPass;
 
+/* NULL past the last. */
+const HdPass *hd_pass_at(size_t index);
 /* NULL if there is no pass of that name. */
 const HdPass *hd_pass_find(const char *name);
 /* Returns false after reporting an error. */

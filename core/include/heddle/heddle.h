@@ -72,8 +72,8 @@ const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *cou
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message);
 
-/* Replaces a file in one step: a reader, or a crash, sees all of the old bytes or all of the new.
- * A device or a pipe is written directly. */
+/* Replaces a file in one step: a reader sees all of the old bytes or all of the new, even if the
+ * writer is killed. A device, a pipe or a symbolic link is written through directly. */
 bool hd_write_file(HdContext *context, const char *path, HdBytes bytes);
 
 /* ---- Targets --------------------------------------------------------------------------------- */
@@ -164,7 +164,8 @@ typedef struct HdPassRequest {
 
 /* Runs one of Heddle's passes. `changed` may be NULL. */
 bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed);
-/* Runs LLVM's passes, written as for `opt -passes=`. */
+/* Runs LLVM's passes, written as for `opt -passes=`. Those that print, write files or can end
+ * the process are refused. */
 bool hd_module_run_llvm(HdModule *module, const char *pipeline);
 
 /* ---- Output ---------------------------------------------------------------------------------- */

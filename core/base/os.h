@@ -1,0 +1,27 @@
+/* The compiler's calls to the operating system. */
+#ifndef HD_BASE_OS_H
+#define HD_BASE_OS_H
+
+#include "base/arena.h"
+
+/* Returns the bytes, followed by a NUL, or NULL with errno set. Past 256 MiB that is EFBIG. */
+const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size);
+/* Replaces a regular file by renaming, and writes through anything else. Sets errno if it fails. */
+bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_t size);
+
+/* The address of a function or variable that this process has loaded, or NULL. */
+void *hd_os_find_symbol(const char *name);
+
+/* A stack that is large enough for the deepest input that the compiler accepts. Only the pages that
+ * are touched take memory. */
+typedef struct HdStack {
+    char *memory;
+    bool is_in_use;
+} HdStack;
+
+bool hd_stack_create(HdStack *stack);
+void hd_stack_destroy(HdStack *stack);
+/* Calls `work` on this thread, but on that stack and in the default floating-point environment. */
+void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data);
+
+#endif

@@ -1,0 +1,137 @@
+/* Each object gets an LLJIT of its own, so programs share no names and no locks. */
+#include "codegen/jit.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/os.h"
+#include "codegen/legality.h"
+#include "codegen/machine.h"
+#include "runtime/tasks.h"
+
+struct HdJit {
+    HdArena arena;
+    LLVMOrcLLJITRef orc;
+    const HdJitRequest *request; /* while linking */
+    size_t errors_before;
+};
+
+static const char failure[] = "cannot load the code";
+
+/* ORC follows a cause with its consequences, which would only be noise. */
+static void report_first_error(void *user, LLVMErrorRef error)
+{
+    HdJit *jit = user;
+    if (jit->request && jit->request->diagnostics->errors == jit->errors_before)
+        hd_llvm_succeeded(jit->request->diagnostics, error, failure);
+    else
+        LLVMConsumeError(error);
+}
+
+static uintptr_t find_symbol(const char *name)
+{
+    if (!strcmp(name, "ISPCAlloc"))
+        return (uintptr_t)ISPCAlloc;
+    if (!strcmp(name, "ISPCLaunch"))
+        return (uintptr_t)ISPCLaunch;
+    if (!strcmp(name, "ISPCSync"))
+        return (uintptr_t)ISPCSync;
+    return (uintptr_t)hd_os_find_symbol(name);
+}
+
+static void report_missing(HdJit *jit, const char *name)
+{
+    LLVMValueRef value = LLVMGetNamedFunction(jit->request->module, name);
+    if (!value)
+        value = LLVMGetNamedGlobal(jit->request->module, name);
+    hd_error(jit->request->diagnostics, value ? hd_place_of_use(&jit->arena, value) : (HdLoc){0},
+             "'%s' is defined neither by the kernel nor by this process", name);
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static LLVMErrorRef define_imports(LLVMOrcDefinitionGeneratorRef generator, void *user,
+                                   LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
+                                   LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
+                                   LLVMOrcCLookupSet wanted, size_t count)
+{
+    (void)generator, (void)state, (void)kind, (void)flags;
+    HdJit *jit = user;
+    HD_LIST(LLVMOrcCSymbolMapPair) found = {0};
+    HD_LIST(const char *) missing = {0};
+    for (size_t i = 0; i < count; i++) {
+        const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
+        uintptr_t address = find_symbol(name);
+        if (address) {
+            LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
+            hd_push(&jit->arena, &found,
+                    (LLVMOrcCSymbolMapPair){wanted[i].Name,
+                                            {address, {LLVMJITSymbolGenericFlagsExported, 0}}});
+        } else if (wanted[i].LookupFlags == LLVMOrcSymbolLookupFlagsRequiredSymbol) {
+            hd_push(&jit->arena, &missing, name);
+        }
+    }
+    if (missing.count) /* ORC's order depends on addresses */
+        qsort(missing.items, missing.count, sizeof *missing.items, compare_names);
+    HD_EACH (i, missing)
+        report_missing(jit, missing.items[i]);
+    if (!found.count)
+        return NULL;
+
+    LLVMOrcMaterializationUnitRef unit = LLVMOrcAbsoluteSymbols(found.items, found.count);
+    LLVMErrorRef error = LLVMOrcJITDylibDefine(library, unit);
+    if (error)
+        LLVMOrcDisposeMaterializationUnit(unit);
+    return error;
+}
+
+static LLVMErrorRef link_take(HdJit *jit, LLVMMemoryBufferRef object)
+{
+    LLVMErrorRef error = LLVMOrcCreateLLJIT(&jit->orc, NULL);
+    if (error) {
+        LLVMDisposeMemoryBuffer(object);
+        return error;
+    }
+    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc),
+                                            report_first_error, jit);
+    LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit->orc);
+    LLVMOrcJITDylibAddGenerator(
+        library, LLVMOrcCreateCustomCAPIDefinitionGenerator(define_imports, jit, NULL));
+    error = LLVMOrcLLJITAddObjectFile(jit->orc, library, object);
+    for (size_t i = 0; !error && i < jit->request->symbol_count; i++) {
+        const HdJitSymbol *symbol = &jit->request->symbols[i];
+        LLVMOrcExecutorAddress address = 0;
+        error = LLVMOrcLLJITLookup(jit->orc, &address, symbol->name);
+        memcpy(symbol->address, &address, sizeof address);
+    }
+    return error;
+}
+
+HdJit *hd_jit_link_take(const HdJitRequest *request, LLVMMemoryBufferRef object)
+{
+    HdArena arena = {0};
+    HdJit *jit = hd_new(&arena, HdJit);
+    *jit = (HdJit){arena, NULL, request, request->diagnostics->errors};
+    LLVMErrorRef error = link_take(jit, object);
+    if (error)
+        report_first_error(jit, error);
+    jit->request = NULL;
+    if (request->diagnostics->errors == jit->errors_before)
+        return jit;
+    hd_jit_destroy(jit);
+    return NULL;
+}
+
+void hd_jit_destroy(HdJit *jit)
+{
+    if (!jit)
+        return;
+    if (jit->orc)
+        LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
+    hd_arena_release(&jit->arena);
+}

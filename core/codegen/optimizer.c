@@ -1,0 +1,126 @@
+/* Runs LLVM pipeline strings. Some of LLVM's passes print, write files or end the process, so a
+ * string is screened first. LLVM itself reports bad parameters and brackets. */
+#include "codegen/optimizer.h"
+
+#include <llvm-c/Transforms/PassBuilder.h>
+#include <string.h>
+
+enum { DEEPEST_PIPELINE = 32 };
+
+/* Sets of names, with a space on either side of each. */
+static const char allowed_names[] =
+    /* Pipelines and adaptors. */
+    " default module cgscc devirt function loop loop-mssa function-simplification require"
+    " invalidate verify"
+    /* On modules and call graphs. */
+    " always-inline argpromotion attributor attributor-light called-value-propagation constmerge"
+    " deadargelim elim-avail-extern function-attrs globaldce globalopt inferattrs inline"
+    " inliner-wrapper internalize ipsccp mergefunc module-inline partial-inliner"
+    " recompute-globalsaa rpo-function-attrs strip strip-dead-debug-info strip-dead-prototypes"
+    /* On functions. */
+    " adce aggressive-instcombine alignment-from-assumptions bdce break-crit-edges"
+    " callsite-splitting consthoist constraint-elimination correlated-propagation dce"
+    " dfa-jump-threading div-rem-pairs dse early-cse expand-reductions fix-irreducible flatten-cfg"
+    " float2int gvn gvn-hoist gvn-sink infer-address-spaces infer-alignment instcombine instnamer"
+    " instsimplify irce jump-threading lcssa load-store-vectorizer loop-distribute loop-load-elim"
+    " loop-simplify loop-sink loop-unroll loop-vectorize loop-versioning lower-constant-intrinsics"
+    " lower-expect lower-switch mem2reg memcpyopt mergereturn mldst-motion nary-reassociate newgvn"
+    " reassociate reg2mem scalarize-masked-mem-intrin scalarizer sccp"
+    " separate-const-offset-from-gep simplifycfg sink slp-vectorizer slsr speculative-execution"
+    " sroa tailcallelim unreachableblockelim vector-combine"
+    /* On loops. */
+    " indvars licm lnicm loop-deletion loop-flatten loop-idiom loop-instsimplify loop-interchange"
+    " loop-reduce loop-rotate loop-simplifycfg loop-unroll-and-jam loop-unroll-full"
+    " simple-loop-unswitch ";
+static const char need_memory_ssa[] = " licm lnicm ";
+static const char keep_memory_ssa[] = " indvars licm lnicm loop-deletion loop-idiom"
+                                      " loop-instsimplify loop-rotate loop-simplifycfg"
+                                      " simple-loop-unswitch ";
+
+static bool is_among(HdArena *arena, const char *names, const char *name)
+{
+    return strstr(names, hd_format(arena, " %s ", name)) != NULL;
+}
+
+static bool check_name(HdArena *arena, HdDiagnostics *diagnostics, const char *name,
+                       const char *enclosing)
+{
+    bool has_memory_ssa = !strcmp(enclosing, "loop-mssa");
+    if (!is_among(arena, allowed_names, name))
+        hd_error(diagnostics, (HdLoc){0}, "'%s' is not an LLVM pass that a pipeline may run", name);
+    else if (!has_memory_ssa && is_among(arena, need_memory_ssa, name))
+        hd_error(diagnostics, (HdLoc){0}, "LLVM pass '%s' must be inside loop-mssa(...)", name);
+    else if (has_memory_ssa && !is_among(arena, keep_memory_ssa, name))
+        hd_error(diagnostics, (HdLoc){0}, "LLVM pass '%s' cannot be inside loop-mssa(...)", name);
+    else
+        return true;
+    return false;
+}
+
+/* Appends "name<parameters>". Unless told otherwise, instcombine ends the process when one round
+ * leaves it more to do. */
+static void append_pass(HdText *text, const char *name, const char *parameters, size_t length)
+{
+    hd_text_printf(text, "%s", name);
+    if (strcmp(name, "instcombine") != 0)
+        hd_text_append(text, parameters, length);
+    else if (length <= strlen("<>"))
+        hd_text_printf(text, "<no-verify-fixpoint>");
+    else
+        hd_text_printf(text, "%.*s;no-verify-fixpoint>", (int)length - 1, parameters);
+}
+
+/* Returns the string to give LLVM, without white space, or NULL after reporting an error. */
+static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char *pipeline)
+{
+    HdText text = {.arena = arena};
+    hd_text_append(&text, "", 0);
+    const char *enclosing[DEEPEST_PIPELINE] = {""};
+    const char *name = "";
+    size_t depth = 0;
+    for (const char *at = pipeline; *at;) {
+        if (strchr(" \t\r\n", *at)) {
+            at++;
+        } else if (strchr("(),", *at)) {
+            if (*at == '(' && ++depth == DEEPEST_PIPELINE) {
+                hd_error(diagnostics, (HdLoc){0}, "LLVM pipeline is nested more than %d deep",
+                         DEEPEST_PIPELINE - 1);
+                return NULL;
+            }
+            if (*at == '(')
+                enclosing[depth] = name;
+            depth -= *at == ')' && depth;
+            name = "";
+            hd_text_append(&text, at++, 1);
+        } else if (*name) {
+            hd_error(diagnostics, (HdLoc){0}, "expected ',' after LLVM pass '%s'", name);
+            return NULL;
+        } else {
+            size_t length = strcspn(at, "(), \t\r\n");
+            size_t name_length = strcspn(at, "<(), \t\r\n");
+            name = hd_arena_copy(arena, at, name_length);
+            if (!check_name(arena, diagnostics, name, enclosing[depth]))
+                return NULL;
+            append_pass(&text, name, at + name_length, length - name_length);
+            at += length;
+        }
+    }
+    return text.bytes;
+}
+
+bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline)
+{
+    HdDiagnostics *diagnostics = machine->diagnostics;
+    size_t errors = diagnostics->errors;
+    HdArena arena = {0};
+    const char *screened = screen(&arena, diagnostics, pipeline);
+    if (screened) {
+        hd_machine_adopt_functions(machine, module);
+        LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+        hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, machine->llvm, options),
+                          "bad LLVM pipeline");
+        LLVMDisposePassBuilderOptions(options);
+    }
+    hd_arena_release(&arena);
+    return diagnostics->errors == errors;
+}

@@ -1,0 +1,10 @@
+/* Runs LLVM's own passes. */
+#ifndef HD_CODEGEN_OPTIMIZER_H
+#define HD_CODEGEN_OPTIMIZER_H
+
+#include "codegen/machine.h"
+
+/* The module must be valid. Returns false after reporting an error. */
+bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline);
+
+#endif

@@ -1,0 +1,74 @@
+/* Contexts, and the public calls that need nothing more. */
+#include "driver/context.h"
+
+#include <errno.h>
+#include <llvm-c/Core.h>
+#include <string.h>
+
+HdContext *hd_context_create(const HdContextOptions *options)
+{
+    HdStack stack;
+    if (!hd_stack_create(&stack))
+        return NULL;
+    HdArena arena = {0};
+    HdContext *context = hd_new(&arena, HdContext);
+    context->arena = arena;
+    context->stack = stack;
+    if (options) {
+        context->diagnostics.hide_warnings = options->hide_warnings;
+        context->diagnostics.hide_performance = options->hide_performance_warnings;
+        context->diagnostics.warnings_are_errors = options->warnings_are_errors;
+    }
+    return context;
+}
+
+static void dispose_llvm(void *data)
+{
+    HdContext *context = data;
+    LLVMContextDispose(context->llvm); /* and the modules in it */
+    HD_EACH (i, context->modules)
+        hd_machine_destroy(&context->modules.items[i]->machine);
+}
+
+void hd_context_destroy(HdContext *context)
+{
+    if (!context)
+        return;
+    if (context->llvm)
+        hd_stack_run(&context->stack, dispose_llvm, context);
+    hd_stack_destroy(&context->stack);
+    hd_arena_release(&context->diagnostics.arena);
+    hd_arena_release(&context->arena);
+}
+
+bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
+{
+    size_t errors = context->diagnostics.errors;
+    hd_stack_run(&context->stack, work, data);
+    return context->diagnostics.errors == errors;
+}
+
+const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count)
+{
+    *count = context->diagnostics.list.count;
+    return context->diagnostics.list.items;
+}
+
+void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
+                       const char *message)
+{
+    hd_report(&context->diagnostics, severity, (HdLoc){file, line, 0}, "%s", message);
+}
+
+bool hd_write_file(HdContext *context, const char *path, HdBytes bytes)
+{
+    if (hd_os_write_file(&context->arena, path, bytes.data, bytes.size))
+        return true;
+    hd_error(&context->diagnostics, (HdLoc){0}, "cannot write '%s': %s", path, strerror(errno));
+    return false;
+}
+
+const HdTarget *hd_target_create(HdContext *context, const HdTargetOptions *options)
+{
+    return hd_target_resolve(&context->arena, &context->diagnostics, options);
+}

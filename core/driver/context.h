@@ -1,0 +1,36 @@
+/* What lies behind the public handles of contexts and modules. */
+#ifndef HD_DRIVER_CONTEXT_H
+#define HD_DRIVER_CONTEXT_H
+
+#include "base/os.h"
+#include "codegen/machine.h"
+#include "heddle/heddle.h"
+#include "sema/tree.h"
+
+struct HdContext {
+    HdArena arena;
+    HdNames names;
+    HdDiagnostics diagnostics;
+    HdStack stack;
+    LLVMContextRef llvm; /* NULL until the first module */
+    HD_LIST(HdModule *) modules;
+};
+
+struct HdModule {
+    HdContext *context;
+    const HdUnit *unit;
+    HdMachine machine;
+    LLVMModuleRef llvm;
+    HdText unverified_makers; /* what has changed the IR since it was last verified */
+    bool has_failed;
+};
+
+/* Does some work on the context's stack, and returns whether it reported no error. */
+bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
+/* The same for work on a module, which is refused if a pass has failed on it. */
+bool hd_module_run(HdModule *module, void (*work)(void *data), void *data);
+
+/* LLVM trusts its input, so this comes before it is given the module. */
+bool hd_module_verify(HdModule *module);
+
+#endif

@@ -1,0 +1,160 @@
+/* Copies signatures out of the typed tree, and builds thunks from HdValue to the C convention. */
+#include "driver/exports.h"
+
+#include "ir/build.h"
+
+typedef struct Describer {
+    HdArena *arena;
+    const HdUnit *unit;
+    HdMap described; /* HdType -> HdDataType */
+} Describer;
+
+static const HdDataKind data_kinds[] = {
+    [HD_TYPE_VOID] = HD_DATA_VOID,       [HD_TYPE_BOOL] = HD_DATA_BOOL,
+    [HD_TYPE_INT8] = HD_DATA_INT8,       [HD_TYPE_UINT8] = HD_DATA_UINT8,
+    [HD_TYPE_INT16] = HD_DATA_INT16,     [HD_TYPE_UINT16] = HD_DATA_UINT16,
+    [HD_TYPE_FLOAT16] = HD_DATA_FLOAT16, [HD_TYPE_INT32] = HD_DATA_INT32,
+    [HD_TYPE_UINT32] = HD_DATA_UINT32,   [HD_TYPE_FLOAT] = HD_DATA_FLOAT,
+    [HD_TYPE_INT64] = HD_DATA_INT64,     [HD_TYPE_UINT64] = HD_DATA_UINT64,
+    [HD_TYPE_DOUBLE] = HD_DATA_DOUBLE,   [HD_TYPE_ENUM] = HD_DATA_UINT32,
+    [HD_TYPE_POINTER] = HD_DATA_POINTER, [HD_TYPE_REFERENCE] = HD_DATA_REFERENCE,
+    [HD_TYPE_ARRAY] = HD_DATA_ARRAY,     [HD_TYPE_VECTOR] = HD_DATA_VECTOR,
+    [HD_TYPE_STRUCT] = HD_DATA_STRUCT,   [HD_TYPE_FUNCTION] = HD_DATA_FUNCTION,
+};
+
+static bool has_size(const HdType *type)
+{
+    if (type->kind == HD_TYPE_ARRAY)
+        return type->count && has_size(type->element);
+    if (type->kind == HD_TYPE_STRUCT)
+        return type->record->is_complete;
+    return type->kind != HD_TYPE_VOID && type->kind != HD_TYPE_FUNCTION;
+}
+
+static const HdDataType *describe_type(Describer *describer, const HdType *type)
+{
+    HdDataType *data = hd_map_get(&describer->described, type);
+    if (data)
+        return data;
+    HdTypes *types = describer->unit->types;
+    data = hd_new(describer->arena, HdDataType);
+    hd_map_put(describer->arena, &describer->described, type, data);
+    data->kind = data_kinds[type->kind];
+    data->name = hd_format(describer->arena, "%s", hd_type_name(types, type));
+    data->is_const = type->is_const;
+    if (has_size(type)) {
+        data->is_varying = type->rate == HD_VARYING;
+        data->size = hd_type_size(types, type, describer->unit->width);
+        data->alignment = hd_type_alignment(types, type, describer->unit->width);
+    }
+    if (type->element && type->kind != HD_TYPE_FUNCTION) {
+        data->element = describe_type(describer, type->element);
+        data->count = type->count;
+    }
+    return data;
+}
+
+HdExports hd_describe_exports(HdArena *arena, const HdUnit *unit)
+{
+    Describer describer = {.arena = arena, .unit = unit};
+    HdExports exports = {0};
+    HD_EACH (i, unit->functions) {
+        const HdFunction *function = unit->functions.items[i];
+        if (function->linkage != HD_LINKAGE_EXPORT || !function->body)
+            continue;
+        HdParameter *parameters = hd_new_array(arena, HdParameter, function->parameters.count);
+        HD_EACH (j, function->parameters) {
+            parameters[j].name = hd_format(arena, "%s", function->parameters.items[j]->name);
+            parameters[j].type = describe_type(&describer, function->type->parameters[j]);
+        }
+        HdExport export = {
+            .name = hd_format(arena, "%s", function->name),
+            .result = describe_type(&describer, function->type->element),
+            .parameters = parameters,
+            .parameter_count = function->parameters.count,
+        };
+        hd_push(arena, &exports, export);
+    }
+    return exports;
+}
+
+static bool is_real(HdDataKind kind)
+{
+    return kind == HD_DATA_FLOAT16 || kind == HD_DATA_FLOAT || kind == HD_DATA_DOUBLE;
+}
+
+static bool is_address(HdDataKind kind)
+{
+    return kind == HD_DATA_POINTER || kind == HD_DATA_REFERENCE;
+}
+
+static bool fits_value(const HdDataType *type)
+{
+    return type->kind != HD_DATA_STRUCT && type->kind != HD_DATA_VECTOR;
+}
+
+static LLVMValueRef load_argument(LLVMBuilderRef builder, LLVMValueRef values, size_t index,
+                                  HdDataKind kind, LLVMTypeRef type)
+{
+    LLVMContextRef context = LLVMGetTypeContext(type);
+    LLVMTypeRef integer = LLVMInt64TypeInContext(context);
+    LLVMValueRef offset = hd_ir_int(integer, index);
+    LLVMValueRef address = LLVMBuildGEP2(builder, integer, values, &offset, 1, "");
+    if (is_address(kind))
+        return LLVMBuildLoad2(builder, type, address, "");
+    if (is_real(kind))
+        return LLVMBuildFPCast(
+            builder, LLVMBuildLoad2(builder, LLVMDoubleTypeInContext(context), address, ""), type,
+            "");
+    LLVMValueRef value = LLVMBuildLoad2(builder, integer, address, "");
+    if (kind == HD_DATA_BOOL)
+        value = LLVMBuildIsNotNull(builder, value, "");
+    return LLVMBuildIntCast2(builder, value, type, false, "");
+}
+
+static LLVMValueRef widen_result(LLVMBuilderRef builder, LLVMValueRef value, HdDataKind kind)
+{
+    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(value));
+    if (is_address(kind))
+        return value;
+    if (is_real(kind))
+        return LLVMBuildFPCast(builder, value, LLVMDoubleTypeInContext(context), "");
+    bool is_signed = kind == HD_DATA_INT8 || kind == HD_DATA_INT16 || kind == HD_DATA_INT32;
+    return LLVMBuildIntCast2(builder, value, LLVMInt64TypeInContext(context), is_signed, "");
+}
+
+const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *export)
+{
+    LLVMValueRef callee = LLVMGetNamedFunction(module, export->name);
+    if (!callee || !fits_value(export->result))
+        return NULL;
+    for (size_t i = 0; i < export->parameter_count; i++)
+        if (!fits_value(export->parameters[i].type))
+            return NULL;
+
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
+    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(context),
+                                        (LLVMTypeRef[]){pointer, pointer}, 2, false);
+    const char *name = hd_format(arena, "heddle.thunk.%s", export->name);
+    LLVMValueRef thunk = LLVMAddFunction(module, name, type);
+    /* There is nothing to optimise, and the back end is quicker when told so. */
+    hd_ir_add_attribute(thunk, LLVMAttributeFunctionIndex, "optnone", 0);
+    hd_ir_add_attribute(thunk, LLVMAttributeFunctionIndex, "noinline", 0);
+
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, thunk, ""));
+    LLVMValueRef *arguments = hd_new_array(arena, LLVMValueRef, export->parameter_count);
+    for (size_t i = 0; i < export->parameter_count; i++)
+        arguments[i] =
+            load_argument(builder, LLVMGetParam(thunk, 0), i, export->parameters[i].type->kind,
+                          LLVMTypeOf(LLVMGetParam(callee, i)));
+    LLVMValueRef result = LLVMBuildCall2(builder, LLVMGlobalGetValueType(callee), callee, arguments,
+                                         export->parameter_count, "");
+    if (export->result->kind != HD_DATA_VOID)
+        LLVMBuildStore(builder, widen_result(builder, result, export->result->kind),
+                       LLVMGetParam(thunk, 1));
+    LLVMBuildRetVoid(builder);
+    LLVMDisposeBuilder(builder);
+    return name;
+}

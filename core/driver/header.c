@@ -1,0 +1,272 @@
+/* Writes a header that can stand in for ISPC's: the namespace, the names of types and their guard
+ * macros are the same, so headers from both compilers can meet in one file. */
+#include "driver/header.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* Typedefs of function pointers can name a type that takes exponential space to spell out. */
+enum { LARGEST_SCRATCH = 256 << 20 };
+
+typedef struct Writer {
+    HdArena arena;
+    const HdUnit *unit;
+    HdNames names;
+    HdMap declared, defined;           /* sets of interned tags */
+    HD_LIST(const HdType *) mentioned; /* structs, each of which will be defined */
+    HdText declarations, definitions;
+    bool is_cpp; /* C has a pointer where C++ has a reference */
+} Writer;
+
+static const char *const scalar_names[] = {
+    [HD_TYPE_VOID] = "void",        [HD_TYPE_BOOL] = "bool",     [HD_TYPE_INT8] = "int8_t",
+    [HD_TYPE_UINT8] = "uint8_t",    [HD_TYPE_INT16] = "int16_t", [HD_TYPE_UINT16] = "uint16_t",
+    [HD_TYPE_FLOAT16] = "_Float16", [HD_TYPE_INT32] = "int32_t", [HD_TYPE_UINT32] = "uint32_t",
+    [HD_TYPE_FLOAT] = "float",      [HD_TYPE_INT64] = "int64_t", [HD_TYPE_UINT64] = "uint64_t",
+    [HD_TYPE_DOUBLE] = "double",
+};
+
+/* Words that a kernel may use as names, and C or C++ may not. */
+static const char reserved_words[] =
+    " alignas alignof and and_eq asm auto bitand bitor catch char char8_t char16_t char32_t class"
+    " co_await co_return co_yield compl concept const_cast consteval constexpr constinit decltype"
+    " dynamic_cast explicit friend long mutable namespace noexcept not not_eq nullptr or or_eq"
+    " private protected public register reinterpret_cast requires restrict short static_assert"
+    " static_cast this thread_local throw try typeid typeof union using virtual volatile wchar_t"
+    " xor xor_eq ";
+
+static const char *declare(Writer *writer, const HdType *type, const char *declarator,
+                           bool needs_size);
+
+static const char *identifier(Writer *writer, const char *name)
+{
+    bool is_reserved = strstr(reserved_words, hd_format(&writer->arena, " %s ", name));
+    return is_reserved ? hd_format(&writer->arena, "%s_", name) : name;
+}
+
+/* Returns whether the tag is new to the set. */
+static bool add_tag(Writer *writer, HdMap *set, const char *tag)
+{
+    tag = hd_intern(&writer->arena, &writer->names, tag, strlen(tag));
+    bool is_new = !hd_map_get(set, tag);
+    hd_map_put(&writer->arena, set, tag, tag);
+    return is_new;
+}
+
+static void define(Writer *writer, const char *kind, const char *tag, const char *definition)
+{
+    hd_text_printf(&writer->definitions,
+                   "#ifndef __ISPC_%s_%s__\n#define __ISPC_%s_%s__\n%s;\n#endif\n\n", kind, tag,
+                   kind, tag, definition);
+}
+
+static const char *aligned(Writer *writer, const HdType *type)
+{
+    return hd_format(&writer->arena, " __attribute__((aligned(%" PRIu64 ")))",
+                     hd_type_alignment(writer->unit->types, type, writer->unit->width));
+}
+
+static const char *use_enum(Writer *writer, const HdEnum *enumeration)
+{
+    const char *tag = identifier(writer, enumeration->name);
+    if (add_tag(writer, &writer->defined, tag)) {
+        HdText text = {.arena = &writer->arena};
+        hd_text_printf(&text, "enum %s {", tag);
+        HD_EACH (i, enumeration->enumerators) {
+            const HdEnumerator *item = &enumeration->enumerators.items[i];
+            hd_text_printf(&text, "%s\n    %s = %" PRId32, i ? "," : "",
+                           identifier(writer, item->name), (int32_t)item->value);
+        }
+        hd_text_printf(&text, "\n}");
+        define(writer, "ENUM", tag, text.bytes);
+    }
+    return hd_format(&writer->arena, "enum %s", tag);
+}
+
+static const char *use_vector(Writer *writer, const HdType *type)
+{
+    HdTypeKind kind = type->element->kind;
+    const char *element = scalar_names[kind == HD_TYPE_ENUM ? HD_TYPE_UINT32 : kind];
+    const char *tag = hd_format(&writer->arena, "%s%" PRIu64, element, type->count);
+    if (add_tag(writer, &writer->defined, tag))
+        define(writer, "VECTOR", tag,
+               hd_format(&writer->arena, "struct %s { %s v[%" PRIu64 "]; }%s", tag, element,
+                         type->count, aligned(writer, type)));
+    return hd_format(&writer->arena, "struct %s", tag);
+}
+
+/* Whether C would align the type as one lane, where the kernel aligns it as the whole gang. */
+static bool is_lane_array(const HdType *type)
+{
+    while (type->kind == HD_TYPE_ARRAY)
+        type = type->element;
+    return type->rate == HD_VARYING && type->kind != HD_TYPE_STRUCT;
+}
+
+static void define_struct(Writer *writer, const HdType *type, const char *tag)
+{
+    HdText text = {.arena = &writer->arena};
+    hd_text_printf(&text, "struct %s {\n", tag);
+    HD_EACH (i, type->record->members) {
+        const HdType *member = hd_type_member(writer->unit->types, type, i);
+        /* A const member would take the constructor and assignment from a C++ struct. */
+        const char *name = identifier(writer, type->record->members.items[i].name);
+        const char *declaration =
+            declare(writer, hd_type_with_const(writer->unit->types, member, false), name, true);
+        hd_text_printf(&text, "    %s%s;\n", declaration,
+                       is_lane_array(member) ? aligned(writer, member) : "");
+    }
+    hd_text_printf(&text, "}");
+    define(writer, "STRUCT", tag, text.bytes);
+}
+
+/* A struct behind a pointer is defined later, so a chain of pointers is no recursion. */
+static const char *use_struct(Writer *writer, const HdType *type, bool needs_size)
+{
+    const char *tag = identifier(writer, type->record->name);
+    if (type->rate == HD_VARYING)
+        tag = hd_format(&writer->arena, "v%u_varying_%s", writer->unit->width, tag);
+    if (add_tag(writer, &writer->declared, tag)) {
+        hd_text_printf(&writer->declarations, "struct %s;\n", tag);
+        hd_push(&writer->arena, &writer->mentioned, type);
+    }
+    if (needs_size && type->record->is_complete && add_tag(writer, &writer->defined, tag))
+        define_struct(writer, type, tag);
+    return hd_format(&writer->arena, "struct %s", tag);
+}
+
+/* Appends [...] or (...), which bind more tightly than a pointer's star. */
+static const char *add_suffix(Writer *writer, const char *declarator, const char *suffix)
+{
+    if (*declarator == '*' || *declarator == '&')
+        return hd_format(&writer->arena, "(%s)%s", declarator, suffix);
+    return hd_format(&writer->arena, "%s%s", declarator, suffix);
+}
+
+static const char *add_dimension(Writer *writer, const char *declarator, uint64_t count)
+{
+    return add_suffix(writer, declarator,
+                      count ? hd_format(&writer->arena, "[%" PRIu64 "]", count) : "[]");
+}
+
+/* `named` may be NULL. */
+static const char *declare_function(Writer *writer, const HdType *type, const char *declarator,
+                                    const HdVariables *named)
+{
+    HdText list = {.arena = &writer->arena};
+    hd_text_printf(&list, "(%s", type->count ? "" : "void");
+    for (size_t i = 0; i < type->count; i++) {
+        const char *name = named && i < named->count ? named->items[i]->name : "";
+        const char *parameter =
+            declare(writer, type->parameters[i], identifier(writer, name), false);
+        hd_text_printf(&list, "%s%s", i ? ", " : "", parameter);
+    }
+    hd_text_printf(&list, ")");
+    const HdType *result = hd_type_with_const(writer->unit->types, type->element, false);
+    return declare(writer, result, add_suffix(writer, declarator, list.bytes), false);
+}
+
+/* Wraps a declarator in a type, from the inside out, and defines what the type needs. */
+static const char *declare(Writer *writer, const HdType *type, const char *declarator,
+                           bool needs_size)
+{
+    HdArena *arena = &writer->arena;
+    if (arena->total > LARGEST_SCRATCH)
+        return "";
+    bool has_lanes = type->rate == HD_VARYING;
+    const char *constness = type->is_const ? "const " : "";
+    const char *base;
+    switch (type->kind) {
+    case HD_TYPE_FUNCTION:
+        return declare_function(writer, type, declarator, NULL);
+    case HD_TYPE_REFERENCE:
+        declarator = hd_format(arena, "%c%s", writer->is_cpp ? '&' : '*', declarator);
+        return declare(writer, type->element, declarator, false);
+    case HD_TYPE_POINTER:
+        if (has_lanes)
+            declarator = add_dimension(writer, declarator, writer->unit->width);
+        return declare(writer, type->element, hd_format(arena, "*%s%s", constness, declarator),
+                       false);
+    case HD_TYPE_ARRAY:
+        return declare(writer, type->element, add_dimension(writer, declarator, type->count), true);
+    case HD_TYPE_VECTOR:
+        if (has_lanes)
+            return declare(writer, type->element, add_dimension(writer, declarator, type->count),
+                           true);
+        base = use_vector(writer, type);
+        break;
+    case HD_TYPE_STRUCT:
+        base = use_struct(writer, type, needs_size);
+        break;
+    default:
+        if (has_lanes && type->kind != HD_TYPE_VOID)
+            declarator = add_dimension(writer, declarator, writer->unit->width);
+        base = type->kind == HD_TYPE_ENUM ? use_enum(writer, type->enumeration)
+                                          : scalar_names[type->kind];
+    }
+    return hd_format(arena, "%s%s%s%s", constness, base, *declarator ? " " : "", declarator);
+}
+
+static const char *prototype(Writer *writer, const HdFunction *function, bool is_cpp)
+{
+    writer->is_cpp = is_cpp;
+    const char *text =
+        declare_function(writer, function->type, function->name, &function->parameters);
+    writer->is_cpp = false;
+    return text;
+}
+
+static void write_prototypes(Writer *writer, HdText *text)
+{
+    HD_EACH (i, writer->unit->functions) {
+        const HdFunction *function = writer->unit->functions.items[i];
+        if (function->linkage != HD_LINKAGE_EXPORT && function->linkage != HD_LINKAGE_C)
+            continue;
+        /* C comes first, so that struct definitions are spelled for both languages. The host
+         * declares its extern "C" functions itself, but needs their types. */
+        const char *for_c = prototype(writer, function, false);
+        if (function->linkage == HD_LINKAGE_C)
+            continue;
+        const char *for_cpp = prototype(writer, function, true);
+        if (!strcmp(for_c, for_cpp))
+            hd_text_printf(text, "extern %s;\n", for_c);
+        else
+            hd_text_printf(text, "#ifdef __cplusplus\nextern %s;\n#else\nextern %s;\n#endif\n",
+                           for_cpp, for_c);
+    }
+}
+
+#define IF_EXTERN_C                                                                                \
+    "#if defined(__cplusplus) && (!defined(__ISPC_NO_EXTERN_C) || !__ISPC_NO_EXTERN_C)\n"
+
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit)
+{
+    Writer writer = {.unit = unit};
+    writer.declarations.arena = writer.definitions.arena = &writer.arena;
+    HdText prototypes = {.arena = &writer.arena};
+    write_prototypes(&writer, &prototypes);
+    HD_EACH (i, writer.mentioned)
+        use_struct(&writer, writer.mentioned.items[i], true);
+
+    HdText text = {.arena = arena};
+    if (writer.arena.total > LARGEST_SCRATCH) {
+        hd_error(diagnostics, (HdLoc){0}, "the exported types are too large to write in a header");
+    } else {
+        hd_text_printf(&text, "/* Written by Heddle. Edits will be lost. */\n"
+                              "#pragma once\n\n"
+                              "#include <stdint.h>\n\n"
+                              "#ifdef __cplusplus\nnamespace ispc {\n"
+                              "#else\n#include <stdbool.h>\n#endif\n\n");
+        if (writer.declarations.size)
+            hd_text_printf(&text, "%s\n", writer.declarations.bytes);
+        if (writer.definitions.size)
+            hd_text_printf(&text, "%s", writer.definitions.bytes);
+        hd_text_printf(&text, IF_EXTERN_C "extern \"C\" {\n#endif\n\n");
+        if (prototypes.size)
+            hd_text_printf(&text, "%s\n", prototypes.bytes);
+        hd_text_printf(&text, IF_EXTERN_C "}\n#endif\n\n"
+                                          "#ifdef __cplusplus\n} /* namespace ispc */\n#endif\n");
+    }
+    hd_arena_release(&writer.arena);
+    return (HdBytes){text.bytes, text.size};
+}

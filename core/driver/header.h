@@ -1,0 +1,11 @@
+/* Writes the C and C++ header for a unit's exports. */
+#ifndef HD_DRIVER_HEADER_H
+#define HD_DRIVER_HEADER_H
+
+#include "heddle/heddle.h"
+#include "sema/tree.h"
+
+/* Returns text in `arena`, or no bytes after reporting an error. */
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit);
+
+#endif

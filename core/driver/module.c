@@ -1,0 +1,175 @@
+/* The steps that a pipeline takes on a module, and its outputs. */
+#include <llvm-c/BitWriter.h>
+#include <string.h>
+
+#include "codegen/optimizer.h"
+#include "driver/context.h"
+#include "driver/header.h"
+#include "passes/pass.h"
+
+bool hd_module_run(HdModule *module, void (*work)(void *data), void *data)
+{
+    if (!module->has_failed)
+        return hd_context_run(module->context, work, data);
+    hd_error(&module->context->diagnostics, (HdLoc){0},
+             "the module cannot be used, because a pass failed on it");
+    return false;
+}
+
+bool hd_module_verify(HdModule *module)
+{
+    HdText *makers = &module->unverified_makers;
+    if (makers->size && !hd_llvm_verify(&module->context->diagnostics, module->llvm, makers->bytes))
+        module->has_failed = true;
+    *makers = (HdText){.arena = makers->arena};
+    return !module->has_failed;
+}
+
+bool hd_pass_describe(size_t index, HdPassInfo *info)
+{
+    const HdPass *pass = hd_pass_at(index);
+    if (pass)
+        *info = (HdPassInfo){pass->name, pass->summary, pass->options, pass->option_count};
+    return pass != NULL;
+}
+
+typedef struct PassJob {
+    HdModule *module;
+    const HdPassRequest *request;
+    bool changed;
+} PassJob;
+
+static bool ask_host(void *data, const char *key, int64_t *value)
+{
+    const PassJob *job = data;
+    HdDiagnostics *diagnostics = &job->module->context->diagnostics;
+    size_t errors = diagnostics->errors;
+    *value = 0;
+    if (!job->request->reflect || job->request->reflect(job->request->user, key, value))
+        return true;
+    if (diagnostics->errors == errors)
+        hd_error(diagnostics, (HdLoc){0}, "reflect key '%s' could not be answered", key);
+    return false;
+}
+
+static void run_pass(void *data)
+{
+    PassJob *job = data;
+    HdModule *module = job->module;
+    HdContext *context = module->context;
+    const HdPass *pass = hd_pass_find(job->request->name);
+    if (!pass) {
+        hd_error(&context->diagnostics, (HdLoc){0}, "unknown pass '%s'", job->request->name);
+        return;
+    }
+    HdPassInput input = {
+        .module = module->llvm,
+        .target = module->machine.target,
+        .diagnostics = &context->diagnostics,
+        .settings = job->request->settings,
+        .setting_count = job->request->setting_count,
+        .reflect = ask_host,
+        .user = job,
+    };
+    if (hd_pass_run(pass, &input, &job->changed) && job->changed)
+        hd_text_printf(&module->unverified_makers, "%spass '%s'",
+                       module->unverified_makers.size ? " or " : "", pass->name);
+}
+
+bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed)
+{
+    PassJob job = {.module = module, .request = request};
+    module->has_failed = !hd_module_run(module, run_pass, &job);
+    if (changed)
+        *changed = job.changed;
+    return !module->has_failed;
+}
+
+typedef struct LlvmJob {
+    HdModule *module;
+    const char *pipeline;
+} LlvmJob;
+
+static void run_llvm(void *data)
+{
+    const LlvmJob *job = data;
+    if (hd_module_verify(job->module))
+        hd_run_llvm_passes(&job->module->machine, job->module->llvm, job->pipeline);
+}
+
+bool hd_module_run_llvm(HdModule *module, const char *pipeline)
+{
+    module->has_failed = !hd_module_run(module, run_llvm, &(LlvmJob){module, pipeline});
+    return !module->has_failed;
+}
+
+typedef struct OutputJob {
+    HdModule *module;
+    HdOutput kind;
+    HdBytes output;
+} OutputJob;
+
+static HdBytes copy_bytes(HdModule *module, const char *data, size_t size)
+{
+    return (HdBytes){hd_arena_copy(&module->context->arena, data, size), size};
+}
+
+static HdBytes take_buffer(HdModule *module, LLVMMemoryBufferRef buffer)
+{
+    if (!buffer)
+        return (HdBytes){0};
+    HdBytes bytes = copy_bytes(module, LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+    LLVMDisposeMemoryBuffer(buffer);
+    return bytes;
+}
+
+static HdBytes generate(HdModule *module, LLVMCodeGenFileType type)
+{
+    LLVMModuleRef copy = LLVMCloneModule(module->llvm);
+    LLVMMemoryBufferRef code = hd_machine_generate(&module->machine, copy, type);
+    LLVMDisposeModule(copy);
+    return take_buffer(module, code);
+}
+
+static HdBytes print_ir(HdModule *module)
+{
+    char *text = LLVMPrintModuleToString(module->llvm);
+    HdBytes bytes = copy_bytes(module, text, strlen(text));
+    LLVMDisposeMessage(text);
+    return bytes;
+}
+
+static void emit(void *data)
+{
+    OutputJob *job = data;
+    HdModule *module = job->module;
+    HdContext *context = module->context;
+    if (!hd_module_verify(module))
+        return;
+    switch (job->kind) {
+    case HD_OUTPUT_OBJECT:
+        job->output = generate(module, LLVMObjectFile);
+        return;
+    case HD_OUTPUT_ASSEMBLY:
+        job->output = generate(module, LLVMAssemblyFile);
+        return;
+    case HD_OUTPUT_IR:
+        job->output = print_ir(module);
+        return;
+    case HD_OUTPUT_BITCODE:
+        job->output = take_buffer(module, LLVMWriteBitcodeToMemoryBuffer(module->llvm));
+        return;
+    case HD_OUTPUT_HEADER:
+        job->output = hd_write_header(&context->arena, &context->diagnostics, module->unit);
+        return;
+    }
+    hd_error(&context->diagnostics, (HdLoc){0}, "unknown kind of output %d", (int)job->kind);
+}
+
+bool hd_module_emit(HdModule *module, HdOutput kind, HdBytes *output)
+{
+    OutputJob job = {.module = module, .kind = kind};
+    bool succeeded = hd_module_run(module, emit, &job);
+    *output = job.output;
+    return succeeded;
+}

@@ -1,0 +1,129 @@
+/* The front end's chain: source text, tokens, a checked unit, gang IR. */
+#include <errno.h>
+#include <string.h>
+
+#include "driver/context.h"
+#include "driver/macros.h"
+#include "emit/emit.h"
+#include "parse/parser.h"
+#include "stdlib/library.h"
+
+typedef struct Job {
+    HdContext *context;
+    const HdTarget *target;
+    const HdSource *source;
+    HdBytes text;     /* the result of preprocessing alone */
+    HdModule *module; /* the result of the whole chain */
+} Job;
+
+static HdLexContext lex_context(HdContext *context)
+{
+    return (HdLexContext){&context->arena, &context->names, &context->diagnostics};
+}
+
+static void report_unreadable(HdContext *context, const char *path)
+{
+    hd_error(&context->diagnostics, (HdLoc){0}, "cannot read '%s': %s", path, strerror(errno));
+}
+
+static const char *read_include(void *context, HdArena *arena, const char *path, size_t *size)
+{
+    const char *text = hd_os_read_file(arena, path, size);
+    if (text || errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == ENAMETOOLONG)
+        return text;
+    /* The file is there, so the search must not go on to another of the same name. */
+    report_unreadable(context, path);
+    *size = 0;
+    return "";
+}
+
+static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
+{
+    HdContext *context = job->context;
+    HdArena *arena = &context->arena;
+    const HdSource *source = job->source;
+    HdBytes text = source->text;
+    if (!text.data)
+        text.data = hd_os_read_file(arena, name, &text.size);
+    if (!text.data) {
+        report_unreadable(context, name);
+        return false;
+    }
+
+    HdPreprocessorOptions options = {
+        .defines = hd_predefined_macros(arena, job->target),
+        .read_file = read_include,
+        .user = context,
+    };
+    for (size_t i = 0; i < source->define_count; i++)
+        hd_push(arena, &options.defines, source->defines[i]);
+    for (size_t i = 0; i < source->include_path_count; i++)
+        hd_push(arena, &options.include_paths, source->include_paths[i]);
+
+    HdLexContext lex = lex_context(context);
+    HdPreprocessed result = {0};
+    size_t errors = context->diagnostics.errors;
+    hd_preprocess(&lex, &options, name, text.data, text.size, &result);
+    *tokens = result.tokens;
+    return context->diagnostics.errors == errors;
+}
+
+static void preprocess_to_text(void *data)
+{
+    Job *job = data;
+    HdTokens tokens;
+    if (!preprocess(job, job->source->name, &tokens))
+        return;
+    HdText text = {.arena = &job->context->arena};
+    hd_tokens_write(&text, tokens.items, tokens.count - 1);
+    hd_text_append(&text, "\n", 1);
+    job->text = (HdBytes){text.bytes, text.size};
+}
+
+bool hd_source_preprocess(HdContext *context, const HdTarget *target, const HdSource *source,
+                          HdBytes *output)
+{
+    Job job = {.context = context, .target = target, .source = source};
+    bool succeeded = hd_context_run(context, preprocess_to_text, &job);
+    *output = job.text;
+    return succeeded;
+}
+
+static void build_module(void *data)
+{
+    Job *job = data;
+    HdContext *context = job->context;
+    HdArena *arena = &context->arena;
+    const char *name = hd_format(arena, "%s", job->source->name); /* locations point at it */
+    HdTokens tokens;
+    if (!preprocess(job, name, &tokens))
+        return;
+    HdLexContext lex = lex_context(context);
+    const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width);
+    if (!unit)
+        return;
+
+    if (!context->llvm)
+        context->llvm = hd_llvm_context_create(&context->diagnostics);
+    HdModule *module = job->module = hd_new(arena, HdModule);
+    hd_push(arena, &context->modules, module);
+    module->context = context;
+    module->unit = unit;
+    module->machine = hd_machine_create(job->target, &context->diagnostics);
+    module->llvm = hd_machine_new_module(&module->machine, context->llvm, name);
+    module->unverified_makers.arena = arena;
+    hd_text_printf(&module->unverified_makers, "the front end");
+    HdEmitOptions options = {
+        .file = name,
+        .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
+        .is_whole_program = job->source->is_whole_program,
+    };
+    if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
+        hd_machine_adopt_functions(&module->machine, module->llvm);
+}
+
+HdModule *hd_module_create(HdContext *context, const HdTarget *target, const HdSource *source)
+{
+    Job job = {.context = context, .target = target, .source = source};
+    return hd_context_run(context, build_module, &job) ? job.module : NULL;
+}

@@ -1,0 +1,164 @@
+/* Turns a policy's choices into a target, and compares targets with this machine. */
+#include "target/target.h"
+
+#include <llvm-c/Core.h>
+#include <llvm-c/TargetMachine.h>
+#include <pthread.h>
+#include <string.h>
+
+#include "target/x86.h"
+
+/* Read once, because each CPUID instruction leaves a virtual machine. */
+static pthread_once_t host_once = PTHREAD_ONCE_INIT;
+static HdX86Features host_features;
+
+/* Whether a list of the form "+a,-b" turns a feature on. */
+static bool list_has(const char *list, const char *feature)
+{
+    size_t wanted = strlen(feature);
+    while (*list) {
+        size_t length = strcspn(list, ",");
+        if (*list == '+' && length == wanted + 1 && !memcmp(list + 1, feature, wanted))
+            return true;
+        list += length + (list[length] == ',');
+    }
+    return false;
+}
+
+/* By feature bits: a CPU's name says nothing of what a hypervisor or the system has turned off. */
+static void detect_host(void)
+{
+    char *list = LLVMGetHostCPUFeatures();
+    for (unsigned bit = 0; hd_x86_feature_name(bit); bit++)
+        host_features |= (HdX86Features)list_has(list, hd_x86_feature_name(bit)) << bit;
+    LLVMDisposeMessage(list);
+    host_features = hd_x86_remove(host_features, 0);
+}
+
+static HdX86Features get_host_features(void)
+{
+    pthread_once(&host_once, detect_host);
+    return host_features;
+}
+
+/* Returns 0 after reporting an error. */
+static HdX86Features cpu_features(HdDiagnostics *diagnostics, const char *cpu)
+{
+    HdX86Features set = strcmp(cpu, "host") ? hd_x86_cpu_features(cpu) : get_host_features();
+    if (!set)
+        hd_error(
+            diagnostics, (HdLoc){0},
+            "unknown CPU '%s'; use 'host' or a name such as 'x86-64-v3', 'skylake' or 'znver4'",
+            cpu);
+    return set;
+}
+
+/* Returns 0 after reporting an error. */
+static HdX86Features edit_features(HdDiagnostics *diagnostics, HdX86Features set, const char *list)
+{
+    while (*list) {
+        size_t length = strcspn(list, ",");
+        if (*list != '+' && *list != '-') {
+            hd_error(diagnostics, (HdLoc){0}, "feature '%.*s' must start with + or -", (int)length,
+                     list);
+            return 0;
+        }
+        HdX86Features feature = hd_x86_find_feature(list + 1, length - 1);
+        if (!feature) {
+            hd_error(diagnostics, (HdLoc){0}, "unknown feature '%.*s'", (int)length - 1, list + 1);
+            return 0;
+        }
+        set = *list == '+' ? hd_x86_add(set, feature) : hd_x86_remove(set, feature);
+        list += length + (list[length] == ',');
+    }
+    if (hd_x86_cpu_features("x86-64") & ~set) {
+        hd_error(diagnostics, (HdLoc){0}, "x86-64 code cannot do without SSE2");
+        return 0;
+    }
+    return set;
+}
+
+static const char *feature_list(HdArena *arena, HdX86Features set)
+{
+    HdText list = {.arena = arena};
+    for (unsigned bit = 0; hd_x86_feature_name(bit); bit++)
+        if (set >> bit & 1)
+            hd_text_printf(&list, "%s+%s", list.size ? "," : "", hd_x86_feature_name(bit));
+    return list.bytes;
+}
+
+static const char *llvm_cpu_name(HdArena *arena, const char *cpu)
+{
+    char *host = strcmp(cpu, "host") ? NULL : LLVMGetHostCPUName();
+    const char *name = hd_format(arena, "%s", host ? host : cpu);
+    LLVMDisposeMessage(host);
+    return name;
+}
+
+static bool check_options(HdDiagnostics *diagnostics, const HdTargetOptions *options)
+{
+    static const char name_characters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    unsigned width = options->width;
+    if (!*options->name || options->name[strspn(options->name, name_characters)])
+        hd_error(diagnostics, (HdLoc){0},
+                 "target name '%s' must be made of letters, digits, '_', '.' and '-'",
+                 options->name);
+    else if (width < 4 || width > 64 || width & (width - 1))
+        hd_error(diagnostics, (HdLoc){0}, "a gang's width must be 4, 8, 16, 32 or 64, not %u",
+                 width);
+    else if (options->codegen_level > 3)
+        hd_error(diagnostics, (HdLoc){0}, "the codegen level must be from 0 to 3, not %u",
+                 options->codegen_level);
+    else
+        return !options->tune_cpu || cpu_features(diagnostics, options->tune_cpu);
+    return false;
+}
+
+const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
+                                  const HdTargetOptions *options)
+{
+    if (!check_options(diagnostics, options))
+        return NULL;
+    HdX86Features set = cpu_features(diagnostics, options->cpu);
+    if (set && options->features)
+        set = edit_features(diagnostics, set, options->features);
+    if (!set)
+        return NULL;
+
+    HdTarget *target = hd_new(arena, HdTarget);
+    *target = (HdTarget){
+        .name = hd_format(arena, "%s", options->name),
+        .triple = "x86_64-unknown-linux-gnu",
+        .cpu = "x86-64",
+        .tune_cpu = llvm_cpu_name(arena, options->tune_cpu ? options->tune_cpu : options->cpu),
+        .features = feature_list(arena, set),
+        .width = options->width,
+        .codegen_level = options->codegen_level,
+    };
+    return target;
+}
+
+bool hd_target_has(const HdTarget *target, const char *feature)
+{
+    return list_has(target->features, feature);
+}
+
+unsigned hd_target_vector_bits(const HdTarget *target)
+{
+    return hd_target_has(target, "avx512f") ? 512 : hd_target_has(target, "avx") ? 256 : 128;
+}
+
+const char *hd_target_missing_feature(const HdTarget *target)
+{
+    HdX86Features present = get_host_features();
+    for (unsigned bit = 0; hd_x86_feature_name(bit); bit++)
+        if (!(present >> bit & 1) && hd_target_has(target, hd_x86_feature_name(bit)))
+            return hd_x86_feature_name(bit);
+    return NULL;
+}
+
+bool hd_target_runs_here(const HdTarget *target)
+{
+    return !hd_target_missing_feature(target);
+}

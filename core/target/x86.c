@@ -1,0 +1,160 @@
+/* Tables of x86-64 features and CPUs. Features that no kernel can use are left out. */
+#include "target/x86.h"
+
+#include <string.h>
+
+/* Each feature comes after those that it needs. */
+/* clang-format off */
+#define FEATURES(X)                                                                                \
+    X(SSE, "sse", 0)                                                                               \
+    X(SSE2, "sse2", F(SSE))                                                                        \
+    X(SSE3, "sse3", F(SSE2))                                                                       \
+    X(SSSE3, "ssse3", F(SSE3))                                                                     \
+    X(SSE41, "sse4.1", F(SSSE3))                                                                   \
+    X(SSE42, "sse4.2", F(SSE41))                                                                   \
+    X(CX16, "cx16", 0)                                                                             \
+    X(POPCNT, "popcnt", 0)                                                                         \
+    X(LZCNT, "lzcnt", 0)                                                                           \
+    X(MOVBE, "movbe", 0)                                                                           \
+    X(BMI, "bmi", 0)                                                                               \
+    X(BMI2, "bmi2", 0)                                                                             \
+    X(RDRND, "rdrnd", 0)                                                                           \
+    X(GFNI, "gfni", F(SSE2))                                                                       \
+    X(AVX, "avx", F(SSE42))                                                                        \
+    X(F16C, "f16c", F(AVX))                                                                        \
+    X(FMA, "fma", F(AVX))                                                                          \
+    X(AVX2, "avx2", F(AVX))                                                                        \
+    X(AVXVNNI, "avxvnni", F(AVX2))                                                                 \
+    X(AVX512F, "avx512f", F(AVX2) | F(F16C) | F(FMA))                                              \
+    X(AVX512CD, "avx512cd", F(AVX512F))                                                            \
+    X(AVX512BW, "avx512bw", F(AVX512F))                                                            \
+    X(AVX512DQ, "avx512dq", F(AVX512F))                                                            \
+    X(AVX512VL, "avx512vl", F(AVX512F))                                                            \
+    X(AVX512VNNI, "avx512vnni", F(AVX512F))                                                        \
+    X(AVX512IFMA, "avx512ifma", F(AVX512F))                                                        \
+    X(AVX512VPOPCNTDQ, "avx512vpopcntdq", F(AVX512F))                                              \
+    X(AVX512VBMI, "avx512vbmi", F(AVX512BW))                                                       \
+    X(AVX512VBMI2, "avx512vbmi2", F(AVX512BW))                                                     \
+    X(AVX512BITALG, "avx512bitalg", F(AVX512BW))                                                   \
+    X(AVX512BF16, "avx512bf16", F(AVX512BW))                                                       \
+    X(AVX512FP16, "avx512fp16", F(AVX512BW))
+/* clang-format on */
+
+#define FEATURE_BIT(id, name, needs) BIT_##id,
+enum { FEATURES(FEATURE_BIT) };
+#define F(id) ((HdX86Features)1 << BIT_##id)
+
+#define FEATURE_ROW(id, name, needs) {name, needs},
+static const struct {
+    const char *name;
+    HdX86Features needs;
+} features[] = {FEATURES(FEATURE_ROW)};
+
+#define LEVEL2 (F(SSE42) | F(CX16) | F(POPCNT))
+#define LEVEL3 (LEVEL2 | F(AVX2) | F(F16C) | F(FMA) | F(BMI) | F(BMI2) | F(LZCNT) | F(MOVBE))
+#define LEVEL4 (LEVEL3 | F(AVX512CD) | F(AVX512BW) | F(AVX512DQ) | F(AVX512VL))
+#define SILVERMONT (LEVEL2 | F(MOVBE) | F(RDRND))
+#define HASWELL (LEVEL3 | F(RDRND))
+#define ALDER_LAKE (HASWELL | F(AVXVNNI) | F(GFNI))
+#define SKYLAKE_SERVER (LEVEL4 | F(RDRND))
+#define CANNON_LAKE (SKYLAKE_SERVER | F(AVX512IFMA) | F(AVX512VBMI))
+#define ICE_LAKE                                                                                   \
+    (CANNON_LAKE | F(AVX512VNNI) | F(AVX512VBMI2) | F(AVX512BITALG) | F(AVX512VPOPCNTDQ) | F(GFNI))
+#define SAPPHIRE_RAPIDS (ICE_LAKE | F(AVX512BF16) | F(AVX512FP16) | F(AVXVNNI))
+
+static const struct {
+    const char *name;
+    HdX86Features features;
+} cpus[] = {
+    {"generic", F(SSE2)},
+    {"x86-64", F(SSE2)},
+    {"x86-64-v2", LEVEL2},
+    {"x86-64-v3", LEVEL3},
+    {"x86-64-v4", LEVEL4},
+
+    {"core2", F(SSSE3) | F(CX16)},
+    {"penryn", F(SSE41) | F(CX16)},
+    {"nehalem", LEVEL2},
+    {"corei7", LEVEL2},
+    {"westmere", LEVEL2},
+    {"sandybridge", LEVEL2 | F(AVX)},
+    {"corei7-avx", LEVEL2 | F(AVX)},
+    {"ivybridge", LEVEL2 | F(F16C) | F(RDRND)},
+    {"core-avx-i", LEVEL2 | F(F16C) | F(RDRND)},
+    {"haswell", HASWELL},
+    {"core-avx2", HASWELL},
+    {"broadwell", HASWELL},
+    {"skylake", HASWELL},
+    {"alderlake", ALDER_LAKE},
+    {"raptorlake", ALDER_LAKE},
+    {"meteorlake", ALDER_LAKE},
+    {"arrowlake", ALDER_LAKE},
+    {"lunarlake", ALDER_LAKE},
+    {"pantherlake", ALDER_LAKE},
+    {"skylake-avx512", SKYLAKE_SERVER},
+    {"skx", SKYLAKE_SERVER},
+    {"cascadelake", SKYLAKE_SERVER | F(AVX512VNNI)},
+    {"cooperlake", SKYLAKE_SERVER | F(AVX512VNNI) | F(AVX512BF16)},
+    {"cannonlake", CANNON_LAKE},
+    {"icelake-client", ICE_LAKE},
+    {"icelake-server", ICE_LAKE},
+    {"tigerlake", ICE_LAKE},
+    {"rocketlake", ICE_LAKE},
+    {"sapphirerapids", SAPPHIRE_RAPIDS},
+    {"emeraldrapids", SAPPHIRE_RAPIDS},
+    {"graniterapids", SAPPHIRE_RAPIDS},
+
+    {"atom", F(SSSE3) | F(CX16) | F(MOVBE)},
+    {"bonnell", F(SSSE3) | F(CX16) | F(MOVBE)},
+    {"silvermont", SILVERMONT},
+    {"slm", SILVERMONT},
+    {"goldmont", SILVERMONT},
+    {"tremont", SILVERMONT | F(GFNI)},
+    {"sierraforest", ALDER_LAKE},
+
+    {"btver2", LEVEL2 | F(F16C) | F(BMI) | F(LZCNT) | F(MOVBE)},
+    {"znver1", HASWELL},
+    {"znver2", HASWELL},
+    {"znver3", HASWELL},
+    {"znver4", ICE_LAKE | F(AVX512BF16)},
+    {"znver5", ICE_LAKE | F(AVX512BF16) | F(AVXVNNI)},
+};
+
+const char *hd_x86_feature_name(unsigned bit)
+{
+    return bit < HD_COUNT(features) ? features[bit].name : NULL;
+}
+
+HdX86Features hd_x86_find_feature(const char *name, size_t length)
+{
+    for (size_t bit = 0; bit < HD_COUNT(features); bit++)
+        if (strlen(features[bit].name) == length && !memcmp(features[bit].name, name, length))
+            return (HdX86Features)1 << bit;
+    return 0;
+}
+
+HdX86Features hd_x86_cpu_features(const char *cpu)
+{
+    for (size_t i = 0; i < HD_COUNT(cpus); i++)
+        if (!strcmp(cpus[i].name, cpu))
+            return hd_x86_add(0, cpus[i].features);
+    return 0;
+}
+
+HdX86Features hd_x86_add(HdX86Features set, HdX86Features added)
+{
+    set |= added;
+    for (size_t bit = HD_COUNT(features); bit--;)
+        if (set >> bit & 1)
+            set |= features[bit].needs;
+    return set;
+}
+
+HdX86Features hd_x86_remove(HdX86Features set, HdX86Features removed)
+{
+    set &= ~removed;
+    for (size_t bit = 0; bit < HD_COUNT(features); bit++)
+        if (features[bit].needs & ~set)
+            set &= ~((HdX86Features)1 << bit);
+    return set;
+}
