@@ -14,6 +14,7 @@ enum {
     HD_PP_MAX_NESTING = 256,        /* of macro calls in arguments, and of operators in #if */
     HD_PP_MAX_PARAMETERS = 1024,    /* of a macro */
     HD_PP_MAX_TOKENS = 4000000,     /* in the result, or in one expansion */
+    HD_PP_MAX_MEMORY = 512,         /* MiB, for macros and all else but the result */
     HD_PP_MAX_EXPANSION = 20000000, /* tokens copied, and bytes made by # and ##, in all */
 };
 
@@ -160,8 +161,10 @@ void hd_pp_predefine(HdPp *pp);
 
 /* ---- pp_expand.c ---- */
 
-/* Counts work against HD_PP_MAX_EXPANSION. Returns whether all is still well. */
+/* Counts work, and checks the limits on it and on memory. Returns whether all is still well. */
 bool hd_pp_charge(HdPp *pp, HdLoc loc, size_t work);
+/* Appends to a list in scratch memory, unless that would pass a limit. */
+void hd_pp_add(HdPp *pp, HdTokens *list, HdToken token);
 HdToken hd_pp_read_unexpanded(HdPp *pp);
 HdToken hd_pp_read(HdPp *pp);
 /* Whether the next token comes straight from the file. */

@@ -149,7 +149,10 @@ static Value primary(Evaluator *evaluator)
         advance(evaluator);
         if (evaluator->token.kind == HD_TOKEN_LEFT_PAREN)
             hd_pp_error(pp, token.loc, "'%s' is not a macro that takes arguments", token.text);
-        return value;
+        /* The C library's headers test wide characters, such as L'\0'. */
+        bool is_prefix =
+            evaluator->token.kind == HD_TOKEN_CHARACTER && strcmp(token.text, "L") == 0;
+        return is_prefix ? primary(evaluator) : value;
     }
     advance(evaluator);
     return value;

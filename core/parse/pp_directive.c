@@ -36,7 +36,7 @@ static const char *spell_line(HdPp *pp)
 {
     HdTokens tokens = {0};
     for (HdToken token; token = lex(pp), token.kind != HD_TOKEN_END;)
-        hd_push(pp->scratch, &tokens, token);
+        hd_pp_add(pp, &tokens, token);
     skip_line(pp);
     return hd_tokens_spell(pp->scratch, tokens.items, tokens.count);
 }

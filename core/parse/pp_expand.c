@@ -38,14 +38,18 @@ bool hd_pp_charge(HdPp *pp, HdLoc loc, size_t work)
     pp->expansion_work += work;
     if (pp->expansion_work > HD_PP_MAX_EXPANSION)
         hd_pp_error(pp, loc, "macro expansion takes more than %d steps", HD_PP_MAX_EXPANSION);
+    if (pp->scratch->total > (size_t)HD_PP_MAX_MEMORY << 20)
+        hd_pp_error(pp, loc, "preprocessing needs more than %d MiB", HD_PP_MAX_MEMORY);
     return !hd_pp_failed(pp);
 }
 
-static void add(HdPp *pp, HdTokens *list, HdToken token)
+void hd_pp_add(HdPp *pp, HdTokens *list, HdToken token)
 {
     if (list->count == HD_PP_MAX_TOKENS)
-        hd_pp_error(pp, token.loc, "a macro expands to more than %d tokens", HD_PP_MAX_TOKENS);
-    if (hd_pp_charge(pp, token.loc, 1))
+        hd_pp_error(pp, token.loc, "a macro or directive has more than %d tokens",
+                    HD_PP_MAX_TOKENS);
+    /* A long token costs more, because later stages copy its text. */
+    if (hd_pp_charge(pp, token.loc, 1 + strlen(token.text) / 32))
         hd_push(pp->scratch, list, token);
 }
 
@@ -148,7 +152,7 @@ static void read_arguments(HdPp *pp, Call *call)
         depth += token.kind == HD_TOKEN_LEFT_PAREN;
         depth -= token.kind == HD_TOKEN_RIGHT_PAREN;
         token.starts_line = false;
-        add(pp, &call->tokens, token);
+        hd_pp_add(pp, &call->tokens, token);
     }
     check_argument_count(pp, call, given);
 }
@@ -164,7 +168,7 @@ static void expand_into(HdPp *pp, HdTokens *result, HdToken *tokens, size_t coun
     size_t outer = pp->expansions.count;
     hd_push(pp->scratch, &pp->expansions, (HdExpansion){.tokens = {tokens, count, count}});
     for (HdToken token; token = hd_pp_read(pp), token.kind != HD_TOKEN_END;)
-        add(pp, result, token);
+        hd_pp_add(pp, result, token);
     pp->expansions.count = outer;
     pp->nesting--;
 }
@@ -192,7 +196,7 @@ static const Argument *expanded_argument(HdPp *pp, Call *call, size_t index)
 static void add_range(HdPp *pp, HdTokens *list, const HdTokens *from, size_t first, size_t count)
 {
     for (size_t i = 0; i < count && !hd_pp_failed(pp); i++)
-        add(pp, list, from->items[first + i]);
+        hd_pp_add(pp, list, from->items[first + i]);
 }
 
 /* From `first` on. The space before a placeholder moves to the token after it. */
@@ -223,7 +227,7 @@ static void stringize(HdPp *pp, HdTokens *list, size_t first, HdToken place)
     if (text[hd_token_scan(text, &kind)] || kind != HD_TOKEN_STRING)
         hd_pp_error(pp, place.loc, "'#' gives %s, which is not a valid string", text);
     list->count = first;
-    add(pp, list, hd_pp_token(pp, place, HD_TOKEN_STRING, text));
+    hd_pp_add(pp, list, hd_pp_token(pp, place, HD_TOKEN_STRING, text));
 }
 
 /* Joins the token at `at` to the one before it. */
@@ -256,7 +260,7 @@ static void substitute_part(HdPp *pp, Call *call, HdTokens *list, const HdMacroP
     place.loc = call->name.loc;
     size_t first = list->count;
     if (part->kind == HD_PART_TOKEN) {
-        add(pp, list, place);
+        hd_pp_add(pp, list, place);
     } else if (part->kind == HD_PART_OPTIONAL) {
         if (expanded_argument(pp, call, call->macro->parameter_count - 1)->expanded_count)
             substitute(pp, call, list, part + 1, part->inner_count);
@@ -272,7 +276,7 @@ static void substitute_part(HdPp *pp, Call *call, HdTokens *list, const HdMacroP
         stringize(pp, list, first, place);
     } else if (list->count == first) {
         place.kind = PLACEHOLDER;
-        add(pp, list, place);
+        hd_pp_add(pp, list, place);
     } else if (!part->pastes_left) {
         list->items[first].follows_space = place.follows_space;
     }

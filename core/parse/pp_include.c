@@ -139,7 +139,7 @@ HdToken hd_pp_header_name(HdPp *pp)
     }
     HdTokens parts = {0};
     while (token = hd_pp_read(pp), token.kind != HD_TOKEN_GREATER && token.kind != HD_TOKEN_END)
-        hd_push(pp->scratch, &parts, token);
+        hd_pp_add(pp, &parts, token);
     hd_pp_expect(pp, token, HD_TOKEN_GREATER, "'>' after the file's name");
     const char *name = hd_tokens_spell(pp->scratch, parts.items, parts.count);
     return hd_pp_token(pp, first, HD_TOKEN_STRING, hd_format(pp->scratch, "<%s>", name));

@@ -91,7 +91,7 @@ static void read_parts(Definition *definition, bool in_optional)
     HdMacro *macro = definition->macro;
     size_t depth = 0, count = 0;
     HdToken paste = {0}; /* the ## that waits for its right operand */
-    while (definition->token.kind != HD_TOKEN_END && !hd_pp_failed(pp)) {
+    while (definition->token.kind != HD_TOKEN_END && hd_pp_charge(pp, definition->token.loc, 1)) {
         HdTokenKind kind = definition->token.kind;
         if (kind == HD_TOKEN_HASH_HASH) {
             paste = definition->token;

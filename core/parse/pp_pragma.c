@@ -78,16 +78,16 @@ static const char *expand_operands(HdPp *pp, HdTokens tokens)
 bool hd_pp_pragma(HdPp *pp, HdToken *pragma)
 {
     size_t size = strlen(pragma->text);
-    if (!hd_pp_charge(pp, pragma->loc, size))
-        return false;
     HdLexer lexer = hd_lexer_start(pp->context, pp->scratch, pragma->loc.file, pragma->text, size);
     lexer.line = pragma->loc.line;
     HdTokens tokens = {0};
     for (HdToken token = *pragma; token.kind != HD_TOKEN_END;) {
         token = hd_lexer_next(&lexer);
         token.loc = pragma->loc;
-        hd_push(pp->scratch, &tokens, token);
+        hd_pp_add(pp, &tokens, token);
     }
+    if (!hd_pp_charge(pp, pragma->loc, size))
+        return false;
 
     const HdToken *first = tokens.items;
     if (is_word(first, "unroll") || is_word(first, "nounroll")) {
