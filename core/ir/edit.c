@@ -1,6 +1,7 @@
 #include "ir/edit.h"
 
 #include <llvm-c/DebugInfo.h>
+#include <string.h>
 
 #include "ir/cfg.h"
 
@@ -126,6 +127,33 @@ LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef the
     hd_ir_add_incoming(phi, then_value, LLVMGetInstructionParent(sides.then_end));
     hd_ir_add_incoming(phi, else_value, LLVMGetInstructionParent(sides.else_end));
     return phi;
+}
+
+static void attach(LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items, size_t count)
+{
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, strlen(kind)),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, count)));
+}
+
+void hd_ir_set_likely(LLVMValueRef branch, bool condition)
+{
+    enum { LIKELY_WEIGHT = 2000 }; /* as __builtin_expect gives */
+    static const char name[] = "branch_weights";
+    LLVMContextRef context = LLVMGetValueContext(branch);
+    LLVMTypeRef type = LLVMInt32TypeInContext(context);
+    LLVMMetadataRef items[] = {
+        LLVMMDStringInContext2(context, name, sizeof name - 1),
+        LLVMValueAsMetadata(hd_ir_int(type, condition ? LIKELY_WEIGHT : 1)),
+        LLVMValueAsMetadata(hd_ir_int(type, condition ? 1 : LIKELY_WEIGHT)),
+    };
+    attach(branch, "prof", items, HD_COUNT(items));
+}
+
+void hd_ir_mark_unpredictable(LLVMValueRef select)
+{
+    if (LLVMIsASelectInst(select))
+        attach(select, "unpredictable", NULL, 0);
 }
 
 LLVMValueRef hd_ir_copy_of(const HdMap *copies, LLVMValueRef value)

@@ -40,6 +40,11 @@ HdIfElse hd_ir_if_else(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMVal
 LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef then_value,
                         LLVMValueRef else_value);
 
+/* Tells LLVM that the condition of a branch nearly always has this value. */
+void hd_ir_set_likely(LLVMValueRef branch, bool condition);
+/* Keeps LLVM from turning a select into a branch. */
+void hd_ir_mark_unpredictable(LLVMValueRef select);
+
 /* Copies blocks to just before `before`. `copies` maps each block and instruction to its copy. An
  * instruction that is in the map already is not copied: its entry stands in for it. Whatever is
  * outside the blocks and the map is used as it is, and phis outside are left to the caller. */

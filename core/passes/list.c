@@ -7,6 +7,9 @@
     X(blend_private)                                                                               \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
+    X(lower_memory)                                                                                \
+    X(memory)                                                                                      \
+    X(memory_warnings)                                                                             \
     X(reflect)                                                                                     \
     X(widen_masks)
 

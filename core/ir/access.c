@@ -1,0 +1,140 @@
+#include "ir/access.h"
+
+#include <llvm-c/Target.h>
+
+#include "ir/edit.h"
+#include "ir/gang.h"
+
+static const char rare[] = "heddle-rare";
+
+typedef struct Intrinsic {
+    const char *name;
+    HdAccessForm form;
+    bool is_store;
+} Intrinsic;
+
+static const Intrinsic intrinsics[] = {
+    {"llvm.masked.gather", HD_ACCESS_SCATTERED, false},
+    {"llvm.masked.scatter", HD_ACCESS_SCATTERED, true},
+    {"llvm.masked.load", HD_ACCESS_CONTIGUOUS, false},
+    {"llvm.masked.store", HD_ACCESS_CONTIGUOUS, true},
+    {"llvm.masked.expandload", HD_ACCESS_PACKED, false},
+    {"llvm.masked.compressstore", HD_ACCESS_PACKED, true},
+};
+
+static bool read_operands(LLVMValueRef call, Intrinsic intrinsic, HdAccess *access)
+{
+    unsigned address_at = intrinsic.is_store ? 1 : 0;
+    *access = (HdAccess){
+        .call = call,
+        .form = intrinsic.form,
+        .is_store = intrinsic.is_store,
+        .address = LLVMGetOperand(call, address_at),
+        .mask = LLVMGetOperand(call, address_at + 1),
+        .value = LLVMGetOperand(call, intrinsic.is_store ? 0 : 2),
+    };
+    access->lanes = hd_ir_lanes(LLVMTypeOf(access->value));
+    access->element = LLVMGetElementType(LLVMTypeOf(access->value));
+    LLVMAttributeRef alignment = LLVMGetCallSiteEnumAttribute(
+        call, address_at + 1, LLVMGetEnumAttributeKindForName("align", sizeof "align" - 1));
+    access->alignment = alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
+
+    LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetCalledValue(call));
+    uint64_t bits = LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), access->element);
+    access->size = (unsigned)(bits / 8);
+    return access->lanes > 1 && access->lanes <= HD_MAX_LANES &&
+           (bits == 8 || bits == 16 || bits == 32 || bits == 64) &&
+           LLVMGetPointerAddressSpace(hd_ir_scalar_type(LLVMTypeOf(access->address))) == 0;
+}
+
+bool hd_access_read(LLVMValueRef instruction, HdAccess *access)
+{
+    if (!LLVMIsAIntrinsicInst(instruction) || LLVMGetNumArgOperands(instruction) != 3)
+        return false;
+    for (size_t i = 0; i < HD_COUNT(intrinsics); i++)
+        if (hd_ir_calls_intrinsic(instruction, intrinsics[i].name))
+            return read_operands(instruction, intrinsics[i], access);
+    return false;
+}
+
+HdAccesses hd_access_list(HdArena *arena, const HdCfg *cfg)
+{
+    HdAccesses accesses = {0};
+    HdAccess access;
+    HD_EACH (i, cfg->blocks)
+        HD_EACH_INSTRUCTION (instruction, cfg->blocks.items[i]->ref)
+            if (hd_access_read(instruction, &access))
+                hd_push(arena, &accesses, access);
+    return accesses;
+}
+
+bool hd_access_replace_all(HdArena *arena, HdAccesses accesses, LLVMValueRef function)
+{
+    bool changed = false;
+    HD_EACH (i, accesses) {
+        if (!accesses.items[i].replacement)
+            continue;
+        hd_ir_replace(accesses.items[i].call, accesses.items[i].replacement);
+        changed = true;
+    }
+    if (changed)
+        hd_ir_erase_dead(arena, function);
+    return changed;
+}
+
+void hd_access_mark_rare(LLVMValueRef call)
+{
+    LLVMAddCallSiteAttribute(
+        call, LLVMAttributeFunctionIndex,
+        LLVMCreateStringAttribute(LLVMGetValueContext(call), rare, sizeof rare - 1, "", 0));
+}
+
+bool hd_access_is_rare(LLVMValueRef call)
+{
+    return LLVMGetCallSiteStringAttribute(call, LLVMAttributeFunctionIndex, rare, sizeof rare - 1);
+}
+
+LLVMValueRef hd_access_build(LLVMBuilderRef builder, const HdAccess *access, LLVMValueRef address)
+{
+    if (access->is_store)
+        return hd_ir_masked_store(builder, access->value, address, access->mask, access->alignment);
+    LLVMValueRef load = hd_ir_masked_load(builder, LLVMTypeOf(access->value), address, access->mask,
+                                          access->alignment);
+    if (LLVMIsACallInst(load))
+        LLVMSetOperand(load, 2, access->value);
+    return load;
+}
+
+LLVMValueRef hd_access_fill_idle(LLVMBuilderRef builder, const HdAccess *access,
+                                 LLVMValueRef loaded)
+{
+    if (LLVMIsUndef(access->value) || hd_ir_is_all_ones(access->mask))
+        return loaded;
+    return LLVMBuildSelect(builder, access->mask, loaded, access->value, "");
+}
+
+LLVMValueRef hd_access_unless_idle(LLVMBuilderRef builder, const HdAccess *access,
+                                   LLVMValueRef pointer)
+{
+    if (hd_ir_is_all_ones(access->mask) || hd_gang_op(access->mask) == HD_GANG_FOREACH_MASK)
+        return pointer;
+    LLVMValueRef spare = hd_access_new_local(builder, access->element, access->alignment);
+    return LLVMBuildSelect(builder, hd_gang_any(builder, access->mask), pointer, spare, "");
+}
+
+LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsigned alignment)
+{
+    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));
+    LLVMBuilderRef at_entry = LLVMCreateBuilderInContext(LLVMGetBuilderContext(builder));
+    LLVMPositionBuilderBefore(at_entry, LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function)));
+    LLVMValueRef local = LLVMBuildAlloca(at_entry, type, "");
+    LLVMDisposeBuilder(at_entry);
+    LLVMSetAlignment(local, alignment);
+    return local;
+}
+
+LLVMValueRef hd_access_offset(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef bytes)
+{
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetBuilderContext(builder));
+    return LLVMIsNull(bytes) ? pointer : LLVMBuildGEP2(builder, byte, pointer, &bytes, 1, "");
+}

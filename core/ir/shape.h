@@ -1,0 +1,80 @@
+/* Lane shapes: how the lanes of each vector value relate to each other.
+ *
+ * Every lane that is not poison equals, in the value's own width,
+ *
+ *     root + base + constant + lane * stride + offsets[lane] + scale * index[lane]
+ *
+ * where a part that is absent counts as 0. The parts are worked out in 64 bits. An extension is
+ * pushed through narrower arithmetic only where that cannot wrap, and no part is taken from one
+ * lane, so the shape of an address is exact whatever idle lanes hold.
+ *
+ * It is a snapshot. Instructions may be added and blocks split, but erase or replace nothing until
+ * the last query. */
+#ifndef HD_IR_SHAPE_H
+#define HD_IR_SHAPE_H
+
+#include <llvm-c/Target.h>
+
+#include "ir/range.h"
+
+typedef struct HdShapes HdShapes;
+typedef struct HdAtom HdAtom;               /* a value that is the same in all lanes */
+typedef struct HdSum HdSum;                 /* multiples of atoms, added up */
+typedef struct HdAssumptions HdAssumptions; /* bounds on sums, to be tested at run time */
+
+/* Equal parts are equal pointers, and an absent part is NULL. */
+typedef struct HdShape {
+    HdAtom *root; /* what a pointer points into; all of a uniform value that is no integer */
+    const HdSum *base;
+    int64_t constant;
+    const HdSum *stride;
+    const int64_t *offsets; /* one for each lane; the first is 0 */
+
+    LLVMValueRef index; /* a vector about which nothing is known; if pointers, they are the root */
+    bool index_is_unsigned;
+    int64_t scale;
+
+    const HdAssumptions *assumptions; /* the shape holds only when these do */
+} HdShape;
+
+typedef enum HdShapeKind {
+    HD_SHAPE_UNIFORM, /* never has assumptions */
+    HD_SHAPE_AFFINE,
+    HD_SHAPE_GENERAL, /* has an index */
+} HdShapeKind;
+
+/* With `may_assume`, an affine index that might wrap stays affine under assumptions. */
+HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume);
+const HdRanges *hd_shapes_ranges(const HdShapes *shapes);
+
+/* A scalar is uniform. */
+HdShape hd_shape(HdShapes *shapes, LLVMValueRef value);
+HdShapeKind hd_shape_kind(const HdShape *shape);
+/* Whether the offsets are 0, step, 2 * step and so on. */
+bool hd_shape_step(const HdShape *shape, unsigned lanes, int64_t *step);
+/* The offsets divided by `unit`, as a constant of an integer vector type. */
+LLVMValueRef hd_shape_offsets_over(const HdShape *shape, int64_t unit, LLVMTypeRef type);
+/* Whether `to` is `from` plus a constant in every lane, given the assumptions of both. */
+bool hd_shape_distance(const HdShape *from, const HdShape *to, int64_t *distance);
+/* The size of the local or global variable that is the root; 0 if the root is something else. */
+uint64_t hd_shape_object_size(const HdShape *shape, LLVMTargetDataRef layout);
+
+/* These build scalars for use at `before`, which the value of the shape must dominate, and leave
+ * the builder there. */
+
+/* root + base + constant: a pointer if there is a root, or else an i64. */
+LLVMValueRef hd_shape_build_base(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
+                                 LLVMValueRef before);
+/* An i64. */
+LLVMValueRef hd_shape_build_stride(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
+                                   LLVMValueRef before);
+/* Whether the assumptions hold: an i1 that is never poison. */
+LLVMValueRef hd_shape_build_test(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
+                                 LLVMValueRef before);
+/* What every lane of a uniform value holds. */
+LLVMValueRef hd_shape_build_scalar(HdShapes *shapes, LLVMBuilderRef builder, LLVMValueRef value,
+                                   LLVMValueRef before);
+/* What the active lanes of a gather from a uniform address receive, for use at the gather. */
+LLVMValueRef hd_shape_build_load(HdShapes *shapes, LLVMBuilderRef builder, LLVMValueRef gather);
+
+#endif

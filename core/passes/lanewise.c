@@ -1,0 +1,220 @@
+#include "passes/lanewise.h"
+
+#include "ir/edit.h"
+#include "ir/gang.h"
+
+enum { SMALLEST_PAGE = 4096, SPARE_ALIGNMENT = 16 };
+
+static LLVMValueRef offset_constant(const HdLanewise *lanewise, int64_t value)
+{
+    return hd_ir_int(LLVMInt64TypeInContext(lanewise->run->context), value);
+}
+
+/* Accesses share it, because each is done with it before the next starts. */
+static LLVMValueRef spare_for(HdLanewise *lanewise, const HdAccess *access)
+{
+    LLVMTypeRef type = LLVMTypeOf(access->value);
+    LLVMValueRef spare = hd_map_get(&lanewise->spares, type);
+    if (!spare) {
+        spare = hd_access_new_local(lanewise->run->builder, type, SPARE_ALIGNMENT);
+        hd_map_put(lanewise->run->arena, &lanewise->spares, type, spare);
+    }
+    return spare;
+}
+
+/* No more than an element's, whatever the whole access promises. */
+static LLVMValueRef aligned(const HdAccess *access, LLVMValueRef load_or_store)
+{
+    LLVMSetAlignment(load_or_store, HD_MIN(access->alignment, access->size));
+    return load_or_store;
+}
+
+/* pointer + count * size */
+static LLVMValueRef advance(const HdLanewise *lanewise, LLVMValueRef pointer, LLVMValueRef count,
+                            int64_t size)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    if (size != 1)
+        count = LLVMBuildMul(builder, count, offset_constant(lanewise, size), "");
+    return hd_access_offset(builder, pointer, count);
+}
+
+/* `lane` is an i64, constant or not. In a packed access it counts only the active lanes. */
+static LLVMValueRef lane_address(const HdLanewise *lanewise, const HdAccess *access,
+                                 const HdLaneAddresses *addresses, LLVMValueRef lane)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    const HdShape *shape = &addresses->shape;
+    LLVMValueRef pointer = addresses->base;
+    if (access->form != HD_ACCESS_SCATTERED)
+        return advance(lanewise, pointer, lane, access->size);
+
+    if (shape->index) {
+        LLVMValueRef index = LLVMBuildExtractElement(builder, shape->index, lane, "");
+        if (pointer)
+            index =
+                LLVMBuildIntCast2(builder, index, LLVMTypeOf(lane), !shape->index_is_unsigned, "");
+        pointer = pointer ? advance(lanewise, pointer, index, shape->scale) : index;
+    }
+    if (addresses->stride && !LLVMIsNull(lane))
+        pointer =
+            hd_access_offset(builder, pointer, LLVMBuildMul(builder, addresses->stride, lane, ""));
+
+    int64_t step;
+    LLVMValueRef offset;
+    if (hd_shape_step(shape, access->lanes, &step)) {
+        offset = step ? LLVMBuildMul(builder, lane, offset_constant(lanewise, step), "")
+                      : offset_constant(lanewise, 0);
+    } else {
+        LLVMTypeRef type = LLVMVectorType(LLVMTypeOf(lane), access->lanes);
+        offset = LLVMBuildExtractElement(builder, hd_shape_offsets_over(shape, 1, type), lane, "");
+    }
+    if (shape->constant)
+        offset = LLVMBuildAdd(builder, offset, offset_constant(lanewise, shape->constant), "");
+    return hd_access_offset(builder, pointer, offset);
+}
+
+LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
+                                const HdLaneAddresses *addresses)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    bool is_masked = !hd_ir_is_all_ones(access->mask);
+    LLVMValueRef bits = hd_gang_bits(builder, access->mask);
+    LLVMValueRef rank = offset_constant(lanewise, 0);
+    LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(access->value));
+    for (unsigned i = 0; i < access->lanes; i++) {
+        LLVMValueRef lane = offset_constant(lanewise, i);
+        bool is_packed = access->form == HD_ACCESS_PACKED;
+        LLVMValueRef pointer = lane_address(lanewise, access, addresses, is_packed ? rank : lane);
+        if (is_masked) {
+            LLVMTypeRef type = LLVMTypeOf(bits);
+            LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, i), "");
+            LLVMValueRef is_on =
+                LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
+            pointer = LLVMBuildSelect(builder, is_on, pointer, spare_for(lanewise, access), "");
+            hd_ir_mark_unpredictable(pointer);
+            if (is_packed)
+                rank = LLVMBuildAdd(builder, rank,
+                                    LLVMBuildZExt(builder, is_on, LLVMTypeOf(rank), ""), "");
+        }
+        if (access->is_store) {
+            LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
+            result = aligned(access, LLVMBuildStore(builder, element, pointer));
+        } else {
+            LLVMValueRef element =
+                aligned(access, LLVMBuildLoad2(builder, access->element, pointer, ""));
+            result = LLVMBuildInsertElement(builder, result, element, lane, "");
+        }
+    }
+    return access->is_store ? result : hd_access_fill_idle(builder, access, result);
+}
+
+/* The mask as an integer that x86 counts and clears bits of in one instruction. */
+static LLVMValueRef mask_bits(const HdLanewise *lanewise, const HdAccess *access)
+{
+    HdPassRun *run = lanewise->run;
+    LLVMTypeRef type = LLVMIntTypeInContext(run->context, HD_MAX(access->lanes, 32));
+    return LLVMBuildZExt(run->builder, hd_gang_bits(run->builder, access->mask), type, "");
+}
+
+/* If `enters`, copies each lane of `bits`, which is then not 0, between memory and the spare.
+ * Returns the loop's one block, and leaves the builder at the access, which now starts a block. */
+static LLVMBasicBlockRef copy_lanes(HdLanewise *lanewise, const HdAccess *access,
+                                    const HdLaneAddresses *addresses, LLVMValueRef bits,
+                                    LLVMValueRef enters)
+{
+    HdPassRun *run = lanewise->run;
+    LLVMBuilderRef builder = run->builder;
+    LLVMTypeRef offset_type = LLVMInt64TypeInContext(run->context);
+    LLVMBasicBlockRef head = hd_ir_split_before(builder, access->call);
+    LLVMBasicBlockRef tail = LLVMGetInstructionParent(access->call);
+    LLVMBasicBlockRef loop = LLVMInsertBasicBlockInContext(run->context, tail, "lane");
+    hd_ir_reopen(builder, head);
+    LLVMBuildCondBr(builder, enters, loop, tail);
+
+    LLVMPositionBuilderAtEnd(builder, loop);
+    LLVMValueRef left = LLVMBuildPhi(builder, LLVMTypeOf(bits), "");
+    LLVMValueRef rank = NULL;
+    if (access->form == HD_ACCESS_PACKED) {
+        rank = LLVMBuildPhi(builder, offset_type, "");
+        hd_ir_add_incoming(rank, offset_constant(lanewise, 0), head);
+        hd_ir_add_incoming(rank, LLVMBuildAdd(builder, rank, offset_constant(lanewise, 1), ""),
+                           loop);
+    }
+    LLVMValueRef arguments[] = {left, LLVMConstAllOnes(LLVMInt1TypeInContext(run->context))};
+    LLVMValueRef lane =
+        LLVMBuildIntCast2(builder, hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2),
+                          offset_type, false, "");
+    LLVMValueRef memory = lane_address(lanewise, access, addresses, rank ? rank : lane);
+    LLVMValueRef slot = advance(lanewise, spare_for(lanewise, access), lane, access->size);
+    LLVMValueRef element = aligned(
+        access, LLVMBuildLoad2(builder, access->element, access->is_store ? slot : memory, ""));
+    aligned(access, LLVMBuildStore(builder, element, access->is_store ? memory : slot));
+    LLVMValueRef below = LLVMBuildAdd(builder, left, LLVMConstAllOnes(LLVMTypeOf(bits)), "");
+    LLVMValueRef next = LLVMBuildAnd(builder, left, below, "");
+    hd_ir_add_incoming(left, bits, head);
+    hd_ir_add_incoming(left, next, loop);
+    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, next, ""), loop, tail);
+    hd_pass_position(run, access->call);
+    return loop;
+}
+
+static LLVMValueRef load_vector(const HdLanewise *lanewise, const HdAccess *access,
+                                LLVMValueRef pointer)
+{
+    return aligned(access,
+                   LLVMBuildLoad2(lanewise->run->builder, LLVMTypeOf(access->value), pointer, ""));
+}
+
+LLVMValueRef hd_lanewise_loop(HdLanewise *lanewise, const HdAccess *access,
+                              const HdLaneAddresses *addresses)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    LLVMValueRef spare = spare_for(lanewise, access);
+    LLVMValueRef bits = mask_bits(lanewise, access);
+    LLVMValueRef enters = LLVMBuildIsNotNull(builder, bits, "");
+    if (!access->is_store) {
+        copy_lanes(lanewise, access, addresses, bits, enters);
+        return hd_access_fill_idle(builder, access, load_vector(lanewise, access, spare));
+    }
+    LLVMValueRef destination = spare;
+    if (access->form != HD_ACCESS_SCATTERED) {
+        LLVMValueRef is_full = hd_gang_all(builder, access->mask);
+        destination = LLVMBuildSelect(builder, is_full, addresses->base, spare, "");
+        enters = LLVMBuildAnd(builder, enters, LLVMBuildNot(builder, is_full, ""), "");
+    }
+    LLVMValueRef store = aligned(access, LLVMBuildStore(builder, access->value, destination));
+    copy_lanes(lanewise, access, addresses, bits, enters);
+    return store;
+}
+
+LLVMValueRef hd_lanewise_load_whole(HdLanewise *lanewise, const HdAccess *access)
+{
+    HdPassRun *run = lanewise->run;
+    LLVMBuilderRef builder = run->builder;
+    LLVMValueRef spare = spare_for(lanewise, access);
+    LLVMValueRef bits = mask_bits(lanewise, access);
+    LLVMValueRef any = LLVMBuildIsNotNull(builder, bits, "");
+    LLVMValueRef direct = LLVMBuildSelect(builder, any, access->address, spare, "");
+
+    LLVMValueRef number =
+        LLVMBuildPtrToInt(builder, direct, LLVMInt64TypeInContext(run->context), "");
+    LLVMValueRef in_page =
+        LLVMBuildAnd(builder, number, offset_constant(lanewise, SMALLEST_PAGE - 1), "");
+    LLVMValueRef last_start =
+        offset_constant(lanewise, SMALLEST_PAGE - access->lanes * access->size);
+    LLVMValueRef crosses = LLVMBuildICmp(builder, LLVMIntUGT, in_page, last_start, "");
+    LLVMBasicBlockRef loop =
+        copy_lanes(lanewise, access, &(HdLaneAddresses){.base = access->address}, bits,
+                   LLVMBuildAnd(builder, crosses, any, ""));
+
+    LLVMBasicBlockRef head = LLVMGetPreviousBasicBlock(loop);
+    hd_ir_set_likely(LLVMGetBasicBlockTerminator(head), false);
+    LLVMValueRef source = LLVMBuildPhi(builder, LLVMTypeOf(spare), "");
+    hd_ir_add_incoming(source, direct, head);
+    hd_ir_add_incoming(source, spare, loop);
+    /* It may pass the end of its object, from which LLVM must conclude nothing. */
+    LLVMValueRef load = load_vector(lanewise, access, source);
+    LLVMSetVolatile(load, true);
+    return hd_access_fill_idle(builder, access, load);
+}

@@ -1,0 +1,229 @@
+/* Chooses how each masked access is done on x86: by an instruction, or else lane by lane. LLVM
+ * would give every lane a branch, which is slow to compile and to run.
+ *
+ * Run it after the last instcombine. */
+#include "ir/edit.h"
+#include "passes/lanewise.h"
+
+enum {
+    OPTION_GATHER,
+    OPTION_MASKED_GATHER,
+    OPTION_SCATTER,
+    OPTION_MASKED_SCATTER,
+    OPTION_MASKED_UNROLL,
+    OPTION_UNROLL_BUDGET,
+    OPTION_READ_IDLE,
+};
+
+static const HdPassOption options[] = {
+    [OPTION_GATHER] = {"gather", 1, 0, 1, "use gather instructions when every lane is on"},
+    [OPTION_MASKED_GATHER] = {"masked_gather", 1, 0, 1, "use them under other masks"},
+    [OPTION_SCATTER] = {"scatter", 1, 0, 1, "use scatter instructions when every lane is on"},
+    [OPTION_MASKED_SCATTER] = {"masked_scatter", 1, 0, 1, "use them under other masks"},
+    [OPTION_MASKED_UNROLL] = {"masked_unroll", 4, 0, HD_MAX_LANES,
+                              "the most lanes of a masked access that are unrolled"},
+    [OPTION_UNROLL_BUDGET] = {"unroll_budget", 512, 0, INT32_MAX,
+                              "the most lanes that are unrolled in one function"},
+    [OPTION_READ_IDLE] = {"read_idle", 1, 0, 1,
+                          "let a masked load read idle lanes on the page of an active one"},
+};
+
+typedef struct Lowering {
+    HdPassRun *run;
+    HdShapes *shapes; /* NULL if the function has no gather or scatter */
+    HdLanewise lanewise;
+    int64_t budget;
+} Lowering;
+
+static bool has_instruction(const HdTarget *target, const HdAccess *access)
+{
+    bool is_wide = access->size >= 4;
+    switch (access->form) {
+    case HD_ACCESS_CONTIGUOUS:
+        return hd_target_has(target, is_wide ? "avx" : "avx512bw");
+    case HD_ACCESS_PACKED:
+        return hd_target_has(target, is_wide ? "avx512f" : "avx512vbmi2");
+    default:
+        /* On AVX2, LLVM emits a gather only with the feature that calls it fast. */
+        return is_wide && (hd_target_has(target, "avx512f") ||
+                           (!access->is_store && hd_target_has(target, "avx2") &&
+                            hd_target_has(target, "fast-gather")));
+    }
+}
+
+static bool prefers_instruction(const HdPassRun *run, const HdAccess *access)
+{
+    if (hd_ir_is_all_ones(access->mask))
+        return run->options[access->is_store ? OPTION_SCATTER : OPTION_GATHER];
+    return run->options[access->is_store ? OPTION_MASKED_SCATTER : OPTION_MASKED_GATHER];
+}
+
+/* Takes the access from the function's budget if so. */
+static bool unrolls(Lowering *lowering, const HdAccess *access)
+{
+    bool is_small = hd_ir_is_all_ones(access->mask) ||
+                    access->lanes <= lowering->run->options[OPTION_MASKED_UNROLL];
+    if (!is_small || hd_access_is_rare(access->call) || lowering->budget < access->lanes)
+        return false;
+    lowering->budget -= access->lanes;
+    return true;
+}
+
+/* The shape of a gather's or scatter's address. With pointers for an index, it has no other part
+ * than a constant. */
+static HdShape address_shape(Lowering *lowering, const HdAccess *access)
+{
+    HdShape shape = hd_shape(lowering->shapes, access->address);
+    if (!shape.root && (shape.base || shape.stride || shape.offsets))
+        return (HdShape){.index = access->address, .scale = 1};
+    return shape;
+}
+
+static HdLaneAddresses lane_addresses(Lowering *lowering, const HdAccess *access)
+{
+    if (access->form != HD_ACCESS_SCATTERED)
+        return (HdLaneAddresses){.base = access->address};
+    HdLaneAddresses addresses = {.shape = address_shape(lowering, access)};
+    LLVMBuilderRef builder = lowering->run->builder;
+    /* The constant comes last, so that the fields of a record share the rest. */
+    HdShape start = addresses.shape;
+    start.constant = 0;
+    if (start.root)
+        addresses.base = hd_shape_build_base(lowering->shapes, builder, &start, access->call);
+    if (start.stride)
+        addresses.stride = hd_shape_build_stride(lowering->shapes, builder, &start, access->call);
+    return addresses;
+}
+
+static bool fits_32_bits(int64_t value)
+{
+    return value >= INT32_MIN && value <= INT32_MAX;
+}
+
+/* The largest of x86's address scales that divides every lane's offset. */
+static int64_t common_unit(const HdShape *shape, unsigned lanes)
+{
+    int64_t all = 8 | shape->scale;
+    for (unsigned lane = 0; shape->offsets && lane < lanes; lane++)
+        all |= shape->offsets[lane];
+    return all & -all;
+}
+
+/* Whether each (scale * index + offset) / unit is sure to fit in 32 signed bits. */
+static bool has_small_offsets(const Lowering *lowering, const HdShape *shape, unsigned lanes,
+                              int64_t unit)
+{
+    int64_t least = 0;
+    int64_t most = 0;
+    if (shape->index) {
+        HdRange range = hd_range(hd_shapes_ranges(lowering->shapes), shape->index);
+        if (shape->index_is_unsigned) {
+            unsigned bits = hd_range_bits(LLVMTypeOf(shape->index));
+            range = (HdRange){.most = (int64_t)((UINT64_C(1) << bits) - 1)};
+        }
+        if (!fits_32_bits(range.least) || !fits_32_bits(range.most) || !fits_32_bits(shape->scale))
+            return false;
+        least = range.least * (shape->scale / unit);
+        most = range.most * (shape->scale / unit);
+    }
+    for (unsigned lane = 0; lane < lanes; lane++) {
+        int64_t offset = shape->offsets ? shape->offsets[lane] / unit : 0;
+        if (!fits_32_bits(offset) || !fits_32_bits(least + offset) || !fits_32_bits(most + offset))
+            return false;
+    }
+    return true;
+}
+
+/* (scale * index + offset) / unit for each lane, in the given vector type. */
+static LLVMValueRef build_indices(LLVMBuilderRef builder, const HdShape *shape, int64_t unit,
+                                  LLVMTypeRef type)
+{
+    LLVMValueRef offsets = hd_shape_offsets_over(shape, unit, type);
+    if (!shape->index)
+        return offsets;
+    LLVMValueRef indices =
+        LLVMBuildIntCast2(builder, shape->index, type, !shape->index_is_unsigned, "");
+    if (shape->scale != unit)
+        indices = LLVMBuildMul(builder, indices, hd_ir_int(type, shape->scale / unit), "");
+    return shape->offsets ? LLVMBuildAdd(builder, indices, offsets, "") : indices;
+}
+
+/* Gives a gather or scatter the address that x86 has: a scalar plus a scaled vector. A 32-bit index
+ * needs half as many instructions as a 64-bit one, so it is used wherever it is exact. */
+static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
+{
+    HdPassRun *run = lowering->run;
+    LLVMBuilderRef builder = run->builder;
+    HdShape shape = address_shape(lowering, access);
+    if (!shape.root || shape.stride || (!shape.index && !shape.offsets))
+        return NULL;
+
+    int64_t unit = common_unit(&shape, access->lanes);
+    /* Active lanes are inside a variable, so they are no further from its start than it is long. */
+    uint64_t room = hd_shape_object_size(&shape, run->layout);
+    bool is_small = has_small_offsets(lowering, &shape, access->lanes, unit) ||
+                    (room && room <= INT32_MAX && !shape.base && (uint64_t)shape.constant <= room);
+    /* An unsigned index less 2^31 is a signed one. */
+    bool is_biased = !is_small && shape.index && shape.index_is_unsigned && !shape.offsets &&
+                     shape.scale == unit && hd_range_bits(LLVMTypeOf(shape.index)) == 32;
+
+    LLVMTypeRef integer = LLVMIntTypeInContext(run->context, is_small || is_biased ? 32 : 64);
+    LLVMTypeRef type = LLVMVectorType(integer, access->lanes);
+    LLVMValueRef base = hd_shape_build_base(lowering->shapes, builder, &shape, access->call);
+    LLVMValueRef indices = build_indices(builder, &shape, unit, type);
+    if (is_biased) {
+        indices = LLVMBuildXor(builder, indices, hd_ir_int(type, INT32_MIN), "");
+        base = hd_access_offset(builder, base,
+                                hd_ir_int(LLVMInt64TypeInContext(run->context), unit << 31));
+    }
+    LLVMTypeRef step = LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)unit);
+    return hd_access_build(builder, access, LLVMBuildGEP2(builder, step, base, &indices, 1, ""));
+}
+
+/* NULL to keep the access. */
+static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
+{
+    HdPassRun *run = lowering->run;
+    bool is_scattered = access->form == HD_ACCESS_SCATTERED;
+    bool is_native = has_instruction(run->input->target, access);
+    hd_pass_position(run, access->call);
+    if (!is_scattered && hd_ir_is_all_ones(access->mask))
+        return hd_access_build(run->builder, access, access->address);
+    if (!is_scattered && is_native)
+        return NULL;
+    if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store && run->options[OPTION_READ_IDLE])
+        return hd_lanewise_load_whole(&lowering->lanewise, access);
+
+    bool is_unrolled =
+        !(is_native && prefers_instruction(run, access)) && unrolls(lowering, access);
+    if (is_native && !is_unrolled)
+        return use_instruction(lowering, access);
+    HdLaneAddresses addresses = lane_addresses(lowering, access);
+    return is_unrolled ? hd_lanewise_unroll(&lowering->lanewise, access, &addresses)
+                       : hd_lanewise_loop(&lowering->lanewise, access, &addresses);
+}
+
+static bool lower_memory(HdPassRun *run, LLVMValueRef function)
+{
+    Lowering lowering = {
+        .run = run,
+        .lanewise = {.run = run},
+        .budget = run->options[OPTION_UNROLL_BUDGET],
+    };
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HdAccesses accesses = hd_access_list(run->arena, cfg);
+    HD_EACH (i, accesses)
+        if (!lowering.shapes && accesses.items[i].form == HD_ACCESS_SCATTERED)
+            lowering.shapes = hd_shapes_analyse(run->arena, cfg, false);
+    HD_EACH (i, accesses)
+        accesses.items[i].replacement = lower(&lowering, &accesses.items[i]);
+    return hd_access_replace_all(run->arena, accesses, function);
+}
+
+const HdPass hd_pass_lower_memory = {
+    .name = "lower-memory",
+    .summary = "chooses the code for each gather, scatter and masked access",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = lower_memory,
+};

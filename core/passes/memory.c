@@ -1,0 +1,141 @@
+/* Turns a gather or scatter of one address into a scalar access, and one of consecutive addresses
+ * into a vector access. Any other affine address is rewritten as a scalar pointer plus 64-bit
+ * offsets, which stays exact when LLVM later drops the no-wrap flags that it was found from.
+ *
+ * Run it after inlining and SROA: once before instcombine, and again after unrolling. */
+#include "ir/access.h"
+#include "ir/edit.h"
+#include "ir/gang.h"
+#include "ir/shape.h"
+#include "passes/pass.h"
+
+enum { OPTION_WRAP_TESTS };
+
+static const HdPassOption options[] = {
+    [OPTION_WRAP_TESTS] = {"wrap_tests", 1, 0, 1,
+                           "test at run time whether an index that might wrap is contiguous"},
+};
+
+static LLVMValueRef last_active_lane(LLVMBuilderRef builder, const HdAccess *access)
+{
+    LLVMValueRef bits = hd_gang_bits(builder, access->mask);
+    LLVMTypeRef type = LLVMTypeOf(bits);
+    LLVMValueRef last = hd_ir_int(type, access->lanes - 1);
+    if (hd_ir_is_all_ones(access->mask))
+        return last;
+    LLVMValueRef arguments[] = {
+        LLVMBuildOr(builder, bits, hd_ir_int(type, 1), ""),
+        LLVMConstAllOnes(LLVMInt1TypeInContext(LLVMGetBuilderContext(builder))),
+    };
+    LLVMValueRef idle = hd_ir_simple_intrinsic(builder, "llvm.ctlz", arguments, 2);
+    return LLVMBuildSub(builder, last, idle, "");
+}
+
+static LLVMValueRef store_scalar(HdPassRun *run, HdShapes *shapes, const HdAccess *access,
+                                 const HdShape *address)
+{
+    LLVMBuilderRef builder = run->builder;
+    LLVMValueRef pointer = hd_shape_build_base(shapes, builder, address, access->call);
+    HdShape shape = hd_shape(shapes, access->value);
+    LLVMValueRef value = hd_shape_kind(&shape) == HD_SHAPE_UNIFORM
+                             ? hd_shape_build_scalar(shapes, builder, access->value, access->call)
+                             : LLVMBuildExtractElement(builder, access->value,
+                                                       last_active_lane(builder, access), "");
+    LLVMValueRef store =
+        LLVMBuildStore(builder, value, hd_access_unless_idle(builder, access, pointer));
+    LLVMSetAlignment(store, access->alignment);
+    return store;
+}
+
+static LLVMValueRef load_scalar(HdPassRun *run, HdShapes *shapes, const HdAccess *access)
+{
+    LLVMValueRef scalar = hd_shape_build_load(shapes, run->builder, access->call);
+    return hd_access_fill_idle(run->builder, access,
+                               hd_ir_splat(run->builder, scalar, access->lanes));
+}
+
+static LLVMValueRef access_vector(HdPassRun *run, HdShapes *shapes, const HdAccess *access,
+                                  const HdShape *address)
+{
+    LLVMBuilderRef builder = run->builder;
+    LLVMValueRef pointer = hd_shape_build_base(shapes, builder, address, access->call);
+    if (!address->assumptions)
+        return hd_access_build(builder, access, pointer);
+
+    LLVMValueRef holds = hd_shape_build_test(shapes, builder, address, access->call);
+    HdIfElse sides = hd_ir_if_else(builder, access->call, holds);
+    hd_ir_set_likely(LLVMGetBasicBlockTerminator(LLVMGetInstructionParent(holds)), true);
+    hd_ir_position_before(builder, sides.then_end);
+    LLVMValueRef fast = hd_access_build(builder, access, pointer);
+    hd_ir_position_before(builder, sides.else_end);
+    LLVMValueRef slow = hd_access_build(builder, access, access->address);
+    hd_access_mark_rare(slow);
+    return access->is_store ? fast : hd_ir_join(builder, sides, fast, slow);
+}
+
+/* Whether an address is one scalar pointer plus offsets that were never narrow. */
+static bool is_spelled_out(LLVMValueRef address)
+{
+    return LLVMIsConstant(address) ||
+           (LLVMIsAGetElementPtrInst(address) && LLVMGetNumOperands(address) == 2 &&
+            !hd_ir_lanes(LLVMTypeOf(LLVMGetOperand(address, 0))) &&
+            !LLVMIsACastInst(LLVMGetOperand(address, 1)));
+}
+
+static LLVMValueRef spell_out(HdPassRun *run, HdShapes *shapes, const HdAccess *access,
+                              const HdShape *address)
+{
+    LLVMBuilderRef builder = run->builder;
+    LLVMTypeRef type = LLVMVectorType(LLVMInt64TypeInContext(run->context), access->lanes);
+    LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
+    LLVMValueRef offsets = hd_shape_offsets_over(address, 1, type);
+    if (address->stride) {
+        LLVMValueRef stride = hd_shape_build_stride(shapes, builder, address, access->call);
+        LLVMValueRef strides = LLVMBuildMul(builder, hd_ir_splat(builder, stride, access->lanes),
+                                            hd_ir_ramp(type, 1), "");
+        offsets = address->offsets ? LLVMBuildAdd(builder, strides, offsets, "") : strides;
+    }
+    return hd_access_build(builder, access, hd_access_offset(builder, base, offsets));
+}
+
+/* NULL to keep the access. */
+static LLVMValueRef improve(HdPassRun *run, HdShapes *shapes, const HdAccess *access)
+{
+    HdShape address = hd_shape(shapes, access->address);
+    HdShapeKind kind = hd_shape_kind(&address);
+    if (kind == HD_SHAPE_GENERAL)
+        return NULL;
+    if (kind == HD_SHAPE_UNIFORM)
+        return access->is_store ? store_scalar(run, shapes, access, &address)
+                                : load_scalar(run, shapes, access);
+    int64_t step;
+    if (!address.stride && hd_shape_step(&address, access->lanes, &step) && step == access->size)
+        return access_vector(run, shapes, access, &address);
+    if (address.assumptions || is_spelled_out(access->address))
+        return NULL;
+    return spell_out(run, shapes, access, &address);
+}
+
+static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
+{
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HdAccesses accesses = hd_access_list(run->arena, cfg);
+    HdShapes *shapes = NULL;
+    HD_EACH (i, accesses) {
+        HdAccess *access = &accesses.items[i];
+        if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call))
+            continue;
+        if (!shapes)
+            shapes = hd_shapes_analyse(run->arena, cfg, run->options[OPTION_WRAP_TESTS]);
+        access->replacement = improve(run, shapes, access);
+    }
+    return hd_access_replace_all(run->arena, accesses, function);
+}
+
+const HdPass hd_pass_memory = {
+    .name = "memory",
+    .summary = "turns gathers and scatters into scalar and vector accesses",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = improve_accesses,
+};
