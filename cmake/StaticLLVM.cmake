@@ -21,6 +21,7 @@ heddle_ask_llvm(llvm_lib --libdir)
 heddle_ask_llvm(llvm_archives --link-static --libnames
                 x86 nvptx orcjit passes irreader bitreader bitwriter linker)
 separate_arguments(llvm_archives)
+list(JOIN llvm_archives ":" llvm_hidden)
 list(TRANSFORM llvm_archives PREPEND "${llvm_lib}/")
 
 add_library(heddle-llvm INTERFACE IMPORTED GLOBAL)
@@ -28,7 +29,7 @@ target_include_directories(heddle-llvm INTERFACE "${llvm_include}")
 target_link_libraries(heddle-llvm INTERFACE ${llvm_archives} stdc++ m z zstd ${CMAKE_DL_LIBS}
                                             Threads::Threads)
 # LLVM never frees its process-wide tables, so a library that holds it stays loaded.
-target_link_options(heddle-llvm INTERFACE LINKER:--exclude-libs,ALL LINKER:-z,nodelete)
+target_link_options(heddle-llvm INTERFACE LINKER:--exclude-libs,${llvm_hidden} LINKER:-z,nodelete)
 
 # lld links these archives several times sooner than GNU ld.
 if(EXISTS "${llvm_bin}/ld.lld")
