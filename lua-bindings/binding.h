@@ -1,0 +1,70 @@
+/* What the C files of the Lua module share. heddle/native.lua describes their Lua side.
+ *
+ * Any Lua call that allocates can jump out, or run a finalizer that closes a handle. So a binding
+ * checks its arguments, makes an empty userdata, calls the core and reports, in that order. */
+#ifndef HD_LUA_BINDING_H
+#define HD_LUA_BINDING_H
+
+#include <lauxlib.h>
+#include <lua.h>
+
+#include "heddle/heddle.h"
+
+/* open.c */
+
+typedef struct HdLuaScript {
+    const char *module;
+    const unsigned char *bytecode;
+    size_t size;
+} HdLuaScript;
+
+/* Written by embed.lua. The last has no name. */
+extern const HdLuaScript hd_lua_scripts[];
+
+__attribute__((visibility("default"))) int luaopen_heddle(lua_State *L);
+/* Registers a metatable that holds its own methods, and is its own __index unless it gives one. */
+void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
+
+/* value.c: bools and numbers */
+
+/* Room for a message; longer ones are cut. */
+enum { HD_LUA_MESSAGE_SIZE = 512 };
+
+/* The name of the buffers that hold a kind of data, or NULL if none does. */
+const char *hd_lua_kind_name(HdDataKind kind);
+size_t hd_lua_kind_size(HdDataKind kind);
+/* HD_DATA_VOID if no buffer has that name. */
+HdDataKind hd_lua_find_kind(const char *name);
+/* Fails if the Lua value has another type or is out of range. Never allocates. */
+bool hd_lua_to_scalar(lua_State *L, int index, HdDataKind kind, HdValue *value);
+/* Writes why hd_lua_to_scalar failed, as "expected ..., got ...". Never allocates. */
+void hd_lua_explain_scalar(lua_State *L, int index, HdDataKind kind,
+                           char reason[HD_LUA_MESSAGE_SIZE]);
+void hd_lua_push_scalar(lua_State *L, HdDataKind kind, HdValue value);
+
+/* buffer.c */
+
+typedef struct HdLuaBuffer {
+    void *data; /* inside the same userdata */
+    size_t length, size;
+    HdDataKind kind;
+} HdLuaBuffer;
+
+/* NULL if the value is not a buffer. */
+HdLuaBuffer *hd_lua_test_buffer(lua_State *L, int index);
+/* Each `open` adds its functions to the table on top of the stack. */
+void hd_lua_open_buffers(lua_State *L);
+
+/* program.c */
+
+/* Pushes a handle, and returns the place for the program that it will own. */
+HdProgram **hd_lua_push_empty_program(lua_State *L);
+/* Pushes a table of functions for the handle on top of the stack. */
+void hd_lua_push_exports(lua_State *L);
+void hd_lua_open_programs(lua_State *L);
+
+/* compiler.c */
+
+void hd_lua_open_compiler(lua_State *L);
+
+#endif

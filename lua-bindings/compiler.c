@@ -1,0 +1,387 @@
+/* Contexts, targets and modules: one Lua function for each step of the C API. A step that fails
+ * returns nil or false, and leaves the reason in the context's diagnostics. */
+#include <string.h>
+
+#include "lua-bindings/binding.h"
+
+static const char context_class[] = "heddle.context";
+static const char target_class[] = "heddle.target";
+static const char module_class[] = "heddle.module";
+
+typedef struct ContextBox {
+    HdContext *context; /* NULL once closed */
+} ContextBox;
+
+/* A target or a module. It pins its parent, and is stale once the context is closed. */
+typedef struct ChildBox {
+    const ContextBox *owner;
+    const HdTarget *target;
+    HdModule *module;
+} ChildBox;
+
+/* Call this after the last allocation, which may have run a finalizer that closed the context. */
+static HdContext *check_open(lua_State *L, const ContextBox *box)
+{
+    if (!box->context)
+        luaL_error(L, "this compile has ended");
+    return box->context;
+}
+
+static ContextBox *check_context(lua_State *L)
+{
+    return luaL_checkudata(L, 1, context_class);
+}
+
+static ChildBox *check_child(lua_State *L, const char *class)
+{
+    ChildBox *box = luaL_checkudata(L, 1, class);
+    check_open(L, box->owner);
+    return box;
+}
+
+static ChildBox *push_empty_child(lua_State *L, const char *class, const ContextBox *owner)
+{
+    ChildBox *box = lua_newuserdatauv(L, sizeof *box, 1);
+    *box = (ChildBox){.owner = owner};
+    lua_pushvalue(L, 1);
+    lua_setiuservalue(L, -2, 1);
+    luaL_setmetatable(L, class);
+    return box;
+}
+
+/* Unlike luaL_checkstring, it converts nothing, and refuses what C would cut short. */
+static const char *check_c_string(lua_State *L, int index)
+{
+    size_t size = 0;
+    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
+    if (!text || memchr(text, 0, size))
+        luaL_error(L, "expected a string with no zero byte");
+    return text;
+}
+
+/* The field readers leave what they read on the stack, which keeps it alive. */
+static int push_field(lua_State *L, int table, const char *field)
+{
+    luaL_checktype(L, table, LUA_TTABLE);
+    lua_getfield(L, table, field);
+    return lua_gettop(L);
+}
+
+static bool boolean_field(lua_State *L, int table, const char *field)
+{
+    return lua_toboolean(L, push_field(L, table, field));
+}
+
+static unsigned unsigned_field(lua_State *L, int table, const char *field)
+{
+    lua_Integer value = luaL_checkinteger(L, push_field(L, table, field));
+    luaL_argcheck(L, value >= 0 && value <= UINT_MAX, table, "a field is out of range");
+    return (unsigned)value;
+}
+
+static const char *string_field(lua_State *L, int table, const char *field)
+{
+    return check_c_string(L, push_field(L, table, field));
+}
+
+static const char *optional_string_field(lua_State *L, int table, const char *field)
+{
+    int index = push_field(L, table, field);
+    return lua_isnil(L, index) ? NULL : check_c_string(L, index);
+}
+
+static const char *const *strings_field(lua_State *L, int table, const char *field, size_t *count)
+{
+    int list = push_field(L, table, field);
+    luaL_checktype(L, list, LUA_TTABLE);
+    *count = lua_rawlen(L, list);
+    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
+    const char **strings = (const char **)lua_newuserdatauv(L, *count * sizeof *strings, 0);
+    for (size_t i = 0; i < *count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        strings[i] = check_c_string(L, -1);
+        lua_pop(L, 1);
+    }
+    return strings;
+}
+
+static int return_bytes(lua_State *L, bool succeeded, const HdBytes *bytes)
+{
+    if (succeeded)
+        lua_pushlstring(L, bytes->data, bytes->size);
+    else
+        luaL_pushfail(L);
+    return 1;
+}
+
+/* ---- Contexts ---- */
+
+static int new_context(lua_State *L)
+{
+    HdContextOptions options = {
+        .hide_warnings = boolean_field(L, 1, "hide_warnings"),
+        .hide_performance_warnings = boolean_field(L, 1, "hide_performance_warnings"),
+        .warnings_are_errors = boolean_field(L, 1, "warnings_are_errors"),
+    };
+    ContextBox *box = lua_newuserdatauv(L, sizeof *box, 0);
+    box->context = NULL;
+    luaL_setmetatable(L, context_class);
+    box->context = hd_context_create(&options);
+    return box->context ? 1 : luaL_error(L, "not enough memory for a compile");
+}
+
+static int context_close(lua_State *L)
+{
+    ContextBox *box = check_context(L);
+    hd_context_destroy(box->context);
+    box->context = NULL;
+    return 0;
+}
+
+/* Looked up afresh for each field, since pushing one allocates. NULL past the last. */
+static const HdDiagnostic *diagnostic_at(lua_State *L, size_t index)
+{
+    size_t count;
+    const HdDiagnostic *all = hd_context_diagnostics(check_open(L, check_context(L)), &count);
+    return index < count ? &all[index] : NULL;
+}
+
+static void set_string(lua_State *L, const char *field, const char *text)
+{
+    lua_pushstring(L, text);
+    lua_setfield(L, -2, field);
+}
+
+static void set_integer(lua_State *L, const char *field, lua_Integer value)
+{
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, field);
+}
+
+static int context_diagnostics(lua_State *L)
+{
+    static const char *const severities[] = {
+        [HD_SEVERITY_ERROR] = "error",
+        [HD_SEVERITY_WARNING] = "warning",
+        [HD_SEVERITY_PERFORMANCE] = "performance",
+        [HD_SEVERITY_NOTE] = "note",
+    };
+    lua_newtable(L);
+    for (size_t i = 0; diagnostic_at(L, i); i++) {
+        lua_newtable(L);
+        set_string(L, "severity", severities[diagnostic_at(L, i)->severity]);
+        set_string(L, "file", diagnostic_at(L, i)->file);
+        set_integer(L, "line", diagnostic_at(L, i)->line);
+        set_integer(L, "column", diagnostic_at(L, i)->column);
+        set_string(L, "message", diagnostic_at(L, i)->message);
+        set_string(L, "text", diagnostic_at(L, i)->text);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int context_write_file(lua_State *L)
+{
+    const char *path = check_c_string(L, 2);
+    HdBytes bytes;
+    bytes.data = luaL_checklstring(L, 3, &bytes.size);
+    lua_pushboolean(L, hd_write_file(check_open(L, check_context(L)), path, bytes));
+    return 1;
+}
+
+/* ---- Targets ---- */
+
+static int context_target(lua_State *L)
+{
+    const ContextBox *owner = check_context(L);
+    HdTargetOptions options = {
+        .name = string_field(L, 2, "name"),
+        .cpu = string_field(L, 2, "cpu"),
+        .features = optional_string_field(L, 2, "features"),
+        .tune_cpu = optional_string_field(L, 2, "tune_cpu"),
+        .width = unsigned_field(L, 2, "width"),
+        .codegen_level = unsigned_field(L, 2, "codegen_level"),
+    };
+    ChildBox *box = push_empty_child(L, target_class, owner);
+    box->target = hd_target_create(check_open(L, owner), &options);
+    return box->target ? 1 : 0;
+}
+
+static int target_has(lua_State *L)
+{
+    const char *feature = check_c_string(L, 2);
+    lua_pushboolean(L, hd_target_has(check_child(L, target_class)->target, feature));
+    return 1;
+}
+
+static int target_runs_here(lua_State *L)
+{
+    lua_pushboolean(L, hd_target_runs_here(check_child(L, target_class)->target));
+    return 1;
+}
+
+static HdSource check_source(lua_State *L)
+{
+    HdSource source = {
+        .name = string_field(L, 2, "name"),
+        .is_whole_program = boolean_field(L, 2, "is_whole_program"),
+    };
+    source.text.data = luaL_optlstring(L, push_field(L, 2, "text"), NULL, &source.text.size);
+    source.defines = strings_field(L, 2, "defines", &source.define_count);
+    source.include_paths = strings_field(L, 2, "include_paths", &source.include_path_count);
+    return source;
+}
+
+static int target_preprocess(lua_State *L)
+{
+    const ChildBox *box = check_child(L, target_class);
+    HdSource source = check_source(L);
+    HdBytes output;
+    bool succeeded = hd_source_preprocess(check_open(L, box->owner), box->target, &source, &output);
+    return return_bytes(L, succeeded, &output);
+}
+
+/* ---- Modules ---- */
+
+static int target_module(lua_State *L)
+{
+    const ChildBox *parent = check_child(L, target_class);
+    HdSource source = check_source(L);
+    ChildBox *box = push_empty_child(L, module_class, parent->owner);
+    box->module = hd_module_create(check_open(L, box->owner), parent->target, &source);
+    return box->module ? 1 : 0;
+}
+
+typedef struct NamedIntegers {
+    size_t count;
+    HdPassSetting items[];
+} NamedIntegers;
+
+/* Pushes the array that it returns. The names stay in the table. */
+static NamedIntegers *push_named_integers(lua_State *L, int table)
+{
+    luaL_checktype(L, table, LUA_TTABLE);
+    size_t room = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+        room++;
+    NamedIntegers *list = lua_newuserdatauv(L, sizeof *list + room * sizeof list->items[0], 0);
+    list->count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        luaL_argcheck(L, list->count < room && lua_isinteger(L, -1), table, "expected integers");
+        list->items[list->count++] = (HdPassSetting){check_c_string(L, -2), lua_tointeger(L, -1)};
+    }
+    return list;
+}
+
+static bool answer_reflect(void *user, const char *key, int64_t *value)
+{
+    const NamedIntegers *map = user;
+    *value = 0;
+    for (size_t i = 0; i < map->count; i++)
+        if (!strcmp(map->items[i].name, key))
+            *value = map->items[i].value;
+    return true;
+}
+
+static int module_run_pass(lua_State *L)
+{
+    lua_settop(L, 4);
+    const NamedIntegers *settings = push_named_integers(L, 3);
+    HdPassRequest request = {
+        .name = check_c_string(L, 2),
+        .settings = settings->items,
+        .setting_count = settings->count,
+        .reflect = answer_reflect,
+        .user = push_named_integers(L, 4),
+    };
+    HdModule *module = check_child(L, module_class)->module;
+    bool changed = false;
+    lua_pushboolean(L, hd_module_run_pass(module, &request, &changed));
+    lua_pushboolean(L, changed);
+    return 2;
+}
+
+static int module_run_llvm(lua_State *L)
+{
+    const char *pipeline = check_c_string(L, 2);
+    lua_pushboolean(L, hd_module_run_llvm(check_child(L, module_class)->module, pipeline));
+    return 1;
+}
+
+static int module_emit(lua_State *L)
+{
+    static const char *const kinds[] = {
+        [HD_OUTPUT_OBJECT] = "object",   [HD_OUTPUT_ASSEMBLY] = "assembly", [HD_OUTPUT_IR] = "ir",
+        [HD_OUTPUT_BITCODE] = "bitcode", [HD_OUTPUT_HEADER] = "header",     NULL,
+    };
+    HdOutput kind = (HdOutput)luaL_checkoption(L, 2, NULL, kinds);
+    HdBytes output;
+    bool succeeded = hd_module_emit(check_child(L, module_class)->module, kind, &output);
+    return return_bytes(L, succeeded, &output);
+}
+
+static int module_load(lua_State *L)
+{
+    luaL_checkany(L, 1);
+    HdProgram **program = hd_lua_push_empty_program(L);
+    *program = hd_program_load(check_child(L, module_class)->module);
+    if (!*program)
+        return 0;
+    hd_lua_push_exports(L);
+    return 2;
+}
+
+static int describe_passes(lua_State *L)
+{
+    lua_newtable(L);
+    HdPassInfo pass;
+    for (size_t i = 0; hd_pass_describe(i, &pass); i++) {
+        lua_newtable(L);
+        for (size_t j = 0; j < pass.option_count; j++) {
+            lua_newtable(L);
+            set_integer(L, "least", pass.options[j].least);
+            set_integer(L, "most", pass.options[j].most);
+            lua_setfield(L, -2, pass.options[j].name);
+        }
+        lua_setfield(L, -2, pass.name);
+    }
+    return 1;
+}
+
+void hd_lua_open_compiler(lua_State *L)
+{
+    static const luaL_Reg context_methods[] = {
+        {"diagnostics", context_diagnostics},
+        {"write_file", context_write_file},
+        {"target", context_target},
+        {"__close", context_close},
+        {"__gc", context_close},
+        {NULL, NULL},
+    };
+    static const luaL_Reg target_methods[] = {
+        {"has", target_has},
+        {"runs_here", target_runs_here},
+        {"preprocess", target_preprocess},
+        {"module", target_module},
+        {NULL, NULL},
+    };
+    static const luaL_Reg module_methods[] = {
+        {"run_pass", module_run_pass},
+        {"run_llvm", module_run_llvm},
+        {"emit", module_emit},
+        {"load", module_load},
+        {NULL, NULL},
+    };
+    static const luaL_Reg functions[] = {
+        {"context", new_context},
+        {"passes", describe_passes},
+        {NULL, NULL},
+    };
+    hd_lua_define_class(L, context_class, context_methods);
+    hd_lua_define_class(L, target_class, target_methods);
+    hd_lua_define_class(L, module_class, module_methods);
+    luaL_setfuncs(L, functions, 0);
+    set_string(L, "version", HD_VERSION);
+    lua_pushfstring(L, "%d.%d", HD_LANGUAGE_MAJOR, HD_LANGUAGE_MINOR);
+    lua_setfield(L, -2, "language_version");
+}

@@ -1,0 +1,142 @@
+-- Checks the values that scripts hand to Heddle. A checker takes a value and the words that name
+-- it, and returns the value in its normal form or raises.
+local tables = require "heddle.tables"
+
+local check = {}
+
+---@alias heddle.Checker fun(value: any, what: string): any
+---@alias heddle.Integers table<string, integer>
+
+--- Raises an error at the nearest line that is not Heddle's own.
+---@param format string
+---@param ... any
+function check.fail(format, ...)
+  local level = 1
+  repeat
+    level = level + 1
+    local frame = debug.getinfo(level, "Sl")
+  until not frame or (frame.currentline > 0 and not frame.source:find("^=heddle/"))
+  error(format:format(...), level)
+end
+
+--- Raises for a name that is not among the keys of `known`, and lists those.
+---@param what string
+---@param name any
+---@param known table<string, any>
+function check.fail_unknown(what, name, known)
+  local names = table.concat(tables.sorted_keys(known), ", ")
+  check.fail(
+    "unknown %s '%s'; expected %s",
+    what,
+    name,
+    names == "" and "none" or "one of " .. names
+  )
+end
+
+--- Raises unless `holds`.
+---@param holds any
+---@param value any
+---@param what string
+---@param expected string
+function check.expect(holds, value, what, expected)
+  if not holds then
+    local found = type(value) == "number" and tostring(value) or type(value)
+    check.fail("%s must be %s, got %s", what, expected, found)
+  end
+end
+
+---@param name type
+---@return heddle.Checker
+local function of_type(name)
+  return function(value, what)
+    check.expect(type(value) == name, value, what, "a " .. name)
+    return value
+  end
+end
+
+check.boolean = of_type("boolean")
+check.bytes = of_type("string")
+check.table = of_type("table")
+
+--- A string that C can hold.
+---@type heddle.Checker
+function check.string(value, what)
+  if check.bytes(value, what):find("\0", 1, true) then
+    check.fail("%s must not hold a zero byte", what)
+  end
+  return value
+end
+
+--- Accepts booleans too, as 0 and 1.
+---@type heddle.Checker
+function check.integer(value, what)
+  if type(value) == "boolean" then
+    return value and 1 or 0
+  end
+  local integer = type(value) == "number" and math.tointeger(value)
+  check.expect(integer, value, what, "an integer")
+  return integer
+end
+
+---@param least integer
+---@param most integer
+---@return heddle.Checker
+function check.range(least, most)
+  return function(value, what)
+    local integer = check.integer(value, what)
+    local expected = ("from %d to %d"):format(least, most)
+    check.expect(integer >= least and integer <= most, value, what, expected)
+    return integer
+  end
+end
+
+---@param ... string|integer
+---@return heddle.Checker
+function check.one_of(...)
+  local choices = { ... }
+  return function(value, what)
+    for _, choice in ipairs(choices) do
+      if value == choice then
+        return choice
+      end
+    end
+    check.fail("%s must be one of %s, got %s", what, table.concat(choices, ", "), value)
+  end
+end
+
+---@type heddle.Checker
+function check.strings(value, what)
+  local list = {}
+  for _ in pairs(check.table(value, what)) do
+    list[#list + 1] = check.string(value[#list + 1], ("%s[%d]"):format(what, #list + 1))
+  end
+  return list
+end
+
+--- A table from names to integers.
+---@type heddle.Checker
+function check.integers(value, what)
+  local map = {}
+  for name, integer in pairs(check.table(value, what)) do
+    map[name] = check.integer(integer, what .. "." .. check.string(name, "a key of " .. what))
+  end
+  return map
+end
+
+--- A table whose fields are all optional, and all among those given.
+---@param checkers table<string, heddle.Checker>
+---@return heddle.Checker
+function check.fields(checkers)
+  return function(value, what)
+    local checked = {}
+    for _, name in ipairs(tables.sorted_keys(check.table(value, what))) do
+      if not checkers[name] then
+        check.fail_unknown(what .. " field", name, checkers)
+      end
+      checked[name] = checkers[name](value[name], what .. "." .. name)
+    end
+    return checked
+  end
+end
+
+return check

@@ -1,0 +1,195 @@
+-- The `heddle` command: a function from its arguments to its exit status.
+local Unit = require "heddle.unit"
+local arguments = require "heddle.arguments"
+local check = require "heddle.check"
+local flags = require "heddle.flags"
+local native = require "heddle.native"
+local scripts = require "heddle.scripts"
+
+local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
+local STANDARD_STREAM = "-"
+local USAGE = [[
+usage: heddle FILE [FLAG...]       compile an ISPC source; - is standard input
+       heddle run SCRIPT [ARG...]  run a Lua script, which can require "heddle"
+
+]]
+
+--- `prepare` raises for a bad command line, and `execute` for bad input.
+---@class heddle.Command
+---@field prepare fun(words: string[]): any
+---@field execute fun(prepared: any): succeeded: boolean
+
+---@param text string
+local function print_output(text)
+  local written, problem = io.stdout:write(text)
+  if written then
+    written, problem = io.stdout:flush()
+  end
+  if not written then
+    check.fail("cannot write to standard output: %s", problem)
+  end
+end
+
+---@param kind heddle.ScriptKind
+---@param reference any
+local function check_stock_name(kind, reference)
+  if reference and not scripts.is_path(reference) then
+    scripts.stock_module(kind, reference)
+  end
+end
+
+--- Finds what is wrong with the choice of machine before any of the user's scripts is read.
+---@param settings heddle.Settings
+local function check_machine(settings)
+  local target = settings.target --[[@as string?]]
+  check_stock_name("target", target)
+  check_stock_name("target", settings.policy)
+  check_stock_name("pipeline", settings.pipeline)
+  if settings.cpu and not settings.policy and not (target and scripts.is_path(target)) then
+    local context <close> = native.context {}
+    Unit.new(context, { target = target, cpu = settings.cpu })
+  end
+end
+
+---@param settings heddle.Settings
+local function check_outputs(settings)
+  if settings.emit == "preprocessed" then
+    settings.output = settings.output or STANDARD_STREAM
+    if settings.header then
+      check.fail("'-E' cannot be combined with '-h'")
+    end
+  end
+  if settings.output and settings.output == settings.header then
+    check.fail("'-o' and '-h' both name '%s'", settings.output)
+  end
+  local file = settings.file
+  if file ~= STANDARD_STREAM and (file == settings.output or file == settings.header) then
+    check.fail("the output would overwrite the source '%s'", file)
+  end
+end
+
+---@param words string[]
+---@return heddle.Settings
+local function prepare_compile(words)
+  local settings = {} ---@type heddle.Settings
+  local files = arguments.parse(flags, words, settings)
+  if settings.show then
+    return settings
+  elseif #files == 0 then
+    check.fail("no source file was given")
+  elseif #files > 1 then
+    check.fail("give one source file, not both '%s' and '%s'", files[1], files[2])
+  end
+  settings.file = files[1]
+  if settings.is_unoptimized then
+    settings.pipeline, settings.codegen_level = settings.pipeline or "debug", 0
+  end
+  check_machine(settings)
+  check_outputs(settings)
+  return settings
+end
+
+--- Nothing is written until every output has been made.
+---@param context heddle.native.Context
+---@param settings heddle.Settings
+---@return boolean succeeded
+local function write_outputs(context, settings)
+  local kinds, paths = {}, {}
+  if settings.output then
+    kinds[1], paths[1] = settings.emit or "object", settings.output
+  end
+  if settings.header then
+    kinds[#kinds + 1], paths[#paths + 1] = "header", settings.header
+  end
+  local outputs = Unit.new(context, settings):translate(kinds)
+  if not outputs then
+    return false
+  elseif #kinds == 0 and not settings.hide_warnings then
+    io.stderr:write("heddle: warning: nothing was written, as neither -o nor -h was given\n")
+  end
+  for i, path in ipairs(paths) do
+    if path == STANDARD_STREAM then
+      print_output(outputs[kinds[i]])
+    elseif not context:write_file(path, outputs[kinds[i]]) then
+      return false
+    end
+  end
+  return true
+end
+
+---@param settings heddle.Settings
+---@return boolean succeeded
+local function execute_compile(settings)
+  if settings.show == "help" then
+    print_output(USAGE .. arguments.help(flags))
+    return true
+  elseif settings.show == "version" then
+    print_output(("Heddle %s (ISPC language %s)\n"):format(native.version, native.language_version))
+    return true
+  elseif settings.file == STANDARD_STREAM then
+    local source, problem = io.stdin:read("a")
+    if not source then
+      check.fail("cannot read standard input: %s", problem)
+    end
+    settings.file, settings.name, settings.source = nil, "<stdin>", source
+  end
+  local context <close> = native.context(settings)
+  local succeeded = write_outputs(context, settings)
+  for _, diagnostic in ipairs(context:diagnostics()) do
+    io.stderr:write((diagnostic.file and "" or "heddle: ") .. diagnostic.text .. "\n")
+  end
+  return succeeded
+end
+
+--- Returns the script's `arg`, laid out as the `lua` command does it.
+---@param words string[]
+---@return table<integer, string>
+local function prepare_run(words)
+  if not words[2] then
+    check.fail("'run' needs a script")
+  elseif words[2]:find("^%-") then
+    check.fail("'%s' is not supported by 'run'", words[2])
+  end
+  return table.move(words, 0, #words, -2, {})
+end
+
+---@param problem any
+---@return string
+local function with_traceback(problem)
+  -- The frames from xpcall down are the command's own.
+  return (debug.traceback(tostring(problem), 2):gsub("^(.*)\n[^\n]*'xpcall'.-$", "%1"))
+end
+
+---@param script_arguments table<integer, string>
+---@return boolean succeeded
+local function execute_run(script_arguments)
+  _G.arg = script_arguments
+  local script, problem = loadfile(script_arguments[0], "t")
+  local succeeded = false
+  if script then
+    succeeded, problem = xpcall(script, with_traceback, table.unpack(script_arguments))
+  end
+  return succeeded or error(problem, 0)
+end
+
+---@type heddle.Command
+local compile = { prepare = prepare_compile, execute = execute_compile }
+
+---@type table<string, heddle.Command>
+local subcommands = { run = { prepare = prepare_run, execute = execute_run } }
+
+---@param words string[] with the command's own name at index 0
+---@return integer status
+return function(words)
+  local command = subcommands[words[1]] or compile
+  local is_prepared, prepared = pcall(command.prepare, words)
+  if not is_prepared then
+    io.stderr:write(("heddle: error: %s\nTry 'heddle --help'.\n"):format(prepared))
+    return BAD_COMMAND_LINE
+  end
+  local returned, result = pcall(command.execute, prepared)
+  if not returned then
+    io.stderr:write(("heddle: error: %s\n"):format(result))
+  end
+  return returned and result and SUCCESS or BAD_INPUT
+end

@@ -1,0 +1,53 @@
+---@meta heddle.native
+-- Describes the C layer to the language server. It is private to the module.
+-- A step that fails returns nil or false, and leaves the reason in the context's diagnostics.
+
+---@alias heddle.ElementType
+---| "bool" | "int" | "uint" | "float" | "double"
+---| "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64"
+
+---@class heddle.Buffer
+---@operator len: integer
+---@field [integer] number|boolean
+---@field type heddle.ElementType
+---@field totable fun(self: heddle.Buffer): (number|boolean)[]
+---@field tobytes fun(self: heddle.Buffer): string
+
+---@class heddle.native.Context
+---@field diagnostics fun(self): heddle.Diagnostic[]
+---@field write_file fun(self, path: string, bytes: string): boolean
+---@field target fun(self, policy: heddle.Policy): heddle.native.Target?
+
+---@class heddle.native.Source
+---@field name string
+---@field text string? nil reads the file `name`
+---@field defines string[]
+---@field include_paths string[]
+---@field is_whole_program boolean
+
+---@class heddle.native.Target
+---@field has fun(self, feature: string): boolean
+---@field runs_here fun(self): boolean
+---@field preprocess fun(self, source: heddle.native.Source): string?
+---@field module fun(self, source: heddle.native.Source): heddle.native.Module?
+
+---@class heddle.native.Module
+---@field run_pass fun(self, name: string, settings: table, reflect: table): boolean, boolean
+---@field run_llvm fun(self, pipeline: string): boolean
+---@field emit fun(self, kind: heddle.Output): string?
+---@field load fun(self): heddle.native.Program?, table<string, function>
+
+---@class heddle.native.Program
+---@field close fun(self)
+
+---@class heddle.native
+---@field version string
+---@field language_version string
+---@field null lightuserdata
+---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer
+---@field frombytes fun(type: heddle.ElementType, bytes: string): heddle.Buffer
+---@field context fun(options: heddle.Request): heddle.native.Context
+---@field passes fun(): table<string, table<string, { least: integer, most: integer }>>
+local native = {}
+
+return native

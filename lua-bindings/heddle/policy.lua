@@ -1,0 +1,155 @@
+-- Policies: tables that describe a target and the choices made for it. This checks them, and
+-- flattens a chain of them into one.
+local check = require "heddle.check"
+local native = require "heddle.native"
+local scripts = require "heddle.scripts"
+local tables = require "heddle.tables"
+
+local policies = {}
+
+---@class heddle.Policy
+---@field extends? string|heddle.Policy
+---@field name? string
+---@field cpu? string
+---@field features? string
+---@field tune_cpu? string
+---@field requires? string[] features that the CPU must have
+---@field width? integer
+---@field codegen_level? integer
+---@field pipeline? string|heddle.Pipeline
+---@field reflect? table<string, integer|boolean>
+---@field passes? table<string, table<string, integer|boolean>>
+
+local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
+local BEST_FIRST = { "avx512", "avx2", "sse4" }
+local MAX_CHAIN = 32
+
+--- The checker of each pass's settings.
+---@type table<string, heddle.Checker>
+policies.pass_settings = {}
+for name, options in pairs(native.passes()) do
+  local checkers = {}
+  for option, limits in pairs(options) do
+    checkers[option] = check.range(limits.least, limits.most)
+  end
+  policies.pass_settings[name] = check.fields(checkers)
+end
+
+---@type table<string, heddle.Checker>
+policies.fields = {
+  extends = scripts.reference_to("table"),
+  name = check.string,
+  cpu = check.string,
+  features = check.string,
+  tune_cpu = check.string,
+  requires = check.strings,
+  width = check.one_of(4, 8, 16, 32, 64),
+  codegen_level = check.one_of(0, 1, 2, 3),
+  pipeline = scripts.reference_to("function"),
+  reflect = check.integers,
+  passes = check.fields(policies.pass_settings),
+}
+local check_policy = check.fields(policies.fields)
+
+---@param base heddle.Policy
+---@param layer heddle.Policy
+---@return heddle.Policy
+local function extend(base, layer)
+  local policy = tables.merge(base, layer)
+  policy.extends = nil
+  policy.reflect = tables.merge(base.reflect, layer.reflect)
+  policy.passes = tables.merge(base.passes)
+  for name, settings in pairs(layer.passes or {}) do
+    policy.passes[name] = tables.merge(policy.passes[name], settings)
+  end
+  if base.features and layer.features then
+    policy.features = base.features .. "," .. layer.features
+  end
+  return policy
+end
+
+---@param reference string|heddle.Policy
+---@param depth integer
+---@return heddle.Policy
+local function flatten(reference, depth)
+  if depth > MAX_CHAIN then
+    check.fail("a policy extends itself, or a chain of more than %d others", MAX_CHAIN)
+  end
+  local value, file = scripts.load("target", reference)
+  local layer = check_policy(value, file and file .. ": policy" or "policy")
+  layer.pipeline = scripts.beside(layer.pipeline, file)
+  local base = layer.extends and flatten(scripts.beside(layer.extends, file), depth + 1)
+  return extend(base or {}, layer)
+end
+
+--- Returns the policy that a request asks for, flat and complete, in a table of its own.
+---@param request heddle.Request
+---@return heddle.Policy
+function policies.resolve(request)
+  local policy = flatten(request.policy or {}, 0)
+  if policy.cpu and request.target then
+    check.fail("the policy names its own CPU, so it cannot be combined with a target")
+  elseif not policy.cpu then
+    policy = extend(flatten(request.target or {}, 0), policy)
+  end
+  if not policy.cpu then
+    policy = extend(flatten(request.cpu and policies.best_for(request.cpu) or "host", 0), policy)
+  end
+  policy = tables.merge(DEFAULTS, policy, {
+    cpu = request.cpu,
+    tune_cpu = request.cpu,
+    width = request.width,
+    codegen_level = request.codegen_level,
+    pipeline = request.pipeline,
+  })
+  if not policy.width then
+    check.fail("a policy that names a CPU must give a width, or extend a policy that does")
+  end
+  return policy
+end
+
+---@param context heddle.native.Context
+---@param policy heddle.Policy
+---@return heddle.native.Target target
+---@return string? missing a feature that the policy requires and the CPU lacks
+local function describe(context, policy)
+  local target = context:target(policy)
+  if not target then
+    check.fail("%s", context:diagnostics()[1].message)
+  end
+  ---@cast target -nil
+  for _, feature in ipairs(policy.requires or {}) do
+    if not target:has(feature) then
+      return target, feature
+    end
+  end
+  return target
+end
+
+--- Raises if the policy's machine is not one that Heddle knows.
+---@param context heddle.native.Context
+---@param policy heddle.Policy
+---@return heddle.native.Target
+function policies.create_target(context, policy)
+  local target, missing = describe(context, policy)
+  if missing then
+    check.fail("target '%s' requires %s, which CPU '%s' lacks", policy.name, missing, policy.cpu)
+  end
+  return target
+end
+
+--- Names the fastest stock policy that a CPU can run, or else the least demanding.
+---@param cpu string
+---@return string
+function policies.best_for(cpu)
+  local context <close> = native.context {}
+  for _, name in ipairs(BEST_FIRST) do
+    local _, missing = describe(context, policies.resolve { target = name, cpu = cpu })
+    if not missing then
+      return name
+    end
+  end
+  return BEST_FIRST[#BEST_FIRST]
+end
+
+return policies

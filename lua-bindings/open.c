@@ -1,0 +1,48 @@
+/* Opens the module: offers the embedded scripts to `require`, and runs the first of them. */
+#include "lua-bindings/binding.h"
+
+void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods)
+{
+    luaL_newmetatable(L, name);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    /* A script that could edit the metatable could take away a finalizer. */
+    lua_pushstring(L, name);
+    lua_setfield(L, -2, "__metatable");
+    luaL_setfuncs(L, methods, 0);
+    lua_pop(L, 1);
+}
+
+static int open_native(lua_State *L)
+{
+    lua_newtable(L);
+    hd_lua_open_buffers(L);
+    hd_lua_open_programs(L);
+    hd_lua_open_compiler(L);
+    return 1;
+}
+
+static int run_script(lua_State *L)
+{
+    const HdLuaScript *script = lua_touserdata(L, lua_upvalueindex(1));
+    if (luaL_loadbufferx(L, (const char *)script->bytecode, script->size, script->module, "b"))
+        return lua_error(L);
+    lua_call(L, 0, 1);
+    return 1;
+}
+
+int luaopen_heddle(lua_State *L)
+{
+    luaL_checkversion(L);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_pushcfunction(L, open_native);
+    lua_setfield(L, -2, "heddle.native");
+    for (const HdLuaScript *script = hd_lua_scripts; script->module; script++) {
+        lua_pushlightuserdata(L, (void *)script);
+        lua_pushcclosure(L, run_script, 1);
+        lua_setfield(L, -2, script->module);
+    }
+    lua_getfield(L, -1, "heddle.init");
+    lua_call(L, 0, 1);
+    return 1;
+}

@@ -1,0 +1,169 @@
+/* Loaded programs, and checked calls of their exports. A call that succeeds allocates nothing, so
+ * no finalizer can close the program under it. */
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "lua-bindings/binding.h"
+
+static const char program_class[] = "heddle.program";
+
+/* Lua's own limit on the arguments that a call can spell out. */
+enum { MAX_ARGUMENTS = 255 };
+
+/* An export is a closure over these. The name outlives the program. */
+enum { PROGRAM_UPVALUE = 1, EXPORT_UPVALUE, NAME_UPVALUE, UPVALUE_COUNT = NAME_UPVALUE };
+
+/* Formats before it touches Lua, because the strings belong to the program. */
+__attribute__((format(printf, 2, 3))) static int fail(lua_State *L, const char *format, ...)
+{
+    char message[2 * HD_LUA_MESSAGE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(message, sizeof message, format, arguments);
+    va_end(arguments);
+    return luaL_error(L, "%s", message);
+}
+
+__attribute__((format(printf, 2, 3))) static bool refuse(char reason[HD_LUA_MESSAGE_SIZE],
+                                                         const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(reason, HD_LUA_MESSAGE_SIZE, format, arguments);
+    va_end(arguments);
+    return false;
+}
+
+static bool is_address(const HdDataType *type)
+{
+    return type->kind == HD_DATA_POINTER || type->kind == HD_DATA_REFERENCE;
+}
+
+static bool buffer_fits(const HdLuaBuffer *buffer, const HdDataType *pointer,
+                        char reason[HD_LUA_MESSAGE_SIZE])
+{
+    const HdDataType *leaf = pointer->element;
+    while (leaf->kind == HD_DATA_ARRAY || leaf->kind == HD_DATA_VECTOR)
+        leaf = leaf->element;
+    bool takes_any_type = leaf->kind == HD_DATA_STRUCT || leaf->kind == HD_DATA_VOID;
+    if (!takes_any_type && leaf->kind != buffer->kind) {
+        const char *wanted = hd_lua_kind_name(leaf->kind);
+        return wanted ? refuse(reason, "expected a buffer of %s, got a buffer of %s", wanted,
+                               hd_lua_kind_name(buffer->kind))
+                      : refuse(reason, "expected an address, as no buffer holds '%s'", leaf->name);
+    }
+    bool is_empty_array = pointer->kind == HD_DATA_POINTER && buffer->size == 0;
+    if (buffer->size < pointer->element->size && !is_empty_array)
+        return refuse(reason, "expected a buffer of at least %" PRIu64 " bytes, got %zu",
+                      pointer->element->size, buffer->size);
+    return true;
+}
+
+static bool to_address(lua_State *L, int index, const HdDataType *type, HdValue *value,
+                       char reason[HD_LUA_MESSAGE_SIZE])
+{
+    const HdLuaBuffer *buffer = hd_lua_test_buffer(L, index);
+    if (buffer) {
+        value->pointer = buffer->data;
+        return buffer_fits(buffer, type, reason);
+    }
+    if (!lua_islightuserdata(L, index))
+        return refuse(reason, "expected a buffer, got %s", luaL_typename(L, index));
+    value->pointer = lua_touserdata(L, index);
+    if (!value->pointer && type->kind == HD_DATA_REFERENCE)
+        return refuse(reason, "a reference cannot be null");
+    return true;
+}
+
+static bool to_argument(lua_State *L, int index, const HdDataType *type, HdValue *value,
+                        char reason[HD_LUA_MESSAGE_SIZE])
+{
+    if (is_address(type))
+        return to_address(L, index, type, value, reason);
+    if (hd_lua_to_scalar(L, index, type->kind, value))
+        return true;
+    hd_lua_explain_scalar(L, index, type->kind, reason);
+    return false;
+}
+
+static int call_export(lua_State *L)
+{
+    HdProgram *const *program = (HdProgram **)lua_touserdata(L, lua_upvalueindex(PROGRAM_UPVALUE));
+    if (!*program)
+        return fail(L, "cannot call '%s': its program is closed",
+                    lua_tostring(L, lua_upvalueindex(NAME_UPVALUE)));
+    const HdExport *export = lua_touserdata(L, lua_upvalueindex(EXPORT_UPVALUE));
+    if (!export->call)
+        return fail(L, "cannot call '%s' from Lua: it passes a struct or a short vector by value",
+                    export->name);
+    if (export->parameter_count > MAX_ARGUMENTS)
+        return fail(L, "cannot call '%s' from Lua: it has more than %d parameters", export->name,
+                    MAX_ARGUMENTS);
+    int count = lua_gettop(L), wanted = (int)export->parameter_count;
+    if (count != wanted)
+        return fail(L, "'%s' takes %d argument%s, got %d", export->name, wanted,
+                    wanted == 1 ? "" : "s", count);
+
+    HdValue arguments[MAX_ARGUMENTS], result;
+    char reason[HD_LUA_MESSAGE_SIZE];
+    for (int i = 0; i < count; i++) {
+        const HdParameter *parameter = &export->parameters[i];
+        if (!to_argument(L, i + 1, parameter->type, &arguments[i], reason))
+            return fail(L, "bad argument #%d to '%s' (%s%s%s): %s", i + 1, export->name,
+                        parameter->type->name, *parameter->name ? " " : "", parameter->name,
+                        reason);
+    }
+    export->call(arguments, &result);
+
+    if (export->result->kind == HD_DATA_VOID)
+        return 0;
+    if (is_address(export->result))
+        lua_pushlightuserdata(L, result.pointer);
+    else
+        hd_lua_push_scalar(L, export->result->kind, result);
+    return 1;
+}
+
+HdProgram **hd_lua_push_empty_program(lua_State *L)
+{
+    HdProgram **program = (HdProgram **)lua_newuserdatauv(L, sizeof *program, 0);
+    *program = NULL;
+    luaL_setmetatable(L, program_class);
+    return program;
+}
+
+void hd_lua_push_exports(lua_State *L)
+{
+    int handle = lua_gettop(L);
+    size_t count;
+    const HdExport *exports = hd_program_exports(*(HdProgram **)lua_touserdata(L, handle), &count);
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        lua_pushvalue(L, handle);
+        lua_pushlightuserdata(L, (void *)&exports[i]);
+        lua_pushstring(L, exports[i].name);
+        lua_pushcclosure(L, call_export, UPVALUE_COUNT);
+        lua_setfield(L, -2, exports[i].name);
+    }
+}
+
+static int program_close(lua_State *L)
+{
+    HdProgram **program = (HdProgram **)luaL_checkudata(L, 1, program_class);
+    hd_program_destroy(*program);
+    *program = NULL;
+    return 0;
+}
+
+void hd_lua_open_programs(lua_State *L)
+{
+    static const luaL_Reg methods[] = {
+        {"close", program_close},
+        {"__gc", program_close},
+        {NULL, NULL},
+    };
+    hd_lua_define_class(L, program_class, methods);
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "null");
+}

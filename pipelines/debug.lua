@@ -1,0 +1,8 @@
+-- Only what machine code needs, so that the code follows the source.
+---@param p heddle.PipelineRun
+return function(p)
+  p:run("reflect")
+  p:llvm("always-inline,globaldce")
+  p:run("lower-foreach")
+  p:run("lower-gang")
+end

@@ -1,0 +1,9 @@
+-- AVX2 with FMA: Haswell, Zen and later.
+---@type heddle.Policy
+return {
+  name = "avx2",
+  cpu = "x86-64-v3",
+  requires = { "avx2" },
+  width = 8,
+  pipeline = "release",
+}

@@ -1,0 +1,9 @@
+-- AVX-512 as on Skylake servers, Zen 4 and later.
+---@type heddle.Policy
+return {
+  name = "avx512",
+  cpu = "x86-64-v4",
+  requires = { "avx512f", "avx512vl", "avx512bw", "avx512dq" },
+  width = 16,
+  pipeline = "release",
+}
