@@ -96,13 +96,16 @@ void hd_machine_adopt_functions(const HdMachine *machine, LLVMModuleRef module)
     enum { ASYNCHRONOUS_UNWIND_TABLE = 2 };
     static const char tune_key[] = "tune-cpu";
     const HdTarget *target = machine->target;
+    HdArena arena = {0};
+    /* The policy chooses which gathers remain. Without this, LLVM may split them on AVX2. */
+    const char *features = hd_format(&arena, "%s,+fast-gather", target->features);
     HD_EACH_FUNCTION (function, module) {
         if (LLVMIsDeclaration(function) ||
             LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, tune_key,
                                           strlen(tune_key)))
             continue;
         add_string_attribute(function, "target-cpu", target->cpu);
-        add_string_attribute(function, "target-features", target->features);
+        add_string_attribute(function, "target-features", features);
         add_string_attribute(function, tune_key, target->tune_cpu);
         /* Intel's tunings would stop at 256 bits. Wider vectors stay legal only while there is no
          * "min-legal-vector-width". */
@@ -113,6 +116,7 @@ void hd_machine_adopt_functions(const HdMachine *machine, LLVMModuleRef module)
         hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "uwtable",
                             ASYNCHRONOUS_UNWIND_TABLE);
     }
+    hd_arena_release(&arena);
 }
 
 LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef module,

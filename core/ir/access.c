@@ -136,5 +136,7 @@ LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsig
 LLVMValueRef hd_access_offset(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef bytes)
 {
     LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetBuilderContext(builder));
-    return LLVMIsNull(bytes) ? pointer : LLVMBuildGEP2(builder, byte, pointer, &bytes, 1, "");
+    if (LLVMIsNull(bytes) && !hd_ir_lanes(LLVMTypeOf(bytes)))
+        return pointer;
+    return LLVMBuildGEP2(builder, byte, pointer, &bytes, 1, "");
 }

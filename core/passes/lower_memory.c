@@ -44,10 +44,7 @@ static bool has_instruction(const HdTarget *target, const HdAccess *access)
     case HD_ACCESS_PACKED:
         return hd_target_has(target, is_wide ? "avx512f" : "avx512vbmi2");
     default:
-        /* On AVX2, LLVM emits a gather only with the feature that calls it fast. */
-        return is_wide && (hd_target_has(target, "avx512f") ||
-                           (!access->is_store && hd_target_has(target, "avx2") &&
-                            hd_target_has(target, "fast-gather")));
+        return is_wide && hd_target_has(target, access->is_store ? "avx512f" : "avx2");
     }
 }
 
