@@ -1,0 +1,152 @@
+/* Conversions and operators on scalars of either rate. */
+#include "emit/emitter.h"
+
+enum { FLOAT_DIVIDE_COST = 6, INTEGER_DIVIDE_COST = 24 };
+
+static LLVMValueRef convert_kind(HdSpmd *spmd, LLVMValueRef value, const HdType *from,
+                                 const HdType *to)
+{
+    LLVMBuilderRef builder = spmd->builder;
+    LLVMTypeRef source = LLVMTypeOf(value);
+    LLVMTypeRef type =
+        hd_ir_type_like(hd_ir_scalar_type(hd_spmd_value_type(spmd->module, to)), source);
+    if (type == source)
+        return value;
+    hd_spmd_spend(spmd, 1);
+    if (to->kind == HD_TYPE_BOOL)
+        return hd_type_is_float(from)
+                   ? LLVMBuildFCmp(builder, LLVMRealUNE, value, LLVMConstNull(source), "")
+                   : LLVMBuildIsNotNull(builder, value, "");
+    if (from->kind == HD_TYPE_POINTER)
+        return LLVMBuildPtrToInt(builder, value, type, "");
+    if (to->kind == HD_TYPE_POINTER)
+        return LLVMBuildIntToPtr(builder, hd_emit_index(spmd, value, from), type, "");
+    if (hd_type_is_float(from) && hd_type_is_float(to))
+        return LLVMBuildFPCast(builder, value, type, "");
+    if (hd_type_is_float(to))
+        return (hd_type_is_signed(from) ? LLVMBuildSIToFP : LLVMBuildUIToFP)(builder, value, type,
+                                                                             "");
+    if (!hd_type_is_float(from))
+        return LLVMBuildIntCast2(builder, value, type, hd_type_is_signed(from), "");
+    /* Through int32, a value that is too large for a narrow type wraps, as it does in C on x86. */
+    if (to->kind < HD_TYPE_INT32) {
+        LLVMTypeRef wide = hd_ir_type_like(spmd->module->int32, source);
+        return LLVMBuildTrunc(builder, LLVMBuildFPToSI(builder, value, wide, ""), type, "");
+    }
+    return (hd_type_is_signed(to) ? LLVMBuildFPToSI : LLVMBuildFPToUI)(builder, value, type, "");
+}
+
+LLVMValueRef hd_emit_convert(HdSpmd *spmd, LLVMValueRef value, const HdType *from, const HdType *to)
+{
+    value = convert_kind(spmd, value, from, to);
+    return to->rate == HD_VARYING ? hd_spmd_broadcast(spmd, value) : value;
+}
+
+LLVMValueRef hd_emit_index(HdSpmd *spmd, LLVMValueRef value, const HdType *type)
+{
+    return LLVMBuildIntCast2(spmd->builder, value,
+                             hd_ir_type_like(spmd->module->int64, LLVMTypeOf(value)),
+                             hd_type_is_signed(type), "");
+}
+
+/* Narrow signed types wrap: programs count on it, and no address gains from assuming otherwise. */
+static bool never_overflows(const HdType *type)
+{
+    return type->kind == HD_TYPE_INT32 || type->kind == HD_TYPE_INT64;
+}
+
+LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a)
+{
+    hd_spmd_spend(spmd, 1);
+    if (op != HD_OP_NEGATE)
+        return LLVMBuildNot(spmd->builder, a, "");
+    if (hd_type_is_float(type))
+        return LLVMBuildFNeg(spmd->builder, a, "");
+    return (never_overflows(type) ? LLVMBuildNSWNeg : LLVMBuildNeg)(spmd->builder, a, "");
+}
+
+static bool can_trap(LLVMValueRef divisor)
+{
+    if (!LLVMIsConstant(divisor))
+        return true;
+    unsigned lanes = hd_ir_lanes(LLVMTypeOf(divisor));
+    for (unsigned i = 0; i < HD_MAX(lanes, 1u); i++) {
+        LLVMValueRef lane = lanes ? LLVMGetAggregateElement(divisor, i) : divisor;
+        if (!lane || !LLVMIsAConstantInt(lane) || LLVMIsNull(lane) || hd_ir_is_all_ones(lane))
+            return true;
+    }
+    return false;
+}
+
+/* An idle lane divides by one. */
+static LLVMValueRef safe_divisor(HdSpmd *spmd, LLVMValueRef divisor)
+{
+    LLVMTypeRef type = LLVMTypeOf(divisor);
+    if (!can_trap(divisor))
+        return divisor;
+    hd_spmd_spend(spmd, INTEGER_DIVIDE_COST);
+    if (!hd_ir_lanes(type))
+        hd_spmd_need_lanes(spmd);
+    else if (spmd->mask != spmd->module->all_on)
+        return LLVMBuildSelect(spmd->builder, spmd->mask, divisor, hd_ir_int(type, 1), "");
+    return divisor;
+}
+
+static LLVMValueRef compare(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a,
+                            LLVMValueRef b)
+{
+    static const struct {
+        LLVMRealPredicate real;
+        LLVMIntPredicate with_sign, without_sign;
+    } predicates[] = {
+        [HD_OP_EQUAL] = {LLVMRealOEQ, LLVMIntEQ, LLVMIntEQ},
+        [HD_OP_NOT_EQUAL] = {LLVMRealUNE, LLVMIntNE, LLVMIntNE},
+        [HD_OP_LESS] = {LLVMRealOLT, LLVMIntSLT, LLVMIntULT},
+        [HD_OP_LESS_EQUAL] = {LLVMRealOLE, LLVMIntSLE, LLVMIntULE},
+        [HD_OP_GREATER] = {LLVMRealOGT, LLVMIntSGT, LLVMIntUGT},
+        [HD_OP_GREATER_EQUAL] = {LLVMRealOGE, LLVMIntSGE, LLVMIntUGE},
+    };
+    if (hd_type_is_float(type))
+        return LLVMBuildFCmp(spmd->builder, predicates[op].real, a, b, "");
+    return LLVMBuildICmp(
+        spmd->builder,
+        hd_type_is_signed(type) ? predicates[op].with_sign : predicates[op].without_sign, a, b, "");
+}
+
+LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a,
+                            LLVMValueRef b)
+{
+    static const struct {
+        LLVMOpcode real, with_sign, without_sign;
+    } opcodes[] = {
+        [HD_OP_ADD] = {LLVMFAdd, LLVMAdd, LLVMAdd},
+        [HD_OP_SUBTRACT] = {LLVMFSub, LLVMSub, LLVMSub},
+        [HD_OP_MULTIPLY] = {LLVMFMul, LLVMMul, LLVMMul},
+        [HD_OP_DIVIDE] = {LLVMFDiv, LLVMSDiv, LLVMUDiv},
+        [HD_OP_REMAINDER] = {LLVMFRem, LLVMSRem, LLVMURem},
+        [HD_OP_SHIFT_LEFT] = {0, LLVMShl, LLVMShl},
+        [HD_OP_SHIFT_RIGHT] = {0, LLVMAShr, LLVMLShr},
+        [HD_OP_BIT_AND] = {0, LLVMAnd, LLVMAnd},
+        [HD_OP_BIT_OR] = {0, LLVMOr, LLVMOr},
+        [HD_OP_BIT_XOR] = {0, LLVMXor, LLVMXor},
+    };
+    hd_spmd_spend(spmd, 1);
+    if (op >= HD_OP_EQUAL)
+        return compare(spmd, op, type, a, b);
+
+    bool divides = op == HD_OP_DIVIDE || op == HD_OP_REMAINDER;
+    if (hd_type_is_float(type)) {
+        LLVMValueRef result = LLVMBuildBinOp(spmd->builder, opcodes[op].real, a, b, "");
+        if (divides)
+            hd_spmd_spend(spmd, FLOAT_DIVIDE_COST);
+        else if (LLVMIsAInstruction(result))
+            LLVMSetFastMathFlags(result, LLVMFastMathAllowContract);
+        return result;
+    }
+    LLVMValueRef result = LLVMBuildBinOp(
+        spmd->builder, hd_type_is_signed(type) ? opcodes[op].with_sign : opcodes[op].without_sign,
+        a, divides ? safe_divisor(spmd, b) : b, "");
+    if (op <= HD_OP_MULTIPLY && never_overflows(type) && LLVMIsAInstruction(result))
+        LLVMSetNSW(result, true);
+    return result;
+}

@@ -1,0 +1,104 @@
+/* The state that the files of this folder share, and what each offers the others. */
+#ifndef HD_EMIT_EMITTER_H
+#define HD_EMIT_EMITTER_H
+
+#include "emit/emit.h"
+#include "spmd/calls.h"
+#include "spmd/control.h"
+
+/* A function as the rest of the program calls it. */
+typedef struct HdCallee {
+    const HdFunction *source;
+    HdAbi abi;
+    LLVMValueRef llvm;
+    bool is_started, is_finished;
+    HdWork work; /* once finished */
+} HdCallee;
+
+typedef struct HdUnitEmitter {
+    HdSpmdModule module;
+    HdDiagnostics *diagnostics;
+    const HdEmitOptions *options;
+    HdMap callees; /* by HdFunction */
+    HdMap globals; /* by HdVariable */
+    HdMap jumps;   /* by HdStmt */
+    HD_LIST(HdCallee *) declared;
+    HD_LIST(const HdVariable *) defined_globals;
+    int open_functions;
+} HdUnitEmitter;
+
+typedef struct HdEmitter {
+    HdUnitEmitter *unit;
+    HdSpmd spmd;
+    HdFrame frame;
+    HdMap locals;       /* HdVariable -> HdPlace */
+    HdOperand *current; /* what HD_EXPR_CURRENT gives */
+} HdEmitter;
+
+/* functions.c */
+
+/* Declares a function, whose body follows before the unit ends. `use` is where it was needed. */
+HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc use);
+/* Emits the body now, if it has one and that is safe, so that a caller can see what it costs. */
+void hd_emit_body(HdUnitEmitter *unit, HdCallee *callee);
+/* Emits the form of an export that C calls, and returns it. */
+LLVMValueRef hd_emit_c_entry(HdUnitEmitter *unit, const HdFunction *function);
+/* Makes an export's masked form call its C entry, if the mask makes no difference to it. */
+void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef entry);
+
+/* mangle.c */
+
+const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const char *tag);
+
+/* constants.c */
+
+LLVMValueRef hd_emit_literal(HdSpmdModule *module, const HdExpr *constant);
+/* An expression as a constant of its memory type, or NULL if it is not one. */
+LLVMValueRef hd_emit_constant(HdUnitEmitter *unit, const HdExpr *expr);
+LLVMValueRef hd_emit_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name);
+/* Declares a variable that is not local; its initializer follows before the unit ends. */
+LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable);
+void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable);
+
+/* variables.c */
+
+HdPlace hd_emit_variable(HdEmitter *emitter, const HdVariable *variable);
+void hd_emit_declaration(HdEmitter *emitter, const HdVariable *variable);
+/* Declares a parameter or a loop's variable. An aggregate value becomes the variable itself. */
+void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value);
+
+/* arithmetic.c: operations on scalars of either rate */
+
+LLVMValueRef hd_emit_convert(HdSpmd *spmd, LLVMValueRef value, const HdType *from,
+                             const HdType *to);
+/* An integer as a 64-bit index, at the same rate. */
+LLVMValueRef hd_emit_index(HdSpmd *spmd, LLVMValueRef value, const HdType *type);
+LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a);
+LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a,
+                            LLVMValueRef b);
+
+/* expressions.c */
+
+HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr);
+LLVMValueRef hd_emit_scalar(HdEmitter *emitter, const HdExpr *expr);
+/* Evaluates into a new object, which the expression therefore cannot read. */
+void hd_emit_initialize(HdEmitter *emitter, HdPlace place, const HdExpr *expr);
+
+/* calls.c */
+
+HdOperand hd_emit_call(HdEmitter *emitter, const HdExpr *call);
+HdOperand hd_emit_primitive(HdEmitter *emitter, const HdFunction *function,
+                            const HdOperand *arguments);
+void hd_emit_launch(HdEmitter *emitter, const HdExpr *launch);
+
+/* jumps.c */
+
+/* The jumps that leave a statement. */
+HdJumps hd_emit_jumps(HdUnitEmitter *unit, const HdStmt *stmt);
+HdJumps hd_emit_jumps_of_all(HdUnitEmitter *unit, HdStmts list);
+
+/* statements.c */
+
+void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt);
+
+#endif

@@ -1,0 +1,170 @@
+/* Statements. */
+#include "emit/emitter.h"
+#include "spmd/foreach.h"
+
+static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdIf branch;
+    hd_spmd_if(&emitter->spmd, &branch, hd_emit_scalar(emitter, stmt->expr), stmt->is_coherent);
+    hd_emit_statement(emitter, stmt->body);
+    if (stmt->otherwise) {
+        hd_spmd_else(&emitter->spmd, &branch);
+        hd_emit_statement(emitter, stmt->otherwise);
+    }
+    hd_spmd_end_if(&emitter->spmd, &branch);
+}
+
+static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
+{
+    HdRegion iteration;
+    hd_spmd_begin_iteration(&emitter->spmd, &iteration, hd_emit_jumps(emitter->unit, loop->body),
+                            loop->is_coherent);
+    hd_emit_statement(emitter, loop->body);
+    hd_spmd_locate(&emitter->spmd, loop->loc);
+    hd_spmd_end_iteration(&emitter->spmd);
+}
+
+static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    HdLoop loop = {
+        .jumps = hd_emit_jumps(emitter->unit, stmt->body),
+        .has_varying_test = stmt->expr && stmt->expr->type->rate == HD_VARYING,
+        .tests_last = stmt->tests_last,
+        .is_coherent = stmt->is_coherent,
+        .unroll = stmt->unroll,
+    };
+    /* Variables that end with the loop are declared inside it, where they need no blends. */
+    bool declares = stmt->init && stmt->init->kind != HD_STMT_EXPR;
+    if (stmt->init && !declares)
+        hd_emit_statement(emitter, stmt->init);
+    hd_spmd_begin_loop(spmd, &loop);
+    if (declares)
+        hd_emit_statement(emitter, stmt->init);
+
+    hd_spmd_loop_top(spmd, &loop);
+    if (stmt->tests_last)
+        emit_iteration(emitter, stmt);
+    if (stmt->expr && spmd->mask)
+        hd_spmd_loop_test(spmd, &loop, hd_emit_scalar(emitter, stmt->expr));
+    if (!stmt->tests_last)
+        emit_iteration(emitter, stmt);
+    if (stmt->step && spmd->mask)
+        hd_emit_value(emitter, stmt->step);
+    hd_spmd_end_loop(spmd, &loop);
+}
+
+static void emit_foreach(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdForeach loop = {
+        .ranges = hd_new_array(emitter->unit->module.arena, HdRange, stmt->dimensions.count),
+        .count = stmt->dimensions.count,
+        .is_tiled = stmt->is_tiled,
+    };
+    HD_EACH (i, stmt->dimensions) {
+        loop.ranges[i].start = hd_emit_scalar(emitter, stmt->dimensions.items[i].start);
+        loop.ranges[i].end = hd_emit_scalar(emitter, stmt->dimensions.items[i].end);
+    }
+    hd_spmd_locate(&emitter->spmd, stmt->loc);
+    hd_spmd_begin_foreach(&emitter->spmd, &loop);
+    HD_EACH (i, stmt->dimensions)
+        hd_emit_bind(emitter, stmt->dimensions.items[i].variable,
+                     (HdOperand){.scalar = loop.ranges[i].index});
+    emit_iteration(emitter, stmt);
+    hd_spmd_end_foreach(&emitter->spmd, &loop);
+}
+
+static void emit_lane_groups(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    HdLaneGroups groups;
+    LLVMValueRef values = stmt->expr ? hd_emit_scalar(emitter, stmt->expr) : NULL;
+    LLVMValueRef value = hd_spmd_begin_groups(spmd, &groups, values);
+    if (!values)
+        value = LLVMBuildZExt(spmd->builder, value, spmd->module->int64, "");
+    hd_emit_bind(emitter, stmt->variable, (HdOperand){.scalar = value});
+    emit_iteration(emitter, stmt);
+    hd_spmd_end_groups(spmd, &groups);
+}
+
+static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    HdSwitch state = {
+        .selector = hd_emit_scalar(emitter, stmt->expr),
+        .jumps = hd_emit_jumps_of_all(emitter->unit, stmt->list),
+    };
+    HD_EACH (i, stmt->list) {
+        const HdStmt *label = stmt->list.items[i];
+        if (label->kind == HD_STMT_CASE)
+            hd_push(spmd->module->arena, &state.labels,
+                    label->expr ? hd_emit_literal(spmd->module, label->expr) : NULL);
+    }
+    hd_spmd_begin_switch(spmd, &state);
+    HD_EACH (i, stmt->list) {
+        if (stmt->list.items[i]->kind == HD_STMT_CASE)
+            hd_spmd_next_case(spmd, &state);
+        else
+            hd_emit_statement(emitter, stmt->list.items[i]);
+    }
+    hd_spmd_end_switch(spmd, &state);
+}
+
+static void emit_unmasked(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdRegion region;
+    hd_spmd_begin_unmasked(&emitter->spmd, &region);
+    hd_emit_statement(emitter, stmt->body);
+    hd_spmd_end_unmasked(&emitter->spmd);
+}
+
+void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    if (!spmd->mask)
+        return;
+    hd_spmd_locate(spmd, stmt->loc);
+    switch (stmt->kind) {
+    case HD_STMT_BLOCK:
+        HD_EACH (i, stmt->list)
+            hd_emit_statement(emitter, stmt->list.items[i]);
+        break;
+    case HD_STMT_EXPR:
+        hd_emit_value(emitter, stmt->expr);
+        break;
+    case HD_STMT_DECLARE:
+        hd_emit_declaration(emitter, stmt->variable);
+        break;
+    case HD_STMT_IF:
+        emit_if(emitter, stmt);
+        break;
+    case HD_STMT_LOOP:
+        emit_loop(emitter, stmt);
+        break;
+    case HD_STMT_FOREACH:
+        emit_foreach(emitter, stmt);
+        break;
+    case HD_STMT_ACTIVE:
+    case HD_STMT_UNIQUE:
+        emit_lane_groups(emitter, stmt);
+        break;
+    case HD_STMT_SWITCH:
+        emit_switch(emitter, stmt);
+        break;
+    case HD_STMT_UNMASKED:
+        emit_unmasked(emitter, stmt);
+        break;
+    case HD_STMT_BREAK:
+        hd_spmd_jump(spmd, HD_REGION_BREAKABLE);
+        break;
+    case HD_STMT_CONTINUE:
+        hd_spmd_jump(spmd, HD_REGION_ITERATION);
+        break;
+    case HD_STMT_RETURN:
+        hd_spmd_return(spmd, &emitter->frame,
+                       stmt->expr ? hd_emit_value(emitter, stmt->expr) : (HdOperand){0});
+        break;
+    case HD_STMT_CASE: /* its switch emits it */
+        break;
+    }
+}

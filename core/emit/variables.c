@@ -1,0 +1,94 @@
+/* Where each variable lives. */
+#include "emit/emitter.h"
+
+/* A constant aggregate of up to this many bytes is stored piece by piece, not copied. */
+enum { LARGEST_STORED_CONSTANT = 256 };
+
+static const HdType *stored_type(HdEmitter *emitter, const HdVariable *variable)
+{
+    const HdType *type = variable->type;
+    if (type->kind == HD_TYPE_REFERENCE)
+        return hd_type_pointer(emitter->unit->module.types, type->element, HD_UNIFORM);
+    return type;
+}
+
+static HdPlace *put(HdEmitter *emitter, const HdVariable *variable, HdPlace place)
+{
+    HdArena *arena = emitter->unit->module.arena;
+    HdPlace *kept = hd_new(arena, HdPlace);
+    *kept = place;
+    kept->is_temporary = false;
+    hd_map_put(arena, &emitter->locals, variable, kept);
+    return kept;
+}
+
+static HdPlace *allocate(HdEmitter *emitter, const HdVariable *variable)
+{
+    HdPlace place =
+        hd_spmd_local(&emitter->spmd, stored_type(emitter, variable), variable->is_address_taken);
+    return put(emitter, variable, place);
+}
+
+static HdPlace storage_of(HdEmitter *emitter, const HdVariable *variable)
+{
+    if (variable->storage != HD_STORAGE_LOCAL)
+        return (HdPlace){stored_type(emitter, variable), hd_emit_global(emitter->unit, variable),
+                         .reach = HD_REACH_WHOLE};
+    HdPlace *place = hd_map_get(&emitter->locals, variable);
+    if (!place) { /* a switch jumped over its declaration */
+        place = allocate(emitter, variable);
+        place->depth = HD_ALWAYS_MASKED;
+    }
+    return *place;
+}
+
+HdPlace hd_emit_variable(HdEmitter *emitter, const HdVariable *variable)
+{
+    HdPlace place = storage_of(emitter, variable);
+    if (variable->type->kind != HD_TYPE_REFERENCE)
+        return place;
+    return (HdPlace){variable->type->element, hd_spmd_load(&emitter->spmd, place),
+                     .reach = HD_REACH_WHOLE};
+}
+
+/* A table in a function is not rebuilt on each call. Returns false if this is no such table. */
+static bool declare_table(HdEmitter *emitter, const HdVariable *variable)
+{
+    HdSpmdModule *module = &emitter->unit->module;
+    const HdType *type = variable->type;
+    const HdExpr *initializer = variable->initializer;
+    if (type->kind != HD_TYPE_ARRAY || initializer->kind != HD_EXPR_AGGREGATE ||
+        2 * initializer->list.count < type->count)
+        return false;
+    bool is_large = hd_spmd_size(module, type) > LARGEST_STORED_CONSTANT &&
+                    !hd_type_holds_varying(module->types, type);
+    LLVMValueRef value =
+        type->is_const || is_large ? hd_emit_constant(emitter->unit, initializer) : NULL;
+    if (!value)
+        return false;
+
+    HdPlace table = {type, hd_emit_private_constant(module, value, variable->name),
+                     .reach = HD_REACH_WHOLE};
+    LLVMSetAlignment(table.address, hd_spmd_alignment(module, type));
+    if (type->is_const)
+        put(emitter, variable, table);
+    else
+        hd_spmd_write(&emitter->spmd, *allocate(emitter, variable), (HdOperand){.object = table});
+    return true;
+}
+
+void hd_emit_declaration(HdEmitter *emitter, const HdVariable *variable)
+{
+    if (!variable->initializer)
+        hd_spmd_forget(&emitter->spmd, *allocate(emitter, variable), LLVMGetUndef);
+    else if (!declare_table(emitter, variable))
+        hd_emit_initialize(emitter, *allocate(emitter, variable), variable->initializer);
+}
+
+void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value)
+{
+    if (value.scalar)
+        hd_spmd_store(&emitter->spmd, *allocate(emitter, variable), value.scalar);
+    else
+        put(emitter, variable, value.object);
+}

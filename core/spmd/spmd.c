@@ -1,0 +1,49 @@
+#include "spmd/spmd.h"
+
+#include "spmd/debug_info.h"
+
+void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function, const char *name,
+                   HdLoc loc)
+{
+    *spmd = (HdSpmd){
+        .module = module,
+        .function = function,
+        .builder = LLVMCreateBuilderInContext(module->context),
+        .entry = LLVMCreateBuilderInContext(module->context),
+        .scope = name ? hd_debug_info_function(module->debug, function, name, loc) : NULL,
+        .function_mask = module->all_on,
+        .mask = module->all_on,
+        .outermost = {.kind = HD_REGION_FUNCTION},
+        .region = &spmd->outermost,
+    };
+    LLVMPositionBuilderAtEnd(spmd->entry,
+                             LLVMAppendBasicBlockInContext(module->context, function, "entry"));
+    LLVMPositionBuilderAtEnd(spmd->builder, hd_ir_new_block(spmd->entry, "start"));
+    hd_spmd_locate(spmd, loc);
+}
+
+void hd_spmd_end(HdSpmd *spmd)
+{
+    LLVMBuildBr(spmd->entry, LLVMGetNextBasicBlock(LLVMGetInsertBlock(spmd->entry)));
+    LLVMDisposeBuilder(spmd->builder);
+    LLVMDisposeBuilder(spmd->entry);
+}
+
+void hd_spmd_locate(HdSpmd *spmd, HdLoc loc)
+{
+    if (spmd->scope && loc.file)
+        LLVMSetCurrentDebugLocation2(spmd->builder,
+                                     hd_debug_info_location(spmd->module->debug, spmd->scope, loc));
+}
+
+LLVMValueRef hd_spmd_slot(HdSpmd *spmd, LLVMTypeRef type)
+{
+    return LLVMBuildAlloca(spmd->entry, type, "");
+}
+
+LLVMValueRef hd_spmd_broadcast(HdSpmd *spmd, LLVMValueRef value)
+{
+    if (hd_ir_lanes(LLVMTypeOf(value)))
+        return value;
+    return hd_ir_splat(spmd->builder, value, spmd->module->width);
+}
