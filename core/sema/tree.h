@@ -52,6 +52,11 @@ typedef struct HdFunction {
     const char *primitive;
     HdVariables parameters;
     HdStmt *body; /* NULL if only declared; never for a library function that is used */
+
+    /* For the checker. */
+    HdExpr **defaults; /* a default argument, or NULL, for each parameter */
+    const char *deprecation;
+    bool is_used;
 } HdFunction;
 
 /* Signed integers are sign-extended, others zero-extended, and floats rounded to their type. */
@@ -170,6 +175,7 @@ struct HdExpr {
         size_t member;
         const uint8_t *swizzle;
         bool yields_old;
+        const struct HdSymbol *overloads; /* only inside the checker */
     };
 };
 

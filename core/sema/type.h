@@ -46,8 +46,10 @@ typedef struct HdRecord {
     const char *name; /* never NULL: an anonymous struct is given one */
     HdLoc loc;
     bool is_complete;
-    uint32_t depth; /* of the structs and arrays that it holds by value */
+    bool is_damaged; /* a syntax error may have cost it members */
+    uint32_t depth;  /* of the structs and arrays that it holds by value */
     HD_LIST(HdMember) members;
+    HdMap positions; /* interned name -> one more than its index in `members` */
 } HdRecord;
 
 typedef struct HdEnumerator {

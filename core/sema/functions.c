@@ -1,0 +1,212 @@
+/* Declarations and definitions of functions. */
+#include "sema/internal.h"
+
+static HdLinkage linkage_of(const HdSema *sema, const HdDeclaration *declaration)
+{
+    unsigned specifiers = declaration->specifiers;
+    if (specifiers & HD_IS_EXPORT)
+        return HD_LINKAGE_EXPORT;
+    if (specifiers & HD_IS_EXTERN_C)
+        return HD_LINKAGE_C;
+    /* Inline functions live in headers, so each unit keeps its own. */
+    if ((specifiers & (HD_IS_STATIC | HD_IS_INLINE)) || sema->scope->top == sema->library_scope)
+        return HD_LINKAGE_STATIC;
+    return HD_LINKAGE_GLOBAL;
+}
+
+static bool has_c_name(const HdFunction *function)
+{
+    return function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C;
+}
+
+static void check_export(HdSema *sema, const HdFunction *function)
+{
+    if (function->type->is_task)
+        hd_sema_error(sema, function->loc, "a task cannot be exported");
+    if (hd_type_holds_varying(sema->types, function->type->element))
+        hd_sema_error(sema, function->loc,
+                      "export '%s' must return a uniform type, but returns '%s'", function->name,
+                      hd_spell(sema, function->type->element));
+    HD_EACH (i, function->parameters) {
+        const HdVariable *parameter = function->parameters.items[i];
+        const HdType *type = parameter->type;
+        if (!hd_type_holds_varying(sema->types, type))
+            continue;
+        const char *hint = type->kind == HD_TYPE_POINTER ? "; write 'uniform' after the '*'"
+                           : type->rate == HD_UNIFORM    ? ", which has a varying member"
+                                                         : "";
+        hd_sema_error(sema, parameter->loc,
+                      "parameter '%s' of an export must be uniform, but is '%s'%s", parameter->name,
+                      hd_spell(sema, type), hint);
+    }
+}
+
+static void check_specifiers(HdSema *sema, const HdDeclaration *declaration)
+{
+    unsigned specifiers = declaration->specifiers;
+    if ((specifiers & HD_IS_INLINE) && (specifiers & HD_IS_NOINLINE))
+        hd_sema_error(sema, declaration->loc, "a function cannot be both inline and noinline");
+    if ((specifiers & HD_IS_EXPORT) && (specifiers & (HD_IS_STATIC | HD_IS_EXTERN_C)))
+        hd_sema_error(sema, declaration->loc, "an export cannot be static or extern \"C\"");
+    if (declaration->primitive && sema->scope != sema->library_scope)
+        hd_sema_error(sema, declaration->loc, "only the standard library can declare a primitive");
+}
+
+static HdVariables make_parameters(HdSema *sema, const HdDeclaration *declaration)
+{
+    HdVariables variables = {0};
+    for (size_t i = 0; i < declaration->type->count; i++) {
+        HdVariable *variable =
+            hd_local_variable(sema, declaration->loc, "", declaration->type->parameters[i]);
+        /* A function that is declared through a typedef has no list of its own. */
+        if (i < declaration->parameters.count) {
+            const HdParameter *parameter = &declaration->parameters.items[i];
+            variable->name = parameter->name ? parameter->name : "";
+            variable->loc = parameter->loc;
+            if (parameter->type->is_const && parameter->type->kind != HD_TYPE_ARRAY)
+                variable->type = hd_type_with_const(sema->types, variable->type, true);
+        }
+        hd_push(sema->arena, &variables, variable);
+    }
+    return variables;
+}
+
+static HdExpr *check_default(HdSema *sema, HdExpr *argument, const HdType *type)
+{
+    HdExpr *value = hd_initializer(sema, argument, type);
+    bool is_temporary = value->kind == HD_EXPR_ADDRESS && !value->operands[0]->object;
+    if (hd_find_dynamic_part(is_temporary ? value->operands[0] : value))
+        return hd_sema_error(sema, argument->loc, "a default argument must be constant");
+    return value;
+}
+
+static void add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters)
+{
+    HD_EACH (i, parameters) {
+        const HdParameter *parameter = &parameters.items[i];
+        if (parameter->default_argument)
+            function->defaults[i] =
+                check_default(sema, parameter->default_argument, function->type->parameters[i]);
+        else if (i && function->defaults[i - 1] && !function->defaults[i])
+            function->defaults[i] =
+                hd_sema_error(sema, parameter->loc,
+                              "this parameter needs a default argument, as the one before has one");
+    }
+}
+
+static bool has_poison(const HdType *signature)
+{
+    for (size_t i = 0; i < signature->count; i++)
+        if (signature->parameters[i]->kind == HD_TYPE_POISON)
+            return true;
+    return signature->element->kind == HD_TYPE_POISON;
+}
+
+/* Returns the function that the new declaration now stands for. */
+static HdFunction *redeclare(HdSema *sema, HdFunction *old, HdFunction *fresh, bool is_definition)
+{
+    const char *problem = NULL;
+    if (has_poison(old->type) || has_poison(fresh->type))
+        return fresh;
+    if (is_definition && old->body)
+        problem = "is already defined";
+    else if (old->type->element != fresh->type->element)
+        problem = "was declared with another result type before";
+    else if (old->type != fresh->type && old->linkage != HD_LINKAGE_C)
+        problem = "was declared before with a different choice of task, unmasked or extern \"C\"";
+    if (problem) {
+        hd_sema_error(sema, fresh->loc, "'%s' %s", fresh->name, problem);
+        hd_sema_note(sema, old->loc, "the earlier declaration is here");
+        return fresh;
+    }
+    if (old->linkage == HD_LINKAGE_GLOBAL || fresh->linkage == HD_LINKAGE_EXPORT)
+        old->linkage = fresh->linkage;
+    old->is_inline |= fresh->is_inline;
+    old->is_noinline |= fresh->is_noinline;
+    old->is_inline &= !old->is_noinline;
+    if (fresh->deprecation)
+        old->deprecation = fresh->deprecation;
+    if (is_definition) {
+        old->loc = fresh->loc;
+        old->parameters = fresh->parameters;
+    }
+    return old;
+}
+
+/* Functions always belong to the file or the library, even when declared in a block. */
+static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_definition)
+{
+    HdScope *scope = sema->scope->top;
+    HdSymbol *symbol = hd_map_get(&scope->symbols, function->name);
+    if (symbol && hd_is_poison_symbol(symbol))
+        return function;
+    if (!symbol || symbol->kind != HD_SYMBOL_FUNCTIONS)
+        symbol = hd_scope_add(sema, scope, HD_SYMBOL_FUNCTIONS, function->loc, function->name);
+    HdFunction *same = NULL;
+    HD_EACH (i, symbol->functions) {
+        HdFunction *old = symbol->functions.items[i];
+        if (old->type->parameters == function->type->parameters) {
+            same = old;
+        } else if (has_c_name(old) && has_c_name(function) && !has_poison(old->type) &&
+                   !has_poison(function->type)) {
+            hd_sema_error(sema, function->loc,
+                          "'%s' is called from C or defined there, so it cannot be overloaded",
+                          function->name);
+            hd_sema_note(sema, old->loc, "the other one is here");
+            return function;
+        }
+    }
+    if (same)
+        return redeclare(sema, same, function, is_definition);
+    hd_push(sema->arena, &symbol->functions, function);
+    if (!function->is_library)
+        hd_push(sema->arena, &sema->unit->functions, function);
+    return function;
+}
+
+HdFunction *hd_declare_function(HdSema *sema, const HdDeclaration *declaration, bool is_definition)
+{
+    HdFunction *function = hd_new(sema->arena, HdFunction);
+    *function = (HdFunction){
+        .name = declaration->name,
+        .loc = declaration->loc,
+        .type = declaration->type,
+        .linkage = linkage_of(sema, declaration),
+        .is_inline = declaration->specifiers & HD_IS_INLINE,
+        .is_noinline = declaration->specifiers & HD_IS_NOINLINE,
+        .is_library = sema->scope->top == sema->library_scope,
+        .primitive = declaration->primitive,
+        .parameters = make_parameters(sema, declaration),
+        .defaults = hd_new_array(sema->arena, HdExpr *, declaration->type->count + 1),
+        .deprecation = declaration->deprecation,
+    };
+    check_specifiers(sema, declaration);
+    if (function->linkage == HD_LINKAGE_EXPORT)
+        check_export(sema, function);
+    function = add_overload(sema, function, is_definition);
+    add_defaults(sema, function, declaration->parameters);
+    return function;
+}
+
+void hd_function_open(HdSema *sema, HdFunction *function)
+{
+    sema->function = function;
+    sema->scope = function->is_library ? sema->library_scope : sema->file_scope;
+    hd_scope_push(sema, NULL);
+    if (function->type->element->record)
+        hd_require_complete(sema, function->loc, function->type->element, "the result");
+    HD_EACH (i, function->parameters) {
+        HdVariable *parameter = function->parameters.items[i];
+        if (!hd_require_complete(sema, parameter->loc, parameter->type, "this parameter"))
+            parameter->type = sema->poison->type;
+        if (*parameter->name)
+            hd_scope_add_variable(sema, parameter);
+    }
+}
+
+void hd_function_close(HdSema *sema, HdStmt *body)
+{
+    sema->function->body = body;
+    sema->function = NULL;
+    sema->scope = sema->file_scope;
+}

@@ -1,0 +1,190 @@
+/* What the checker's files share.
+ *
+ * An expression's `type` is never const; a place's constness is in its `object`. Two kinds of node
+ * exist only here, both with the void type: a FUNCTION that is still a set of `overloads`, and an
+ * AGGREGATE that is still a list in braces. */
+#ifndef HD_SEMA_INTERNAL_H
+#define HD_SEMA_INTERNAL_H
+
+#include "sema/sema.h"
+
+typedef enum HdSymbolKind {
+    HD_SYMBOL_VARIABLE,
+    HD_SYMBOL_VALUE,
+    HD_SYMBOL_TYPE,
+    HD_SYMBOL_FUNCTIONS,
+} HdSymbolKind;
+
+typedef HD_LIST(HdFunction *) HdFunctions;
+
+typedef struct HdSymbol {
+    HdSymbolKind kind;
+    const char *name;
+    HdLoc loc;
+    struct HdSymbol *previous; /* in the same scope */
+    union {
+        HdVariable *variable;
+        const HdExpr *value; /* an enumerator, or a built-in such as programIndex */
+        const HdType *type;
+        HdFunctions functions;
+    };
+} HdSymbol;
+
+struct HdScope {
+    HdScope *parent;
+    HdScope *top;  /* the file's scope or the library's, whichever this lies in */
+    HdStmt *owner; /* the statement that opened it, if one did */
+    HdMap symbols;
+    HdSymbol *last;
+};
+
+/* sema.c */
+
+/* Reports where something was declared, after an error about it. */
+void hd_sema_note(HdSema *sema, HdLoc loc, const char *message);
+/* Operands may be NULL. Poison if one is poison, or if the tree grows too deep. */
+HdExpr *hd_node(HdSema *sema, HdExprKind kind, HdLoc loc, const HdType *type, HdExpr *a, HdExpr *b,
+                HdExpr *c);
+/* Gives a new node its list, on the same terms. */
+HdExpr *hd_node_with_list(HdSema *sema, HdExpr *node, HdExprs list);
+
+static inline bool hd_is_poison(const HdExpr *expr)
+{
+    return expr->type->kind == HD_TYPE_POISON;
+}
+
+/* A name whose declaration was in error. */
+static inline bool hd_is_poison_symbol(const HdSymbol *symbol)
+{
+    return symbol->kind == HD_SYMBOL_VARIABLE && symbol->variable->type->kind == HD_TYPE_POISON;
+}
+
+static inline bool hd_is_overload_set(const HdExpr *expr)
+{
+    return expr->kind == HD_EXPR_FUNCTION && expr->type->kind == HD_TYPE_VOID;
+}
+
+static inline bool hd_is_braces(const HdExpr *expr)
+{
+    return expr->kind == HD_EXPR_AGGREGATE && expr->type->kind == HD_TYPE_VOID;
+}
+
+static inline HdRate hd_rate_join(HdRate a, HdRate b)
+{
+    return a == HD_VARYING ? a : b;
+}
+
+static inline const HdType *hd_uniform(HdSema *sema, HdTypeKind kind)
+{
+    return hd_type_basic(sema->types, kind, HD_UNIFORM);
+}
+
+static inline const HdType *hd_unqualified(HdSema *sema, const HdType *type)
+{
+    return hd_type_with_const(sema->types, type, false);
+}
+
+static inline const char *hd_spell(HdSema *sema, const HdType *type)
+{
+    return hd_type_name(sema->types, type);
+}
+
+/* scope.c */
+
+void hd_scope_push(HdSema *sema, HdStmt *owner);
+/* Both return NULL if there is none. */
+HdSymbol *hd_scope_find(HdSema *sema, const char *name);
+HdSymbol *hd_scope_find_in_library(HdSema *sema, const char *name);
+/* If the scope has the name already, reports that; the new symbol then replaces the old. */
+HdSymbol *hd_scope_add(HdSema *sema, HdScope *scope, HdSymbolKind kind, HdLoc loc,
+                       const char *name);
+
+/* Finds the known name that is nearest to a misspelt one. */
+typedef struct HdSuggestion {
+    const char *wanted, *best;
+    size_t distance;
+} HdSuggestion;
+
+void hd_suggestion_offer(HdSuggestion *suggestion, const char *name);
+/* "; did you mean 'name'?", or "". */
+const char *hd_suggestion_text(HdSema *sema, const HdSuggestion *suggestion);
+
+/* derive.c */
+
+/* Whether an object can have this bound type. If not, reports why, with `what` as the subject. */
+bool hd_require_complete(HdSema *sema, HdLoc loc, const HdType *type, const char *what);
+const HdType *hd_array_of(HdSema *sema, HdLoc loc, const HdType *element, uint64_t count);
+/* The type that a parameter has inside its function. */
+const HdType *hd_parameter_type(HdSema *sema, const HdType *declared);
+/* Whether `name` is a member, and if so which. */
+bool hd_find_member(const HdRecord *record, const char *name, size_t *index);
+
+/* constant.c */
+
+HdExpr *hd_constant(HdSema *sema, HdLoc loc, const HdType *type, HdScalar value);
+bool hd_is_null_constant(const HdExpr *expr);
+/* Returns the constant that a new node computes, or the node itself. */
+HdExpr *hd_fold(HdSema *sema, HdExpr *node);
+
+/* convert.c */
+
+/* The constant that a const variable holds, or else the expression itself. */
+const HdExpr *hd_known_value(const HdExpr *expr);
+/* Readies an expression to be read: an array decays, a function's name becomes a pointer, and a
+ * const variable with a constant value becomes that value. */
+HdExpr *hd_value(HdSema *sema, HdExpr *expr);
+/* The type that hd_value would give, for anything but an overload set. */
+const HdType *hd_value_type(HdSema *sema, const HdExpr *expr);
+bool hd_same_but_for_const(const HdType *a, const HdType *b);
+bool hd_can_convert(HdSema *sema, const HdExpr *expr, const HdType *to);
+/* An implicit conversion, or the binding of a reference. `where` ends the message, as in
+ * "in an assignment". */
+HdExpr *hd_convert(HdSema *sema, HdExpr *expr, const HdType *to, const char *where);
+/* Converts a value, unchecked. */
+HdExpr *hd_coerce(HdSema *sema, HdExpr *value, const HdType *to);
+/* Whether a reference to `element` can be bound to the expression's own storage. */
+bool hd_binds_directly(const HdExpr *expr, const HdType *element);
+/* Whether each lane can have its own value of this varying type; if not, reports why. */
+bool hd_require_per_lane(HdSema *sema, HdLoc loc, const HdType *type);
+
+/* places.c */
+
+HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable);
+/* The address of `a`, as a pointer to `element`. */
+HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element);
+
+/* operators.c */
+
+const char *hd_operator_spelling(HdOperator op);
+HdExpr *hd_offset(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *pointer, HdExpr *count);
+
+/* overloads.c */
+
+HdExpr *hd_overload_set(HdSema *sema, HdLoc loc, const HdSymbol *symbol);
+/* The overload of this type or, if `type` is NULL, the only one. NULL if there is none. */
+HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdType *type);
+bool hd_overload_is_viable(HdSema *sema, const HdSymbol *symbol, HdExprs arguments);
+/* NULL after reporting an error. */
+HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, HdExprs arguments);
+
+/* calls.c */
+
+/* A pointer to the function, which is now in use. */
+HdExpr *hd_function_pointer(HdSema *sema, HdLoc loc, HdFunction *function);
+/* Calls the program's `operator<spelling>`; `b` may be NULL. Returns NULL if none fits. */
+HdExpr *hd_call_operator(HdSema *sema, HdLoc loc, const char *spelling, HdExpr *a, HdExpr *b);
+
+/* initializer.c */
+
+/* Gives unsized arrays their sizes from the initializer's shape. */
+const HdType *hd_size_from_initializer(HdSema *sema, const HdType *type, HdExpr *initializer);
+HdExpr *hd_initializer(HdSema *sema, HdExpr *initializer, const HdType *type);
+/* The first part that is not known before the program runs, or NULL. */
+const HdExpr *hd_find_dynamic_part(const HdExpr *expr);
+
+/* variables.c */
+
+HdVariable *hd_local_variable(HdSema *sema, HdLoc loc, const char *name, const HdType *type);
+void hd_scope_add_variable(HdSema *sema, HdVariable *variable);
+
+#endif

@@ -1,0 +1,203 @@
+/* Chooses among the functions of one name: the program's own, and the library's. */
+#include "sema/internal.h"
+
+/* What passing one argument costs, in the order of ISPC's manual. */
+enum {
+    COST_EXACT = 0,
+    COST_REFERENCE = 1,
+    COST_CONST_REFERENCE = 2,
+    COST_CONST = 4,
+    COST_WIDEN = 8,
+    COST_BROADCAST = 16,
+    COST_CONVERT = 32,
+    COST_WIDEN_AND_BROADCAST = 48,
+    COST_CONVERT_AND_BROADCAST = 64,
+    /* Converting a constant is nearly free, so that max(0, x) takes the type of x. */
+    RUN_TIME_FACTOR = 512,
+    UNFIT = -1,
+};
+
+HdExpr *hd_overload_set(HdSema *sema, HdLoc loc, const HdSymbol *symbol)
+{
+    HdExpr *set =
+        hd_node(sema, HD_EXPR_FUNCTION, loc, hd_uniform(sema, HD_TYPE_VOID), NULL, NULL, NULL);
+    set->overloads = symbol;
+    return set;
+}
+
+typedef struct Candidates {
+    HdFunctions own, library;
+    size_t count;
+} Candidates;
+
+static Candidates candidates_of(HdSema *sema, const HdSymbol *symbol)
+{
+    Candidates candidates = {.own = symbol->functions};
+    const HdSymbol *library = hd_scope_find_in_library(sema, symbol->name);
+    if (library && library != symbol && library->kind == HD_SYMBOL_FUNCTIONS)
+        candidates.library = library->functions;
+    candidates.count = candidates.own.count + candidates.library.count;
+    return candidates;
+}
+
+static HdFunction *candidate_at(const Candidates *candidates, size_t index)
+{
+    return index < candidates->own.count ? candidates->own.items[index]
+                                         : candidates->library.items[index - candidates->own.count];
+}
+
+HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdType *type)
+{
+    if (!type)
+        return symbol->functions.count == 1 ? symbol->functions.items[0] : NULL;
+    Candidates candidates = candidates_of(sema, symbol);
+    HD_EACH (i, candidates)
+        if (candidate_at(&candidates, i)->type == type)
+            return candidate_at(&candidates, i);
+    return NULL;
+}
+
+static bool widens(const HdType *from, const HdType *to)
+{
+    if (!hd_type_is_number(from) || !hd_type_is_number(to) || to->kind == HD_TYPE_BOOL)
+        return false;
+    unsigned from_size = hd_type_scalar_size(from), to_size = hd_type_scalar_size(to);
+    if (hd_type_is_float(from))
+        return hd_type_is_float(to) && to_size > from_size;
+    return hd_type_is_float(to) ? from_size <= 2 : to_size >= from_size;
+}
+
+static int value_cost(HdSema *sema, const HdExpr *argument, const HdType *to)
+{
+    if (hd_is_overload_set(argument)) {
+        if (to->kind != HD_TYPE_POINTER ||
+            !hd_overload_of_type(sema, argument->overloads,
+                                 to->element->kind == HD_TYPE_VOID ? NULL : to->element))
+            return UNFIT;
+        return to->rate == HD_VARYING ? COST_BROADCAST : COST_EXACT;
+    }
+    const HdType *from = hd_value_type(sema, argument);
+    if (from == to)
+        return COST_EXACT;
+    if (!hd_can_convert(sema, argument, to))
+        return UNFIT;
+    bool broadcasts = from->rate != to->rate;
+    const HdType *same_rate = hd_type_with_rate(sema->types, from, to->rate);
+    if (same_rate == to || (from->kind == to->kind && hd_is_null_constant(argument)))
+        return broadcasts ? COST_BROADCAST : COST_EXACT;
+    if (hd_same_but_for_const(same_rate, to))
+        return COST_CONST + (broadcasts ? COST_BROADCAST : 0);
+    if (from->kind == HD_TYPE_VECTOR ? widens(from->element, to->element) : widens(from, to))
+        return broadcasts ? COST_WIDEN_AND_BROADCAST : COST_WIDEN;
+    return broadcasts ? COST_CONVERT_AND_BROADCAST : COST_CONVERT;
+}
+
+static int argument_cost(HdSema *sema, const HdExpr *argument, const HdType *parameter)
+{
+    if (parameter->kind == HD_TYPE_POISON)
+        return COST_EXACT;
+    if (parameter->kind != HD_TYPE_REFERENCE)
+        return value_cost(sema, argument, parameter);
+    const HdType *element = parameter->element;
+    if (hd_binds_directly(argument, element))
+        return element->is_const ? COST_CONST_REFERENCE : COST_REFERENCE;
+    if (!element->is_const)
+        return !argument->object && argument->type == element ? COST_CONST : UNFIT;
+    int cost = value_cost(sema, argument, hd_unqualified(sema, element));
+    return cost == UNFIT ? UNFIT : cost + COST_CONST_REFERENCE;
+}
+
+static bool takes_count(const HdFunction *function, size_t count)
+{
+    return count == function->type->count ||
+           (count < function->type->count && function->defaults[count]);
+}
+
+static int64_t call_cost(HdSema *sema, const HdFunction *function, HdExprs arguments)
+{
+    if (!takes_count(function, arguments.count))
+        return UNFIT;
+    int64_t total = 0;
+    HD_EACH (i, arguments) {
+        const HdExpr *argument = arguments.items[i];
+        int64_t cost = argument_cost(sema, argument, function->type->parameters[i]);
+        if (cost == UNFIT)
+            return UNFIT;
+        total += hd_known_value(argument)->kind == HD_EXPR_CONSTANT ? cost : cost * RUN_TIME_FACTOR;
+    }
+    return total;
+}
+
+typedef struct Choice {
+    HdFunction *best, *rival; /* a rival costs as little as the best */
+} Choice;
+
+static Choice cheapest(HdSema *sema, const Candidates *candidates, HdExprs arguments)
+{
+    Choice choice = {0};
+    int64_t lowest = INT64_MAX;
+    HD_EACH (i, *candidates) {
+        HdFunction *function = candidate_at(candidates, i);
+        int64_t cost = call_cost(sema, function, arguments);
+        if (cost == UNFIT || cost > lowest)
+            continue;
+        /* The program's own functions come first, and win a tie with the library's. */
+        if (cost < lowest)
+            choice = (Choice){.best = function};
+        else if (choice.best && function->is_library == choice.best->is_library)
+            choice.rival = function;
+        lowest = cost;
+    }
+    return choice;
+}
+
+bool hd_overload_is_viable(HdSema *sema, const HdSymbol *symbol, HdExprs arguments)
+{
+    Candidates candidates = candidates_of(sema, symbol);
+    return cheapest(sema, &candidates, arguments).best != NULL;
+}
+
+static const char *spell_arguments(HdSema *sema, HdExprs arguments)
+{
+    HdText text = {.arena = sema->arena};
+    HD_EACH (i, arguments) {
+        const HdExpr *argument = arguments.items[i];
+        hd_text_printf(&text, "%s%s", i ? ", " : "",
+                       hd_is_overload_set(argument)
+                           ? argument->overloads->name
+                           : hd_spell(sema, hd_value_type(sema, argument)));
+    }
+    return arguments.count ? text.bytes : "";
+}
+
+static void note_candidate(HdSema *sema, HdLoc call, const HdFunction *function)
+{
+    hd_sema_note(sema, function->is_library ? call : function->loc,
+                 hd_format(sema->arena, "one candidate is '%s'", hd_spell(sema, function->type)));
+}
+
+HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, HdExprs arguments)
+{
+    Candidates candidates = candidates_of(sema, symbol);
+    Choice choice = cheapest(sema, &candidates, arguments);
+    if (choice.rival) {
+        hd_sema_error(sema, loc, "the call '%s(%s)' is ambiguous", symbol->name,
+                      spell_arguments(sema, arguments));
+        note_candidate(sema, loc, choice.best);
+        note_candidate(sema, loc, choice.rival);
+        return NULL;
+    }
+    if (choice.best)
+        return choice.best;
+    /* The caller can say more exactly what is wrong with a call to a lone function. */
+    if (symbol->functions.count == 1)
+        return symbol->functions.items[0];
+
+    hd_sema_error(sema, loc, "no overload of '%s' takes (%s)", symbol->name,
+                  spell_arguments(sema, arguments));
+    enum { MOST_NOTES = 4 };
+    for (size_t i = 0; i < HD_MIN(candidates.own.count, MOST_NOTES); i++)
+        if (!candidates.own.items[i]->is_library)
+            note_candidate(sema, loc, candidates.own.items[i]);
+    return NULL;
+}

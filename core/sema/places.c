@@ -1,0 +1,172 @@
+/* Variables, dereferences, members, elements and addresses. */
+#include <string.h>
+
+#include "sema/internal.h"
+
+static HdExpr *place(HdSema *sema, HdExprKind kind, HdLoc loc, const HdType *object,
+                     bool is_per_lane, HdExpr *a, HdExpr *b)
+{
+    const HdType *type = is_per_lane ? hd_type_with_rate(sema->types, object, HD_VARYING) : object;
+    HdExpr *node = hd_node(sema, kind, loc, type, a, b, NULL);
+    if (!hd_is_poison(node)) {
+        node->object = object;
+        node->is_per_lane = is_per_lane;
+    }
+    return node;
+}
+
+HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable)
+{
+    const HdType *type = variable->type;
+    HdExpr *node = place(sema, HD_EXPR_VARIABLE, loc,
+                         type->kind == HD_TYPE_REFERENCE ? type->element : type, false, NULL, NULL);
+    node->variable = variable;
+    return node;
+}
+
+HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element)
+{
+    const HdExpr *whole = a;
+    while (whole->kind == HD_EXPR_MEMBER || whole->kind == HD_EXPR_INDEX)
+        whole = whole->operands[0];
+    if (whole->kind == HD_EXPR_VARIABLE)
+        whole->variable->is_address_taken = true;
+    const HdType *type =
+        hd_type_pointer(sema->types, element, a->is_per_lane ? HD_VARYING : HD_UNIFORM);
+    return hd_node(sema, HD_EXPR_ADDRESS, loc, type, a, NULL, NULL);
+}
+
+HdExpr *hd_expr_address(HdSema *sema, HdLoc loc, HdExpr *a)
+{
+    if (hd_is_poison(a) || hd_is_overload_set(a))
+        return a;
+    if (!a->object)
+        return hd_sema_error(sema, loc,
+                             "cannot take the address of a value that is not stored anywhere");
+    if (a->object->weight >= HD_MAX_NESTING)
+        return hd_sema_error(sema, loc, "type has more parts than the limit of %d", HD_MAX_NESTING);
+    return hd_address_as(sema, loc, a, a->object);
+}
+
+HdExpr *hd_expr_deref(HdSema *sema, HdLoc loc, HdExpr *a)
+{
+    if (hd_is_overload_set(a))
+        return a;
+    a = hd_value(sema, a);
+    if (hd_is_poison(a))
+        return a;
+    if (a->type->kind != HD_TYPE_POINTER || a->type->element->kind == HD_TYPE_VOID)
+        return hd_sema_error(sema, loc, "cannot dereference '%s'", hd_spell(sema, a->type));
+    if (a->type->element->kind == HD_TYPE_FUNCTION)
+        return a;
+    return place(sema, HD_EXPR_DEREF, loc, a->type->element, a->type->rate == HD_VARYING, a, NULL);
+}
+
+static HdExpr *element_of(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
+{
+    bool is_varying = index->type->rate == HD_VARYING;
+    if (a->object)
+        return place(sema, HD_EXPR_INDEX, loc, a->object->element, a->is_per_lane || is_varying, a,
+                     index);
+    const HdType *type = a->type->element;
+    if (is_varying) {
+        type = hd_type_with_rate(sema->types, type, HD_VARYING);
+        if (!hd_require_per_lane(sema, loc, type))
+            return sema->poison;
+    }
+    return hd_node(sema, HD_EXPR_INDEX, loc, type, a, index, NULL);
+}
+
+/* One past the end is let through, since its address may be wanted. */
+static void warn_if_outside(HdSema *sema, const HdType *sequence, const HdExpr *index)
+{
+    if (index->kind == HD_EXPR_CONSTANT && !index->constant.lanes && sequence->count > 1 &&
+        index->constant.value.bits > sequence->count)
+        hd_sema_warning(sema, index->loc, "index %lld is outside '%s'",
+                        (long long)index->constant.value.bits, hd_spell(sema, sequence));
+}
+
+HdExpr *hd_expr_index(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
+{
+    index = hd_value(sema, index);
+    if (!hd_type_is_integer(index->type))
+        index =
+            hd_convert(sema, index, hd_type_basic(sema->types, HD_TYPE_INT32, index->type->rate),
+                       "in an index");
+    if (hd_is_poison(a) || hd_is_poison(index))
+        return sema->poison;
+    if (a->type->kind == HD_TYPE_ARRAY || a->type->kind == HD_TYPE_VECTOR) {
+        if (!hd_require_complete(sema, loc, a->type->element, "an array's element"))
+            return sema->poison;
+        warn_if_outside(sema, a->type, index);
+        return element_of(sema, loc, a, index);
+    }
+    if (hd_is_overload_set(a))
+        return hd_sema_error(sema, loc, "cannot index the function '%s'", a->overloads->name);
+    if (a->type->kind != HD_TYPE_POINTER)
+        return hd_sema_error(sema, loc, "cannot index '%s'", hd_spell(sema, a->type));
+    return hd_expr_deref(sema, loc, hd_offset(sema, loc, HD_OP_ADD, hd_value(sema, a), index));
+}
+
+static HdExpr *swizzle(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)
+{
+    static const char letters[] = "xyzwrgbauv";
+    size_t count = strlen(name);
+    uint8_t *order = hd_new_array(sema->arena, uint8_t, count);
+    for (size_t i = 0; i < count; i++) {
+        const char *letter = strchr(letters, name[i]);
+        if (!letter || (uint64_t)(letter - letters) % 4 >= a->type->count)
+            return hd_sema_error(sema, loc, "'%s' has no element '%c'", hd_spell(sema, a->type),
+                                 name[i]);
+        order[i] = (uint8_t)((letter - letters) % 4);
+    }
+    if (count == 1)
+        return element_of(sema, loc, a, hd_expr_integer(sema, loc, HD_TYPE_INT32, order[0]));
+    const HdType *type = hd_derive_vector(sema, loc, a->type->element,
+                                          hd_expr_integer(sema, loc, HD_TYPE_UINT64, count));
+    HdExpr *node = hd_node(sema, HD_EXPR_SWIZZLE, loc, type, a, NULL, NULL);
+    node->swizzle = order;
+    return node;
+}
+
+static HdExpr *report_no_member(HdSema *sema, HdLoc loc, const HdRecord *record, const char *name)
+{
+    if (record->is_damaged || sema->diagnostics->errors > HD_MAX_ERRORS)
+        return sema->poison;
+    HdSuggestion suggestion = {.wanted = name};
+    HD_EACH (i, record->members)
+        hd_suggestion_offer(&suggestion, record->members.items[i].name);
+    return hd_sema_error(sema, loc, "struct '%s' has no member '%s'%s", record->name, name,
+                         hd_suggestion_text(sema, &suggestion));
+}
+
+HdExpr *hd_expr_member(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)
+{
+    const HdType *type = a->type;
+    if (hd_is_poison(a))
+        return a;
+    if (type->kind == HD_TYPE_VECTOR)
+        return swizzle(sema, loc, a, name);
+    if (!type->record)
+        return hd_sema_error(sema, loc, "'%s' has no members%s", hd_spell(sema, type),
+                             type->kind == HD_TYPE_POINTER ? "; did you mean '->'?" : "");
+    if (!hd_require_complete(sema, loc, type, "a member access"))
+        return sema->poison;
+    size_t index;
+    if (!hd_find_member(type->record, name, &index))
+        return report_no_member(sema, loc, type->record, name);
+
+    const HdType *member = hd_type_member(sema->types, a->object ? a->object : type, index);
+    HdExpr *node = a->object ? place(sema, HD_EXPR_MEMBER, loc, member, a->is_per_lane, a, NULL)
+                             : hd_node(sema, HD_EXPR_MEMBER, loc, member, a, NULL, NULL);
+    node->member = index;
+    return node;
+}
+
+HdExpr *hd_expr_arrow(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)
+{
+    if (a->type->record || a->type->kind == HD_TYPE_VECTOR)
+        return hd_sema_error(sema, loc, "'%s' is not a pointer; did you mean '.'?",
+                             hd_spell(sema, a->type));
+    return hd_expr_member(sema, loc, hd_expr_deref(sema, loc, a), name);
+}
