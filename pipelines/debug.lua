@@ -5,4 +5,5 @@ return function(p)
   p:llvm("always-inline,globaldce")
   p:run("lower-foreach")
   p:run("lower-gang")
+  p:run("lower-memory", { unroll_budget = 0 })
 end

@@ -7,19 +7,18 @@
 
 enum {
     OPTION_GATHER,
-    OPTION_MASKED_GATHER,
     OPTION_SCATTER,
-    OPTION_MASKED_SCATTER,
+    OPTION_UNROLL_STRIDED,
     OPTION_MASKED_UNROLL,
     OPTION_UNROLL_BUDGET,
     OPTION_READ_IDLE,
 };
 
 static const HdPassOption options[] = {
-    [OPTION_GATHER] = {"gather", 1, 0, 1, "use gather instructions when every lane is on"},
-    [OPTION_MASKED_GATHER] = {"masked_gather", 1, 0, 1, "use them under other masks"},
-    [OPTION_SCATTER] = {"scatter", 1, 0, 1, "use scatter instructions when every lane is on"},
-    [OPTION_MASKED_SCATTER] = {"masked_scatter", 1, 0, 1, "use them under other masks"},
+    [OPTION_GATHER] = {"gather", 1, 0, 1, "use gather instructions"},
+    [OPTION_SCATTER] = {"scatter", 1, 0, 1, "use scatter instructions"},
+    [OPTION_UNROLL_STRIDED] = {"unroll_strided", 1, 0, 1,
+                               "prefer scalar accesses at affine addresses when every lane is on"},
     [OPTION_MASKED_UNROLL] = {"masked_unroll", 4, 0, HD_MAX_LANES,
                               "the most lanes of a masked access that are unrolled"},
     [OPTION_UNROLL_BUDGET] = {"unroll_budget", 512, 0, INT32_MAX,
@@ -35,8 +34,9 @@ typedef struct Lowering {
     int64_t budget;
 } Lowering;
 
-static bool has_instruction(const HdTarget *target, const HdAccess *access)
+static bool has_instruction(const HdPassRun *run, const HdAccess *access)
 {
+    const HdTarget *target = run->input->target;
     bool is_wide = access->size >= 4;
     switch (access->form) {
     case HD_ACCESS_CONTIGUOUS:
@@ -44,15 +44,16 @@ static bool has_instruction(const HdTarget *target, const HdAccess *access)
     case HD_ACCESS_PACKED:
         return hd_target_has(target, is_wide ? "avx512f" : "avx512vbmi2");
     default:
-        return is_wide && hd_target_has(target, access->is_store ? "avx512f" : "avx2");
+        return is_wide && run->options[access->is_store ? OPTION_SCATTER : OPTION_GATHER] &&
+               hd_target_has(target, access->is_store ? "avx512f" : "avx2");
     }
 }
 
-static bool prefers_instruction(const HdPassRun *run, const HdAccess *access)
+/* Scalar accesses beat the instruction when no index has to leave a vector register. */
+static bool prefers_scalars(const Lowering *lowering, const HdAccess *access)
 {
-    if (hd_ir_is_all_ones(access->mask))
-        return run->options[access->is_store ? OPTION_SCATTER : OPTION_GATHER];
-    return run->options[access->is_store ? OPTION_MASKED_SCATTER : OPTION_MASKED_GATHER];
+    return lowering->run->options[OPTION_UNROLL_STRIDED] && hd_ir_is_all_ones(access->mask) &&
+           !hd_shape(lowering->shapes, access->address).index;
 }
 
 /* Takes the access from the function's budget if so. */
@@ -182,7 +183,7 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
 {
     HdPassRun *run = lowering->run;
     bool is_scattered = access->form == HD_ACCESS_SCATTERED;
-    bool is_native = has_instruction(run->input->target, access);
+    bool is_native = has_instruction(run, access);
     hd_pass_position(run, access->call);
     if (!is_scattered && hd_ir_is_all_ones(access->mask))
         return hd_access_build(run->builder, access, access->address);
@@ -192,7 +193,7 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         return hd_lanewise_load_whole(&lowering->lanewise, access);
 
     bool is_unrolled =
-        !(is_native && prefers_instruction(run, access)) && unrolls(lowering, access);
+        (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);
     if (is_native && !is_unrolled)
         return use_instruction(lowering, access);
     HdLaneAddresses addresses = lane_addresses(lowering, access);
