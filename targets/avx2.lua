@@ -6,4 +6,5 @@ return {
   requires = { "avx2" },
   width = 8,
   pipeline = "release",
+  reflect = { __HEDDLE_FMA = 1 },
 }

@@ -1,0 +1,323 @@
+/* Builds the standard library's primitives as target-neutral gang IR. Each is generic: it takes its
+ * types from the declaration that names it. */
+#include "emit/primitives.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "ir/gang.h"
+
+typedef const HdPrimitiveCall *Call;
+
+static const char intrinsic_prefix[] = "llvm.";
+
+static LLVMTypeRef int_type(Call call, unsigned bits)
+{
+    return LLVMIntTypeInContext(LLVMGetBuilderContext(call->builder), bits);
+}
+
+static const HdType *first_parameter(Call call)
+{
+    return call->function->type->parameters[0];
+}
+
+/* Whether the primitive's name is `part`, or ends in a dot and `part`. */
+static bool is_named(Call call, const char *part)
+{
+    const char *name = call->function->primitive, *dot = strrchr(name, '.');
+    return strcmp(dot ? dot + 1 : name, part) == 0;
+}
+
+static LLVMValueRef to_result(Call call, LLVMValueRef integer)
+{
+    return LLVMBuildIntCast2(call->builder, integer, call->result, false, "");
+}
+
+/* Element by element */
+
+/* Any "llvm.name" that is overloaded on the type of its first argument alone. */
+static LLVMValueRef build_intrinsic(Call call)
+{
+    LLVMValueRef result =
+        hd_ir_simple_intrinsic(call->builder, call->function->primitive, call->arguments,
+                               (unsigned)call->function->type->count);
+    return LLVMTypeOf(result) == call->result ? result : to_result(call, result);
+}
+
+/* These take a flag that would make one input poison. */
+static LLVMValueRef build_total_intrinsic(Call call)
+{
+    LLVMValueRef arguments[] = {call->arguments[0], LLVMConstNull(int_type(call, 1))};
+    return hd_ir_simple_intrinsic(call->builder, call->function->primitive, arguments, 2);
+}
+
+static LLVMValueRef build_ldexp(Call call)
+{
+    LLVMTypeRef types[] = {call->result, LLVMTypeOf(call->arguments[1])};
+    return hd_ir_intrinsic(call->builder, "llvm.ldexp", types, 2, call->arguments, 2);
+}
+
+static LLVMValueRef build_bitcast(Call call)
+{
+    return LLVMBuildBitCast(call->builder, call->arguments[0], call->result, "");
+}
+
+static LLVMValueRef build_logic(Call call)
+{
+    return LLVMBuildBinOp(call->builder, is_named(call, "and") ? LLVMAnd : LLVMOr,
+                          call->arguments[0], call->arguments[1], "");
+}
+
+static LLVMValueRef build_select(Call call)
+{
+    return LLVMBuildSelect(call->builder, call->arguments[0], call->arguments[1],
+                           call->arguments[2], "");
+}
+
+/* If either float is NaN this gives b, as x86's one instruction does. */
+static LLVMValueRef extreme(Call call, bool is_min, LLVMValueRef a, LLVMValueRef b)
+{
+    if (hd_type_is_float(first_parameter(call))) {
+        LLVMValueRef wins =
+            LLVMBuildFCmp(call->builder, is_min ? LLVMRealOLT : LLVMRealOGT, a, b, "");
+        return LLVMBuildSelect(call->builder, wins, a, b, "");
+    }
+    static const char *const names[2][2] = {{"llvm.umax", "llvm.umin"}, {"llvm.smax", "llvm.smin"}};
+    const char *name = names[hd_type_is_signed(first_parameter(call))][is_min];
+    return hd_ir_simple_intrinsic(call->builder, name, (LLVMValueRef[]){a, b}, 2);
+}
+
+static LLVMValueRef build_extreme(Call call)
+{
+    return extreme(call, is_named(call, "min"), call->arguments[0], call->arguments[1]);
+}
+
+static LLVMValueRef build_clamp(Call call)
+{
+    LLVMValueRef raised = extreme(call, false, call->arguments[0], call->arguments[1]);
+    return extreme(call, true, raised, call->arguments[2]);
+}
+
+static LLVMValueRef build_estimate(Call call)
+{
+    return hd_gang_call(call->builder, is_named(call, "rcp") ? HD_GANG_RCP : HD_GANG_RSQRT,
+                        call->result, call->arguments, 1);
+}
+
+/* Votes */
+
+/* The running lanes in which the argument holds; all of them if there is no argument. */
+static LLVMValueRef voters(Call call)
+{
+    return call->function->type->count
+               ? hd_gang_narrow(call->builder, call->mask, call->arguments[0])
+               : call->mask;
+}
+
+static LLVMValueRef build_any(Call call)
+{
+    return hd_gang_any(call->builder, voters(call));
+}
+
+static LLVMValueRef build_all(Call call)
+{
+    LLVMValueRef fails = LLVMBuildNot(call->builder, call->arguments[0], "");
+    LLVMValueRef against = hd_gang_narrow(call->builder, call->mask, fails);
+    return LLVMBuildNot(call->builder, hd_gang_any(call->builder, against), "");
+}
+
+static LLVMValueRef build_rarely(Call call)
+{
+    bool is_varying = first_parameter(call)->rate == HD_VARYING;
+    LLVMValueRef arguments[] = {is_varying ? build_any(call) : call->arguments[0],
+                                LLVMConstNull(call->result)};
+    return hd_ir_simple_intrinsic(call->builder, "llvm.expect", arguments, 2);
+}
+
+static LLVMValueRef build_ballot(Call call)
+{
+    return to_result(call, hd_gang_bits(call->builder, voters(call)));
+}
+
+static LLVMValueRef count_lanes(Call call, LLVMValueRef mask)
+{
+    LLVMValueRef bits = hd_gang_bits(call->builder, mask);
+    return to_result(call, hd_ir_simple_intrinsic(call->builder, "llvm.ctpop", &bits, 1));
+}
+
+static LLVMValueRef build_count(Call call)
+{
+    return count_lanes(call, voters(call));
+}
+
+/* Moves between lanes. A program may read an idle lane, and gets some value rather than poison. */
+
+static LLVMValueRef wrapped_lane(Call call)
+{
+    LLVMValueRef lane = call->arguments[1];
+    unsigned width = hd_ir_lanes(LLVMTypeOf(call->arguments[0]));
+    return LLVMBuildAnd(call->builder, lane, hd_ir_int(LLVMTypeOf(lane), width - 1), "");
+}
+
+static LLVMValueRef build_extract(Call call)
+{
+    LLVMValueRef element =
+        LLVMBuildExtractElement(call->builder, call->arguments[0], wrapped_lane(call), "");
+    return LLVMBuildFreeze(call->builder, element, "");
+}
+
+static LLVMValueRef build_insert(Call call)
+{
+    return LLVMBuildInsertElement(call->builder, call->arguments[0], call->arguments[2],
+                                  wrapped_lane(call), "");
+}
+
+static LLVMValueRef build_shuffle(Call call)
+{
+    LLVMValueRef moved =
+        hd_gang_call(call->builder, HD_GANG_SHUFFLE, call->result, call->arguments, 2);
+    return LLVMBuildFreeze(call->builder, moved, "");
+}
+
+static LLVMValueRef build_compress(Call call)
+{
+    LLVMValueRef arguments[] = {call->arguments[1], call->arguments[0], call->mask};
+    hd_ir_simple_intrinsic(call->builder, "llvm.masked.compressstore", arguments, 3);
+    return count_lanes(call, call->mask);
+}
+
+static LLVMValueRef build_expand(Call call)
+{
+    LLVMTypeRef type = call->result;
+    LLVMValueRef arguments[] = {call->arguments[0], call->mask, LLVMGetUndef(type)};
+    return hd_ir_intrinsic(call->builder, "llvm.masked.expandload", &type, 1, arguments, 3);
+}
+
+/* Reductions and scans, named "reduce.<operation>" and "scan.<operation>" */
+
+/* The scalar that the operation leaves any other unchanged by. */
+static LLVMValueRef identity(Call call)
+{
+    LLVMTypeRef type = hd_ir_scalar_type(call->result);
+    bool is_min = is_named(call, "min");
+    if (is_named(call, "and"))
+        return LLVMConstAllOnes(type);
+    if (!is_min && !is_named(call, "max"))
+        return LLVMConstNull(type);
+    if (hd_type_is_float(first_parameter(call)))
+        return LLVMConstReal(type, is_min ? INFINITY : -INFINITY);
+    if (!hd_type_is_signed(first_parameter(call)))
+        return hd_ir_int(type, is_min ? -1 : 0);
+    int64_t largest = INT64_MAX >> (64 - LLVMGetIntTypeWidth(type));
+    return hd_ir_int(type, is_min ? largest : -largest - 1);
+}
+
+static LLVMValueRef identities(Call call)
+{
+    return hd_ir_splat(call->builder, identity(call), hd_ir_lanes(LLVMTypeOf(call->mask)));
+}
+
+static LLVMValueRef running_values(Call call)
+{
+    return LLVMBuildSelect(call->builder, call->mask, call->arguments[0], identities(call), "");
+}
+
+static LLVMValueRef build_reduce_add(Call call)
+{
+    LLVMValueRef values = running_values(call);
+    if (!hd_type_is_float(first_parameter(call)))
+        return hd_ir_simple_intrinsic(call->builder, "llvm.vector.reduce.add", &values, 1);
+    LLVMTypeRef type = LLVMTypeOf(values);
+    LLVMValueRef arguments[] = {LLVMConstReal(call->result, -0.0), values};
+    LLVMValueRef sum =
+        hd_ir_intrinsic(call->builder, "llvm.vector.reduce.fadd", &type, 1, arguments, 2);
+    LLVMSetFastMathFlags(sum, LLVMFastMathAllowReassoc);
+    return sum;
+}
+
+static LLVMValueRef build_reduce_extreme(Call call)
+{
+    static const char *const names[3][2] = {
+        {"llvm.vector.reduce.umax", "llvm.vector.reduce.umin"},
+        {"llvm.vector.reduce.smax", "llvm.vector.reduce.smin"},
+        {"llvm.vector.reduce.fmax", "llvm.vector.reduce.fmin"},
+    };
+    bool is_min = is_named(call, "min");
+    LLVMValueRef values = running_values(call);
+    if (!hd_type_is_float(first_parameter(call))) {
+        const char *name = names[hd_type_is_signed(first_parameter(call))][is_min];
+        return hd_ir_simple_intrinsic(call->builder, name, &values, 1);
+    }
+    /* Dropping NaN once is cheaper than at each step. */
+    values = extreme(call, is_min, values, identities(call));
+    LLVMValueRef result = hd_ir_simple_intrinsic(call->builder, names[2][is_min], &values, 1);
+    LLVMSetFastMathFlags(result, LLVMFastMathNoNaNs);
+    return result;
+}
+
+/* Moves each value to the lane `distance` higher, and fills the lowest with the identity. */
+static LLVMValueRef shift_up(Call call, LLVMValueRef values, unsigned distance)
+{
+    LLVMValueRef from[HD_MAX_LANES];
+    unsigned width = hd_ir_lanes(call->result);
+    for (unsigned lane = 0; lane < width; lane++)
+        from[lane] = hd_ir_int(int_type(call, 32), width + lane - distance);
+    return LLVMBuildShuffleVector(call->builder, identities(call), values,
+                                  LLVMConstVector(from, width), "");
+}
+
+static LLVMValueRef build_scan(Call call)
+{
+    LLVMOpcode opcode = is_named(call, "and")                     ? LLVMAnd
+                        : is_named(call, "or")                    ? LLVMOr
+                        : hd_type_is_float(first_parameter(call)) ? LLVMFAdd
+                                                                  : LLVMAdd;
+    LLVMValueRef values = shift_up(call, running_values(call), 1);
+    for (unsigned distance = 1; distance < hd_ir_lanes(call->result); distance *= 2)
+        values = LLVMBuildBinOp(call->builder, opcode, values, shift_up(call, values, distance), "");
+    return values;
+}
+
+#define PURE .is_speculable = true
+#define MASKED .is_masked = true, .is_speculable = true
+
+static const HdPrimitive primitives[] = {
+    {"llvm.abs", build_total_intrinsic, PURE},
+    {"llvm.ctlz", build_total_intrinsic, PURE},
+    {"llvm.cttz", build_total_intrinsic, PURE},
+    {"ldexp", build_ldexp, PURE},
+    {"bitcast", build_bitcast, PURE},
+    {"and", build_logic, PURE},
+    {"or", build_logic, PURE},
+    {"select", build_select, PURE},
+    {"min", build_extreme, PURE},
+    {"max", build_extreme, PURE},
+    {"clamp", build_clamp, PURE},
+    {"rcp", build_estimate, PURE},
+    {"rsqrt", build_estimate, PURE},
+    {"any", build_any, MASKED},
+    {"all", build_all, MASKED},
+    {"rarely", build_rarely, MASKED},
+    {"ballot", build_ballot, MASKED},
+    {"count", build_count, MASKED},
+    {"extract", build_extract, PURE},
+    {"insert", build_insert, PURE},
+    {"shuffle", build_shuffle, PURE},
+    {"compress", build_compress, MASKED},
+    {"expand", build_expand, MASKED},
+    {"reduce.add", build_reduce_add, MASKED},
+    {"reduce.min", build_reduce_extreme, MASKED},
+    {"reduce.max", build_reduce_extreme, MASKED},
+    {"scan.add", build_scan, MASKED},
+    {"scan.and", build_scan, MASKED},
+    {"scan.or", build_scan, MASKED},
+};
+
+const HdPrimitive *hd_primitive_find(const char *name)
+{
+    static const HdPrimitive intrinsic = {intrinsic_prefix, build_intrinsic, PURE};
+    for (size_t i = 0; i < HD_COUNT(primitives); i++)
+        if (strcmp(primitives[i].name, name) == 0)
+            return &primitives[i];
+    return strncmp(name, intrinsic_prefix, sizeof intrinsic_prefix - 1) == 0 ? &intrinsic : NULL;
+}

@@ -1,0 +1,72 @@
+// Comparison, rounding, roots, reciprocals and the parts of a floating-point number.
+#include "generic.isph"
+
+generic(RATES; T = SIGNED_TYPES) PRIMITIVE("llvm.abs") V T abs(V T x);
+
+generic(RATES; NUMBERS) {
+    PRIMITIVE("min") V T min(V T a, V T b);
+    PRIMITIVE("max") V T max(V T a, V T b);
+    PRIMITIVE("clamp") V T clamp(V T x, V T low, V T high);
+}
+
+generic(RATES; FLOATS) {
+    PRIMITIVE("llvm.fabs") V T abs(V T x);
+    PRIMITIVE("llvm.roundeven") V T round(V T x);
+    PRIMITIVE("llvm.floor") V T floor(V T x);
+    PRIMITIVE("llvm.ceil") V T ceil(V T x);
+    PRIMITIVE("llvm.trunc") V T trunc(V T x);
+    PRIMITIVE("llvm.sqrt") V T sqrt(V T x);
+    PRIMITIVE("llvm.copysign") V T __copysign(V T magnitude, V T sign);
+    PRIMITIVE("llvm.fma") V T __fma(V T a, V T b, V T c);
+    PRIMITIVE("ldexp") V T __ldexp(V T x, V int n);
+
+    V bool isnan(V T x) { return x != x; }
+    V bool isinf(V T x) { return abs(x) == INFINITE; }
+    V bool isfinite(V T x) { return abs(x) < INFINITE; }
+
+    // 2^n, for a normal result.
+    V T __power_of_two(V int n) { return __from_bits((V Bits)(n + BIAS) << FRACTION_BITS); }
+
+    V T ldexp(V T x, V int n) {
+        if (HAS_LDEXP)
+            return __ldexp(x, n);
+        // The longest step comes last, so a denormal result is rounded once.
+        V int last = clamp(n, 1 - BIAS, BIAS);
+        V int middle = clamp(n - last, 1 - BIAS, BIAS);
+        V int first = clamp(n - last - middle, 1 - BIAS, BIAS);
+        return x * __power_of_two(first) * __power_of_two(middle) * __power_of_two(last);
+    }
+
+    // The power of two that makes x normal; 0 unless it is denormal or zero.
+    V int __denormal_shift(V T x) {
+        return (intbits(abs(x)) >> FRACTION_BITS) == 0 ? FRACTION_BITS : 0;
+    }
+
+    V T frexp(V T x, V int *uniform exponent) {
+        V int lift = __denormal_shift(x);
+        V Bits bits = intbits(x * __power_of_two(lift));
+        V int excess = ((V int)(bits >> FRACTION_BITS) & (2 * BIAS + 1)) - (BIAS - 1);
+        V bool has_parts = isfinite(x) & (x != 0);
+        *exponent = has_parts ? excess - lift : 0;
+        return has_parts ? __from_bits(bits - ((V Bits)excess << FRACTION_BITS)) : x;
+    }
+}
+
+generic(RATES) {
+    PRIMITIVE("rcp") V float rcp_fast(V float x);
+    PRIMITIVE("rsqrt") V float rsqrt_fast(V float x);
+
+    // One Newton step. Where the estimate is zero or infinite, max replaces a NaN correction.
+    V float rcp(V float x) {
+        V float estimate = rcp_fast(x);
+        return estimate * max(2.0f - x * estimate, 0.5f);
+    }
+
+    V float rsqrt(V float x) {
+        V float estimate = rsqrt_fast(x);
+        return estimate * max(1.5f + (x * estimate) * (estimate * -0.5f), 0.5f);
+    }
+
+    generic(name = rcp | rcp_fast) V double name(V double x) { return 1.0d / x; }
+    generic(name = rsqrt | rsqrt_fast) V double name(V double x) { return 1.0d / sqrt(x); }
+}
