@@ -24,9 +24,6 @@ generic(RATES; FLOATS) {
     V bool isinf(V T x) { return abs(x) == INFINITE; }
     V bool isfinite(V T x) { return abs(x) < INFINITE; }
 
-    // 2^n, for a normal result.
-    V T __power_of_two(V int n) { return __from_bits((V Bits)(n + BIAS) << FRACTION_BITS); }
-
     V T ldexp(V T x, V int n) {
         if (HAS_LDEXP)
             return __ldexp(x, n);
@@ -34,7 +31,7 @@ generic(RATES; FLOATS) {
         V int last = clamp(n, 1 - BIAS, BIAS);
         V int middle = clamp(n - last, 1 - BIAS, BIAS);
         V int first = clamp(n - last - middle, 1 - BIAS, BIAS);
-        return x * __power_of_two(first) * __power_of_two(middle) * __power_of_two(last);
+        return x * POWER_OF_TWO(first) * POWER_OF_TWO(middle) * POWER_OF_TWO(last);
     }
 
     // The power of two that makes x normal; 0 unless it is denormal or zero.
@@ -44,7 +41,7 @@ generic(RATES; FLOATS) {
 
     V T frexp(V T x, V int *uniform exponent) {
         V int lift = __denormal_shift(x);
-        V Bits bits = intbits(x * __power_of_two(lift));
+        V Bits bits = intbits(x * POWER_OF_TWO(lift));
         V int excess = ((V int)(bits >> FRACTION_BITS) & (2 * BIAS + 1)) - (BIAS - 1);
         V bool has_parts = isfinite(x) & (x != 0);
         *exponent = has_parts ? excess - lift : 0;

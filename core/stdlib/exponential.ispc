@@ -136,7 +136,7 @@ generic(RATES; FLOATS) {
         V T e = __exponent(x), m = __mantissa(x);
         if (__rarely(__is_irregular(x))) {
             V int lift = __denormal_shift(x);
-            V T normal = x * __power_of_two(lift);
+            V T normal = x * POWER_OF_TWO(lift);
             m = __mantissa(normal);
             // A result that is not finite passes through the exponent.
             e = __exponent(normal) - (V T)lift;
@@ -152,7 +152,7 @@ generic(RATES; FLOATS) {
         uniform T huge = REAL(0x1p64);
         if (__rarely(__is_irregular(x) | !(abs(y) <= huge))) {
             V int lift = __denormal_shift(x);
-            V T normal = abs(x) * __power_of_two(lift);
+            V T normal = abs(x) * POWER_OF_TWO(lift);
             m = __mantissa(normal);
             e = __exponent(normal) - (V T)lift;
 
