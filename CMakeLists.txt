@@ -41,11 +41,8 @@ add_library(heddle-core STATIC ${core_sources})
 target_include_directories(heddle-core PUBLIC core/include PRIVATE core)
 target_link_libraries(heddle-core PRIVATE heddle-runtime heddle-llvm)
 
-foreach(folder core/stdlib/index lua-bindings)
-  if(EXISTS "${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt")
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(core/stdlib/index)
+add_subdirectory(lua-bindings)
 
 option(HEDDLE_DEVELOPER "Also build the C parts of the demo, the benchmark and the specs" OFF)
 if(HEDDLE_DEVELOPER)
