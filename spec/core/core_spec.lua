@@ -1,0 +1,22 @@
+-- The public C API, through the host beside this file.
+local quote = require("pl.utils").quote_arg
+
+local build = os.getenv("HEDDLE_BUILD") or "build"
+
+local function passes(case)
+  return function()
+    local process = assert(io.popen(quote { build .. "/bin/core-host", case } .. " 2>&1"))
+    assert.equal("", process:read("a"))
+    assert.is_true((process:close()))
+  end
+end
+
+describe("the C API", function()
+  it("describes exports and calls them after their context has gone", passes("reflection"))
+  it("compiles deep input on several small stacks, and calls back on each", passes("threads"))
+  it("neither uses nor changes the host's floating-point mode", passes("floating-point"))
+  it("works out a target's features, and refuses unknown names", passes("targets"))
+  it("refuses LLVM pipelines that would print or end the process", passes("llvm-pipelines"))
+  it("reports unlowered code and missing symbols at their lines", passes("unfinished-code"))
+  it("leaves a module as it was after each output", passes("repeated-output"))
+end)
