@@ -1,4 +1,6 @@
 /* The checked constructors of types: pointers, arrays, vectors, functions, structs and enums. */
+#include <string.h>
+
 #include "sema/internal.h"
 
 /* Far enough below 2^64 that no sum of members' sizes can wrap. */
@@ -180,15 +182,29 @@ void hd_declare_type(HdSema *sema, HdLoc loc, const char *name, const HdType *ty
     hd_scope_add(sema, sema->scope, HD_SYMBOL_TYPE, loc, name)->type = type;
 }
 
-static const char *name_or_invent(HdSema *sema, const char *name)
+/* Headers and mangled names show it, so it comes from the place: units that include one definition
+ * then agree on it, and other units do not use it. */
+static const char *name_or_invent(HdSema *sema, HdLoc loc, const char *name)
 {
-    return name ? name : hd_format(sema->arena, "anonymous_%u", sema->anonymous_types++);
+    if (name)
+        return name;
+    const char *slash = strrchr(loc.file, '/');
+    char *text = hd_format(sema->arena, "anonymous_%s_%u", slash ? slash + 1 : loc.file, loc.line);
+    for (char *c = text; *c; c++)
+        if (!(*c >= '0' && *c <= '9') && !((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z'))
+            *c = '_';
+    name = hd_intern(sema->arena, sema->names, text, strlen(text));
+    unsigned *uses = hd_map_get(&sema->invented, name);
+    if (uses)
+        return hd_format(sema->arena, "%sn%u", name, ++*uses);
+    hd_map_put(sema->arena, &sema->invented, name, hd_new(sema->arena, unsigned));
+    return name;
 }
 
 static const HdType *new_struct(HdSema *sema, HdLoc loc, const char *name)
 {
     HdRecord *record = hd_new(sema->arena, HdRecord);
-    record->name = name_or_invent(sema, name);
+    record->name = name_or_invent(sema, loc, name);
     record->loc = loc;
     const HdType *type =
         hd_type_intern(sema->types, (HdType){.kind = HD_TYPE_STRUCT, .record = record});
@@ -284,7 +300,7 @@ const HdType *hd_enum_named(HdSema *sema, HdLoc loc, const char *name)
 const HdType *hd_enum_open(HdSema *sema, HdLoc loc, const char *name)
 {
     HdEnum *enumeration = hd_new(sema->arena, HdEnum);
-    enumeration->name = name_or_invent(sema, name);
+    enumeration->name = name_or_invent(sema, loc, name);
     enumeration->loc = loc;
     const HdType *type =
         hd_type_intern(sema->types, (HdType){.kind = HD_TYPE_ENUM, .enumeration = enumeration});

@@ -31,11 +31,11 @@ typedef struct HdSema {
     HdScope *scope, *library_scope, *file_scope;
     HdFunction *function; /* the one being defined */
     HdExpr *poison;
-    HdMap loaded;  /* names that the loader was asked for */
-    HdMap unknown; /* names already reported as unknown */
-    HdMap linked;  /* name -> the HdVariable that the linker knows by it */
-    HdMap cases;   /* interned switch and value -> its label */
-    unsigned anonymous_types;
+    HdMap loaded;   /* names that the loader was asked for */
+    HdMap unknown;  /* names already reported as unknown */
+    HdMap linked;   /* name -> the HdVariable that the linker knows by it */
+    HdMap cases;    /* interned switch and value -> its label */
+    HdMap invented; /* interned name for an anonymous type -> how often it was given */
 } HdSema;
 
 HdSema *hd_sema_new(HdArena *arena, HdNames *names, HdDiagnostics *diagnostics, unsigned width,
