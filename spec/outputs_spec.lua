@@ -195,6 +195,7 @@ describe("ahead-of-time output", function()
         varying float<3> v; uniform float *varying p; uniform int16 last;
       };
     ]]
+    local MEASURE = "export void measure_%s(uniform %s *uniform s, uniform uint64 out[]) { %s }\n"
     local MEMBERS = {
       Outer = { "inner", "inner.k", "grid[1][2]", "direction", "mode", "pair", "next", "last" },
       Mixed = { "on", "x", "inner", "inner.tag[2]", "inner.k", "v", "p", "last" },
@@ -221,12 +222,7 @@ describe("ahead-of-time output", function()
             )
           end
           checks = checks .. "}\n"
-          source = source
-            .. ("export void measure_%s(uniform %s *uniform s, uniform uint64 out[]) { %s }\n"):format(
-              name,
-              name,
-              fills
-            )
+          source = source .. MEASURE:format(name, name, fills)
         end
         write_kernel("k", source, width)
         assert.equal(
@@ -244,7 +240,8 @@ describe("ahead-of-time output", function()
                                 const uniform float rows[][4], uniform float<3> *uniform v,
                                 varying int *uniform lanes, varying Inner *uniform inner,
                                 uniform bool class, uniform int8 small) {
-          count = o.last + rows[1][2] + v->y + extract(*lanes, 3) + extract(inner->tag[1], 2) + small;
+          count = o.last + rows[1][2] + v->y + small;
+          count += extract(*lanes, 3) + extract(inner->tag[1], 2);
           return class ? mode : OFF;
         }
         export uniform int none() { return 7; }]], 8)
@@ -283,7 +280,7 @@ describe("ahead-of-time output", function()
         shared
           .. [[
         struct Second { struct { double y; } part; };
-        export uniform int b(uniform S &s, uniform Second &second) { return s.v.x + second.part.y; }]]
+        export uniform int b(uniform S &s, uniform Second &other) { return s.v.x + other.part.y; }]]
       )
       assert.equal(
         "42",
@@ -324,7 +321,8 @@ describe("the predefined macros", function()
   it("give the limits of each type", function()
     local program <close> = kernel.compile [[
       export void f(uniform int64 n[], uniform double x[]) {
-        n[0] = INT8_MIN; n[1] = INT32_MIN; n[2] = UINT32_MAX; n[3] = INT64_MIN; n[4] = UINT64_MAX >> 1;
+        n[0] = INT8_MIN; n[1] = INT32_MIN; n[2] = UINT32_MAX;
+        n[3] = INT64_MIN; n[4] = UINT64_MAX >> 1;
         x[0] = FLT_MIN; x[1] = FLT_MAX; x[2] = DBL_MIN; x[3] = DBL_MAX;
       }]]
     local n, x = heddle.buffer("int64", 5), heddle.buffer("double", 4)

@@ -89,7 +89,8 @@ static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char
             }
             if (*at == '(')
                 enclosing[depth] = name;
-            depth -= *at == ')' && depth;
+            else if (*at == ')' && depth)
+                depth--;
             name = "";
             hd_text_append(&text, at++, 1);
         } else if (*name) {
