@@ -12,7 +12,7 @@ static const char program_class[] = "heddle.program";
 enum { MAX_ARGUMENTS = 255 };
 
 /* An export is a closure over these. The name outlives the program. */
-enum { PROGRAM_UPVALUE = 1, EXPORT_UPVALUE, NAME_UPVALUE, UPVALUE_COUNT = NAME_UPVALUE };
+enum { PROGRAM_UPVALUE = 1, EXPORT_UPVALUE, NAME_UPVALUE };
 
 /* Formats before it touches Lua, because the strings belong to the program. */
 __attribute__((format(printf, 2, 3))) static int fail(lua_State *L, const char *format, ...)
@@ -143,7 +143,7 @@ void hd_lua_push_exports(lua_State *L)
         lua_pushvalue(L, handle);
         lua_pushlightuserdata(L, (void *)&exports[i]);
         lua_pushstring(L, exports[i].name);
-        lua_pushcclosure(L, call_export, UPVALUE_COUNT);
+        lua_pushcclosure(L, call_export, NAME_UPVALUE);
         lua_setfield(L, -2, exports[i].name);
     }
 }

@@ -20,17 +20,21 @@ function check.fail(format, ...)
 end
 
 --- Raises for a name that is not among the keys of `known`, and lists those.
----@param what string
+---@param complaint string such as "unknown pass"
 ---@param name any
 ---@param known table<string, any>
-function check.fail_unknown(what, name, known)
+function check.fail_unknown(complaint, name, known)
   local names = table.concat(tables.sorted_keys(known), ", ")
-  check.fail(
-    "unknown %s '%s'; expected %s",
-    what,
-    name,
-    names == "" and "none" or "one of " .. names
-  )
+  check.fail("%s '%s'; expected %s", complaint, name, names == "" and "none" or "one of " .. names)
+end
+
+---@param value any
+---@return string
+local function describe(value)
+  if type(value) == "string" and #value <= 40 then
+    return ("%q"):format(value)
+  end
+  return type(value) == "number" and tostring(value) or type(value)
 end
 
 --- Raises unless `holds`.
@@ -40,8 +44,7 @@ end
 ---@param expected string
 function check.expect(holds, value, what, expected)
   if not holds then
-    local found = type(value) == "number" and tostring(value) or type(value)
-    check.fail("%s must be %s, got %s", what, expected, found)
+    check.fail("%s must be %s, got %s", what, expected, describe(value))
   end
 end
 
@@ -100,7 +103,7 @@ function check.one_of(...)
         return choice
       end
     end
-    check.fail("%s must be one of %s, got %s", what, table.concat(choices, ", "), value)
+    check.expect(false, value, what, "one of " .. table.concat(choices, ", "))
   end
 end
 
@@ -131,7 +134,7 @@ function check.fields(checkers)
     local checked = {}
     for _, name in ipairs(tables.sorted_keys(check.table(value, what))) do
       if not checkers[name] then
-        check.fail_unknown(what .. " field", name, checkers)
+        check.fail_unknown(what .. " has no field", name, checkers)
       end
       checked[name] = checkers[name](value[name], what .. "." .. name)
     end

@@ -2,9 +2,9 @@
 -- Describes the C layer to the language server. It is private to the module.
 -- A step that fails returns nil or false, and leaves the reason in the context's diagnostics.
 
----@alias heddle.ElementType
----| "bool" | "int" | "uint" | "float" | "double"
----| "int8" | "int16" | "int32" | "int64" | "uint8" | "uint16" | "uint32" | "uint64"
+---@alias heddle.Signed "int"|"int8"|"int16"|"int32"|"int64"
+---@alias heddle.Unsigned "uint"|"uint8"|"uint16"|"uint32"|"uint64"
+---@alias heddle.ElementType "bool"|heddle.Signed|heddle.Unsigned|"float"|"double"
 
 ---@class heddle.Buffer
 ---@operator len: integer

@@ -35,7 +35,7 @@ function Run:run(name, settings)
   check_self(self, "run")
   local check_settings = policies.pass_settings[name]
   if not check_settings then
-    check.fail_unknown("pass", name, policies.pass_settings)
+    check.fail_unknown("unknown pass", name, policies.pass_settings)
   end
   settings = tables.merge(self.policy.passes[name], check.table(settings or {}, "settings"))
   settings = check_settings(settings, name)

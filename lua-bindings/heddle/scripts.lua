@@ -49,7 +49,7 @@ function scripts.stock_module(kind, name)
         known[module:sub(#prefix + 1)] = true
       end
     end
-    check.fail_unknown(kind, name, known)
+    check.fail_unknown("unknown " .. kind, name, known)
   end
   return prefix .. name
 end
