@@ -261,8 +261,7 @@ static const HdType *apply_sign(HdParser *p, const Specifiers *seen)
 {
     HdTypes *types = p->sema->types;
     const HdType *type = seen->declaration.type;
-    if (!type)
-        type = hd_type_basic(types, HD_TYPE_INT32, HD_UNBOUND);
+
     const HdType *scalar = type->kind == HD_TYPE_VECTOR ? type->element : type;
     if (type->kind == HD_TYPE_POISON)
         return type;
@@ -289,8 +288,11 @@ HdDeclaration hd_parse_specifiers(HdParser *p)
         ;
     hd_parser_leave(p);
 
-    const HdType *type =
-        seen.is_signed || seen.is_unsigned ? apply_sign(p, &seen) : seen.declaration.type;
+    /* As in C89, qualifiers alone mean int. */
+    bool has_sign = seen.is_signed || seen.is_unsigned;
+    if (!seen.declaration.type && (has_sign || seen.is_const || seen.rate != HD_UNBOUND))
+        seen.declaration.type = hd_type_basic(p->sema->types, HD_TYPE_INT32, HD_UNBOUND);
+    const HdType *type = has_sign ? apply_sign(p, &seen) : seen.declaration.type;
     if (!type)
         type = hd_parser_expected(p, "a type")->type;
     type = hd_derive_rate(p->sema, seen.declaration.loc, type, seen.rate);

@@ -35,17 +35,30 @@ HdExpr *hd_expr_assign(HdSema *sema, HdLoc loc, HdExpr *target, HdExpr *value)
     return store(sema, loc, target, hd_convert(sema, value, target->type, "in an assignment"));
 }
 
+/* Unlike C, ISPC converts the operand to the target's type before it does the arithmetic. */
+static HdExpr *convert_operand(HdSema *sema, HdOperator op, const HdType *type, HdExpr *value)
+{
+    if (type->kind == HD_TYPE_POINTER || type->record)
+        return value;
+    if (type->enumeration)
+        type = hd_type_basic(sema->types, HD_TYPE_UINT32, type->rate);
+    if ((op == HD_OP_MULTIPLY || op == HD_OP_DIVIDE) && hd_type_is_integer(type) &&
+        hd_type_is_float(value->type))
+        hd_sema_warning(sema, value->loc, "this operand loses its fraction before '%s=' is applied",
+                        hd_operator_spelling(op));
+    return hd_convert(sema, value, type, "in an assignment");
+}
+
 static HdExpr *update(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *target, HdExpr *value)
 {
     if (!require_writable(sema, loc, target))
         return sema->poison;
-    HdExpr *current = hd_node(sema, HD_EXPR_CURRENT, loc, target->type, NULL, NULL, NULL);
-    HdExpr *result = hd_expr_binary(sema, loc, op, current, value);
-    /* Arithmetic gives an integer, which an enum takes back here without a cast. */
-    if (target->type->enumeration && hd_type_is_integer(result->type) &&
-        result->type->rate == target->type->rate)
-        result = hd_coerce(sema, result, target->type);
-    return store(sema, loc, target, hd_convert(sema, result, target->type, "in an assignment"));
+    const HdType *type = target->type;
+    HdExpr *current = hd_node(sema, HD_EXPR_CURRENT, loc, type, NULL, NULL, NULL);
+    HdExpr *result = hd_expr_binary(sema, loc, op, current, convert_operand(sema, op, type, value));
+    return store(sema, loc, target,
+                 type->enumeration ? hd_coerce(sema, result, type)
+                                   : hd_convert(sema, result, type, "in an assignment"));
 }
 
 HdExpr *hd_expr_update(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *target, HdExpr *value)
@@ -69,8 +82,7 @@ HdExpr *hd_expr_step(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *target, boo
                     : hd_sema_error(sema, loc, "operator '%s' cannot take '%s'", spelling,
                                     hd_spell(sema, target->type));
     }
-    /* The least general integer, so that the sum keeps the target's type. */
-    HdExpr *step = update(sema, loc, op, target, hd_expr_integer(sema, loc, HD_TYPE_INT8, 1));
+    HdExpr *step = update(sema, loc, op, target, hd_expr_integer(sema, loc, HD_TYPE_INT32, 1));
     if (!hd_is_poison(step))
         step->yields_old = is_postfix;
     return step;

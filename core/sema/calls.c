@@ -3,7 +3,7 @@
 
 HdExpr *hd_function_pointer(HdSema *sema, HdLoc loc, HdFunction *function)
 {
-    if (function->is_library && !function->is_used && !function->primitive)
+    if (function->is_library && !function->is_used && !function->primitive && !function->body)
         hd_push(sema->arena, &sema->wanted, function);
     function->is_used = true;
     if (function->deprecation)
@@ -94,6 +94,28 @@ HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments)
     HdExpr *result = call(sema, loc, callee, arguments);
     return signature->element->kind == HD_TYPE_REFERENCE ? hd_expr_deref(sema, loc, result)
                                                          : result;
+}
+
+HdFunction *hd_wrap_primitive(HdSema *sema, HdFunction *primitive)
+{
+    HdFunction *wrapper = hd_map_get(&sema->wrappers, primitive);
+    if (wrapper)
+        return wrapper;
+    wrapper = hd_arena_copy(sema->arena, primitive, sizeof *primitive);
+    wrapper->primitive = NULL;
+    hd_map_put(sema->arena, &sema->wrappers, primitive, wrapper);
+
+    HdLoc loc = primitive->loc;
+    HdExprs arguments = {0};
+    HD_EACH (i, wrapper->parameters)
+        hd_push(sema->arena, &arguments,
+                hd_variable_place(sema, loc, wrapper->parameters.items[i]));
+    HdStmt *stmt =
+        hd_stmt_expr(sema, call(sema, loc, hd_function_pointer(sema, loc, primitive), arguments));
+    stmt->kind = HD_STMT_RETURN;
+    wrapper->body = hd_stmt_empty(sema, loc);
+    hd_push(sema->arena, &wrapper->body->list, stmt);
+    return wrapper;
 }
 
 HdExpr *hd_call_operator(HdSema *sema, HdLoc loc, const char *spelling, HdExpr *a, HdExpr *b)

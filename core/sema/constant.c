@@ -37,20 +37,27 @@ HdExpr *hd_constant(HdSema *sema, HdLoc loc, const HdType *type, HdScalar value)
     return constant;
 }
 
+HdExpr *hd_literal(HdSema *sema, HdLoc loc, const HdType *type, HdScalar value)
+{
+    HdExpr *literal = hd_constant(sema, loc, type, value);
+    literal->constant.is_literal = true;
+    return literal;
+}
+
 HdExpr *hd_expr_integer(HdSema *sema, HdLoc loc, HdTypeKind kind, uint64_t value)
 {
-    return hd_constant(sema, loc, hd_uniform(sema, kind), (HdScalar){.bits = value});
+    return hd_literal(sema, loc, hd_uniform(sema, kind), (HdScalar){.bits = value});
 }
 
 HdExpr *hd_expr_real(HdSema *sema, HdLoc loc, HdTypeKind kind, double value)
 {
-    return hd_constant(sema, loc, hd_uniform(sema, kind), (HdScalar){.real = value});
+    return hd_literal(sema, loc, hd_uniform(sema, kind), (HdScalar){.real = value});
 }
 
 HdExpr *hd_expr_null(HdSema *sema, HdLoc loc)
 {
     const HdType *type = hd_type_pointer(sema->types, hd_uniform(sema, HD_TYPE_VOID), HD_UNIFORM);
-    return hd_constant(sema, loc, type, (HdScalar){0});
+    return hd_literal(sema, loc, type, (HdScalar){0});
 }
 
 HdExpr *hd_expr_sizeof(HdSema *sema, HdLoc loc, const HdType *type)
@@ -61,7 +68,9 @@ HdExpr *hd_expr_sizeof(HdSema *sema, HdLoc loc, const HdType *type)
     if (!hd_require_complete(sema, loc, type, "the operand of sizeof"))
         return sema->poison;
     uint64_t size = hd_type_size(sema->types, type, sema->unit->width);
-    return hd_expr_integer(sema, loc, size > UINT32_MAX ? HD_TYPE_UINT64 : HD_TYPE_UINT32, size);
+    return hd_constant(sema, loc,
+                       hd_uniform(sema, size > UINT32_MAX ? HD_TYPE_UINT64 : HD_TYPE_UINT32),
+                       (HdScalar){.bits = size});
 }
 
 HdExpr *hd_expr_reflect(HdSema *sema, HdLoc loc, const char *key)

@@ -24,9 +24,8 @@ static HdExpr *choose_function(HdSema *sema, const HdExpr *set, const HdType *ty
     if (!function)
         return hd_sema_error(sema, set->loc,
                              "'%s' is overloaded, and nothing here says which one is meant", name);
-    if (function->primitive)
-        return hd_sema_error(sema, set->loc, "'%s' is built in, and has no address", name);
-    return hd_function_pointer(sema, set->loc, function);
+    return hd_function_pointer(sema, set->loc,
+                               function->primitive ? hd_wrap_primitive(sema, function) : function);
 }
 
 static const HdType *decayed_element(const HdExpr *array)
@@ -64,6 +63,7 @@ HdExpr *hd_value(HdSema *sema, HdExpr *expr)
         return expr;
     HdExpr *constant = hd_arena_copy(sema->arena, hd_known_value(expr), sizeof(HdExpr));
     constant->loc = expr->loc;
+    constant->constant.is_literal = false;
     return constant;
 }
 

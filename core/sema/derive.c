@@ -96,28 +96,28 @@ const HdType *hd_array_of(HdSema *sema, HdLoc loc, const HdType *element, uint64
     return within_limit(sema, loc, hd_type_sequence(sema->types, HD_TYPE_ARRAY, element, count));
 }
 
-/* Zero after an error. */
-static uint64_t read_count(HdSema *sema, HdExpr *expr, const char *what)
+/* Negative after an error. */
+static int64_t read_count(HdSema *sema, HdExpr *expr, int64_t least, const char *what)
 {
     int64_t count;
     if (!hd_expr_read_integer(sema, expr, what, &count))
-        return 0;
-    if (count > 0)
-        return (uint64_t)count;
+        return -1;
+    if (count >= least)
+        return count;
     hd_sema_error(sema, expr->loc, "%s must be positive, but is %lld", what, (long long)count);
-    return 0;
+    return -1;
 }
 
 const HdType *hd_derive_array(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count)
 {
-    uint64_t size = count ? read_count(sema, count, "an array's size") : 0;
-    return count && !size ? sema->poison->type : hd_array_of(sema, loc, element, size);
+    int64_t size = count ? read_count(sema, count, 0, "an array's size") : 0;
+    return size < 0 ? sema->poison->type : hd_array_of(sema, loc, element, (uint64_t)size);
 }
 
 const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count)
 {
-    uint64_t size = read_count(sema, count, "a short vector's length");
-    if (!size || is_poison(element))
+    int64_t size = read_count(sema, count, 1, "a short vector's length");
+    if (size < 0 || is_poison(element))
         return sema->poison->type;
     if (!hd_type_is_number(element))
         return hd_sema_error(sema, loc, "a short vector cannot hold '%s'", hd_spell(sema, element))
@@ -126,7 +126,7 @@ const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, H
         return hd_sema_error(sema, loc, "short vector is longer than the limit of %d",
                              MAX_VECTOR_COUNT)
             ->type;
-    return hd_type_sequence(sema->types, HD_TYPE_VECTOR, element, size);
+    return hd_type_sequence(sema->types, HD_TYPE_VECTOR, element, (uint64_t)size);
 }
 
 const HdType *hd_parameter_type(HdSema *sema, const HdType *declared)
@@ -245,7 +245,8 @@ static const HdType *check_member(HdSema *sema, HdRecord *record, const HdMember
     const HdType *type = member->type;
     if (type->kind == HD_TYPE_REFERENCE)
         return hd_sema_error(sema, member->loc, "a struct cannot hold a reference")->type;
-    if (!hd_require_complete(sema, member->loc, type,
+    /* An array with no size takes no room, and reaches what lies after the struct. */
+    if (!hd_require_complete(sema, member->loc, type->kind == HD_TYPE_ARRAY ? type->element : type,
                              hd_format(sema->arena, "member '%s'", member->name)))
         return sema->poison->type;
 
@@ -320,6 +321,6 @@ void hd_enum_add(HdSema *sema, const HdType *enumeration, HdLoc loc, const char 
         hd_sema_error(sema, loc, "the value of '%s' does not fit in 32 bits", name);
     hd_push(sema->arena, &definition->enumerators, (HdEnumerator){name, (uint32_t)number});
     hd_scope_add(sema, sema->scope, HD_SYMBOL_VALUE, loc, name)->value =
-        hd_constant(sema, loc, hd_type_with_rate(sema->types, enumeration, HD_UNIFORM),
-                    (HdScalar){.bits = (uint32_t)number});
+        hd_literal(sema, loc, hd_type_with_rate(sema->types, enumeration, HD_UNIFORM),
+                   (HdScalar){.bits = (uint32_t)number});
 }

@@ -122,6 +122,7 @@ bool hd_find_member(const HdRecord *record, const char *name, size_t *index);
 /* constant.c */
 
 HdExpr *hd_constant(HdSema *sema, HdLoc loc, const HdType *type, HdScalar value);
+HdExpr *hd_literal(HdSema *sema, HdLoc loc, const HdType *type, HdScalar value);
 bool hd_is_null_constant(const HdExpr *expr);
 /* Returns the constant that a new node computes, or the node itself. */
 HdExpr *hd_fold(HdSema *sema, HdExpr *node);
@@ -171,6 +172,8 @@ HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, 
 
 /* A pointer to the function, which is now in use. */
 HdExpr *hd_function_pointer(HdSema *sema, HdLoc loc, HdFunction *function);
+/* A primitive has no address, so this gives an ordinary function that calls it. */
+HdFunction *hd_wrap_primitive(HdSema *sema, HdFunction *primitive);
 /* Calls the program's `operator<spelling>`; `b` may be NULL. Returns NULL if none fits. */
 HdExpr *hd_call_operator(HdSema *sema, HdLoc loc, const char *spelling, HdExpr *a, HdExpr *b);
 

@@ -10,9 +10,10 @@ enum {
     COST_WIDEN = 8,
     COST_BROADCAST = 16,
     COST_CONVERT = 32,
-    COST_WIDEN_AND_BROADCAST = 48,
-    COST_CONVERT_AND_BROADCAST = 64,
-    /* Converting a constant is nearly free, so that max(0, x) takes the type of x. */
+    COST_WIDEN_AND_BROADCAST = 64,
+    COST_CONVERT_AND_BROADCAST = 128,
+    /* What multiplies those costs: see cost_factor. */
+    CONSTANT_FACTOR = 16,
     RUN_TIME_FACTOR = 512,
     UNFIT = -1,
 };
@@ -59,7 +60,8 @@ HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdTy
 
 static bool widens(const HdType *from, const HdType *to)
 {
-    if (!hd_type_is_number(from) || !hd_type_is_number(to) || to->kind == HD_TYPE_BOOL)
+    if (!hd_type_is_number(from) || !hd_type_is_number(to) || to->kind == HD_TYPE_BOOL ||
+        from->enumeration)
         return false;
     unsigned from_size = hd_type_scalar_size(from), to_size = hd_type_scalar_size(to);
     if (hd_type_is_float(from))
@@ -107,6 +109,26 @@ static int argument_cost(HdSema *sema, const HdExpr *argument, const HdType *par
     return cost == UNFIT ? UNFIT : cost + COST_CONST_REFERENCE;
 }
 
+static bool is_literal(const HdExpr *argument)
+{
+    return argument->kind == HD_EXPR_CONSTANT && argument->constant.is_literal;
+}
+
+/* Converting a literal is nearly free, so that max(x, 0) takes the type of x. So is widening any
+ * other constant, so that max(x, -1) does too. */
+static int cost_factor(const HdExpr *argument, const HdType *to)
+{
+    if (is_literal(argument))
+        return 1;
+    const HdExpr *value = hd_known_value(argument);
+    const HdType *from = value->type;
+    bool only_changes_sign = hd_type_is_signed(from) && to->kind == from->kind + 1;
+    return value->kind == HD_EXPR_CONSTANT && !value->constant.lanes && to->kind >= from->kind &&
+                   !only_changes_sign
+               ? CONSTANT_FACTOR
+               : RUN_TIME_FACTOR;
+}
+
 static bool takes_count(const HdFunction *function, size_t count)
 {
     return count == function->type->count ||
@@ -123,7 +145,7 @@ static int64_t call_cost(HdSema *sema, const HdFunction *function, HdExprs argum
         int64_t cost = argument_cost(sema, argument, function->type->parameters[i]);
         if (cost == UNFIT)
             return UNFIT;
-        total += hd_known_value(argument)->kind == HD_EXPR_CONSTANT ? cost : cost * RUN_TIME_FACTOR;
+        total += cost * cost_factor(argument, function->type->parameters[i]);
     }
     return total;
 }
@@ -176,6 +198,31 @@ static void note_candidate(HdSema *sema, HdLoc call, const HdFunction *function)
                  hd_format(sema->arena, "one candidate is '%s'", hd_spell(sema, function->type)));
 }
 
+/* By these costs, max(uniform int, varying float) compares integers. That is kept, since programs
+ * must compute what they do under ISPC, but it is seldom what was meant. */
+static void warn_if_surprising(HdSema *sema, const Candidates *candidates, const HdFunction *chosen,
+                               HdExprs arguments)
+{
+    HD_EACH (i, arguments) {
+        const HdExpr *argument = arguments.items[i];
+        const HdType *from = argument->type, *to = chosen->type->parameters[i];
+        if (!hd_type_is_number(from) || !hd_type_is_number(to) || from->kind <= to->kind ||
+            from->enumeration || widens(from, to) || is_literal(argument))
+            continue;
+        HD_EACH (j, *candidates) {
+            const HdFunction *other = candidate_at(candidates, j);
+            if (call_cost(sema, other, arguments) == UNFIT ||
+                other->type->parameters[i]->kind != from->kind)
+                continue;
+            hd_sema_warning(
+                sema, argument->loc,
+                "the best match for '%s' narrows this '%s' to '%s'; cast the arguments to one type",
+                chosen->name, hd_spell(sema, from), hd_spell(sema, to));
+            break;
+        }
+    }
+}
+
 HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, HdExprs arguments)
 {
     Candidates candidates = candidates_of(sema, symbol);
@@ -187,8 +234,10 @@ HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, 
         note_candidate(sema, loc, choice.rival);
         return NULL;
     }
-    if (choice.best)
+    if (choice.best) {
+        warn_if_surprising(sema, &candidates, choice.best, arguments);
         return choice.best;
+    }
     /* The caller can say more exactly what is wrong with a call to a lone function. */
     if (symbol->functions.count == 1)
         return symbol->functions.items[0];

@@ -36,6 +36,7 @@ typedef struct HdSema {
     HdMap linked;   /* name -> the HdVariable that the linker knows by it */
     HdMap cases;    /* interned switch and value -> its label */
     HdMap invented; /* interned name for an anonymous type -> how often it was given */
+    HdMap wrappers; /* primitive -> the function that stands for it behind a pointer */
 } HdSema;
 
 HdSema *hd_sema_new(HdArena *arena, HdNames *names, HdDiagnostics *diagnostics, unsigned width,

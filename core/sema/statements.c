@@ -104,11 +104,11 @@ HdStmt *hd_stmt_open_switch(HdSema *sema, HdLoc loc, HdExpr *selector)
 {
     selector = hd_value(sema, selector);
     const HdType *type = selector->type;
-    if (!hd_is_poison(selector) && !hd_type_is_integer(type) && type->kind != HD_TYPE_BOOL)
+    if (!hd_is_poison(selector) && !hd_type_is_number(type))
         selector = hd_sema_error(sema, selector->loc, "switch needs an integer, but is given '%s'",
                                  hd_spell(sema, type));
-    /* Widened, so that a label outside a small type's range matches nothing. */
-    if (hd_type_scalar_size(type) < 4)
+    /* A small type is widened, so that a label outside its range matches nothing. */
+    if (hd_type_scalar_size(type) < 4 || hd_type_is_float(type))
         selector = hd_coerce(sema, selector, hd_type_basic(sema->types, HD_TYPE_INT32, type->rate));
     HdStmt *stmt = hd_stmt_open(sema, loc, HD_STMT_SWITCH);
     stmt->expr = selector;

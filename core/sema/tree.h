@@ -166,6 +166,7 @@ struct HdExpr {
         struct {
             HdScalar value;
             const HdScalar *lanes; /* NULL, or a value for each lane in place of `value` */
+            bool is_literal;       /* a literal or an enumerator, not the result of folding */
         } constant;
         HdFunction *function;
         HdVariable *variable;
