@@ -53,7 +53,7 @@ char *hd_quote(HdArena *arena, const char *text)
 char *hd_unquote(HdArena *arena, const char *literal)
 {
     size_t size = strlen(literal);
-    char *text = hd_arena_alloc(arena, size), *to = text;
+    char *text = hd_arena_alloc(arena, size + 1), *to = text;
     for (size_t i = 1; i + 1 < size; i++) {
         i += literal[i] == '\\' && (literal[i + 1] == '"' || literal[i + 1] == '\\');
         *to++ = literal[i];
