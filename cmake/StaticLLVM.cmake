@@ -24,10 +24,13 @@ separate_arguments(llvm_archives)
 list(JOIN llvm_archives ":" llvm_hidden)
 list(TRANSFORM llvm_archives PREPEND "${llvm_lib}/")
 
+# A program that has no other C++ may set HEDDLE_STATIC_CXX, and starts sooner for it.
+set(cxx_library "$<IF:$<BOOL:$<TARGET_PROPERTY:HEDDLE_STATIC_CXX>>,-l:libstdc++.a,stdc++>")
+
 add_library(heddle-llvm INTERFACE IMPORTED GLOBAL)
 target_include_directories(heddle-llvm INTERFACE "${llvm_include}")
-target_link_libraries(heddle-llvm INTERFACE ${llvm_archives} stdc++ m z zstd ${CMAKE_DL_LIBS}
-                                            Threads::Threads)
+target_link_libraries(heddle-llvm INTERFACE ${llvm_archives} "${cxx_library}" m z zstd
+                                            ${CMAKE_DL_LIBS} Threads::Threads)
 # LLVM never frees its process-wide tables, so a library that holds it stays loaded.
 target_link_options(heddle-llvm INTERFACE LINKER:--exclude-libs,${llvm_hidden} LINKER:-z,nodelete)
 

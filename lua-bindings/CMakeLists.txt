@@ -25,9 +25,9 @@ set_target_properties(heddle-module PROPERTIES OUTPUT_NAME heddle PREFIX ""
 target_link_libraries(heddle-module PRIVATE heddle-bindings)
 target_link_options(heddle-module PRIVATE "LINKER:--version-script=${version_script}")
 
-# Relocating LLVM's tables would take longer than a small compile, so the command is not a PIE. It
-# exports Lua's API for the C modules that scripts load.
+# Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
+# relocate or look up. It exports Lua's API for the C modules that scripts load.
 add_executable(heddle main.c)
-set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STATIC_CXX ON)
 target_link_libraries(heddle PRIVATE heddle-bindings "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
-target_link_options(heddle PRIVATE -no-pie "LINKER:--export-dynamic-symbol=lua*")
+target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*")

@@ -182,6 +182,7 @@ describe("the command", function()
       ["--woff=1"] = "'--woff' takes no value",
       ["--target="] = "'--target' needs a value",
       ["-o"] = "'-o' needs a value",
+      ["-o --pic"] = "'-o' needs a value",
       ["-o k.ispc"] = "would overwrite the source",
       ["-o k.o -h k.o"] = "both name 'k.o'",
       ["-E -h k.h"] = "cannot be combined",

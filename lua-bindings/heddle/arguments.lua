@@ -50,7 +50,9 @@ function arguments.parse(flags, words, settings)
       if value and not flag.value then
         check.fail("'%s' takes no value", name)
       elseif flag.value then
-        value = value or next_word() or ""
+        -- In `-o --pic`, the file was forgotten.
+        local follower = words[position + 1]
+        value = value or (follower and not find(flags, follower) and next_word()) or ""
         if value == "" then
           check.fail("'%s' needs a value: %s", name, flag.value)
         end

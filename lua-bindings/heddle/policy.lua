@@ -63,7 +63,7 @@ local function extend(base, layer)
     policy.passes[name] = tables.merge(policy.passes[name], settings)
   end
   if base.features and layer.features then
-    policy.features = base.features .. "," .. layer.features
+    policy.features = (base.features .. "," .. layer.features):match("^,?(.-),?$")
   end
   return policy
 end
