@@ -125,12 +125,12 @@ static Interval product(Interval a, Interval b)
     return result;
 }
 
-/* A larger or negative amount gives poison. */
+/* A shift by the width or more gives poison. */
 static Interval shift_amount(const HdRanges *ranges, LLVMValueRef shift)
 {
     Interval amount = operand_interval(ranges, shift, 1, false);
-    Wide most = (Wide)bits_of(shift) - 1;
-    return (Interval){HD_MIN(amount.least, most), HD_MIN(amount.most, most)};
+    Interval valid = {0, (bits_of(shift) - 1) % 64};
+    return amount.least <= amount.most && is_inside(amount, valid) ? amount : valid;
 }
 
 /* What an add, sub, mul, shl or trunc would give if it had enough bits. */
