@@ -90,9 +90,21 @@ static LLVMErrorRef define_imports(LLVMOrcDefinitionGeneratorRef generator, void
     return error;
 }
 
+/* ORC generates no code here, so a bare machine serves. Left alone, it would probe the CPU. */
+static LLVMErrorRef create_orc(HdJit *jit)
+{
+    LLVMTargetMachineRef bare = LLVMCreateTargetMachine(
+        LLVMGetTargetFromName("x86-64"), LLVMGetTarget(jit->request->module), "", "",
+        LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(bare));
+    return LLVMOrcCreateLLJIT(&jit->orc, builder);
+}
+
 static LLVMErrorRef link_take(HdJit *jit, LLVMMemoryBufferRef object)
 {
-    LLVMErrorRef error = LLVMOrcCreateLLJIT(&jit->orc, NULL);
+    LLVMErrorRef error = create_orc(jit);
     if (error) {
         LLVMDisposeMemoryBuffer(object);
         return error;
