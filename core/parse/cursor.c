@@ -75,9 +75,16 @@ void hd_parser_stop(HdParser *p)
     set_lost(p, true);
 }
 
+/* A syntax error on a line that has an error already is most likely the same mistake. */
+static bool has_error(const HdParser *p, HdLoc loc)
+{
+    return p->sema->last_error.line == loc.line && p->sema->last_error.file == loc.file;
+}
+
 HdExpr *hd_parser_expected(HdParser *p, const char *what)
 {
     const HdToken *token = p->token;
+    p->sema->is_muted |= has_error(p, token->loc);
     if (p->kind >= HD_KEYWORD_TEMPLATE)
         hd_sema_error(p->sema, token->loc, "'%s' is not supported", token->text);
     else if (p->kind == HD_TOKEN_END)
@@ -107,7 +114,8 @@ static bool supply_semicolon(HdParser *p)
         return false;
     HdLoc end = last->loc;
     end.column += (uint32_t)strlen(last->text);
-    hd_sema_error(p->sema, end, "expected ';' after '%.60s'", last->text);
+    if (!has_error(p, end))
+        hd_sema_error(p->sema, end, "expected ';' after '%.60s'", last->text);
     return true;
 }
 
@@ -127,16 +135,24 @@ const char *hd_parser_expect_name(HdParser *p, const char *what)
     return NULL;
 }
 
+static bool can_follow_end(int kind)
+{
+    if (kind > HD_BEFORE_KEYWORDS)
+        return kind != HD_KEYWORD_ELSE;
+    return kind < HD_TOKEN_LEFT_PAREN || kind == HD_TOKEN_LEFT_BRACE ||
+           kind == HD_TOKEN_RIGHT_BRACE;
+}
+
 /* The token after the construct that holds the error, or the '}' of the block around it. */
 static const HdToken *find_end(const HdParser *p, const HdToken *start)
 {
-    int first = kind_of(p, start);
-    bool is_for = first == HD_KEYWORD_FOR || first == HD_KEYWORD_CFOR;
-    size_t braces = 0, header_semicolons = is_for ? 2 : 0;
+    size_t braces = 0, header_semicolons = 0;
     const HdToken *token = start;
     for (; token->kind != HD_TOKEN_END; token++) {
         bool ends = false;
-        if (token->kind == HD_TOKEN_LEFT_BRACE) {
+        if (kind_of(p, token) == HD_KEYWORD_FOR || kind_of(p, token) == HD_KEYWORD_CFOR) {
+            header_semicolons = braces ? 0 : 2;
+        } else if (token->kind == HD_TOKEN_LEFT_BRACE) {
             braces++;
         } else if (token->kind == HD_TOKEN_RIGHT_BRACE) {
             if (!braces)
@@ -146,9 +162,8 @@ static const HdToken *find_end(const HdParser *p, const HdToken *start)
             ends = !header_semicolons;
             header_semicolons -= !ends;
         }
-        int next = ends ? kind_of(p, token + 1) : HD_TOKEN_END;
-        if (ends && token >= p->token && next != HD_KEYWORD_ELSE && next != HD_TOKEN_COMMA &&
-            next != HD_TOKEN_SEMICOLON && next != HD_TOKEN_RIGHT_PAREN)
+
+        if (ends && token >= p->token && can_follow_end(kind_of(p, token + 1)))
             return token + 1;
     }
     return token;
@@ -160,7 +175,11 @@ void hd_parser_recover(HdParser *p, const HdToken *start)
         hd_parser_stop(p);
     if (!p->is_lost || p->has_stopped)
         return;
-    hd_parser_seek(p, find_end(p, start));
+    const HdToken *end = find_end(p, start);
+    for (const HdToken *token = start; token < end; token++)
+        if (token->kind == HD_TOKEN_NAME)
+            hd_name_excuse(p->sema, token->text);
+    hd_parser_seek(p, end);
     if (p->kind == HD_TOKEN_END)
         hd_parser_stop(p);
 }

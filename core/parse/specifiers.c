@@ -134,9 +134,7 @@ static const HdType *parse_enum(HdParser *p)
         if (!hd_parser_accept(p, HD_TOKEN_COMMA))
             break;
     }
-    /* The enumerators that were skipped would be unknown wherever they are used. */
-    if (!hd_parser_expect(p, HD_TOKEN_RIGHT_BRACE))
-        hd_parser_stop(p);
+    hd_parser_expect(p, HD_TOKEN_RIGHT_BRACE);
     return type;
 }
 

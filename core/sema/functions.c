@@ -204,9 +204,34 @@ void hd_function_open(HdSema *sema, HdFunction *function)
     }
 }
 
+/* Errs towards silence: a loop or a switch is taken to return by itself. */
+static bool runs_off_its_end(const HdStmt *stmt)
+{
+    switch (stmt->kind) {
+    case HD_STMT_BLOCK:
+        HD_EACH (i, stmt->list)
+            if (!runs_off_its_end(stmt->list.items[i]))
+                return false;
+        return true;
+    case HD_STMT_IF:
+        return !stmt->otherwise || runs_off_its_end(stmt->body) ||
+               runs_off_its_end(stmt->otherwise);
+    case HD_STMT_UNMASKED:
+        return runs_off_its_end(stmt->body);
+    default:
+        return stmt->kind != HD_STMT_RETURN && stmt->kind != HD_STMT_LOOP &&
+               stmt->kind != HD_STMT_SWITCH;
+    }
+}
+
 void hd_function_close(HdSema *sema, HdStmt *body)
 {
-    sema->function->body = body;
+    HdFunction *function = sema->function;
+    if (function->type->element->kind > HD_TYPE_VOID && !sema->last_error.line &&
+        runs_off_its_end(body))
+        hd_sema_warning(sema, function->loc, "'%s' can reach its end without returning a value",
+                        function->name);
+    function->body = body;
     sema->function = NULL;
     sema->scope = sema->file_scope;
 }

@@ -69,6 +69,24 @@ static bool widens(const HdType *from, const HdType *to)
     return hd_type_is_float(to) ? from_size <= 2 : to_size >= from_size;
 }
 
+/* In ISPC, arithmetic is const if all the operands that give it its type are. That breaks the tie
+ * in a call such as max(x, i + 1), where i is a foreach variable. */
+static bool counts_as_const(const HdExpr *expr)
+{
+    if (expr->object)
+        return expr->object->is_const;
+    if (expr->kind != HD_EXPR_UNARY && expr->kind != HD_EXPR_BINARY)
+        return expr->kind == HD_EXPR_CONSTANT || expr->kind == HD_EXPR_TASK_VALUE;
+    for (size_t i = 0; expr->operands[i]; i++) {
+        const HdExpr *operand = expr->operands[i];
+        if (operand->kind == HD_EXPR_CONVERT)
+            operand = operand->operands[0];
+        if (operand->type->kind == expr->type->kind && !counts_as_const(operand))
+            return false;
+    }
+    return expr->type->kind != HD_TYPE_BOOL;
+}
+
 static int value_cost(HdSema *sema, const HdExpr *argument, const HdType *to)
 {
     if (hd_is_overload_set(argument)) {
@@ -80,7 +98,7 @@ static int value_cost(HdSema *sema, const HdExpr *argument, const HdType *to)
     }
     const HdType *from = hd_value_type(sema, argument);
     if (from == to)
-        return COST_EXACT;
+        return hd_type_is_number(to) && counts_as_const(argument) ? COST_CONST : COST_EXACT;
     if (!hd_can_convert(sema, argument, to))
         return UNFIT;
     bool broadcasts = from->rate != to->rate;
@@ -122,11 +140,13 @@ static int cost_factor(const HdExpr *argument, const HdType *to)
         return 1;
     const HdExpr *value = hd_known_value(argument);
     const HdType *from = value->type;
-    bool only_changes_sign = hd_type_is_signed(from) && to->kind == from->kind + 1;
-    return value->kind == HD_EXPR_CONSTANT && !value->constant.lanes && to->kind >= from->kind &&
-                   !only_changes_sign
-               ? CONSTANT_FACTOR
-               : RUN_TIME_FACTOR;
+    if (value->kind != HD_EXPR_CONSTANT || value->constant.lanes || !hd_type_is_number(to))
+        return RUN_TIME_FACTOR;
+    bool is_kept =
+        hd_type_is_float(from) != hd_type_is_float(to)
+            ? hd_type_is_float(to)
+            : from->kind == to->kind || hd_type_scalar_size(to) > hd_type_scalar_size(from);
+    return is_kept ? CONSTANT_FACTOR : RUN_TIME_FACTOR;
 }
 
 static bool takes_count(const HdFunction *function, size_t count)

@@ -109,12 +109,17 @@ static void offer_library(HdSema *sema, HdSuggestion *suggestion)
             hd_suggestion_offer(suggestion, name);
 }
 
+void hd_name_excuse(HdSema *sema, const char *name)
+{
+    hd_map_put(sema->arena, &sema->unknown, name, name);
+}
+
 static void report_unknown(HdSema *sema, HdLoc loc, const char *name, bool is_type)
 {
     if (sema->is_muted || hd_map_get(&sema->unknown, name) ||
         sema->diagnostics->errors > HD_MAX_ERRORS)
         return;
-    hd_map_put(sema->arena, &sema->unknown, name, name);
+    hd_name_excuse(sema, name);
 
     HdSuggestion suggestion = {.wanted = name};
     for (const HdScope *scope = sema->scope; scope; scope = scope->parent)

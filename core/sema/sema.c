@@ -12,8 +12,10 @@ HdExpr *hd_sema_error(HdSema *sema, HdLoc loc, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!sema->is_muted)
+    if (!sema->is_muted) {
         hd_vreport(sema->diagnostics, HD_SEVERITY_ERROR, loc, format, arguments);
+        sema->last_error = loc;
+    }
     va_end(arguments);
     return sema->poison;
 }

@@ -24,6 +24,7 @@ typedef struct HdSema {
     HdTypes *types;
     HdUnit *unit;
     HdLibraryLoader loader;
+    HdLoc last_error;
     bool is_muted; /* set by a caller that has reported an error and is unwinding */
     /* The library functions in use so far. The caller gives each one its body. */
     HD_LIST(HdFunction *) wanted;
@@ -53,6 +54,8 @@ const char *hd_sema_intern(HdSema *sema, const char *text);
 bool hd_name_is_declared(HdSema *sema, const char *name);
 /* NULL unless the name is that of a type. */
 const HdType *hd_name_type(HdSema *sema, const char *name);
+/* Its declaration may have been lost to an error, so it is never reported as unknown. */
+void hd_name_excuse(HdSema *sema, const char *name);
 /* Reports, once for each name, that there is no such type; returns the poison type. */
 const HdType *hd_name_unknown_type(HdSema *sema, HdLoc loc, const char *name);
 
