@@ -8,7 +8,9 @@ local function check(name, source)
 end
 
 describe("names", function()
-  check("suggest the nearest known one, once", [[
+  check(
+    "suggest the nearest known one, once",
+    [[
     struct Ray { float length; };
     float f(Ray ray, float radius) {
       float a = raduis;      // error: unknown name 'raduis'; did you mean 'radius'?
@@ -18,9 +20,12 @@ describe("names", function()
       Rya *p = &ray;         // error: did you mean 'Ray'?
       return ray.lenght      // error: no member 'lenght'; did you mean 'length'?
         + d + p->length;
-    }]])
+    }]]
+  )
 
-  check("are declared once in a scope", [[
+  check(
+    "are declared once in a scope",
+    [[
     uniform int g;           // note: earlier definition
     uniform int g;           // error: 'g' is already defined
     extern uniform int e;    // note: earlier declaration
@@ -30,15 +35,21 @@ describe("names", function()
       int x;                 // note: earlier declaration
       float x;               // error: 'x' is already declared
       { int x; }
-    }]])
+    }]]
+  )
 
-  check("of tasks exist only in tasks", [[
+  check(
+    "of tasks exist only in tasks",
+    [[
     task void t() { uniform int i = taskIndex; }
-    void f() { uniform int i = taskIndex; } // error: only inside a task]])
+    void f() { uniform int i = taskIndex; } // error: only inside a task]]
+  )
 end)
 
 describe("types", function()
-  check("keep varying values out of uniform places", [[
+  check(
+    "keep varying values out of uniform places",
+    [[
     uniform int f(int v, uniform int a[]) {
       uniform int u = v;     // error: a varying value cannot become uniform
       u = a[v];              // error: in an assignment
@@ -47,9 +58,12 @@ describe("types", function()
       foreach (i = 0 ... v)  // error: in a foreach range
         a[i] = 0;
       return v;              // error: in a return
-    }]])
+    }]]
+  )
 
-  check("convert only where the language allows", [[
+  check(
+    "convert only where the language allows",
+    [[
     enum Color { RED }; enum Shape { BOX };
     void f(float *p, const float *c, void *any, float<3> v) {
       int *q = p;            // error: without a cast
@@ -62,9 +76,12 @@ describe("types", function()
       p = c;                 // warning: discards const
       any = p;
       p = 0;
-    }]])
+    }]]
+  )
 
-  check("must be whole and of a sane shape", [[
+  check(
+    "must be whole and of a sane shape",
+    [[
     struct Later;
     Later early;             // error: needs struct 'Later', which is not defined yet
     struct Self { Self s; }; // error: needs struct 'Self'
@@ -77,18 +94,24 @@ describe("types", function()
     uniform varying int both; // error: both uniform and varying
     typedef uniform int U;
     varying U clash;         // error: both uniform and varying
-    enum { BIG = 1ll << 40 }; // error: does not fit in 32 bits]])
+    enum { BIG = 1ll << 40 }; // error: does not fit in 32 bits]]
+  )
 
-  check("with a uniform member cannot differ by lane", [[
+  check(
+    "with a uniform member cannot differ by lane",
+    [[
     struct S { uniform int a; int b; };
     int f(uniform S all[], int i) {
       S one = all[i];        // error: has a member declared uniform
       return all[i].a + all[i].b;
-    }]])
+    }]]
+  )
 end)
 
 describe("expressions", function()
-  check("take only operands that fit", [[
+  check(
+    "take only operands that fit",
+    [[
     struct S { int a; };
     void f(S s, float x, int *p, void *any, float<2> v) {
       s + s;                 // error: operator '+' cannot take 'varying S' and 'varying S'
@@ -104,9 +127,12 @@ describe("expressions", function()
       v.z;                   // error: has no element 'z'
       x > 0 ? s : x;         // error: cannot choose between
       &(x + 1);              // error: cannot take the address
-    }]])
+    }]]
+  )
 
-  check("assign only to places that can change", [[
+  check(
+    "assign only to places that can change",
+    [[
     void f(const int c, const float *p, float<2> v) {
       int a[2], b[2];
       c = 1;                 // error: 'c', which is const
@@ -116,9 +142,12 @@ describe("expressions", function()
       v.yx = v;              // error: swizzle
       foreach (i = 0 ... 4)
         i += 1;              // error: 'i', which is const
-    }]])
+    }]]
+  )
 
-  check("warn of undefined and surprising arithmetic", [[
+  check(
+    "warn of undefined and surprising arithmetic",
+    [[
     int f(int i, float x, uniform int n) {
       int a[4];
       i = i / 0;             // warning: division by zero
@@ -126,17 +155,23 @@ describe("expressions", function()
       i = a[7];              // warning: index 7 is outside
       i *= 0.5;              // warning: loses its fraction
       return max(n, x);      // warning: narrows this 'varying float' to 'varying int32'
-    }]])
+    }]]
+  )
 
-  check("have well-formed numbers", [[
+  check(
+    "have well-formed numbers",
+    [[
     float a = 1.5q;          // error: not a valid number
     int b = 0x;              // error: not a valid number
     int c = 1lL;             // error: not a valid number
     float d = 0x1.8;         // error: not a valid number
     int64 e = 18446744073709551616; // error: does not fit in 64 bits
-    int f = 'a';             // error: no character constants]])
+    int f = 'a';             // error: no character constants]]
+  )
 
-  check("initialize no more than there is, and static data with constants", [[
+  check(
+    "initialize no more than there is, and static data with constants",
+    [[
     int get();
     uniform int many[2] = { 1, 2, 3 }; // error: too many initializers
     int lanes = { 1, 2, 3 }; // error: one for each of the
@@ -146,11 +181,14 @@ describe("expressions", function()
       int local;
       static varying int * uniform p = &local; // error: must be constant
       int &r;                // error: needs an initializer
-    }]])
+    }]]
+  )
 end)
 
 describe("functions", function()
-  check("are called with fitting arguments", [[
+  check(
+    "are called with fitting arguments",
+    [[
     void one(uniform int a);
     void two(int a, float b); void two(float a, int b);
     void change(float &x);
@@ -167,9 +205,12 @@ describe("functions", function()
       job();                 // error: start it with 'launch'
       launch one(1);         // error: only a function declared 'task'
       void *p = two;         // error: 'two' is overloaded
-    }]])
+    }]]
+  )
 
-  check("are declared consistently", [[
+  check(
+    "are declared consistently",
+    [[
     void twice() {}
     void twice() {}          // error: is already defined
     int result();
@@ -180,9 +221,12 @@ describe("functions", function()
     void moving(int a = result()); // error: must be constant
     int none() { return; }   // error: must return a value
     void some() { return 1; } // error: cannot return a value
-    __attribute__((primitive("min"))) int mine(int a, int b); // error: only the standard library]])
+    __attribute__((primitive("min"))) int mine(int a, int b); // error: only the standard library]]
+  )
 
-  check("that are exported take and give uniform values", [[
+  check(
+    "that are exported take and give uniform values",
+    [[
     struct Wide { varying int a; };
     export void a(float x) {}           // error: parameter 'x' of an export must be uniform
     export void b(uniform float *p) {}  // error: write 'uniform' after the '*'
@@ -191,24 +235,33 @@ describe("functions", function()
     export void e(uniform int x) {}
     export void e(uniform float x) {}   // error: cannot be overloaded
     static export void f() {}           // error: cannot be static
-    export void g(varying float * uniform p) {}]])
+    export void g(varying float * uniform p) {}]]
+  )
 
-  check("that are static need a body", [[
+  check(
+    "that are static need a body",
+    [[
     static int helper();     // error: used but never defined
     static int unused();
-    int f() { return helper(); }]])
+    int f() { return helper(); }]]
+  )
 
-  check("warn when deprecated, or when a result may be missing", [[
+  check(
+    "warn when deprecated, or when a result may be missing",
+    [[
     __attribute__((deprecated("use g"))) void old();
     int f(int x) {           // warning: without returning a value
       old();                 // warning: 'old' is deprecated: use g
       if (x) return 1;
     }
-    int g(int x) { if (x) return 1; else return 2; }]])
+    int g(int x) { if (x) return 1; else return 2; }]]
+  )
 end)
 
 describe("statements", function()
-  check("stand only where they mean something", [[
+  check(
+    "stand only where they mean something",
+    [[
     void f(int v) {
       break;                 // error: inside a loop or a switch
       switch (v) { default: continue; } // error: inside a loop
@@ -228,11 +281,14 @@ describe("statements", function()
       default:
       default: ;             // error: already has a default
       }
-    }]])
+    }]]
+  )
 end)
 
 describe("syntax errors", function()
-  check("cost one statement, and no names", [[
+  check(
+    "cost one statement, and no names",
+    [[
     struct S { int a b; int c; }; // error: expected ';', but found 'b'
     enum E { A B, C };       // error: expected '}', but found 'B'
     int broken(int a,, int b) { return a; } // error: expected a type
@@ -242,22 +298,29 @@ describe("syntax errors", function()
       for (int i = 0 i < 3; i++) { x++; } // error: expected ';'
       x = missing;           // error: unknown name
       return x + y + s.b + s.c + C + broken(1);
-    }]])
+    }]]
+  )
 
-  check("put a missing semicolon where it belongs", [[
+  check(
+    "put a missing semicolon where it belongs",
+    [[
     struct S { int a; }      // error: expected ';' after '}'
     int f() {
       int x = 1              // error: expected ';' after '1'
       int y = 2;
       return x + y;
-    }]])
+    }]]
+  )
 
-  check("point out a missing brace", [[
+  check(
+    "point out a missing brace",
+    [[
     void f(int x) {
       if (x) {
     }
     void g() {}              // error: is a '}' missing above?
-    void h() {}]])
+    void h() {}]]
+  )
 
   for _, case in ipairs {
     { "template", "template <typename T> T f(T a) { return a; } int g() { return f<int>(1); }" },
@@ -289,9 +352,11 @@ describe("limits", function()
     braces = "int x = " .. ("{"):rep(n) .. "1" .. ("}"):rep(n) .. ";",
     pointers = "int " .. ("*"):rep(n) .. "p;",
     dimensions = "uniform int a" .. ("[1]"):rep(n) .. ";",
-    ["doubling structs"] = chain("struct S0 { int a; };", "struct S@ { S^ a, b; };"):sub(1, 1500)
+    ["doubling structs"] = chain("struct S0 { int a; };", "struct S@ { S^ a, b; };")
+      :sub(1, 1500)
       :match(".*};"),
-    ["doubling signatures"] = chain("typedef int T0;", "typedef void (*T@)(T^, T^);"):sub(1, 400)
+    ["doubling signatures"] = chain("typedef int T0;", "typedef void (*T@)(T^, T^);")
+      :sub(1, 400)
       :match(".*;"),
     ["a huge array"] = "uniform int a[1ll << 62];",
     ["a huge variable"] = "uniform int a[1 << 30];",

@@ -25,19 +25,37 @@ end
 describe("literals", function()
   it("are read in every integer form", function()
     evaluates("", {
-      { "0b1100", 12 }, { "0xfF", 255 }, { "010", 10 }, { "2k", 2048 }, { "3M", 3 << 20 },
-      { "6GuLL", 6 << 30 }, { "10Gll", 10 << 30 }, { "-1u", 0xffffffff }, { "-1l", -1 },
-      { "-0x80000000", 0x80000000 }, { "-4294967296", -(1 << 32) }, { "sizeof(1ll)", 8 },
+      { "0b1100", 12 },
+      { "0xfF", 255 },
+      { "010", 10 },
+      { "2k", 2048 },
+      { "3M", 3 << 20 },
+      { "6GuLL", 6 << 30 },
+      { "10Gll", 10 << 30 },
+      { "-1u", 0xffffffff },
+      { "-1l", -1 },
+      { "-0x80000000", 0x80000000 },
+      { "-4294967296", -(1 << 32) },
+      { "sizeof(1ll)", 8 },
       { "0xffffffffffffffff > 0", 1 },
     })
   end)
 
   it("are read in every floating-point form, and rounded to their type", function()
     evaluates("", {
-      { "0.1", to_float(0.1) }, { "0.1d", 0.1 }, { "1.234d+3", 1234 }, { "1e-1D", 0.1 },
-      { ".5", 0.5 }, { "5.", 5 }, { "2f", 2 }, { "0x1.8p+1", 3 },
-      { "0x1.921fb54442d18p+1d", math.pi }, { "3.14159f16", 3.140625 },
-      { "-65520.f16", -math.huge }, { "6e-8f16", 2 ^ -24 }, { "sizeof(1f16)", 2 },
+      { "0.1", to_float(0.1) },
+      { "0.1d", 0.1 },
+      { "1.234d+3", 1234 },
+      { "1e-1D", 0.1 },
+      { ".5", 0.5 },
+      { "5.", 5 },
+      { "2f", 2 },
+      { "0x1.8p+1", 3 },
+      { "0x1.921fb54442d18p+1d", math.pi },
+      { "3.14159f16", 3.140625 },
+      { "-65520.f16", -math.huge },
+      { "6e-8f16", 2 ^ -24 },
+      { "sizeof(1f16)", 2 },
       { "1e99999999999999999999", math.huge },
     })
   end)
@@ -46,19 +64,35 @@ end)
 describe("operands", function()
   it("meet in the more general type, with no promotion to int", function()
     evaluates("enum E { A = 2, B, NEGATIVE = -1 };", {
-      { "(int8)100 + (int8)100", -56 }, { "(int8)100 + 100", 200 },
-      { "(uint8)200 << 1", 144 }, { "-1 < 1u", 0 }, { "-1 < (uint8)1", 1 },
-      { "3ll * 0.5", 0 }, { "3 * 0.5", 1.5 }, { "-7 / 2", -3 }, { "-7 % 2", -1 },
-      { "-8 >> 1u", -4 }, { "true + true", 2 }, { "B * 1.5", 4.5 }, { "NEGATIVE + 0", -1 },
-      { "(bool)0.25", 1 }, { "one ? 1 : 2.5", 1 }, { "(1, 2)", 2 },
+      { "(int8)100 + (int8)100", -56 },
+      { "(int8)100 + 100", 200 },
+      { "(uint8)200 << 1", 144 },
+      { "-1 < 1u", 0 },
+      { "-1 < (uint8)1", 1 },
+      { "3ll * 0.5", 0 },
+      { "3 * 0.5", 1.5 },
+      { "-7 / 2", -3 },
+      { "-7 % 2", -1 },
+      { "-8 >> 1u", -4 },
+      { "true + true", 2 },
+      { "B * 1.5", 4.5 },
+      { "NEGATIVE + 0", -1 },
+      { "(bool)0.25", 1 },
+      { "one ? 1 : 2.5", 1 },
+      { "(1, 2)", 2 },
       { "1 + 2 * 3 << 1 | 1 ^ 3 & 2", 15 },
     })
   end)
 
   it("of a compound assignment take the target's type first", function()
     evaluates("uniform int i = 10, n = -10; uniform int8 b = 100; enum E { A, B }; uniform E e;", {
-      { "i += -0.5", 10 }, { "n /= 2u", -5 }, { "b /= 300", 2 }, { "b--", 2 }, { "b", 1 },
-      { "++e == B", 1 }, { "i = n = 3.7", 3 },
+      { "i += -0.5", 10 },
+      { "n /= 2u", -5 },
+      { "b /= 300", 2 },
+      { "b--", 2 },
+      { "b", 1 },
+      { "++e == B", 1 },
+      { "i = n = 3.7", 3 },
     })
   end)
 
@@ -87,20 +121,29 @@ end)
 describe("sizeof", function()
   it("follows the layout of C and of ISPC", function()
     local width = gang.width
-    evaluates([[
+    evaluates(
+      [[
       struct Padded { int8 a; double b; int16 c; };
       struct Mixed { uniform int8 a; float b; };
       typedef float Row[3];
       const uniform int N = 2 + 1;
       uniform float sized[N * 2], counted[][] = { { 1 }, { 1, 2, 3 } };
-      Row *row;]], {
-      { "sizeof(float)", 4 * width }, { "sizeof(uniform Padded)", 24 },
-      { "sizeof(Mixed)", 8 * width }, { "sizeof(uniform float<3>)", 16 },
-      { "sizeof(varying float<3>)", 12 * width }, { "sizeof(uniform int8<5>)", 8 },
-      { "sizeof sized", 24 }, { "sizeof(counted)", 24 }, { "sizeof(float * uniform)", 8 },
-      { "sizeof(*(Row * uniform)NULL)", 12 }, { "sizeof(uniform size_t)", 8 },
-      { "sizeof(uniform int (* uniform [3])(int))", 24 },
-    })
+      Row *row;]],
+      {
+        { "sizeof(float)", 4 * width },
+        { "sizeof(uniform Padded)", 24 },
+        { "sizeof(Mixed)", 8 * width },
+        { "sizeof(uniform float<3>)", 16 },
+        { "sizeof(varying float<3>)", 12 * width },
+        { "sizeof(uniform int8<5>)", 8 },
+        { "sizeof sized", 24 },
+        { "sizeof(counted)", 24 },
+        { "sizeof(float * uniform)", 8 },
+        { "sizeof(*(Row * uniform)NULL)", 12 },
+        { "sizeof(uniform size_t)", 8 },
+        { "sizeof(uniform int (* uniform [3])(int))", 24 },
+      }
+    )
   end)
 end)
 
@@ -124,9 +167,18 @@ describe("overloads", function()
         .. family("spread", "int", "uniform float")
         .. family("pair", "int, int", "float, float", "uniform int, uniform int"),
       {
-        { "rate(uf)", 1 }, { "rate(vf)", 2 }, { "rate(ui)", 1 }, { "rate((float)ui)", 1 },
-        { "widen(vs)", 1 }, { "spread(ui)", 1 }, { "pair(ui, 1)", 3 }, { "pair(vi, ui)", 1 },
-        { "pair(0, vf)", 2 }, { "pair(vi, 1.)", 1 }, { "pair(vf, -1)", 2 }, { "pair(vf, ci)", 2 },
+        { "rate(uf)", 1 },
+        { "rate(vf)", 2 },
+        { "rate(ui)", 1 },
+        { "rate((float)ui)", 1 },
+        { "widen(vs)", 1 },
+        { "spread(ui)", 1 },
+        { "pair(ui, 1)", 3 },
+        { "pair(vi, ui)", 1 },
+        { "pair(0, vf)", 2 },
+        { "pair(vi, 1.)", 1 },
+        { "pair(vf, -1)", 2 },
+        { "pair(vf, ci)", 2 },
         { "pair(vf, ci + 1)", 2 },
       }
     )
@@ -138,15 +190,20 @@ describe("overloads", function()
         .. family("by_reference", "int &", "const int &")
         .. family("by_pointer", "uniform float p[]", "const uniform float p[]", "void * uniform"),
       {
-        { "by_reference(vi)", 1 }, { "by_reference(ci)", 2 }, { "by_reference(vi + 1)", 2 },
-        { "by_reference(ui)", 2 }, { "by_pointer(data)", 1 }, { "by_pointer(table)", 2 },
+        { "by_reference(vi)", 1 },
+        { "by_reference(ci)", 2 },
+        { "by_reference(vi + 1)", 2 },
+        { "by_reference(ui)", 2 },
+        { "by_pointer(data)", 1 },
+        { "by_pointer(table)", 2 },
         { "by_pointer(&ui)", 3 },
       }
     )
   end)
 
   it("join the library's, and win a tie", function()
-    evaluates([[
+    evaluates(
+      [[
       uniform int max(uniform int a, uniform int b) { return 42; }
       struct V { int x; };
       uniform int min(uniform V v) { return v.x; }
@@ -154,10 +211,16 @@ describe("overloads", function()
       uniform int floor = 3;
       typedef uniform int ceil;
       typedef unsigned int8 uint8;
-      uniform float twice(uniform float x) { uniform float abs = abs(x); return 2 * abs; }]], {
-      { "max(1, 2)", 42 }, { "max(1.5, 2.5)", 2.5 }, { "min(seven)", 7 }, { "min(4, 5)", 4 },
-      { "floor + (ceil)1.5", 4 }, { "twice(-2)", 4 },
-    })
+      uniform float twice(uniform float x) { uniform float abs = abs(x); return 2 * abs; }]],
+      {
+        { "max(1, 2)", 42 },
+        { "max(1.5, 2.5)", 2.5 },
+        { "min(seven)", 7 },
+        { "min(4, 5)", 4 },
+        { "floor + (ceil)1.5", 4 },
+        { "twice(-2)", 4 },
+      }
+    )
   end)
 
   it("are chosen by the type of a function pointer", function()
@@ -166,16 +229,23 @@ describe("overloads", function()
       uniform int apply(OfFloat f) { return f(0); }
       OfFloat chosen[] = { pick, &pick };
       uniform int (* uniform least)(uniform int, uniform int) = min;]], {
-      { "apply(pick)", 2 }, { "(*chosen[one])(0)", 2 }, { "((OfFloat)pick)(0)", 2 },
+      { "apply(pick)", 2 },
+      { "(*chosen[one])(0)", 2 },
+      { "((OfFloat)pick)(0)", 2 },
       { "least(4, 3)", 3 },
     })
   end)
 
   it("fill in default arguments", function()
-    evaluates([[
+    evaluates(
+      [[
       uniform int sum(uniform int a, uniform int b = 20, const uniform int &c = 300);
-      uniform int sum(uniform int a, uniform int b, const uniform int &c) { return a + b + c; }]], {
-      { "sum(1)", 321 }, { "sum(1, 2)", 303 }, { "sum(1, 2, 3)", 6 },
-    })
+      uniform int sum(uniform int a, uniform int b, const uniform int &c) { return a + b + c; }]],
+      {
+        { "sum(1)", 321 },
+        { "sum(1, 2)", 303 },
+        { "sum(1, 2, 3)", 6 },
+      }
+    )
   end)
 end)
