@@ -3,7 +3,7 @@
 return function(p)
   p:run("reflect")
   p:llvm("always-inline,globaldce")
-  p:run("lower-foreach")
+  p:run("lower-foreach", { split = false })
   p:run("lower-gang")
   p:run("lower-memory", { unroll_budget = 0 })
 end

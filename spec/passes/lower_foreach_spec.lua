@@ -1,0 +1,90 @@
+local kernel = require "spec.support.kernel"
+
+local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
+
+describe("lower-foreach", function()
+  kernel.each_gang(function(gang)
+    local exports = gang:load [[
+      export void visit(uniform int seen[], uniform int first, uniform int last) {
+        foreach (i = first ... last) seen[i - first] += 1;
+      }
+      export void carry(uniform int out[], uniform int n) {
+        int sum = 100;
+        uniform int gangs = 0;
+        foreach (i = 0 ... n) { sum += i; gangs++; }
+        foreach (i = gangs ... 2 * gangs) sum += 1000;
+        out[0] = reduce_add(sum);
+        out[1] = gangs;
+      }
+      static inline void add_row(uniform int out[], uniform int n) {
+        foreach (j = 0 ... n) out[j] += 1;
+      }
+      export void nest(uniform int out[], uniform int rows[], uniform int n) {
+        foreach (i = 0 ... n) { rows[i] = i; unmasked { add_row(out, n); } }
+      }]]
+    local width = gang.width
+    local counts = { 0, 1, width - 1, width, width + 1, 2 * width, 3 * width + 2 }
+
+    local function check_visits(first, last)
+      local seen, expected = kernel.buffer("int", 5 * width), {}
+      for i = 1, #seen do
+        expected[i] = i <= last - first and 1 or 0
+      end
+      exports.visit(seen, first, last)
+      assert.same(expected, seen:totable(), ("%d ... %d"):format(first, last))
+    end
+
+    it("visits each index once, up to the ends of int", function()
+      for _, count in ipairs(counts) do
+        for _, first in ipairs { 0, 3, -5, INT_MIN, INT_MAX - count } do
+          check_visits(first, first + count)
+        end
+      end
+    end)
+
+    it("visits nothing in a backward range", function()
+      check_visits(5, 2)
+      check_visits(INT_MAX, INT_MIN)
+      check_visits(1, INT_MIN)
+    end)
+
+    it("carries values through the main loop and the tail", function()
+      for _, n in ipairs(counts) do
+        local out, gangs = kernel.buffer("int", 2), (n + width - 1) // width
+        exports.carry(out, n)
+        assert.same({ 100 * width + n * (n - 1) // 2 + 1000 * gangs, gangs }, out:totable())
+      end
+    end)
+
+    it("runs a foreach that is inlined into another", function()
+      local n = 2 * width + 1
+      local out, rows = kernel.buffer("int", n + 1), kernel.buffer("int", n + 1)
+      exports.nest(out, rows, n)
+      assert.same({ 3, 3, 0 }, { out[1], out[n], out[n + 1] })
+      assert.same({ n - 1, 0 }, { rows[n], rows[n + 1] })
+    end)
+  end)
+
+  local function stores(loop, pipeline)
+    local source = "export void f(uniform float x[], uniform int n) { %s x[i] = 3 * x[i]; }"
+    local ir = kernel.translate(source:format(loop), "ir", { target = "avx2", pipeline = pipeline })
+    assert.not_matches("call [^\n]*@heddle", ir)
+    return {
+      bodies = select(2, ir:gsub("= fmul", "")),
+      plain = select(2, ir:gsub("store <8 x float>", "")),
+      masked = select(2, ir:gsub("call void @llvm.masked.s", "")),
+    }
+  end
+
+  it("masks only the tail", function()
+    assert.same({ bodies = 2, plain = 1, masked = 1 }, stores("foreach (i = 0 ... n)", "release"))
+  end)
+
+  it("leaves no tail for whole gangs", function()
+    assert.same({ bodies = 1, plain = 1, masked = 0 }, stores("foreach (i = 0 ... 8000)", "release"))
+  end)
+
+  it("keeps one copy of the body in the debug pipeline", function()
+    assert.equal(1, stores("foreach (i = 0 ... n)", "debug").bodies)
+  end)
+end)
