@@ -6,7 +6,9 @@ return function(p)
   end
 
   p:run("reflect")
-  p:llvm("globaldce,cgscc(inline,function(sroa,early-cse,simplifycfg),function-attrs),globaldce")
+  p:llvm([[
+    globaldce, function(sroa, lower-expect),
+    cgscc(inline, function(sroa, early-cse, simplifycfg), function-attrs), globaldce]])
 
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory", { wrap_tests = false })

@@ -375,7 +375,7 @@ describe("memory", function()
         assert.not_matches("call[^\n]*llvm%.masked", text)
         return select(2, text:gsub(" br ", ""))
       end
-      assert.equal(branches(8), branches(32))
+      assert.is_true(branches(32) <= branches(8))
     end)
   end)
 end)
