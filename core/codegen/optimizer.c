@@ -43,9 +43,8 @@ static bool is_among(HdArena *arena, const char *names, const char *name)
 }
 
 static bool check_name(HdArena *arena, HdDiagnostics *diagnostics, const char *name,
-                       const char *enclosing)
+                       bool has_memory_ssa)
 {
-    bool has_memory_ssa = !strcmp(enclosing, "loop-mssa");
     if (!is_among(arena, allowed_names, name))
         hd_error(diagnostics, (HdLoc){0}, "'%s' is not an LLVM pass that a pipeline may run", name);
     else if (!has_memory_ssa && is_among(arena, need_memory_ssa, name))
@@ -75,7 +74,7 @@ static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char
 {
     HdText text = {.arena = arena};
     hd_text_append(&text, "", 0);
-    const char *enclosing[DEEPEST_PIPELINE] = {""};
+    bool has_memory_ssa[DEEPEST_PIPELINE] = {false};
     const char *name = "";
     size_t depth = 0;
     for (const char *at = pipeline; *at;) {
@@ -88,7 +87,7 @@ static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char
                 return NULL;
             }
             if (*at == '(')
-                enclosing[depth] = name;
+                has_memory_ssa[depth] = !strcmp(name, "loop-mssa");
             else if (*at == ')' && depth)
                 depth--;
             name = "";
@@ -100,7 +99,7 @@ static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char
             size_t length = strcspn(at, "(), \t\r\n");
             size_t name_length = strcspn(at, "<(), \t\r\n");
             name = hd_arena_copy(arena, at, name_length);
-            if (!check_name(arena, diagnostics, name, enclosing[depth]))
+            if (!check_name(arena, diagnostics, name, has_memory_ssa[depth]))
                 return NULL;
             append_pass(&text, name, at + name_length, length - name_length);
             at += length;
