@@ -274,7 +274,8 @@ static LLVMValueRef build_scan(Call call)
                                                                   : LLVMAdd;
     LLVMValueRef values = shift_up(call, running_values(call), 1);
     for (unsigned distance = 1; distance < hd_ir_lanes(call->result); distance *= 2)
-        values = LLVMBuildBinOp(call->builder, opcode, values, shift_up(call, values, distance), "");
+        values =
+            LLVMBuildBinOp(call->builder, opcode, values, shift_up(call, values, distance), "");
     return values;
 }
 

@@ -61,7 +61,7 @@ V T exp(V T x) {
     V T rounded = bounded * REAL(0x1.71547652b82fep0) + EXPONENT_ROUNDER;
     V T k = rounded - EXPONENT_ROUNDER;
     V T r = bounded - k * HIGH - k * LOW;
-    return __scale(1 + (r + (r * r) * SERIES), rounded);
+    return __scale(1 + r * (1 + r * SERIES), rounded);
 }
 
 generic(RATES; FLOATS; T = float) {

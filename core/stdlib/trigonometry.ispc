@@ -82,10 +82,8 @@ generic(RATES; T, FUSED_LIMIT, F1, F2, F3, SHORT_LIMIT, S1, S2, S3, S4 =
     POLY7(z, -0.5d, 0.041666666666666595d, -0.0013888888888873338d, 2.4801587288997478e-05d,       \
           -2.7557314215297054e-07d, 2.0875705114580238e-09d, -1.1358732748669816e-11d)
 
-// Adding zero makes the factor of r positive when z is zero, so that the sine of -0 is -0.
-#define ODD_SERIES(r, z, series) (r + r * (z * series + 0))
-
 // Declares the sine and cosine of what is left of x after whole `quarters` of a turn.
+// Adding zero keeps the factor of r from being -0, so that the sine of -0 is -0.
 #define SPLIT_INTO_QUARTERS(x)                                                                     \
     V T rounded = x * TWO_OVER_PI + ROUNDER, r = __reduce(x, rounded - ROUNDER);                   \
     V Bits quarters = intbits(rounded);                                                            \
@@ -96,7 +94,7 @@ generic(RATES; T, FUSED_LIMIT, F1, F2, F3, SHORT_LIMIT, S1, S2, S3, S4 =
         r = is_huge ? huge_r : r;                                                                  \
         quarters = is_huge ? huge_quarters : quarters;                                             \
     }                                                                                              \
-    V T z = r * r, sine = ODD_SERIES(r, z, SIN_SERIES), cosine = 1 + z * COS_SERIES
+    V T z = r * r, sine = r + r * (z * SIN_SERIES + 0), cosine = 1 + z * COS_SERIES
 
 generic(RATES; FLOATS; T, SIN_SERIES, COS_SERIES = float, SIN_FLOAT(z), COS_FLOAT(z)
                                                  | double, SIN_DOUBLE(z), COS_DOUBLE(z)) {
@@ -136,7 +134,7 @@ V float __half_turn_sine(V float r) {
         return __fma(r, __fma(z, __fma(z, series, -0.166666567f), 0.0f), r);
     }
     V float series = POLY4(z, -0.166666597f, 0.00833306462f, -0.00019809221f, 2.60452657e-06f);
-    return min(1.0f, max(-1.0f, ODD_SERIES(r, z, series)));
+    return min(1.0f, max(-1.0f, r * (1 + z * series)));
 }
 
 // Twice ROUNDER rounds to an even number of quarters.

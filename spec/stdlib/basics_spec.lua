@@ -89,11 +89,15 @@ local function check(gang, type, groups)
     }
   ]]):format(table.concat(branches, "\n"))
 
-  local loops = { uniform = "for (uniform int i = 0; i < count; i++)", varying = "foreach (i = 0 ... count)" }
+  local loops =
+    { uniform = "for (uniform int i = 0; i < count; i++)", varying = "foreach (i = 0 ... count)" }
   for rate, loop in pairs(loops) do
     local program <close> = gang:compile(source, { defines = { T = type, V = rate, LOOP = loop } })
     local out = kernel.buffer(type, #rows)
-    local a, b, c = kernel.buffer(type, columns[1]), kernel.buffer(type, columns[2]), kernel.buffer(type, columns[3])
+    local a, b, c =
+      kernel.buffer(type, columns[1]),
+      kernel.buffer(type, columns[2]),
+      kernel.buffer(type, columns[3])
     program.exports.run(a, b, c, kernel.buffer("int", columns[4]), out, #rows)
     for i, row in ipairs(rows) do
       local call = ("%s %s with a = %s"):format(rate, row.call, columns[1][i])

@@ -1,7 +1,8 @@
 -- Operations across lanes, under partial masks.
 local kernel = require "spec.support.kernel"
 
-local TYPES = { "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float", "double" }
+local TYPES =
+  { "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float", "double" }
 
 -- Idle lanes keep this in `out`.
 local UNTOUCHED = 99
@@ -162,7 +163,8 @@ describe("cross-lane functions", function()
 
       it("pack and unpack " .. type, function()
         for _, mask in ipairs(gang:masks()) do
-          local expected, found = { pack = untouched(gang.width), unpack = untouched(gang.width) }, 0
+          local expected, found =
+            { pack = untouched(gang.width), unpack = untouched(gang.width) }, 0
           for lane = 0, gang.width - 1 do
             if mask.on[lane] then
               found = found + 1

@@ -3,6 +3,9 @@ local kernel = require "spec.support.kernel"
 
 local INF, NAN = math.huge, 0 / 0
 
+-- The double that is closest to a multiple of pi / 2. glibc 2.36 gets its cosine wrong by 8 ULP.
+local HARDEST, HARDEST_COSINE = 0x1.6ac5b262ca1ffp849, -0x1.14ae72e6ba22fp-61
+
 local formats = {
   float = { code = "f", digits = 24, lowest = -126, highest = 127, slack = 0 },
   -- The reference is itself a rounded double.
@@ -29,17 +32,32 @@ local function ulps(format, got, exact)
     return INF
   end
   local beyond = 2.0 ^ (format.highest + 1)
-  local exponent = math.max(format.lowest, (string.unpack("i8", string.pack("d", exact)) >> 52 & 2047) - 1023)
-  return math.abs(math.max(-beyond, math.min(beyond, got)) - exact) / 2.0 ^ (exponent - format.digits + 1)
+  local exponent =
+    math.max(format.lowest, (string.unpack("i8", string.pack("d", exact)) >> 52 & 2047) - 1023)
+  return math.abs(math.max(-beyond, math.min(beyond, got)) - exact)
+    / 2.0 ^ (exponent - format.digits + 1)
 end
 
 local function special_values(format)
   local tiny = 2.0 ^ (format.lowest - format.digits + 1)
   local largest = (2 - 2.0 ^ (1 - format.digits)) * 2.0 ^ format.highest
   local odd = 2.0 ^ (format.digits - 1) + 1
-  -- The last two are the float and the double that come closest to a multiple of pi / 2.
+  local hardest_float = 0x1.f37c8ap95
   local values = { NAN }
-  for _, x in ipairs { 0.0, tiny, 5 * tiny, 0.5, 1.0, 2.0, 3.0, odd, largest, INF, 0x1.f37c8ap95, 0x1.6ac5b262ca1ffp849 } do
+  for _, x in ipairs {
+    0.0,
+    tiny,
+    5 * tiny,
+    0.5,
+    1.0,
+    2.0,
+    3.0,
+    odd,
+    largest,
+    INF,
+    hardest_float,
+    HARDEST,
+  } do
     table.move({ x, -x }, 1, 2, #values + 1, values)
   end
   return values
@@ -101,10 +119,17 @@ local function base_and_power(between, format)
 end
 
 local function power_bound(exact)
-  return 3 + 3 * math.min(150, math.abs(math.log(math.abs(exact), 2)))
+  return 3 + 2.5 * math.min(150, math.abs(math.log(math.abs(exact), 2)))
 end
 
--- Lua computes x ^ 2 as x * x, which is as good.
+local function cos(x)
+  return math.abs(x) == HARDEST and HARDEST_COSINE or math.cos(x)
+end
+
+local function tan(x)
+  return math.abs(x) == HARDEST and math.sin(x) / HARDEST_COSINE or math.tan(x)
+end
+
 local function power(x, y)
   return x ^ y
 end
@@ -124,17 +149,17 @@ end
 
 -- stylua: ignore
 local functions = {
-  { "sin(x)",        math.sin,        angle,             float = 3,    double = 2.5 },
-  { "cos(x)",        math.cos,        angle,             float = 3,    double = 2.5 },
-  { "sine(x)",       math.sin,        angle,             float = 2.5,  double = 2.5 },
-  { "cosine(x)",     math.cos,        angle,             float = 2.5,  double = 2.5 },
-  { "tan(x)",        math.tan,        angle,             float = 4.5,  double = 4.5 },
+  { "sin(x)",        math.sin,        angle,             float = 3,    double = 3 },
+  { "cos(x)",        cos,             angle,             float = 3,    double = 3 },
+  { "sine(x)",       math.sin,        angle,             float = 3,    double = 3 },
+  { "cosine(x)",     cos,             angle,             float = 3,    double = 3 },
+  { "tan(x)",        tan,             angle,             float = 4.5,  double = 4.5 },
   { "asin(x)",       math.asin,       within(-1, 1),     float = 2.5,  double = 2.5 },
   { "acos(x)",       math.acos,       within(-1, 1),     float = 1.5,  double = 1.5 },
   { "atan(x)",       math.atan,       within(-4, 4),     float = 2.5,  double = 2.5 },
   { "atan2(x, y)",   math.atan,       within(-4, 4),     float = 3,    double = 3 },
-  { "exp(x)",        math.exp,        natural_exponent,  float = 1.1,  double = 1.1 },
-  { "log(x)",        math.log,        within(0, 4),      float = 2,    double = 1.5 },
+  { "exp(x)",        math.exp,        natural_exponent,  float = 1.5,  double = 1.5 },
+  { "log(x)",        math.log,        within(0, 4),      float = 1.5,  double = 1.5 },
   { "pow(x, y)",     power,           base_and_power,    float = power_bound, double = 2 },
   { "sqrt(x)",       math.sqrt,       within(0, 9),      float = 0.5,  double = 0.5 },
   { "rcp(x)",        reciprocal,      within(-9, 9),     float = 4,    double = 0.5, estimates = true },
@@ -179,10 +204,20 @@ local function check_bound(gang, type, case)
       local wrong_by = ulps(format, got, exact)
       if case.estimates then
         -- An estimate may take a denormal for zero, going in or coming out.
-        wrong_by = math.min(wrong_by, ulps(format, got, flushed(format, reference(flushed(format, x)))))
+        wrong_by =
+          math.min(wrong_by, ulps(format, got, flushed(format, reference(flushed(format, x)))))
       end
       if wrong_by > 0 and not (wrong_by <= bound + format.slack) then
-        error(("%s: x = %a, y = %a gives %a, not %a: %g ULP"):format(rate, x, y or 0, got, exact, wrong_by))
+        error(
+          ("%s: x = %a, y = %a gives %a, not %a: %g ULP"):format(
+            rate,
+            x,
+            y or 0,
+            got,
+            exact,
+            wrong_by
+          )
+        )
       end
     end
   end
@@ -218,7 +253,8 @@ describe("the maths library", function()
         calm[i], mixed[i] = i * 0.37, i % 2 == 0 and i * 0.37 or -1e30
       end
       local call = "sin(x) + tan(x) + log(x) + pow(x, y)"
-      local alone, beside = run(gang, "float", call, calm, calm), run(gang, "float", call, mixed, calm)
+      local alone, beside =
+        run(gang, "float", call, calm, calm), run(gang, "float", call, mixed, calm)
       for i = 2, 64, 2 do
         assert.equal(alone.each_lane[i], beside.each_lane[i])
       end

@@ -4,7 +4,8 @@ local kernel = require "spec.support.kernel"
 -- The index that the build generated, beside the module under test.
 local function library_index()
   local module = assert(package.searchpath("heddle", package.cpath))
-  local file <close> = assert(io.open(module:gsub("[^/]*$", "", 1) .. "../core/stdlib/index/library.c"))
+  local file <close> =
+    assert(io.open(module:gsub("[^/]*$", "", 1) .. "../core/stdlib/index/library.c"))
   return file:read "a"
 end
 
@@ -29,7 +30,8 @@ describe("every overload in the library", function()
     it("compiles without a diagnostic or a call of libm", function()
       local sources = callers()
       assert.is_true(#sources > 400)
-      local assembly, diagnostics = kernel.translate(table.concat(sources, "\n"), "assembly", gang:options())
+      local assembly, diagnostics =
+        kernel.translate(table.concat(sources, "\n"), "assembly", gang:options())
       assert.equal("", tostring(diagnostics))
       assert.is_nil(assembly:match "%w+@PLT")
     end)

@@ -29,7 +29,7 @@ static void read_source(const HdLexContext *context, const char *path, HdDeclara
 /* As the inside of a C string. A space after each token keeps them apart. */
 static void write_tokens(HdText *output, HdTokens tokens)
 {
-    HD_EACH(i, tokens) {
+    HD_EACH (i, tokens) {
         for (const char *c = tokens.items[i].text; *c; c++)
             hd_text_printf(output, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
         hd_text_printf(output, " ");
@@ -48,14 +48,14 @@ static int compare_names(const void *left, const void *right)
 static bool write_library(HdArena *arena, HdDeclarations declarations, const char *path)
 {
     const HdDeclaration **sorted = hd_new_array(arena, const HdDeclaration *, declarations.count);
-    HD_EACH(i, declarations)
+    HD_EACH (i, declarations)
         sorted[i] = &declarations.items[i];
     qsort((void *)sorted, declarations.count, sizeof *sorted, compare_names);
 
     HdText output = {.arena = arena};
     hd_text_printf(&output, "/* Generated from core/stdlib. */\n#include \"stdlib/library.h\"\n\n"
                             "static const HdLibraryEntry entries[] = {\n");
-    HD_EACH(i, declarations) {
+    HD_EACH (i, declarations) {
         bool has_body = sorted[i]->body.count > 0;
         hd_text_printf(&output, "    {\"%s\", \"", sorted[i]->name);
         write_tokens(&output, sorted[i]->head);
@@ -85,7 +85,7 @@ int main(int count, char **arguments)
     if (!diagnostics.errors && !write_library(&arena, declarations, arguments[1]))
         hd_error(&diagnostics, (HdLoc){0}, "cannot write %s", arguments[1]);
 
-    HD_EACH(i, diagnostics.list)
+    HD_EACH (i, diagnostics.list)
         (void)fprintf(stderr, "%s\n", diagnostics.list.items[i].text);
     int status = diagnostics.errors ? 1 : 0;
     hd_arena_release(&diagnostics.arena);
