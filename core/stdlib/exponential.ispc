@@ -26,7 +26,7 @@ generic(RATES; FLOATS) {
                __from_bits((both - first) << FRACTION_BITS);
     }
 
-    // A positive normal x is 2^__exponent(x) __mantissa(x), and the mantissa is within sqrt(2) of 1.
+    // A positive normal x is 2^__exponent(x) __mantissa(x), with a mantissa from sqrt(1/2) up.
     V T __exponent(V T x) {
         V int top = (V int)((intbits(x) - SQRT_HALF_BITS) >> (SIZE - 32));
         return (V T)(top >> (FRACTION_BITS - (SIZE - 32)));
@@ -76,7 +76,8 @@ generic(RATES; FLOATS; T = float) {
     V float __pow(V float e, V float m, V float y) {
         V float f = m - 1;
         V float series = POLY9(f, 1.44269502f, -0.721347332f, 0.480910659f, -0.360703677f,
-                               0.287916213f, -0.23894462f, 0.21571587f, -0.207271427f, 0.125838399f);
+                               0.287916213f, -0.23894462f, 0.21571587f, -0.207271427f,
+                               0.125838399f);
         V float z = min(152.0f, max(-152.0f, y * (e + f * series)));
         V float rounded = z + EXPONENT_ROUNDER;
         V float r = z - (rounded - EXPONENT_ROUNDER);

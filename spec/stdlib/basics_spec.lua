@@ -33,7 +33,8 @@ end
 local function floating(from_bits, tiny, highest)
   local least = 2.0 ^ tiny
   return {
-    { "round(a)", { 0.5, 0 }, { 1.5, 2 }, { 2.5, 2 }, { -0.25, -0.0 }, { 0x1p60, 0x1p60 }, { NAN, NAN } },
+    { "round(a)", { 0.5, 0 }, { 1.5, 2 }, { 2.5, 2 }, { -0.25, -0.0 },
+      { 0x1p60, 0x1p60 }, { NAN, NAN } },
     { "floor(a)", { 1.5, 1 }, { -1.5, -2 }, { -0.0, -0.0 }, { -INF, -INF } },
     { "ceil(a)", { 1.5, 2 }, { -0.5, -0.0 }, { least, 1 } },
     { "trunc(a)", { 1.75, 1 }, { -1.75, -1 } },
@@ -47,9 +48,12 @@ local function floating(from_bits, tiny, highest)
     { from_bits .. "(signbits(a))", { -3, -0.0 }, { 3, 0 } },
     { "ldexp(a, (V int)b)", { 3, 4, 48 }, { -0.0, 9999, -0.0 }, { 1, tiny, least }, { 1, 1e9, INF },
       { least, highest - tiny, 2.0 ^ highest }, { 2.0 ^ highest, tiny - highest, least },
-      { 1, -2.0 ^ 31, 0 }, { 1 + 2.0 ^ -23, tiny - 1, least }, { INF, -9999, INF }, { NAN, 1, NAN } },
-    { "frexp(a, &n)", { -48, -0.75 }, { 3 * least, 0.75 }, { -0.0, -0.0 }, { INF, INF }, { NAN, NAN } },
-    { "(frexp(a, &n), n)", { -48, 6 }, { 0.25, -1 }, { 3 * least, tiny + 2 }, { 0, 0 }, { INF, 0 } },
+      { 1, -2.0 ^ 31, 0 }, { 1 + 2.0 ^ -23, tiny - 1, least },
+      { INF, -9999, INF }, { NAN, 1, NAN } },
+    { "frexp(a, &n)", { -48, -0.75 }, { 3 * least, 0.75 }, { -0.0, -0.0 },
+      { INF, INF }, { NAN, NAN } },
+    { "(frexp(a, &n), n)", { -48, 6 }, { 0.25, -1 }, { 3 * least, tiny + 2 },
+      { 0, 0 }, { INF, 0 } },
   }
 end
 

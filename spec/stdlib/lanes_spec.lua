@@ -26,21 +26,11 @@ local function scan(start, combine)
 end
 
 -- stylua: ignore start
-local function add(a, b) return a + b end
+local function add(a, b) return (a + b) & 127 end
 local function count(test) return fold(0, function(n, x) return n + (test(x) and 1 or 0) end) end
 local running, large = count(function() return true end), count(function(x) return x > 4 end)
 local function truth(test) return function(...) return test(...) and 1 or 0 end end
 local function constant(value) return function() return value end end
-
-local function bits(test)
-  return function(_, gang)
-    local set = 0
-    for lane = 0, gang.width - 1 do
-      set = set | (gang.on[lane] and test(gang.x[lane]) and 1 << lane or 0)
-    end
-    return set % 61
-  end
-end
 
 -- An expression of x, and its value in a running lane. `two` is 2, but not a constant.
 local for_numbers = {
@@ -56,12 +46,13 @@ local for_numbers = {
   { "shuffle(x, programIndex ^ two)", function(lane, g) return g.x[lane ~ 2] end },
   { "shuffle(x, (T)(x + 10), programIndex * two)",
     function(lane, g) return g.x[2 * lane] or g.x[2 * lane - g.width] + 10 end },
-  { "reduce_add(x)", fold(0, add) },
+  { "(int)reduce_add(x) & 127", fold(0, add) },
   { "reduce_min(x)", fold(nil, math.min) },
   { "reduce_max(x)", fold(nil, math.max) },
-  { "reduce_equal(x)", truth(function(...) return fold(nil, math.min)(...) == fold(nil, math.max)(...) end) },
+  { "reduce_equal(x)",
+    truth(function(...) return fold(nil, math.min)(...) == fold(nil, math.max)(...) end) },
   { "reduce_equal((T)(x * 0 + 3), &same) ? same : (uniform T)0", constant(3) },
-  { "exclusive_scan_add(x)", scan(0, add) },
+  { "(int)exclusive_scan_add(x) & 127", scan(0, add) },
 }
 local for_integers = {
   { "exclusive_scan_or(x)", scan(0, function(a, b) return a | b end) },
@@ -81,8 +72,9 @@ local for_bools = {
   { "all(x > 4)", truth(function(...) return large(...) == running(...) end) },
   { "none(x > 4)", truth(function(...) return large(...) == 0 end) },
   { "popcnt(x > 4)", large },
-  { "lanemask() % 61", bits(constant(true)) },
-  { "packmask(x > 4) % 61", bits(function(x) return x > 4 end) },
+  { "lanemask() >> (programIndex ^ 1) & 1", truth(function(lane, g) return g.on[lane ~ 1] end) },
+  { "packmask(x > 4) >> (programIndex & 3) & 1",
+    truth(function(lane, g) return g.on[lane & 3] and g.x[lane & 3] > 4 end) },
   { "extract(insert(x > 9, two, true), two)", constant(1) },
 }
 -- stylua: ignore end
@@ -126,9 +118,9 @@ local function source_for(cases)
   ]]):format(table.concat(statements, "\n"))
 end
 
-local function untouched(count)
+local function untouched(length)
   local values = {}
-  for i = 1, count do
+  for i = 1, length do
     values[i] = UNTOUCHED
   end
   return values

@@ -149,23 +149,23 @@ end
 
 -- stylua: ignore
 local functions = {
-  { "sin(x)",        math.sin,        angle,             float = 3,    double = 3 },
-  { "cos(x)",        cos,             angle,             float = 3,    double = 3 },
-  { "sine(x)",       math.sin,        angle,             float = 3,    double = 3 },
-  { "cosine(x)",     cos,             angle,             float = 3,    double = 3 },
-  { "tan(x)",        tan,             angle,             float = 4.5,  double = 4.5 },
-  { "asin(x)",       math.asin,       within(-1, 1),     float = 2.5,  double = 2.5 },
-  { "acos(x)",       math.acos,       within(-1, 1),     float = 1.5,  double = 1.5 },
-  { "atan(x)",       math.atan,       within(-4, 4),     float = 2.5,  double = 2.5 },
-  { "atan2(x, y)",   math.atan,       within(-4, 4),     float = 3,    double = 3 },
-  { "exp(x)",        math.exp,        natural_exponent,  float = 1.5,  double = 1.5 },
-  { "log(x)",        math.log,        within(0, 4),      float = 1.5,  double = 1.5 },
-  { "pow(x, y)",     power,           base_and_power,    float = power_bound, double = 2 },
-  { "sqrt(x)",       math.sqrt,       within(0, 9),      float = 0.5,  double = 0.5 },
-  { "rcp(x)",        reciprocal,      within(-9, 9),     float = 4,    double = 0.5, estimates = true },
-  { "rsqrt(x)",      reciprocal_root, within(0, 9),      float = 5,    double = 1.5, estimates = true },
-  { "rcp_fast(x)",   reciprocal,      within(-9, 9),     float = 8192, double = 0.5, estimates = true },
-  { "rsqrt_fast(x)", reciprocal_root, within(0, 9),      float = 8192, double = 1.5, estimates = true },
+  { "sin(x)",        math.sin,        angle,          float = 3,    double = 3 },
+  { "cos(x)",        cos,             angle,          float = 3,    double = 3 },
+  { "sine(x)",       math.sin,        angle,          float = 3,    double = 3 },
+  { "cosine(x)",     cos,             angle,          float = 3,    double = 3 },
+  { "tan(x)",        tan,             angle,          float = 4.5,  double = 4.5 },
+  { "asin(x)",       math.asin,       within(-1, 1),  float = 2.5,  double = 2.5 },
+  { "acos(x)",       math.acos,       within(-1, 1),  float = 1.5,  double = 1.5 },
+  { "atan(x)",       math.atan,       within(-4, 4),  float = 2.5,  double = 2.5 },
+  { "atan2(x, y)",   math.atan,       within(-4, 4),  float = 3,    double = 3 },
+  { "exp(x)",        math.exp,        natural_exponent, float = 1.5,  double = 1.5 },
+  { "log(x)",        math.log,        within(0, 4),   float = 1.5,  double = 1.5 },
+  { "pow(x, y)",     power,           base_and_power, float = power_bound, double = 2 },
+  { "sqrt(x)",       math.sqrt,       within(0, 9),   float = 0.5,  double = 0.5 },
+  { "rcp(x)",        reciprocal,      within(-9, 9),  float = 4,    double = 0.5, flushes = true },
+  { "rsqrt(x)",      reciprocal_root, within(0, 9),   float = 5,    double = 1.5, flushes = true },
+  { "rcp_fast(x)",   reciprocal,      within(-9, 9),  float = 8192, double = 0.5, flushes = true },
+  { "rsqrt_fast(x)", reciprocal_root, within(0, 9),   float = 8192, double = 1.5, flushes = true },
 }
 
 local SOURCE = [[
@@ -202,12 +202,12 @@ local function check_bound(gang, type, case)
       local exact = y and reference(x, y) or reference(x)
       local bound = tonumber(case[type]) or case[type](exact)
       local wrong_by = ulps(format, got, exact)
-      if case.estimates then
+      if case.flushes then
         -- An estimate may take a denormal for zero, going in or coming out.
         wrong_by =
           math.min(wrong_by, ulps(format, got, flushed(format, reference(flushed(format, x)))))
       end
-      if wrong_by > 0 and not (wrong_by <= bound + format.slack) then
+      if wrong_by > bound + format.slack then
         error(
           ("%s: x = %a, y = %a gives %a, not %a: %g ULP"):format(
             rate,
