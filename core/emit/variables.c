@@ -18,6 +18,8 @@ static HdPlace *put(HdEmitter *emitter, const HdVariable *variable, HdPlace plac
     HdPlace *kept = hd_new(arena, HdPlace);
     *kept = place;
     kept->is_temporary = false;
+    if (variable->outlives_block)
+        kept->depth = HD_ALWAYS_MASKED;
     hd_map_put(arena, &emitter->locals, variable, kept);
     return kept;
 }

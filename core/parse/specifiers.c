@@ -156,6 +156,11 @@ static HdTypeKind basic_kind(int keyword)
     return (size_t)keyword < HD_COUNT(kinds) ? kinds[keyword] : HD_TYPE_POISON;
 }
 
+static bool is_qualified(const Specifiers *seen)
+{
+    return seen->is_const || seen->rate != HD_UNBOUND;
+}
+
 /* NULL if the name is the declarator's. */
 static const HdType *accept_named_type(HdParser *p, const Specifiers *seen)
 {
@@ -166,7 +171,8 @@ static const HdType *accept_named_type(HdParser *p, const Specifiers *seen)
             return NULL;
     } else if (!type) {
         if (next == HD_TOKEN_LEFT_PAREN || next == HD_TOKEN_EQUAL || next == HD_TOKEN_SEMICOLON ||
-            next == HD_TOKEN_LEFT_BRACKET)
+            next == HD_TOKEN_LEFT_BRACKET ||
+            (is_qualified(seen) && (next == HD_TOKEN_COMMA || next == HD_TOKEN_RIGHT_PAREN)))
             return NULL;
         type = hd_name_unknown_type(p->sema, p->token->loc, p->token->text);
     }
@@ -288,7 +294,7 @@ HdDeclaration hd_parse_specifiers(HdParser *p)
 
     /* As in C89, qualifiers alone mean int. */
     bool has_sign = seen.is_signed || seen.is_unsigned;
-    if (!seen.declaration.type && (has_sign || seen.is_const || seen.rate != HD_UNBOUND))
+    if (!seen.declaration.type && (has_sign || is_qualified(&seen)))
         seen.declaration.type = hd_type_basic(p->sema->types, HD_TYPE_INT32, HD_UNBOUND);
     const HdType *type = has_sign ? apply_sign(p, &seen) : seen.declaration.type;
     if (!type)

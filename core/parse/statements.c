@@ -209,10 +209,12 @@ static HdStmt *parse_label(HdParser *p)
     return hd_stmt_case(p->sema, loc, value);
 }
 
+/* unmasked: "unmasked" items */
 static HdStmt *parse_unmasked(HdParser *p)
 {
     HdStmt *stmt = hd_stmt_open(p->sema, hd_parser_advance(p)->loc, HD_STMT_UNMASKED);
-    stmt->body = parse_statement(p);
+    stmt->body = hd_stmt_empty(p->sema, p->token->loc);
+    parse_items(p, stmt->body);
     return hd_stmt_close(p->sema);
 }
 

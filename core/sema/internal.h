@@ -21,6 +21,7 @@ typedef struct HdSymbol {
     HdSymbolKind kind;
     const char *name;
     HdLoc loc;
+    bool has_escaped;          /* from an unmasked block; a new declaration may replace it */
     struct HdSymbol *previous; /* in the same scope */
     union {
         HdVariable *variable;

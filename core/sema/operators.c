@@ -143,7 +143,7 @@ static HdExpr *report_operands(HdSema *sema, HdLoc loc, HdOperator op, const HdE
 HdExpr *hd_expr_plus(HdSema *sema, HdLoc loc, HdExpr *a)
 {
     a = hd_value(sema, a);
-    if (!hd_is_poison(a) && !hd_type_is_number(scalar_of(a->type)))
+    if (a->type->kind == HD_TYPE_VOID)
         return report_operand(sema, loc, "+", a);
     return hd_expr_cast(sema, loc, a->type, a);
 }

@@ -40,7 +40,7 @@ HdSymbol *hd_scope_find(HdSema *sema, const char *name)
 HdSymbol *hd_scope_add(HdSema *sema, HdScope *scope, HdSymbolKind kind, HdLoc loc, const char *name)
 {
     const HdSymbol *old = hd_map_get(&scope->symbols, name);
-    if (old && !hd_is_poison_symbol(old)) {
+    if (old && !old->has_escaped && !hd_is_poison_symbol(old)) {
         hd_sema_error(sema, loc, "'%s' is already declared in this scope", name);
         hd_sema_note(sema, old->loc, "the earlier declaration is here");
     }
@@ -173,6 +173,7 @@ HdExpr *hd_expr_name(HdSema *sema, HdLoc loc, const char *name)
     }
     switch (symbol->kind) {
     case HD_SYMBOL_VARIABLE:
+        symbol->variable->outlives_block |= symbol->has_escaped;
         return hd_variable_place(sema, loc, symbol->variable);
     case HD_SYMBOL_VALUE:
         return use_value(sema, loc, symbol);

@@ -28,11 +28,28 @@ HdStmt *hd_stmt_open(HdSema *sema, HdLoc loc, HdStmtKind kind)
     return stmt;
 }
 
+/* In ISPC, the variables of an unmasked block are still in scope after it. */
+static void let_variables_escape(HdSema *sema, const HdScope *block)
+{
+    for (const HdSymbol *symbol = block->last; symbol; symbol = symbol->previous) {
+        const HdSymbol *old = hd_map_get(&sema->scope->symbols, symbol->name);
+        if (symbol->kind != HD_SYMBOL_VARIABLE || (old && !old->has_escaped) ||
+            symbol != hd_map_get(&block->symbols, symbol->name))
+            continue;
+        HdSymbol *copy = hd_scope_add(sema, sema->scope, symbol->kind, symbol->loc, symbol->name);
+        copy->variable = symbol->variable;
+        copy->has_escaped = true;
+    }
+}
+
 HdStmt *hd_stmt_close(HdSema *sema)
 {
-    HdStmt *stmt = sema->scope->owner;
-    sema->scope = sema->scope->parent;
-    return stmt;
+    const HdScope *scope = sema->scope;
+    sema->scope = scope->parent;
+    /* From a nest of such blocks only the outermost lets go, which keeps the cost linear. */
+    if (scope->owner->kind == HD_STMT_UNMASKED && sema->scope->owner->kind != HD_STMT_UNMASKED)
+        let_variables_escape(sema, scope);
+    return scope->owner;
 }
 
 /* Sets of statement kinds. */

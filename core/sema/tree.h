@@ -26,6 +26,7 @@ typedef struct HdVariable {
     const HdType *type;
     HdStorage storage;
     bool is_address_taken; /* the operand of an HD_EXPR_ADDRESS */
+    bool outlives_block;   /* declared in an unmasked block, and used after it */
     /* NULL if there is none. It has the variable's type; for a reference it is the address. Outside
      * HD_STORAGE_LOCAL it is built only of CONSTANT, AGGREGATE, FUNCTION, and ADDRESS, OFFSET or
      * pointer CONVERT with constant operands over a variable that is not local. */

@@ -54,6 +54,22 @@ local cases = {
     end,
   },
   {
+    "keeps a variable of an unmasked block in scope",
+    "",
+    "unmasked { int all = programIndex; } if (i & 1) all = -1; return all;",
+    function(i)
+      return i & 1 == 1 and -1 or i
+    end,
+  },
+  {
+    "takes qualifiers alone to mean int, and a float selector as an int",
+    "int halve(const varying n) { const uniform two = 2.5; return n / two; }",
+    "switch (i * .5) { case 1: return 10; } return halve(i);",
+    function(i)
+      return i // 2 == 1 and 10 or i // 2
+    end,
+  },
+  {
     "computes short vectors element by element",
     "typedef float<3> Vec;",
     [[Vec v = { i, 2, 5 }; int<3> n = v.zyx * 2 + 1; n.g++;
