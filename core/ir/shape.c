@@ -311,8 +311,8 @@ static HdShape extend_whole(HdShapes *shapes, const HdShapeNode *node, LLVMValue
         bool is_whole = node->has_twin && view == HD_SIGNED;
         return is_whole ? shape : opaque(shapes, instruction, view, hd_shape_depth(&shape));
     }
-    if (!shape.index && shapes->may_assume &&
-        hd_shape_assume_exact(shapes, &shape, instruction, view))
+    unsigned bits = hd_range_bits(LLVMTypeOf(instruction));
+    if (hd_shape_assume_exact(shapes, &shape, bits, view, instruction))
         return shape;
     return general(shapes, instruction, view);
 }

@@ -58,6 +58,10 @@ LLVMValueRef hd_shape_offsets_over(const HdShape *shape, int64_t unit, LLVMTypeR
 bool hd_shape_distance(const HdShape *from, const HdShape *to, int64_t *distance);
 /* The size of the local or global variable that is the root; 0 if the root is something else. */
 uint64_t hd_shape_object_size(const HdShape *shape, LLVMTargetDataRef layout);
+/* Whether `size` bytes at each lane's address, without the index, are sure to be in that variable.
+ */
+bool hd_shape_starts_inside(const HdShape *shape, LLVMTargetDataRef layout, unsigned lanes,
+                            uint64_t size);
 
 /* These build scalars for use at `before`, which the value of the shape must dominate, and leave
  * the builder there. */

@@ -211,24 +211,27 @@ static bool assume_inside(HdShapes *shapes, HdShape *shape, const HdSum *sum, un
     }
     uint64_t spread = (uint64_t)minus(highest, lowest);
     /* A test that often fails costs more than it gains. */
-    return spread <= span / 2 &&
+    return spread <= span / 4 &&
            add_bound(shapes, shape, (HdBound){sum, minus(least, lowest), span - spread});
 }
 
-bool hd_shape_assume_exact(HdShapes *shapes, HdShape *shape, LLVMValueRef value, HdView view)
+bool hd_shape_assume_exact(HdShapes *shapes, HdShape *shape, unsigned bits, HdView view,
+                           LLVMValueRef at)
 {
-    unsigned bits = hd_range_bits(LLVMTypeOf(value));
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(value));
+    if (!shapes->may_assume || hd_shape_kind(shape) != HD_SHAPE_AFFINE)
+        return false;
+    unsigned lanes = hd_ir_lanes(LLVMTypeOf(at));
     uint64_t span = (UINT64_C(1) << bits) - 1;
     int64_t least = view == HD_SIGNED ? -(int64_t)(span / 2) - 1 : 0;
 
-    /* An 8- or 16-bit index is often a much larger number, cut short. A wider one keeps its base,
+    /* A narrow index is often a much larger number, cut short. A wider one keeps its base,
      * so that neighbouring addresses still differ by a constant. */
     int64_t first = hd_sign_extend(shape->constant, bits);
     if (bits < 32) {
         HdAtom *narrow = hd_atom_new(shapes, (HdAtom){.kind = HD_ATOM_NARROW,
-                                                      .value = value,
+                                                      .value = at,
                                                       .view = view,
+                                                      .bits = bits,
                                                       .left = shape->base,
                                                       .number = first});
         if (!narrow)
@@ -298,4 +301,16 @@ uint64_t hd_shape_object_size(const HdShape *shape, LLVMTargetDataRef layout)
         return 0;
     return LLVMABISizeOfType(layout, LLVMGetAllocatedType(object)) *
            LLVMConstIntGetZExtValue(LLVMGetOperand(object, 0));
+}
+
+bool hd_shape_starts_inside(const HdShape *shape, LLVMTargetDataRef layout, unsigned lanes,
+                            uint64_t size)
+{
+    uint64_t room = hd_shape_object_size(shape, layout);
+    if (shape->base || shape->stride || room < size)
+        return false;
+    for (unsigned lane = 0; lane < lanes; lane++)
+        if ((uint64_t)hd_shape_lane_constant(shape, lane) > room - size)
+            return false;
+    return true;
 }

@@ -106,9 +106,7 @@ static LLVMValueRef build_load(Build build, LLVMValueRef gather)
     (void)hd_access_read(gather, &access);
     HdShape shape = hd_shape(build.shapes, access.address);
     LLVMValueRef pointer = build_base(build, &shape, address_type(build), gather);
-    uint64_t size = LLVMABISizeOfType(build.shapes->layout, access.element);
-    uint64_t room = hd_shape_object_size(&shape, build.shapes->layout);
-    if (shape.base || room < size || (uint64_t)shape.constant > room - size)
+    if (!hd_shape_starts_inside(&shape, build.shapes->layout, 1, access.size))
         pointer = hd_access_unless_idle(build.builder, &access, pointer);
     LLVMValueRef load = LLVMBuildLoad2(build.builder, access.element, pointer, "");
     LLVMSetAlignment(load, access.alignment);
@@ -218,7 +216,8 @@ static LLVMValueRef build_new_atom(Build build, const HdAtom *atom)
     }
     default:
         return build_base(build, &(HdShape){.base = atom->left, .constant = atom->number},
-                          LLVMGetElementType(LLVMTypeOf(atom->value)), place_of(atom->value));
+                          LLVMIntTypeInContext(LLVMGetValueContext(atom->value), atom->bits),
+                          place_of(atom->value));
     }
 }
 

@@ -20,7 +20,7 @@ typedef enum HdAtomKind {
     HD_ATOM_MERGE,   /* a phi or select like `value`, of the bases of its operands in `view` */
     HD_ATOM_PRODUCT, /* left * right */
     HD_ATOM_SHIFT,   /* left >> number */
-    HD_ATOM_NARROW,  /* left + number, cut to the width of `value` and extended as `view` says */
+    HD_ATOM_NARROW,  /* left + number, cut to `bits` and extended as `view` says */
 } HdAtomKind;
 
 struct HdAtom {
@@ -29,6 +29,7 @@ struct HdAtom {
     HdView view;
     const HdSum *left, *right;
     int64_t number;
+    unsigned bits;
     unsigned zeros; /* low bits that are always 0 */
     unsigned depth;
     size_t serial;
@@ -110,7 +111,9 @@ void hd_shape_scale(HdShapes *shapes, HdShape *shape, int64_t factor, unsigned l
 bool hd_shape_add(HdShapes *shapes, HdShape *shape, const HdShape *other, unsigned lanes);
 /* `factor` is uniform, and `at` is the multiplication. */
 bool hd_shape_multiply(HdShapes *shapes, HdShape *shape, const HdShape *factor, LLVMValueRef at);
-/* Turns the affine, wrapped shape of `value` into another view, by assuming that no lane wraps. */
-bool hd_shape_assume_exact(HdShapes *shapes, HdShape *shape, LLVMValueRef value, HdView view);
+/* Extends the low `bits` of a shape as `view` says, by assuming that no lane wraps, if the analysis
+ * may. `at` is the instruction whose shape this gives. */
+bool hd_shape_assume_exact(HdShapes *shapes, HdShape *shape, unsigned bits, HdView view,
+                           LLVMValueRef at);
 
 #endif

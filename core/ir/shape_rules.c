@@ -141,6 +141,28 @@ static bool change_low_bits(const Rule *rule, LLVMOpcode opcode, int64_t number,
     return true;
 }
 
+/* LLVM writes a truncation that is extended again as x & 255, or as x << 24 >> 24. */
+static bool zero_extend_low_bits(const Rule *rule, int64_t kept, HdShape *shape)
+{
+    *shape = operand(rule, 0, HD_WRAPPED);
+    return kept > 0 && (kept & ((uint64_t)kept + 1)) == 0 &&
+           hd_shape_assume_exact(rule->shapes, shape, __builtin_popcountll(kept), HD_UNSIGNED,
+                                 rule->instruction);
+}
+
+static bool sign_extend_low_bits(const Rule *rule, HdShape *shape)
+{
+    LLVMValueRef left = LLVMGetOperand(rule->instruction, 0);
+    unsigned exponent;
+    if (rule->view == HD_UNSIGNED || LLVMGetInstructionOpcode(left) != LLVMShl ||
+        LLVMGetOperand(left, 1) != LLVMGetOperand(rule->instruction, 1) ||
+        !find_exponent(rule, &exponent) || !exponent)
+        return false;
+    *shape = hd_shape(rule->shapes, LLVMGetOperand(left, 0));
+    return hd_shape_assume_exact(rule->shapes, shape, rule->bits - exponent, HD_SIGNED,
+                                 rule->instruction);
+}
+
 static bool bitwise(const Rule *rule, HdShape *shape)
 {
     if (rule->opcode == LLVMOr && LLVMGetIsDisjoint(rule->instruction))
@@ -149,7 +171,8 @@ static bool bitwise(const Rule *rule, HdShape *shape)
     if (!is_number(&other))
         return false;
     if (rule->opcode != LLVMXor || other.constant != -1)
-        return change_low_bits(rule, rule->opcode, other.constant, shape);
+        return change_low_bits(rule, rule->opcode, other.constant, shape) ||
+               (rule->opcode == LLVMAnd && zero_extend_low_bits(rule, other.constant, shape));
     /* ~x is all ones minus x. */
     HdShape ones = operand(rule, 1, rule->view);
     *shape = operand(rule, 0, rule->view);
@@ -221,6 +244,7 @@ bool hd_shape_derive(HdShapes *shapes, LLVMValueRef instruction, HdView view, Hd
     case LLVMShl:
         return is_exact(&rule) && shift_left(&rule, shape);
     case LLVMAShr:
+        return sign_extend_low_bits(&rule, shape) || shift_right(&rule, HD_SIGNED, shape);
     case LLVMSDiv:
         return shift_right(&rule, HD_SIGNED, shape);
     case LLVMLShr:

@@ -39,9 +39,10 @@ static LLVMValueRef advance(const HdLanewise *lanewise, LLVMValueRef pointer, LL
     return hd_access_offset(builder, pointer, count);
 }
 
-/* `lane` is an i64, constant or not. In a packed access it counts only the active lanes. */
-static LLVMValueRef lane_address(const HdLanewise *lanewise, const HdAccess *access,
-                                 const HdLaneAddresses *addresses, LLVMValueRef lane)
+/* A lane's address, but for an index of integers. `lane` is an i64, constant or not. In a packed
+ * access it counts only the active lanes. */
+static LLVMValueRef lane_start(const HdLanewise *lanewise, const HdAccess *access,
+                               const HdLaneAddresses *addresses, LLVMValueRef lane)
 {
     LLVMBuilderRef builder = lanewise->run->builder;
     const HdShape *shape = &addresses->shape;
@@ -49,29 +50,45 @@ static LLVMValueRef lane_address(const HdLanewise *lanewise, const HdAccess *acc
     if (access->form != HD_ACCESS_SCATTERED)
         return advance(lanewise, pointer, lane, access->size);
 
-    if (shape->index) {
-        LLVMValueRef index = LLVMBuildExtractElement(builder, shape->index, lane, "");
-        if (pointer)
-            index =
-                LLVMBuildIntCast2(builder, index, LLVMTypeOf(lane), !shape->index_is_unsigned, "");
-        pointer = pointer ? advance(lanewise, pointer, index, shape->scale) : index;
-    }
+    if (!pointer)
+        pointer = LLVMBuildExtractElement(builder, shape->index, lane, "");
     if (addresses->stride && !LLVMIsNull(lane))
         pointer =
             hd_access_offset(builder, pointer, LLVMBuildMul(builder, addresses->stride, lane, ""));
-
     int64_t step;
-    LLVMValueRef offset;
-    if (hd_shape_step(shape, access->lanes, &step)) {
-        offset = step ? LLVMBuildMul(builder, lane, offset_constant(lanewise, step), "")
-                      : offset_constant(lanewise, 0);
-    } else {
+    if (!hd_shape_step(shape, access->lanes, &step)) {
         LLVMTypeRef type = LLVMVectorType(LLVMTypeOf(lane), access->lanes);
-        offset = LLVMBuildExtractElement(builder, hd_shape_offsets_over(shape, 1, type), lane, "");
+        LLVMValueRef offsets = hd_shape_offsets_over(shape, 1, type);
+        pointer =
+            hd_access_offset(builder, pointer, LLVMBuildExtractElement(builder, offsets, lane, ""));
+    } else if (step) {
+        pointer = advance(lanewise, pointer, lane, step);
     }
-    if (shape->constant)
-        offset = LLVMBuildAdd(builder, offset, offset_constant(lanewise, shape->constant), "");
-    return hd_access_offset(builder, pointer, offset);
+    return hd_access_offset(builder, pointer, offset_constant(lanewise, shape->constant));
+}
+
+/* NULL if there is none. */
+static LLVMValueRef integer_index(const HdLaneAddresses *addresses)
+{
+    return addresses->base ? addresses->shape.index : NULL;
+}
+
+static LLVMValueRef add_index(const HdLanewise *lanewise, const HdShape *shape, LLVMValueRef start,
+                              LLVMValueRef indices, LLVMValueRef lane)
+{
+    if (!indices)
+        return start;
+    LLVMBuilderRef builder = lanewise->run->builder;
+    LLVMValueRef index = LLVMBuildExtractElement(builder, indices, lane, "");
+    index = LLVMBuildIntCast2(builder, index, LLVMTypeOf(lane), !shape->index_is_unsigned, "");
+    return advance(lanewise, start, index, shape->scale);
+}
+
+static LLVMValueRef is_lane_on(LLVMBuilderRef builder, LLVMValueRef bits, unsigned lane)
+{
+    LLVMTypeRef type = LLVMTypeOf(bits);
+    LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, lane), "");
+    return LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
 }
 
 LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
@@ -79,24 +96,30 @@ LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
 {
     LLVMBuilderRef builder = lanewise->run->builder;
     bool is_masked = !hd_ir_is_all_ones(access->mask);
+    /* An idle lane's index becomes 0, which is enough for a load from a table. */
+    bool diverts = is_masked && (access->is_store ||
+                                 !hd_shape_starts_inside(&addresses->shape, lanewise->run->layout,
+                                                         access->lanes, access->size));
+    bool is_packed = access->form == HD_ACCESS_PACKED;
+    LLVMValueRef indices = integer_index(addresses);
+    if (indices && is_masked)
+        indices =
+            LLVMBuildSelect(builder, access->mask, indices, LLVMConstNull(LLVMTypeOf(indices)), "");
     LLVMValueRef bits = hd_gang_bits(builder, access->mask);
     LLVMValueRef rank = offset_constant(lanewise, 0);
     LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(access->value));
     for (unsigned i = 0; i < access->lanes; i++) {
         LLVMValueRef lane = offset_constant(lanewise, i);
-        bool is_packed = access->form == HD_ACCESS_PACKED;
-        LLVMValueRef pointer = lane_address(lanewise, access, addresses, is_packed ? rank : lane);
-        if (is_masked) {
-            LLVMTypeRef type = LLVMTypeOf(bits);
-            LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, i), "");
-            LLVMValueRef is_on =
-                LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
+        LLVMValueRef pointer = lane_start(lanewise, access, addresses, is_packed ? rank : lane);
+        if (diverts) {
+            LLVMValueRef is_on = is_lane_on(builder, bits, i);
             pointer = LLVMBuildSelect(builder, is_on, pointer, spare_for(lanewise, access), "");
             hd_ir_mark_unpredictable(pointer);
             if (is_packed)
                 rank = LLVMBuildAdd(builder, rank,
                                     LLVMBuildZExt(builder, is_on, LLVMTypeOf(rank), ""), "");
         }
+        pointer = add_index(lanewise, &addresses->shape, pointer, indices, lane);
         if (access->is_store) {
             LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
             result = aligned(access, LLVMBuildStore(builder, element, pointer));
@@ -145,7 +168,9 @@ static LLVMBasicBlockRef copy_lanes(HdLanewise *lanewise, const HdAccess *access
     LLVMValueRef lane =
         LLVMBuildIntCast2(builder, hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2),
                           offset_type, false, "");
-    LLVMValueRef memory = lane_address(lanewise, access, addresses, rank ? rank : lane);
+    LLVMValueRef start = lane_start(lanewise, access, addresses, rank ? rank : lane);
+    LLVMValueRef memory =
+        add_index(lanewise, &addresses->shape, start, integer_index(addresses), lane);
     LLVMValueRef slot = advance(lanewise, spare_for(lanewise, access), lane, access->size);
     LLVMValueRef element = aligned(
         access, LLVMBuildLoad2(builder, access->element, access->is_store ? slot : memory, ""));

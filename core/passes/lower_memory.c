@@ -158,9 +158,9 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
 
     int64_t unit = common_unit(&shape, access->lanes);
     /* Active lanes are inside a variable, so they are no further from its start than it is long. */
-    uint64_t room = hd_shape_object_size(&shape, run->layout);
-    bool is_small = has_small_offsets(lowering, &shape, access->lanes, unit) ||
-                    (room && room <= INT32_MAX && !shape.base && (uint64_t)shape.constant <= room);
+    bool is_in_variable = hd_shape_starts_inside(&shape, run->layout, 1, access->size) &&
+                          hd_shape_object_size(&shape, run->layout) <= INT32_MAX;
+    bool is_small = is_in_variable || has_small_offsets(lowering, &shape, access->lanes, unit);
     /* An unsigned index less 2^31 is a signed one. */
     bool is_biased = !is_small && shape.index && shape.index_is_unsigned && !shape.offsets &&
                      shape.scale == unit && hd_range_bits(LLVMTypeOf(shape.index)) == 32;

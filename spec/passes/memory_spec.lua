@@ -34,6 +34,8 @@ local INDICES = {
   { "(uint32)picks[programIndex]", function(_, _, pick) return pick end },
   { "(uint32)k + (uint32)programIndex", function(lane, k) return k + lane end },
   { "(uint8)(250 + k + programIndex)", function(lane, k) return (250 + k + lane) % 256 end },
+  { "(int8)(126 + k + programIndex) + 128", function(lane, k) return (254 + k + lane) % 256 end },
+  { "(120 + k + programIndex) & 127", function(lane, k) return (120 + k + lane) % 128 end },
   -- stylua: ignore end
 }
 
@@ -199,6 +201,16 @@ describe("memory", function()
           if (on[programIndex]) sum += data[i + programIndex];
         return reduce_add(sum);
       }
+      static const uniform int squares[8] = {0, 1, 4, 9, 16, 25, 36, 49};
+      export void look_up(uniform int data[], uniform int lanes[], uniform int on[]) {
+        int own[8];
+        for (uniform int i = 0; i < 8; i++) own[i] = data[i] + programIndex;
+        int pick = on[programIndex] ? programIndex % 7 : 0x7000000 * (programIndex + 1);
+        if (on[programIndex]) {
+          own[pick + 1] = 1000;
+          lanes[programIndex] = squares[pick + 1] + own[pick] + own[pick + 1];
+        }
+      }
       export void walk(uniform int data[], uniform int lanes[], uniform int steps,
                        uniform bool spreads) {
         int steady = programIndex, doubling = programIndex, sum = 0;
@@ -274,6 +286,17 @@ describe("memory", function()
       end
     end)
 
+    it("indexes tables and private arrays", function()
+      for _, mask in ipairs(gang:masks()) do
+        local expected = gang:lanes(function(lane)
+          local pick = lane % 7
+          return mask.on[lane] and (pick + 1) * (pick + 1) + data[pick + 1] + lane + 1000
+            or UNTOUCHED
+        end)
+        assert.same(expected, lanes_of("look_up", mask.buffer), mask.name)
+      end
+    end)
+
     it("follows indices and pointers round a loop", function()
       for _, spreads in ipairs { false, true } do
         local expected = gang:lanes(function(lane)
@@ -321,7 +344,7 @@ describe("memory", function()
             float sum = x[i] + x[row * n + i - 1] + at(x, i + n) + x[same] + x[picks[same] + i];
             sum += x[u + i] + x[u * row + (uint32)i] + x[(uint8)i] + x[(int16)(i + n)] + x[big + i];
             for (int k = 0; k < n; k++)
-              sum += x[i];
+              sum += x[i + k];
             sum += x[2 * i];           // performance: gather
             sum += x[picks[i]];        // performance: gather
             y[i] = sum;
