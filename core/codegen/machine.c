@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "codegen/legality.h"
+#include "codegen/llvm_faults.h"
 #include "ir/build.h"
 
 static void report_llvm_diagnostic(LLVMDiagnosticInfoRef info, void *diagnostics)
@@ -126,6 +127,8 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
         return NULL;
     LLVMStripModuleDebugInfo(module); /* locations served the diagnostics */
     hd_machine_adopt_functions(machine, module);
+    if (hd_target_has(machine->target, "avx512vl"))
+        hd_pin_mask_registers(module);
 
     size_t errors = machine->diagnostics->errors;
     char *message = NULL;

@@ -5,6 +5,8 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
 
+#include "codegen/llvm_faults.h"
+
 enum { DEEPEST_PIPELINE = 32 };
 
 /* Sets of names, with a space on either side of each. */
@@ -116,6 +118,7 @@ bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const ch
     const char *screened = screen(&arena, diagnostics, pipeline);
     if (screened) {
         hd_machine_adopt_functions(machine, module);
+        hd_pin_masked_loads(module);
         LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
         hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, machine->llvm, options),
                           "bad LLVM pipeline");

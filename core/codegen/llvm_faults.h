@@ -1,0 +1,17 @@
+/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code. */
+#ifndef HD_CODEGEN_LLVM_FAULTS_H
+#define HD_CODEGEN_LLVM_FAULTS_H
+
+#include <llvm-c/Core.h>
+
+/* Before LLVM's passes. instcombine turns a select of a masked load into a new load at the select,
+ * though a store may lie between the two. A freeze after each load hides that pattern. */
+void hd_pin_masked_loads(LLVMModuleRef module);
+
+/* Before generating AVX-512 code. x86-compress-evex turns vpmov*2m and kmov into one movmsk, though
+ * a later instruction, such as a gather, may both read and write that mask register (fixed by
+ * llvm/llvm-project#198220). It spares a register that another block uses, so each function gets a
+ * block that uses them all. That block holds no code and is never entered. */
+void hd_pin_mask_registers(LLVMModuleRef module);
+
+#endif
