@@ -89,6 +89,12 @@ bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_
     return false;
 }
 
+const char *hd_os_real_path(HdArena *arena, const char *path)
+{
+    char real[PATH_MAX];
+    return realpath(path, real) ? hd_format(arena, "%s", real) : NULL;
+}
+
 void *hd_os_find_symbol(const char *name)
 {
     return dlsym(RTLD_DEFAULT, name);

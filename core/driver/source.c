@@ -75,8 +75,7 @@ static void preprocess_to_text(void *data)
     if (!preprocess(job, job->source->name, &tokens))
         return;
     HdText text = {.arena = &job->context->arena};
-    hd_tokens_write(&text, tokens.items, tokens.count - 1);
-    hd_text_append(&text, "\n", 1);
+    hd_tokens_write(&text, tokens.items, tokens.count);
     job->text = (HdBytes){text.bytes, text.size};
 }
 

@@ -1,8 +1,9 @@
 /* Finds and opens source files, and passes over those that need not be read again. */
 #include "parse/pp.h"
 
-#include <stdlib.h>
 #include <string.h>
+
+#include "base/os.h"
 
 /* Text of any real kind starts with an ASCII character, so its zero bytes show a wide encoding. */
 static const char *wide_encoding(const char *text, size_t size)
@@ -32,10 +33,8 @@ static void add_source(HdPp *pp, const char *path, const char **text, size_t *si
 /* The same for every path to one file. */
 static const char *identity(HdPp *pp, const char *path)
 {
-    char *real = realpath(path, NULL);
-    const char *interned = real ? hd_pp_intern(pp, real) : path;
-    free(real);
-    return interned;
+    const char *real = hd_os_real_path(pp->scratch, path);
+    return real ? hd_pp_intern(pp, real) : path;
 }
 
 static HdPpFile *new_file(HdPp *pp, const char *path, const char *text, size_t size)
