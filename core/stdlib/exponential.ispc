@@ -46,7 +46,8 @@ generic(RATES; FLOATS) {
 
 // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
 #define EXP_FLOAT(r)                                                                               \
-    POLY5(r, 0.49999994f, 0.166665211f, 0.041668389f, 0.00836873613f, 0.00138146256f)
+    (POLY2(r, 0.49999994f, 0.166665211f) +                                                         \
+     (r * r) * POLY3(r, 0.041668389f, 0.00836873613f, 0.00138146256f))
 #define EXP_DOUBLE(r)                                                                              \
     POLY10(r, 0.5000000000000011d, 0.16666666666666413d, 0.04166666666652984d,                     \
            0.008333333333494694d, 0.0013888888943724101d, 0.0001984126950635027d,                  \
@@ -61,7 +62,7 @@ V T exp(V T x) {
     V T rounded = bounded * REAL(0x1.71547652b82fep0) + EXPONENT_ROUNDER;
     V T k = rounded - EXPONENT_ROUNDER;
     V T r = bounded - k * HIGH - k * LOW;
-    return __scale(1 + r * (1 + r * SERIES), rounded);
+    return __scale((1 + r) + (r * r) * SERIES, rounded);
 }
 
 generic(RATES; FLOATS; T = float) {
@@ -74,16 +75,16 @@ generic(RATES; FLOATS; T = float) {
 
     // (2^e m)^y, for |y| up to 2^64.
     V float __pow(V float e, V float m, V float y) {
-        V float f = m - 1;
-        V float series = POLY9(f, 1.44269502f, -0.721347332f, 0.480910659f, -0.360703677f,
-                               0.287916213f, -0.23894462f, 0.21571587f, -0.207271427f,
-                               0.125838399f);
-        V float z = min(152.0f, max(-152.0f, y * (e + f * series)));
+        V float f = m - 1, f2 = f * f;
+        V float low = PAIRS4(f, -0.721347332f, 0.480910659f, -0.360703677f, 0.287916213f);
+        V float high = PAIRS4(f, -0.23894462f, 0.21571587f, -0.207271427f, 0.125838399f);
+        V float log2_x = (e + f * 1.44269502f) + f2 * (low + (f2 * f2) * high);
+        V float z = min(152.0f, max(-152.0f, y * log2_x));
         V float rounded = z + EXPONENT_ROUNDER;
         V float r = z - (rounded - EXPONENT_ROUNDER);
-        V float growth =
-            POLY5(r, 0.693147004f, 0.240222424f, 0.0555073358f, 0.00967151392f, 0.00132647762f);
-        return __scale(1 + r * growth, rounded);
+        V float grown =
+            POLY6(r, 1, 0.693147004f, 0.240222424f, 0.0555073358f, 0.00967151392f, 0.00132647762f);
+        return __scale(grown, rounded);
     }
 }
 

@@ -119,7 +119,7 @@ local function base_and_power(between, format)
 end
 
 local function power_bound(exact)
-  return 3 + 2.5 * math.min(150, math.abs(math.log(math.abs(exact), 2)))
+  return 3 + 3 * math.min(150, math.abs(math.log(math.abs(exact), 2)))
 end
 
 local function cos(x)
