@@ -14,7 +14,7 @@ static void declare_variable(HdParser *p, const HdDeclaration *declaration, HdSt
     /* As in ISPC, the name is not yet in scope here, so "float min = min(a, b)" works. */
     HdExpr *initializer = hd_parser_accept(p, HD_TOKEN_EQUAL) ? hd_parse_initializer(p) : NULL;
     HdStmt *stmt = hd_declare_variable(p->sema, declaration, initializer);
-    if (stmt)
+    if (block && stmt)
         hd_push(p->sema->arena, &block->list, stmt);
 }
 

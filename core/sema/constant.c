@@ -234,13 +234,16 @@ static bool apply_integer(HdOperator op, const HdType *type, uint64_t a, uint64_
 
 static HdScalar lane_of(const HdExpr *constant, unsigned lane)
 {
+    if (!constant)
+        return (HdScalar){0};
     return constant->constant.lanes ? constant->constant.lanes[lane] : constant->constant.value;
 }
 
-static bool fold_lane(const HdExpr *node, unsigned lane, HdScalar *result)
+/* `type` is the first operand's. */
+static bool fold_lane(const HdExpr *node, const HdType *type, const HdScalar operands[3],
+                      HdScalar *result)
 {
-    const HdType *type = node->operands[0]->type;
-    HdScalar a = lane_of(node->operands[0], lane);
+    HdScalar a = operands[0], b = operands[1];
     if (node->kind == HD_EXPR_CONVERT) {
         *result = convert(a, type, node->type);
         return node->type->kind != HD_TYPE_POINTER || !result->bits;
@@ -249,9 +252,9 @@ static bool fold_lane(const HdExpr *node, unsigned lane, HdScalar *result)
         *result = apply_unary(node->op, type, a);
         return true;
     }
-    HdScalar b = lane_of(node->operands[1], lane);
+
     if (node->kind == HD_EXPR_CONDITIONAL)
-        *result = a.bits ? b : lane_of(node->operands[2], lane);
+        *result = a.bits ? b : operands[2];
     else if (node->op >= HD_OP_EQUAL && node->op <= HD_OP_GREATER_EQUAL)
         result->bits = compare(node->op, type, a, b);
     else if (hd_type_is_float(type))
@@ -263,7 +266,8 @@ static bool fold_lane(const HdExpr *node, unsigned lane, HdScalar *result)
 
 HdExpr *hd_fold(HdSema *sema, HdExpr *node)
 {
-    if (!hd_type_is_scalar(node->type))
+    const HdExpr *a = node->operands[0], *b = node->operands[1], *c = node->operands[2];
+    if (!a || !hd_type_is_scalar(node->type))
         return node;
     bool has_lanes = false;
     for (size_t i = 0; i < HD_COUNT(node->operands) && node->operands[i]; i++) {
@@ -275,7 +279,8 @@ HdExpr *hd_fold(HdSema *sema, HdExpr *node)
     unsigned count = has_lanes ? sema->unit->width : 1;
     HdScalar *lanes = hd_new_array(sema->arena, HdScalar, count);
     for (unsigned lane = 0; lane < count; lane++) {
-        if (!fold_lane(node, lane, &lanes[lane]))
+        HdScalar operands[] = {lane_of(a, lane), lane_of(b, lane), lane_of(c, lane)};
+        if (!fold_lane(node, a->type, operands, &lanes[lane]))
             return node;
         lanes[lane] = normalize(node->type, lanes[lane]);
     }

@@ -47,20 +47,12 @@ static Layout lay_out_sequence(HdTypes *types, const HdType *type, unsigned widt
     return layout;
 }
 
-static Layout layout_of(HdTypes *types, const HdType *type, unsigned width)
+static const Layout *aggregate_layout(HdTypes *types, const HdType *type, unsigned width)
 {
-    if (!hd_type_is_aggregate(type)) {
-        bool is_varying = type->rate != HD_UNIFORM;
-        uint64_t size = (uint64_t)hd_type_scalar_size(type) * (is_varying ? width : 1);
-        return (Layout){.size = size,
-                        .alignment = size,
-                        .holds_uniform = !is_varying,
-                        .holds_varying = is_varying};
-    }
     const Layout *first = hd_map_get(&types->layouts, type);
     for (const Layout *known = first; known; known = known->next)
         if (known->width == width)
-            return *known;
+            return known;
 
     Layout *layout = hd_new(types->arena, Layout);
     *layout =
@@ -69,7 +61,17 @@ static Layout layout_of(HdTypes *types, const HdType *type, unsigned width)
     layout->next = first;
     if (!type->record || type->record->is_complete)
         hd_map_put(types->arena, &types->layouts, type, layout);
-    return *layout;
+    return layout;
+}
+
+static Layout layout_of(HdTypes *types, const HdType *type, unsigned width)
+{
+    if (hd_type_is_aggregate(type))
+        return *aggregate_layout(types, type, width);
+    bool is_varying = type->rate != HD_UNIFORM;
+    uint64_t size = (uint64_t)hd_type_scalar_size(type) * (is_varying ? width : 1);
+    return (Layout){
+        .size = size, .alignment = size, .holds_uniform = !is_varying, .holds_varying = is_varying};
 }
 
 bool hd_type_holds_varying(HdTypes *types, const HdType *type)
@@ -95,5 +97,5 @@ uint64_t hd_type_alignment(HdTypes *types, const HdType *type, unsigned width)
 uint64_t hd_type_member_offset(HdTypes *types, const HdType *structure, size_t index,
                                unsigned width)
 {
-    return layout_of(types, structure, width).offsets[index];
+    return aggregate_layout(types, structure, width)->offsets[index];
 }

@@ -4,7 +4,7 @@
 /* What passing one argument costs, in the order of ISPC's manual. */
 enum {
     COST_EXACT = 0,
-    COST_REFERENCE = 1,
+    COST_QUALIFIER = 1, /* adding or dropping a reference, or dropping const */
     COST_CONST_REFERENCE = 2,
     COST_CONST = 4,
     COST_WIDEN = 8,
@@ -12,6 +12,7 @@ enum {
     COST_CONVERT = 32,
     COST_WIDEN_AND_BROADCAST = 64,
     COST_CONVERT_AND_BROADCAST = 128,
+    COST_CONVERTED_COPY = 256, /* for a const reference: the last resort */
     /* What multiplies those costs: see cost_factor. */
     CONSTANT_FACTOR = 16,
     RUN_TIME_FACTOR = 512,
@@ -87,6 +88,15 @@ static bool counts_as_const(const HdExpr *expr)
     return expr->type->kind != HD_TYPE_BOOL;
 }
 
+static bool is_reference(const HdExpr *expr)
+{
+    if (expr->kind == HD_EXPR_VARIABLE)
+        return expr->variable->type->kind == HD_TYPE_REFERENCE;
+    const HdExpr *call = expr->kind == HD_EXPR_DEREF ? expr->operands[0] : NULL;
+    return call && call->kind == HD_EXPR_CALL &&
+           call->operands[0]->type->element->element->kind == HD_TYPE_REFERENCE;
+}
+
 static int value_cost(HdSema *sema, const HdExpr *argument, const HdType *to)
 {
     if (hd_is_overload_set(argument)) {
@@ -98,7 +108,9 @@ static int value_cost(HdSema *sema, const HdExpr *argument, const HdType *to)
     }
     const HdType *from = hd_value_type(sema, argument);
     if (from == to)
-        return hd_type_is_number(to) && counts_as_const(argument) ? COST_CONST : COST_EXACT;
+        return is_reference(argument) || (hd_type_is_number(to) && counts_as_const(argument))
+                   ? COST_QUALIFIER
+                   : COST_EXACT;
     if (!hd_can_convert(sema, argument, to))
         return UNFIT;
     bool broadcasts = from->rate != to->rate;
@@ -119,12 +131,16 @@ static int argument_cost(HdSema *sema, const HdExpr *argument, const HdType *par
     if (parameter->kind != HD_TYPE_REFERENCE)
         return value_cost(sema, argument, parameter);
     const HdType *element = parameter->element;
+    if (is_reference(argument) && argument->object == element && !argument->is_per_lane)
+        return COST_EXACT;
     if (hd_binds_directly(argument, element))
-        return element->is_const ? COST_CONST_REFERENCE : COST_REFERENCE;
+        return element->is_const ? COST_CONST_REFERENCE : COST_QUALIFIER;
     if (!element->is_const)
         return !argument->object && argument->type == element ? COST_CONST : UNFIT;
     int cost = value_cost(sema, argument, hd_unqualified(sema, element));
-    return cost == UNFIT ? UNFIT : cost + COST_CONST_REFERENCE;
+    if (cost == UNFIT)
+        return UNFIT;
+    return cost <= COST_QUALIFIER ? COST_CONST_REFERENCE : cost + COST_CONVERTED_COPY;
 }
 
 static bool is_literal(const HdExpr *argument)
@@ -138,6 +154,8 @@ static int cost_factor(const HdExpr *argument, const HdType *to)
 {
     if (is_literal(argument))
         return 1;
+    if (to->kind == HD_TYPE_REFERENCE)
+        to = to->element;
     const HdExpr *value = hd_known_value(argument);
     const HdType *from = value->type;
     if (value->kind != HD_EXPR_CONSTANT || value->constant.lanes || !hd_type_is_number(to))

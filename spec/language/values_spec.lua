@@ -201,6 +201,28 @@ describe("overloads", function()
     )
   end)
 
+  it(
+    "pass a reference on as one, and convert for a const reference only as a last resort",
+    function()
+      evaluates(
+        variables
+          .. family("take", "float", "float &", "const float &")
+          .. family("last", "const float &", "double")
+          .. [[uniform int plain(float &r) { return take(r); }
+             uniform int constant(const float &r) { return take(r); }
+             uniform int copied(const float c) { return take(c); }]],
+        {
+          { "take(vf)", 1 },
+          { "plain(vf)", 2 },
+          { "constant(vf)", 3 },
+          { "copied(vf)", 1 },
+          { "last(vf)", 1 },
+          { "last(uf)", 2 },
+        }
+      )
+    end
+  )
+
   it("join the library's, and win a tie", function()
     evaluates(
       [[
