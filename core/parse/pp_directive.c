@@ -199,14 +199,14 @@ static void skip_groups(HdPp *pp)
             return;
         HdToken name = read_directive_name(pp);
         const Directive *directive = find_directive(name);
-        Role role = directive ? directive->role : PLAIN;
-        if (depth == 0 && (role == CONTINUES || role == CLOSES)) {
+        if (directive && depth == 0 &&
+            (directive->role == CONTINUES || directive->role == CLOSES)) {
             if (step_conditional(pp, directive, name))
                 return;
             continue;
         }
-        depth += role == OPENS;
-        depth -= role == CLOSES;
+        depth += directive && directive->role == OPENS;
+        depth -= directive && directive->role == CLOSES;
         hd_pp_source(pp)->lexer.in_directive = false;
     }
 }

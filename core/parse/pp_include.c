@@ -131,7 +131,7 @@ HdToken hd_pp_header_name(HdPp *pp)
             return header;
         }
     }
-    HdToken first = hd_pp_read(pp), token = first;
+    HdToken first = hd_pp_read(pp), token;
     if (first.kind != HD_TOKEN_LESS) {
         hd_pp_expect(pp, first, HD_TOKEN_STRING, "\"file\" or <file>");
         return first;

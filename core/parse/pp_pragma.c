@@ -86,7 +86,7 @@ bool hd_pp_pragma(HdPp *pp, HdToken *pragma)
         token.loc = pragma->loc;
         hd_pp_add(pp, &tokens, token);
     }
-    if (!hd_pp_charge(pp, pragma->loc, size))
+    if (!hd_pp_charge(pp, pragma->loc, size) || !tokens.count)
         return false;
 
     const HdToken *first = tokens.items;
