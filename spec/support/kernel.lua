@@ -97,7 +97,11 @@ function kernel.check_diagnostics(source, options)
     end
   end
   for _, mark in ipairs(marks) do
-    problems[#problems + 1] = ("missing: line %d: %s: %s"):format(mark.line, mark.severity, mark.part)
+    problems[#problems + 1] = ("missing: line %d: %s: %s"):format(
+      mark.line,
+      mark.severity,
+      mark.part
+    )
   end
   assert(#problems == 0, table.concat(problems, "\n"))
   assert.equal(not has_error, compiled)
@@ -178,9 +182,10 @@ function Gang:masks()
 end
 
 --- Every configuration. A width whose target this CPU cannot run uses the host's instructions.
+--- HEDDLE_GANGS chooses other targets and widths.
 kernel.gangs = {}
-for _, native in ipairs { { 4, "sse4" }, { 8, "avx2" }, { 16, "avx512" } } do
-  local width, target = native[1], heddle.supports(native[2]) and native[2] or "host"
+for name, lanes in (os.getenv("HEDDLE_GANGS") or "sse4:4 avx2:8 avx512:16"):gmatch("(%w+):(%d+)") do
+  local width, target = tonumber(lanes), heddle.supports(name) and name or "host"
   for _, pipeline in ipairs { "debug", "release" } do
     local gang = { width = width, target = target, pipeline = pipeline }
     gang.name = ("at %d lanes on #%s #%s"):format(width, target, pipeline)
