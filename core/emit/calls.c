@@ -14,8 +14,8 @@ static HdOperand *emit_arguments(HdEmitter *emitter, const HdExpr *call)
     return arguments;
 }
 
-HdOperand hd_emit_primitive(HdEmitter *emitter, const HdFunction *function,
-                            const HdOperand *arguments)
+static HdOperand call_primitive(HdEmitter *emitter, const HdFunction *function,
+                                const HdOperand *arguments)
 {
     HdSpmd *spmd = &emitter->spmd;
     const HdPrimitive *primitive = hd_primitive_find(function->primitive);
@@ -39,7 +39,7 @@ static HdOperand call_directly(HdEmitter *emitter, const HdExpr *call, const HdF
     HdSpmd *spmd = &emitter->spmd;
     HdOperand *arguments = emit_arguments(emitter, call);
     if (function->primitive)
-        return hd_emit_primitive(emitter, function, arguments);
+        return call_primitive(emitter, function, arguments);
 
     HdCallee *callee = hd_emit_callee(emitter->unit, function, call->loc);
     hd_emit_body(emitter->unit, callee);

@@ -87,8 +87,6 @@ void hd_emit_initialize(HdEmitter *emitter, HdPlace place, const HdExpr *expr);
 /* calls.c */
 
 HdOperand hd_emit_call(HdEmitter *emitter, const HdExpr *call);
-HdOperand hd_emit_primitive(HdEmitter *emitter, const HdFunction *function,
-                            const HdOperand *arguments);
 void hd_emit_launch(HdEmitter *emitter, const HdExpr *launch);
 
 /* jumps.c */

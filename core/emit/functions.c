@@ -61,7 +61,7 @@ HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc 
     bool is_defined_elsewhere =
         function->linkage == HD_LINKAGE_C ||
         (function->linkage != HD_LINKAGE_STATIC && !unit->options->is_whole_program);
-    if (!function->body && !function->primitive && !is_defined_elsewhere)
+    if (!function->body && !is_defined_elsewhere)
         hd_error(unit->diagnostics, use, "'%s' is used but never defined", function->name);
 
     HdArena *arena = unit->module.arena;
@@ -73,8 +73,6 @@ HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc 
                                ? function->name
                                : hd_emit_mangle(arena, function, unit->options->target_tag));
     set_linkage(unit, function, callee->llvm);
-    if (function->primitive)
-        LLVMSetLinkage(callee->llvm, LLVMInternalLinkage);
     hd_map_put(arena, &unit->callees, function, callee);
     hd_push(arena, &unit->declared, callee);
     return callee;
@@ -103,22 +101,16 @@ static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
 {
     HdEmitter emitter;
     begin(&emitter, unit, function, abi, llvm);
-    if (function->primitive) { /* its address was taken */
-        hd_spmd_return(&emitter.spmd, &emitter.frame,
-                       hd_emit_primitive(&emitter, function, emitter.frame.arguments));
-    } else {
-        HD_EACH (i, function->parameters)
-            hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i]);
-        hd_emit_statement(&emitter, function->body);
-    }
+    HD_EACH (i, function->parameters)
+        hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i]);
+    hd_emit_statement(&emitter, function->body);
     return end(&emitter);
 }
 
 void hd_emit_body(HdUnitEmitter *unit, HdCallee *callee)
 {
     const HdFunction *function = callee->source;
-    if (callee->is_started || (!function->body && !function->primitive) ||
-        unit->open_functions >= MOST_OPEN_FUNCTIONS)
+    if (callee->is_started || !function->body || unit->open_functions >= MOST_OPEN_FUNCTIONS)
         return;
     callee->is_started = true;
     callee->work = define(unit, function, callee->abi, callee->llvm);
