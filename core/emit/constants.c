@@ -183,8 +183,11 @@ LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable)
 void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable)
 {
     LLVMValueRef global = hd_emit_global(unit, variable);
-    LLVMValueRef value = variable->initializer ? hd_emit_constant(unit, variable->initializer)
-                                               : LLVMConstNull(LLVMGlobalGetValueType(global));
+    if (!variable->initializer) {
+        LLVMSetInitializer(global, LLVMConstNull(LLVMGlobalGetValueType(global)));
+        return;
+    }
+    LLVMValueRef value = hd_emit_constant(unit, variable->initializer);
     if (value)
         LLVMSetInitializer(global, value);
     else

@@ -1,4 +1,5 @@
 /* Expressions. A scalar is a value in a register, and an aggregate is a place in memory. */
+#include <assert.h>
 #include <string.h>
 
 #include "emit/emitter.h"
@@ -93,6 +94,7 @@ static LLVMValueRef apply(HdSpmd *spmd, const HdExpr *expr, const LLVMValueRef *
 static HdOperand emit_elementwise(HdEmitter *emitter, const HdExpr *expr)
 {
     HdSpmd *spmd = &emitter->spmd;
+    assert(expr->operands[0]);
     HdOperand operands[3] = {0};
     LLVMValueRef scalars[3] = {0};
     for (size_t i = 0; i < 3 && expr->operands[i]; i++) {

@@ -131,13 +131,14 @@ HdToken hd_pp_header_name(HdPp *pp)
             return header;
         }
     }
-    HdToken first = hd_pp_read(pp), token;
+    HdToken first = hd_pp_read(pp);
     if (first.kind != HD_TOKEN_LESS) {
         hd_pp_expect(pp, first, HD_TOKEN_STRING, "\"file\" or <file>");
         return first;
     }
     HdTokens parts = {0};
-    while (token = hd_pp_read(pp), token.kind != HD_TOKEN_GREATER && token.kind != HD_TOKEN_END)
+    HdToken token = hd_pp_read(pp);
+    for (; token.kind != HD_TOKEN_GREATER && token.kind != HD_TOKEN_END; token = hd_pp_read(pp))
         hd_pp_add(pp, &parts, token);
     hd_pp_expect(pp, token, HD_TOKEN_GREATER, "'>' after the file's name");
     const char *name = hd_tokens_spell(pp->scratch, parts.items, parts.count);

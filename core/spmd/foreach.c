@@ -1,5 +1,7 @@
 #include "spmd/foreach.h"
 
+#include <assert.h>
+
 static void enter_loop(HdSpmd *spmd, HdRegion *region)
 {
     *region = (HdRegion){.kind = HD_REGION_MASKED, .parks_lanes = true};
@@ -30,6 +32,7 @@ static void repeat_with(HdSpmd *spmd, LLVMValueRef phi, LLVMValueRef next)
 /* A tile is as square as the width allows, and longest in the innermost dimension. */
 static void choose_spans(HdForeach *loop, unsigned width)
 {
+    assert(loop->count > 0);
     for (size_t i = 0; i < loop->count; i++)
         loop->ranges[i].span = 1;
     for (size_t turn = 0; width > 1; turn++, width /= 2)

@@ -81,7 +81,10 @@ describe("lower-foreach", function()
   end)
 
   it("leaves no tail for whole gangs", function()
-    assert.same({ bodies = 1, plain = 1, masked = 0 }, stores("foreach (i = 0 ... 8000)", "release"))
+    assert.same(
+      { bodies = 1, plain = 1, masked = 0 },
+      stores("foreach (i = 0 ... 8000)", "release")
+    )
   end)
 
   it("keeps one copy of the body in the debug pipeline", function()

@@ -2,6 +2,7 @@
 function(heddle_add_tasks_host name)
   add_executable(${name} tasks_host.c)
   add_library(${name}-pool MODULE ${runtime_sources})
+  set_target_properties(${name}-pool PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # lint it once
   foreach(target ${name} ${name}-pool)
     set_target_properties(${target} PROPERTIES
                           PREFIX "" C_VISIBILITY_PRESET default ENABLE_EXPORTS ON)
@@ -13,3 +14,4 @@ endfunction()
 
 heddle_add_tasks_host(tasks-host)
 heddle_add_tasks_host(tasks-host-tsan -g -fno-sanitize=all -fsanitize=thread)
+set_target_properties(tasks-host-tsan PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
