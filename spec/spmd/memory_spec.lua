@@ -148,9 +148,12 @@ masked.describe("despite LLVM's faults", {
   },
   {
     "a scatter keeps a mask that was read as bits before it",
-    "m[x * programCount + programIndex] = popcnt((int64)lanemask());",
+    "count_lanes(m, x); count_lanes(m, x + 20);",
+    declare = [[static noinline void count_lanes(uniform int m[], int i) {
+      m[i] = popcnt((int64)lanemask());
+    }]],
     function(x, c)
-      c.m[x * c.width + c.lane] = #c.running
+      c.m[x], c.m[x + 20] = #c.running, #c.running
     end,
   },
 })
