@@ -80,6 +80,8 @@ LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLV
 /* expressions.c */
 
 HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr);
+/* For an expression whose value is not used. */
+void hd_emit_effects(HdEmitter *emitter, const HdExpr *expr);
 LLVMValueRef hd_emit_scalar(HdEmitter *emitter, const HdExpr *expr);
 /* Evaluates into a new object, which the expression therefore cannot read. */
 void hd_emit_initialize(HdEmitter *emitter, HdPlace place, const HdExpr *expr);

@@ -191,7 +191,7 @@ static bool reads_current(const HdExpr *expr)
     return reads;
 }
 
-static HdOperand emit_assignment(HdEmitter *emitter, const HdExpr *expr)
+static HdOperand emit_assignment(HdEmitter *emitter, const HdExpr *expr, bool is_used)
 {
     HdSpmd *spmd = &emitter->spmd;
     const HdExpr *target = expr->operands[0];
@@ -209,6 +209,9 @@ static HdOperand emit_assignment(HdEmitter *emitter, const HdExpr *expr)
     emitter->current = &old;
     HdOperand value = hd_emit_value(emitter, expr->operands[1]);
     emitter->current = outer;
+    /* One lane's store may land on what another lane reads. */
+    if (is_used && !value.scalar && hd_ir_lanes(LLVMTypeOf(value.object.address)))
+        value.object = hd_spmd_spill(spmd, expr->type, value);
 
     hd_spmd_locate(spmd, target->loc);
     hd_spmd_write(spmd, place, value);
@@ -267,6 +270,14 @@ static LLVMValueRef emit_reflect(HdSpmd *spmd, const HdExpr *expr)
     return hd_ir_call_named(spmd->builder, "__nvvm_reflect", module->int32, &key, 1);
 }
 
+void hd_emit_effects(HdEmitter *emitter, const HdExpr *expr)
+{
+    if (expr->kind == HD_EXPR_ASSIGN)
+        emit_assignment(emitter, expr, false);
+    else
+        hd_emit_value(emitter, expr);
+}
+
 HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr)
 {
     HdSpmd *spmd = &emitter->spmd;
@@ -298,10 +309,10 @@ HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr)
     case HD_EXPR_CONDITIONAL:
         return emit_conditional(emitter, expr);
     case HD_EXPR_COMMA:
-        hd_emit_value(emitter, expr->operands[0]);
+        hd_emit_effects(emitter, expr->operands[0]);
         return hd_emit_value(emitter, expr->operands[1]);
     case HD_EXPR_ASSIGN:
-        return emit_assignment(emitter, expr);
+        return emit_assignment(emitter, expr, true);
     case HD_EXPR_CURRENT:
         return *emitter->current;
     case HD_EXPR_SWIZZLE:

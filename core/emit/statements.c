@@ -50,7 +50,7 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
     if (!stmt->tests_last)
         emit_iteration(emitter, stmt);
     if (stmt->step && spmd->mask)
-        hd_emit_value(emitter, stmt->step);
+        hd_emit_effects(emitter, stmt->step);
     hd_spmd_end_loop(spmd, &loop);
 }
 
@@ -130,7 +130,7 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
             hd_emit_statement(emitter, stmt->list.items[i]);
         break;
     case HD_STMT_EXPR:
-        hd_emit_value(emitter, stmt->expr);
+        hd_emit_effects(emitter, stmt->expr);
         break;
     case HD_STMT_DECLARE:
         hd_emit_declaration(emitter, stmt->variable);

@@ -296,6 +296,17 @@ masked.describe("an aggregate", {
     end,
   },
   {
+    "keeps its value through a chain of assignments that overwrites its source",
+    [[uniform Point points[programCount + 1];
+      for (uniform int i = 0; i <= programCount; i++) points[i].x = points[i].y = points[i].z = i;
+      Point next;
+      next = points[programIndex] = points[programIndex + 1];
+      r = next.y;]],
+    function(_, c)
+      return c.lane + 1
+    end,
+  },
+  {
     "is indexed where it is only a value",
     "r = make(x).pair[x & 1] + make(x).point.x;",
     function(x)
