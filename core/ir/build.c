@@ -52,6 +52,22 @@ bool hd_ir_is_all_ones(LLVMValueRef value)
     return LLVMIsConstant(value) && value == LLVMConstAllOnes(LLVMTypeOf(value));
 }
 
+bool hd_ir_is_mask(LLVMValueRef value)
+{
+    LLVMTypeRef type = LLVMTypeOf(value);
+    return hd_ir_lanes(type) > 1 &&
+           LLVMGetElementType(type) == LLVMInt1TypeInContext(LLVMGetTypeContext(type));
+}
+
+int64_t hd_ir_instruction_count(LLVMValueRef function)
+{
+    int64_t size = 0;
+    HD_EACH_BLOCK (block, function)
+        HD_EACH_INSTRUCTION (instruction, block)
+            size++;
+    return size;
+}
+
 LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder)
 {
     return LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)));

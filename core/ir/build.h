@@ -34,6 +34,9 @@ LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value);
 /* The constant <0, step, 2 * step, ...> of an integer vector type. */
 LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step);
 bool hd_ir_is_all_ones(LLVMValueRef value);
+/* Whether a value is a vector of several i1. */
+bool hd_ir_is_mask(LLVMValueRef value);
+int64_t hd_ir_instruction_count(LLVMValueRef function);
 
 LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
 /* Appends an empty block to the builder's function. */

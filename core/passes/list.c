@@ -5,12 +5,14 @@
 
 #define EACH_PASS(X)                                                                               \
     X(blend_private)                                                                               \
+    X(inline_masked)                                                                               \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
     X(lower_memory)                                                                                \
     X(memory)                                                                                      \
     X(memory_warnings)                                                                             \
     X(reflect)                                                                                     \
+    X(version_all_on)                                                                              \
     X(widen_masks)
 
 #define DECLARE(name) extern const HdPass hd_pass_##name;

@@ -23,17 +23,10 @@ typedef struct Widening {
     bool changed;
 } Widening;
 
-static bool is_mask(LLVMValueRef value)
-{
-    LLVMTypeRef type = LLVMTypeOf(value);
-    return hd_ir_lanes(type) > 1 &&
-           LLVMGetElementType(type) == LLVMInt1TypeInContext(LLVMGetTypeContext(type));
-}
-
 static bool is_logic(LLVMValueRef instruction)
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    return is_mask(instruction) &&
+    return hd_ir_is_mask(instruction) &&
            (opcode == LLVMAnd || opcode == LLVMOr || opcode == LLVMXor || opcode == LLVMSelect ||
             opcode == LLVMFreeze || opcode == LLVMPHI);
 }
@@ -64,18 +57,33 @@ static LLVMValueRef wide_form(Widening *widening, LLVMValueRef mask)
 /* Whether an instruction has to reach an operand through its wide form. */
 static bool reads_wide(const Widening *widening, LLVMValueRef user, LLVMValueRef operand)
 {
-    return is_mask(operand) && !LLVMIsConstant(operand) &&
+    return hd_ir_is_mask(operand) && !LLVMIsConstant(operand) &&
            (hd_map_get(&widening->carried, operand) || home_of(operand) != home_of(user));
 }
 
-/* Logic is done wide if a mask comes into it wide. */
+static bool fills_lane(const Widening *widening, LLVMTypeRef type)
+{
+    return LLVMSizeOfTypeInBits(widening->run->layout, hd_ir_scalar_type(type)) ==
+           LLVMGetIntTypeWidth(widening->lane);
+}
+
+static bool is_wide_comparison(const Widening *widening, LLVMValueRef value)
+{
+    return LLVMIsACmpInst(value) && hd_ir_is_mask(value) &&
+           fills_lane(widening, LLVMTypeOf(LLVMGetOperand(value, 0)));
+}
+
+/* Logic is done wide if a mask comes into it wide. LLVM does that too, but only a few steps deep.
+ */
 static bool is_worth_carrying(const Widening *widening, LLVMValueRef logic)
 {
     if (LLVMIsAPHINode(logic))
         return true;
-    for (int i = 0; i < LLVMGetNumOperands(logic); i++)
-        if (reads_wide(widening, logic, LLVMGetOperand(logic, i)))
+    for (int i = 0; i < LLVMGetNumOperands(logic); i++) {
+        LLVMValueRef operand = LLVMGetOperand(logic, i);
+        if (reads_wide(widening, logic, operand) || is_wide_comparison(widening, operand))
             return true;
+    }
     return false;
 }
 
@@ -102,7 +110,7 @@ static LLVMValueRef widen_logic(Widening *widening, LLVMValueRef logic)
     LLVMValueRef operands[3] = {0};
     for (int i = 0; opcode != LLVMPHI && i < LLVMGetNumOperands(logic); i++) {
         LLVMValueRef operand = LLVMGetOperand(logic, i);
-        operands[i] = is_mask(operand) ? wide_form(widening, operand) : operand;
+        operands[i] = hd_ir_is_mask(operand) ? wide_form(widening, operand) : operand;
     }
     hd_ir_position_before(builder, logic);
     switch (opcode) {
@@ -114,7 +122,7 @@ static LLVMValueRef widen_logic(Widening *widening, LLVMValueRef logic)
             builder, LLVMBuildFreeze(builder, operands[0], ""),
             hd_ir_int(LLVMTypeOf(operands[0]), LLVMGetIntTypeWidth(widening->lane) - 1), "");
     case LLVMSelect:
-        if (is_mask(LLVMGetOperand(logic, 0)))
+        if (hd_ir_is_mask(LLVMGetOperand(logic, 0)))
             return choose(builder, operands[0], operands[1], operands[2]);
         return LLVMBuildSelect(builder, operands[0], operands[1], operands[2], "");
     default:
@@ -122,17 +130,33 @@ static LLVMValueRef widen_logic(Widening *widening, LLVMValueRef logic)
     }
 }
 
+/* Whether an instruction is mask ? x : 0 or the reverse, on lanes as wide as a mask's. */
+static bool clears_lanes(const Widening *widening, LLVMValueRef user)
+{
+    if (!LLVMIsASelectInst(user) ||
+        !(LLVMIsNull(LLVMGetOperand(user, 1)) || LLVMIsNull(LLVMGetOperand(user, 2))))
+        return false;
+    LLVMTypeRef element = hd_ir_scalar_type(LLVMTypeOf(user));
+    return LLVMGetTypeKind(element) != LLVMPointerTypeKind && fills_lane(widening, element);
+}
+
 /* What replaces a user that wants whole lanes rather than sign bits; NULL for any other. */
 static LLVMValueRef use_lanes(Widening *widening, LLVMValueRef user)
 {
     LLVMBuilderRef builder = widening->run->builder;
     bool extends = LLVMIsASExtInst(user) || LLVMIsAZExtInst(user);
-    if (!extends || !reads_wide(widening, user, LLVMGetOperand(user, 0)))
+    if (!(extends || clears_lanes(widening, user)) ||
+        !reads_wide(widening, user, LLVMGetOperand(user, 0)))
         return NULL;
     LLVMValueRef wide = wide_form(widening, LLVMGetOperand(user, 0));
     hd_ir_position_before(builder, user);
-    wide = LLVMBuildIntCast2(builder, wide, LLVMTypeOf(user), true, "");
-    return LLVMIsASExtInst(user) ? wide : LLVMBuildNeg(builder, wide, "");
+    if (extends) {
+        wide = LLVMBuildIntCast2(builder, wide, LLVMTypeOf(user), true, "");
+        return LLVMIsASExtInst(user) ? wide : LLVMBuildNeg(builder, wide, "");
+    }
+    LLVMValueRef a = LLVMBuildBitCast(builder, LLVMGetOperand(user, 1), LLVMTypeOf(wide), "");
+    LLVMValueRef b = LLVMBuildBitCast(builder, LLVMGetOperand(user, 2), LLVMTypeOf(wide), "");
+    return LLVMBuildBitCast(builder, choose(builder, wide, a, b), LLVMTypeOf(user), "");
 }
 
 static void use_sign_bits(Widening *widening, LLVMValueRef user)

@@ -1,0 +1,63 @@
+local kernel = require "spec.support.kernel"
+
+describe("version-all-on", function()
+  local source = [[
+    static noinline int add(uniform int x[], int amount, uniform int depth) {
+      int history[2] = { amount, 2 * amount };
+      x[programIndex] += history[depth & 1];
+      return depth ? add(x, amount, depth - 1) : x[programIndex];
+    }
+    export void f(uniform int x[], uniform int on[], uniform int depth) {
+      add(x, 1, depth);
+      if (on[programIndex]) x[programIndex] = 2 * add(x, 10, depth);
+    }]]
+
+  kernel.each_gang(function(gang)
+    local exports = gang:load(source)
+    it("takes the path that fits the mask", function()
+      for _, mask in ipairs(gang:masks()) do
+        local x = kernel.buffer("int", gang.width)
+        exports.f(x, mask.buffer, 1)
+        local expected = gang:lanes(function(lane)
+          return mask.on[lane] and 66 or 3
+        end)
+        assert.same(expected, x:totable(), mask.name)
+      end
+    end)
+  end)
+
+  it("gives the callee a store without a mask, within the policy's limit", function()
+    local function plain_stores(largest)
+      local target = { extends = "avx2", passes = { ["version-all-on"] = { largest = largest } } }
+      local ir = kernel.translate(source, "ir", { target = target })
+      return select(2, ir:match("define internal.-\n}"):gsub("store <8 x i32>[^\n]*ptr %%0,", ""))
+    end
+    assert.equal(0, plain_stores(0))
+    assert.is_true(plain_stores(1000) > 0)
+  end)
+end)
+
+describe("inline-masked", function()
+  local function translate(qualifier, budget)
+    local source = [[
+      static %s void update(float &best, float x) { %s if (x < best) best = x; }
+      export unmasked void f(uniform float x[]) {
+        float best = 1;
+        update(best, x[programIndex]);
+        update(best, x[programCount + programIndex]);
+        x[programIndex] = best;
+      }]]
+    local too_long_for_llvm = ("x = x * x - 0.3f;"):rep(200)
+    local target = { extends = "avx2", passes = { ["inline-masked"] = { budget = budget } } }
+    return (kernel.translate(source:format(qualifier, too_long_for_llvm), "ir", { target = target }))
+  end
+
+  it("turns a store through a reference into a blend", function()
+    assert.not_matches("call void @llvm.masked.store", translate(""))
+  end)
+
+  it("obeys noinline and the budget", function()
+    assert.matches("call [^\n]*@update", translate("noinline"))
+    assert.matches("call [^\n]*@update", translate("", 100))
+  end)
+end)
