@@ -45,7 +45,10 @@ return function(p)
   p:run("memory-warnings")
   p:run("lower-memory")
   p:run("lower-gang")
-  optimize("early-cse, loop-mssa(licm), loop-unroll<O3;no-peeling>, instsimplify, simplifycfg")
+  optimize(
+    "early-cse, loop-mssa(licm), infer-alignment",
+    "loop-unroll<O3;no-peeling>, instsimplify, simplifycfg"
+  )
   if not p:has("avx512f") then
     p:run("widen-masks")
   end

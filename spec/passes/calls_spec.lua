@@ -49,7 +49,9 @@ describe("inline-masked", function()
       }]]
     local too_long_for_llvm = ("x = x * x - 0.3f;"):rep(200)
     local target = { extends = "avx2", passes = { ["inline-masked"] = { budget = budget } } }
-    return (kernel.translate(source:format(qualifier, too_long_for_llvm), "ir", { target = target }))
+    return (
+      kernel.translate(source:format(qualifier, too_long_for_llvm), "ir", { target = target })
+    )
   end
 
   it("turns a store through a reference into a blend", function()

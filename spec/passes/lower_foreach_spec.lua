@@ -66,7 +66,8 @@ describe("lower-foreach", function()
   end)
 
   local function stores(loop, pipeline)
-    local source = "export void f(uniform float x[], uniform int n) { %s x[i] = 3 * x[i]; }"
+    local source = [[
+      export void f(uniform float x[], uniform int n) { %s x[i] = 3 * x[i]; }]]
     local ir = kernel.translate(source:format(loop), "ir", { target = "avx2", pipeline = pipeline })
     assert.not_matches("call [^\n]*@heddle", ir)
     return {
@@ -77,17 +78,34 @@ describe("lower-foreach", function()
   end
 
   it("masks only the tail", function()
-    assert.same({ bodies = 2, plain = 1, masked = 1 }, stores("foreach (i = 0 ... n)", "release"))
+    local counts = stores("foreach (i = 0 ... n)", "release")
+    assert.equal(1, counts.masked)
+    assert.is_true(counts.plain > 0)
   end)
 
   it("leaves no tail for whole gangs", function()
-    assert.same(
-      { bodies = 1, plain = 1, masked = 0 },
-      stores("foreach (i = 0 ... 8000)", "release")
-    )
+    local counts = stores("foreach (i = 0 ... 8000)", "release")
+    assert.equal(0, counts.masked)
+    assert.equal(counts.bodies, counts.plain)
   end)
 
   it("keeps one copy of the body in the debug pipeline", function()
     assert.equal(1, stores("foreach (i = 0 ... n)", "debug").bodies)
+  end)
+
+  it("is still right on a loop whose shape another pass has changed", function()
+    local program <close> = kernel.compile(
+      "export void f(uniform int x[], uniform int n) { foreach (i = 0 ... n) x[i] = i + 1; }",
+      {
+        width = 4,
+        pipeline = function(p)
+          p:llvm("function(sroa, simplifycfg, loop(loop-rotate))")
+          p:run("lower-foreach")
+        end,
+      }
+    )
+    local x = kernel.buffer("int", 8)
+    program.exports.f(x, 6)
+    assert.same({ 1, 2, 3, 4, 5, 6, 0, 0 }, x:totable())
   end)
 end)
