@@ -13,20 +13,11 @@
 local assert = require "luassert"
 local busted = require "busted"
 local heddle = require "heddle"
+local merge = require("heddle.tables").merge
 
 local kernel = { buffer = heddle.buffer }
 
 local SOURCE_NAME = "spec.ispc"
-
-local function merge(...)
-  local merged = {}
-  for i = 1, select("#", ...) do
-    for key, value in pairs(select(i, ...) or {}) do
-      merged[key] = value
-    end
-  end
-  return merged
-end
 
 local function request(source, options)
   return merge(source and { source = source, name = SOURCE_NAME }, options)
