@@ -9,7 +9,7 @@ static HdOperand *emit_arguments(HdEmitter *emitter, const HdExpr *call)
 {
     HdOperand *arguments = hd_new_array(emitter->unit->module.arena, HdOperand, call->list.count);
     HD_EACH (i, call->list)
-        arguments[i] = hd_emit_value(emitter, call->list.items[i]);
+        arguments[i] = hd_emit_operand(emitter, call->list.items[i], i + 1 == call->list.count);
     hd_spmd_locate(&emitter->spmd, call->loc);
     return arguments;
 }

@@ -80,6 +80,8 @@ LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLV
 /* expressions.c */
 
 HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr);
+/* One of several operands. An aggregate is copied, as a later one may change it. */
+HdOperand hd_emit_operand(HdEmitter *emitter, const HdExpr *expr, bool is_last);
 /* For an expression whose value is not used. */
 void hd_emit_effects(HdEmitter *emitter, const HdExpr *expr);
 LLVMValueRef hd_emit_scalar(HdEmitter *emitter, const HdExpr *expr);

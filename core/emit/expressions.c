@@ -15,6 +15,14 @@ LLVMValueRef hd_emit_scalar(HdEmitter *emitter, const HdExpr *expr)
     return hd_emit_value(emitter, expr).scalar;
 }
 
+HdOperand hd_emit_operand(HdEmitter *emitter, const HdExpr *expr, bool is_last)
+{
+    HdOperand value = hd_emit_value(emitter, expr);
+    if (!is_last && value.object.address && !value.object.is_temporary)
+        value.object = hd_spmd_spill(&emitter->spmd, expr->type, value);
+    return value;
+}
+
 static LLVMValueRef emit_index(HdEmitter *emitter, const HdExpr *expr)
 {
     return hd_emit_index(&emitter->spmd, hd_emit_scalar(emitter, expr), expr->type);
@@ -98,7 +106,7 @@ static HdOperand emit_elementwise(HdEmitter *emitter, const HdExpr *expr)
     HdOperand operands[3] = {0};
     LLVMValueRef scalars[3] = {0};
     for (size_t i = 0; i < 3 && expr->operands[i]; i++) {
-        operands[i] = hd_emit_value(emitter, expr->operands[i]);
+        operands[i] = hd_emit_operand(emitter, expr->operands[i], i == 2 || !expr->operands[i + 1]);
         scalars[i] = operands[i].scalar;
     }
     hd_spmd_locate(spmd, expr->loc);

@@ -307,6 +307,24 @@ masked.describe("an aggregate", {
     end,
   },
   {
+    "is passed as it was before a later argument changed it",
+    declare = [[
+      static int advance(Point &point) { return ++point.x; }
+      static int both(Point before, int after) { return 100 * before.x + after; }]],
+    "Point point = { x, 0, 0 }; r = both(point, advance(point));",
+    function(x)
+      return 101 * x + 1
+    end,
+  },
+  {
+    "that is a short vector is added as it was before the other operand changed it",
+    declare = "static int<2> grow(int<2> &v) { v = v + 100; return v; }",
+    "int<2> v = { 0, x }, sum = v + grow(v); r = sum.y;",
+    function(x)
+      return 2 * x + 100
+    end,
+  },
+  {
     "is indexed where it is only a value",
     "r = make(x).pair[x & 1] + make(x).point.x;",
     function(x)
