@@ -11,6 +11,7 @@
     X(lower_memory)                                                                                \
     X(memory)                                                                                      \
     X(memory_warnings)                                                                             \
+    X(preselect)                                                                                   \
     X(reflect)                                                                                     \
     X(version_all_on)                                                                              \
     X(widen_masks)
