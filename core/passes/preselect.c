@@ -15,13 +15,14 @@ static const HdPassOption options[] = {
     [HD_PRESELECT_HOIST] = {"hoist", 1, 0, 1, "build values outside the loops that use them"},
     [HD_PRESELECT_INTEGER_BITS] = {"integer_bits", 0, 0, 64,
                                    "the bits of a signed immediate; 0 for no limit"},
-    [HD_PRESELECT_POOL] = {"pool", 0, 0, 1, "load floats and vectors from a pool"},
+    [HD_PRESELECT_POOL] = {"pool", 0, 0, 1, "load floats from a pool"},
+    [HD_PRESELECT_POOL_VECTORS] = {"pool_vectors", 1, 0, 1, "pool vectors too"},
     [HD_PRESELECT_FLOAT_BITS] = {"float_bits", 0, 0, 64,
                                  "the leading bits of a float that an immediate holds"},
     [HD_PRESELECT_POOL_SPACE] = {"pool_space", 0, 0, LAST_ADDRESS_SPACE,
                                  "the address space of the pool"},
-    [HD_PRESELECT_POOL_BYTES] = {"pool_bytes", INT32_MAX, 0, INT32_MAX,
-                                 "the most bytes that the pool adds to a module"},
+    [HD_PRESELECT_POOL_BYTES] = {"pool_bytes", INT64_MAX, 0, INT64_MAX,
+                                 "the size of that address space, other globals included"},
 };
 
 typedef struct Operand {

@@ -12,6 +12,7 @@ enum {
     HD_PRESELECT_HOIST,
     HD_PRESELECT_INTEGER_BITS,
     HD_PRESELECT_POOL,
+    HD_PRESELECT_POOL_VECTORS,
     HD_PRESELECT_FLOAT_BITS,
     HD_PRESELECT_POOL_SPACE,
     HD_PRESELECT_POOL_BYTES,
@@ -22,7 +23,7 @@ typedef struct HdPool {
     bool is_indexed;
     HdNames keys;
     HdMap globals; /* a constant and an address space -> the global that holds it there */
-    uint64_t added_bytes;
+    HdMap sizes;   /* an address space -> the bytes of all its globals */
 } HdPool;
 
 /* Whether the settings say that a number, or a vector of them, is loaded from memory. */

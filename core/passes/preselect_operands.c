@@ -65,6 +65,8 @@ HdOperandRole hd_operand_role(const HdPassRun *run, LLVMValueRef instruction, un
     case LLVMSDiv:
     case LLVMURem:
     case LLVMSRem:
+    case LLVMFDiv:
+    case LLVMFRem:
     case LLVMShl:
     case LLVMLShr:
     case LLVMAShr:

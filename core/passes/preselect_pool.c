@@ -40,7 +40,7 @@ bool hd_pool_wants(const HdPassRun *run, LLVMValueRef constant)
                !LLVMIsNull(constant) && !is_float_immediate(run, constant);
     case LLVMConstantVectorValueKind:
     case LLVMConstantDataVectorValueKind:
-        return has_plain_lanes(run, constant) &&
+        return run->options[HD_PRESELECT_POOL_VECTORS] && has_plain_lanes(run, constant) &&
                LLVMGetTypeKind(LLVMGetElementType(LLVMTypeOf(constant))) != LLVMPointerTypeKind &&
                !hd_ir_is_all_ones(constant);
     default:
@@ -68,17 +68,27 @@ static const char *key_of(HdPassRun *run, HdPool *pool, LLVMValueRef constant, u
     return hd_intern(run->arena, &pool->keys, key, sizeof key);
 }
 
+static uint64_t *size_of_space(HdPassRun *run, HdPool *pool, unsigned space)
+{
+    const char *key = key_of(run, pool, NULL, space);
+    if (!hd_map_get(&pool->sizes, key))
+        hd_map_put(run->arena, &pool->sizes, key, hd_new(run->arena, uint64_t));
+    return hd_map_get(&pool->sizes, key);
+}
+
 static void index_globals(HdPassRun *run, HdPool *pool)
 {
     pool->is_indexed = true;
     /* Backwards, so that the first of equal globals wins. */
     for (LLVMValueRef global = LLVMGetLastGlobal(run->input->module); global;
          global = LLVMGetPreviousGlobal(global)) {
-        if (!is_reusable(global))
-            continue;
         unsigned space = LLVMGetPointerAddressSpace(LLVMTypeOf(global));
-        hd_map_put(run->arena, &pool->globals, key_of(run, pool, LLVMGetInitializer(global), space),
-                   global);
+        LLVMTypeRef type = LLVMGlobalGetValueType(global);
+        if (LLVMTypeIsSized(type))
+            *size_of_space(run, pool, space) += LLVMABISizeOfType(run->layout, type);
+        if (is_reusable(global))
+            hd_map_put(run->arena, &pool->globals,
+                       key_of(run, pool, LLVMGetInitializer(global), space), global);
     }
 }
 
@@ -104,10 +114,11 @@ LLVMValueRef hd_pool_entry(HdPassRun *run, HdPool *pool, LLVMValueRef constant)
     const char *key = key_of(run, pool, constant, space);
     LLVMValueRef global = hd_map_get(&pool->globals, key);
     if (!global) {
-        uint64_t bytes = pool->added_bytes + LLVMABISizeOfType(run->layout, type);
+        uint64_t *used = size_of_space(run, pool, space);
+        uint64_t bytes = *used + LLVMABISizeOfType(run->layout, type);
         if (bytes > (uint64_t)run->options[HD_PRESELECT_POOL_BYTES])
             return NULL;
-        pool->added_bytes = bytes;
+        *used = bytes;
         global = add_entry(run, constant, space);
         hd_map_put(run->arena, &pool->globals, key, global);
     }
