@@ -84,12 +84,13 @@ LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instru
     LLVMBasicBlockRef tail = LLVMGetInstructionParent(instruction);
     LLVMBasicBlockRef head =
         LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), tail, "");
-    for (LLVMUseRef use; (use = LLVMGetFirstUse(LLVMBasicBlockAsValue(tail)));) {
-        LLVMValueRef user = LLVMGetUser(use);
-        if (!LLVMIsAInstruction(user))
-            break;
-        hd_ir_redirect(LLVMGetInstructionParent(user), tail, head);
-    }
+    /* Without its terminator, the block has no successors whose phis this would rewrite. */
+    LLVMValueRef last = LLVMGetBasicBlockTerminator(tail);
+    LLVMInstructionRemoveFromParent(last);
+    LLVMReplaceAllUsesWith(LLVMBasicBlockAsValue(tail), LLVMBasicBlockAsValue(head));
+    LLVMPositionBuilderAtEnd(builder, tail);
+    insert_as(builder, last, last);
+
     LLVMPositionBuilderAtEnd(builder, head);
     for (LLVMValueRef first; (first = LLVMGetFirstInstruction(tail)) != instruction;) {
         LLVMInstructionRemoveFromParent(first);
@@ -98,6 +99,47 @@ LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instru
     LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
     LLVMBuildBr(builder, tail);
     return head;
+}
+
+/* `edges` maps a former predecessor to the block that now stands for it. */
+static void reroute_phis(LLVMBuilderRef builder, LLVMBasicBlockRef block, const HdMap *edges)
+{
+    for (LLVMValueRef phi = LLVMGetFirstInstruction(block), next; LLVMIsAPHINode(phi); phi = next) {
+        next = LLVMGetNextInstruction(phi);
+        LLVMPositionBuilderBefore(builder, phi);
+        LLVMValueRef fresh = empty_phi_like(builder, phi);
+        if (LLVMCanValueUseFastMathFlags(phi))
+            LLVMSetFastMathFlags(fresh, LLVMGetFastMathFlags(phi));
+        for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
+            hd_ir_add_incoming(fresh, LLVMGetIncomingValue(phi, i),
+                               hd_ir_copy_of_block(edges, LLVMGetIncomingBlock(phi, i)));
+        hd_ir_replace(phi, fresh);
+    }
+}
+
+void hd_ir_isolate_invoke_results(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function)
+{
+    HdMap edges = {0};
+    HdMap is_listed = {0};
+    HD_LIST(LLVMBasicBlockRef) destinations = {0};
+    HD_EACH_BLOCK (block, function) {
+        LLVMValueRef invoke = LLVMIsAInvokeInst(LLVMGetBasicBlockTerminator(block));
+        if (!invoke || !hd_ir_lanes(LLVMTypeOf(invoke)))
+            continue;
+        LLVMBasicBlockRef destination = LLVMGetNormalDest(invoke);
+        LLVMBasicBlockRef edge =
+            LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), destination, "");
+        LLVMSetNormalDest(invoke, edge);
+        LLVMPositionBuilderAtEnd(builder, edge);
+        LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(invoke));
+        LLVMBuildBr(builder, destination);
+        hd_map_put(arena, &edges, LLVMBasicBlockAsValue(block), LLVMBasicBlockAsValue(edge));
+        if (!hd_map_get(&is_listed, destination))
+            hd_push(arena, &destinations, destination);
+        hd_map_put(arena, &is_listed, destination, destination);
+    }
+    HD_EACH (i, destinations)
+        reroute_phis(builder, destinations.items[i], &edges);
 }
 
 static LLVMValueRef new_side(LLVMBuilderRef builder, LLVMBasicBlockRef join, const char *name)
