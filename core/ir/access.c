@@ -22,7 +22,7 @@ static const Intrinsic intrinsics[] = {
     {"llvm.masked.compressstore", HD_ACCESS_PACKED, true},
 };
 
-static bool read_operands(LLVMValueRef call, Intrinsic intrinsic, HdAccess *access)
+static void read_operands(LLVMValueRef call, Intrinsic intrinsic, HdAccess *access)
 {
     unsigned address_at = intrinsic.is_store ? 1 : 0;
     *access = (HdAccess){
@@ -40,21 +40,32 @@ static bool read_operands(LLVMValueRef call, Intrinsic intrinsic, HdAccess *acce
     access->alignment = alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
 
     LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetCalledValue(call));
-    uint64_t bits = LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), access->element);
-    access->size = (unsigned)(bits / 8);
-    return access->lanes > 1 && access->lanes <= HD_MAX_LANES &&
-           (bits == 8 || bits == 16 || bits == 32 || bits == 64) &&
-           LLVMGetPointerAddressSpace(hd_ir_scalar_type(LLVMTypeOf(access->address))) == 0;
+    access->size =
+        (unsigned)(LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), access->element) / 8);
+}
+
+bool hd_access_read_any(LLVMValueRef instruction, HdAccess *access)
+{
+    if (!LLVMIsAIntrinsicInst(instruction) || LLVMGetNumArgOperands(instruction) != 3)
+        return false;
+    for (size_t i = 0; i < HD_COUNT(intrinsics); i++) {
+        if (hd_ir_calls_intrinsic(instruction, intrinsics[i].name)) {
+            read_operands(instruction, intrinsics[i], access);
+            return true;
+        }
+    }
+    return false;
 }
 
 bool hd_access_read(LLVMValueRef instruction, HdAccess *access)
 {
-    if (!LLVMIsAIntrinsicInst(instruction) || LLVMGetNumArgOperands(instruction) != 3)
+    if (!hd_access_read_any(instruction, access))
         return false;
-    for (size_t i = 0; i < HD_COUNT(intrinsics); i++)
-        if (hd_ir_calls_intrinsic(instruction, intrinsics[i].name))
-            return read_operands(instruction, intrinsics[i], access);
-    return false;
+    LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetCalledValue(instruction));
+    uint64_t bits = LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(module), access->element);
+    return access->lanes > 1 && access->lanes <= HD_MAX_LANES &&
+           (bits == 8 || bits == 16 || bits == 32 || bits == 64) &&
+           LLVMGetPointerAddressSpace(hd_ir_scalar_type(LLVMTypeOf(access->address))) == 0;
 }
 
 HdAccesses hd_access_list(HdArena *arena, const HdCfg *cfg)

@@ -26,6 +26,8 @@ typedef HD_LIST(HdAccess) HdAccesses;
 
 /* False for any other instruction, and for elements that are not 1, 2, 4 or 8 bytes. */
 bool hd_access_read(LLVMValueRef instruction, HdAccess *access);
+/* The same for any lanes, elements and address space. `size` is rounded down. */
+bool hd_access_read_any(LLVMValueRef instruction, HdAccess *access);
 /* Those of a function, each after all that dominate it. */
 HdAccesses hd_access_list(HdArena *arena, const HdCfg *cfg);
 /* Replaces those that have a replacement, and erases what that leaves unused. Returns whether there

@@ -9,6 +9,7 @@
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
     X(lower_memory)                                                                                \
+    X(lower_packed)                                                                                \
     X(memory)                                                                                      \
     X(memory_warnings)                                                                             \
     X(preselect)                                                                                   \
