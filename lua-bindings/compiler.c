@@ -36,6 +36,8 @@ static ChildBox *check_child(lua_State *L, const char *class)
 {
     ChildBox *box = luaL_checkudata(L, 1, class);
     check_open(L, box->owner);
+    if (!box->target && !box->module)
+        luaL_error(L, "this module is closed");
     return box;
 }
 
@@ -180,6 +182,12 @@ static int context_diagnostics(lua_State *L)
     return 1;
 }
 
+static int context_clear_diagnostics(lua_State *L)
+{
+    hd_context_clear_diagnostics(check_open(L, check_context(L)));
+    return 0;
+}
+
 static int context_write_file(lua_State *L)
 {
     const char *path = check_c_string(L, 2);
@@ -211,6 +219,12 @@ static int target_has(lua_State *L)
 {
     const char *feature = check_c_string(L, 2);
     lua_pushboolean(L, hd_target_has(check_child(L, target_class)->target, feature));
+    return 1;
+}
+
+static int target_cpu(lua_State *L)
+{
+    lua_pushstring(L, hd_target_cpu(check_child(L, target_class)->target));
     return 1;
 }
 
@@ -250,6 +264,87 @@ static int target_module(lua_State *L)
     ChildBox *box = push_empty_child(L, module_class, parent->owner);
     box->module = hd_module_create(check_open(L, box->owner), parent->target, &source);
     return box->module ? 1 : 0;
+}
+
+/* Nil gives no bytes, so that a file is read. */
+static HdBytes optional_bytes(lua_State *L, int index)
+{
+    HdBytes bytes;
+    bytes.data = luaL_optlstring(L, index, NULL, &bytes.size);
+    return bytes;
+}
+
+/* The argument at `index` must be of the same context as `box`. */
+static const ChildBox *check_sibling(lua_State *L, int index, const char *class,
+                                     const ChildBox *box)
+{
+    const ChildBox *sibling = luaL_checkudata(L, index, class);
+    luaL_argcheck(L, sibling->owner == box->owner && (sibling->target || sibling->module), index,
+                  "it is closed, or of another compile");
+    return sibling;
+}
+
+static HdLinkMode check_link_mode(lua_State *L, int index)
+{
+    return lua_toboolean(L, index) ? HD_LINK_NEEDED : HD_LINK_ALL;
+}
+
+static int context_read(lua_State *L)
+{
+    const ContextBox *owner = check_context(L);
+    const char *name = check_c_string(L, 2);
+    HdBytes bytes = optional_bytes(L, 3);
+    ChildBox *box = push_empty_child(L, module_class, owner);
+    box->module = hd_module_read(check_open(L, owner), name, bytes);
+    return box->module ? 1 : 0;
+}
+
+static int module_target(lua_State *L)
+{
+    ChildBox *box = push_empty_child(L, target_class, check_child(L, module_class)->owner);
+    box->target = hd_module_target(check_child(L, module_class)->module);
+    return 1;
+}
+
+static int module_set_target(lua_State *L)
+{
+    const ChildBox *box = check_child(L, module_class);
+    const HdTarget *target = check_sibling(L, 2, target_class, box)->target;
+    lua_pushboolean(L, hd_module_set_target(box->module, target));
+    return 1;
+}
+
+static int module_link(lua_State *L)
+{
+    const ChildBox *box = check_child(L, module_class);
+    HdModule *other = check_sibling(L, 2, module_class, box)->module;
+    lua_pushboolean(L, hd_module_link(box->module, other, check_link_mode(L, 3)));
+    return 1;
+}
+
+static int module_link_ir(lua_State *L)
+{
+    const char *name = check_c_string(L, 2);
+    HdBytes bytes = optional_bytes(L, 3);
+    HdModule *module = check_child(L, module_class)->module;
+    lua_pushboolean(L, hd_module_link_ir(module, name, bytes, check_link_mode(L, 4)));
+    return 1;
+}
+
+static int module_clone(lua_State *L)
+{
+    ChildBox *box = push_empty_child(L, module_class, check_child(L, module_class)->owner);
+    box->module = hd_module_clone(check_child(L, module_class)->module);
+    return box->module ? 1 : 0;
+}
+
+static int module_close(lua_State *L)
+{
+    ChildBox *box = luaL_checkudata(L, 1, module_class);
+    if (box->owner->context)
+        hd_module_destroy(box->module);
+    box->module = NULL;
+    return 0;
 }
 
 typedef struct NamedIntegers {
@@ -352,6 +447,9 @@ void hd_lua_open_compiler(lua_State *L)
 {
     static const luaL_Reg context_methods[] = {
         {"diagnostics", context_diagnostics},
+        {"clear_diagnostics", context_clear_diagnostics},
+        {"read", context_read},
+        {"close", context_close},
         {"write_file", context_write_file},
         {"target", context_target},
         {"__close", context_close},
@@ -360,17 +458,19 @@ void hd_lua_open_compiler(lua_State *L)
     };
     static const luaL_Reg target_methods[] = {
         {"has", target_has},
+        {"cpu", target_cpu},
         {"runs_here", target_runs_here},
         {"preprocess", target_preprocess},
         {"module", target_module},
         {NULL, NULL},
     };
     static const luaL_Reg module_methods[] = {
-        {"run_pass", module_run_pass},
-        {"run_llvm", module_run_llvm},
-        {"emit", module_emit},
-        {"load", module_load},
-        {NULL, NULL},
+        {"target", module_target},     {"set_target", module_set_target},
+        {"link", module_link},         {"link_ir", module_link_ir},
+        {"clone", module_clone},       {"close", module_close},
+        {"__gc", module_close},        {"run_pass", module_run_pass},
+        {"run_llvm", module_run_llvm}, {"emit", module_emit},
+        {"load", module_load},         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"context", new_context},

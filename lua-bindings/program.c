@@ -95,7 +95,9 @@ static int call_export(lua_State *L)
                     lua_tostring(L, lua_upvalueindex(NAME_UPVALUE)));
     const HdExport *export = lua_touserdata(L, lua_upvalueindex(EXPORT_UPVALUE));
     if (!export->call)
-        return fail(L, "cannot call '%s' from Lua: it passes a struct or a short vector by value",
+        return fail(L,
+                    "cannot call '%s' from Lua: it passes a struct or a short vector by value, "
+                    "or something else that Lua has no value for",
                     export->name);
     if (export->parameter_count > MAX_ARGUMENTS)
         return fail(L, "cannot call '%s' from Lua: it has more than %d parameters", export->name,

@@ -32,6 +32,20 @@ void hd_diagnostics_add_source(HdDiagnostics *diagnostics, const char *file, con
     hd_map_put(&diagnostics->arena, &diagnostics->sources, intern(diagnostics, file), source);
 }
 
+const char *hd_diagnostics_source(HdDiagnostics *diagnostics, const char *file)
+{
+    const Source *source = hd_map_get(&diagnostics->sources, intern(diagnostics, file));
+    return source ? source->text : NULL;
+}
+
+void hd_diagnostics_clear(HdDiagnostics *diagnostics)
+{
+    HD_EACH (i, diagnostics->list)
+        hd_map_put(&diagnostics->arena, &diagnostics->silenced, diagnostics->list.items[i].text,
+                   NULL);
+    diagnostics->list.count = diagnostics->errors = 0;
+}
+
 static const char *line_key(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity)
 {
     return intern(diagnostics, hd_format(&diagnostics->arena, "%s:%u:%d", loc.file ? loc.file : "",

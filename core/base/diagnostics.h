@@ -31,6 +31,10 @@ typedef struct HdDiagnostics {
 /* Keeps a copy of a file's text, so that diagnostics at that file name can show their line. */
 void hd_diagnostics_add_source(HdDiagnostics *diagnostics, const char *file, const char *text,
                                size_t size);
+/* That copy, which ends in a NUL; NULL if there is none. */
+const char *hd_diagnostics_source(HdDiagnostics *diagnostics, const char *file);
+/* Forgets what has been reported, so that it can be reported again. */
+void hd_diagnostics_clear(HdDiagnostics *diagnostics);
 /* Drops later diagnostics of one severity on that line. */
 void hd_diagnostics_silence(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity);
 

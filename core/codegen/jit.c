@@ -93,9 +93,9 @@ static LLVMErrorRef define_imports(LLVMOrcDefinitionGeneratorRef generator, void
 /* ORC generates no code here, so a bare machine serves. Left alone, it would probe the CPU. */
 static LLVMErrorRef create_orc(HdJit *jit)
 {
-    LLVMTargetMachineRef bare = LLVMCreateTargetMachine(
-        LLVMGetTargetFromName("x86-64"), LLVMGetTarget(jit->request->module), "", "",
-        LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMTargetMachineRef bare =
+        LLVMCreateTargetMachine(hd_llvm_back_end(HD_ARCH_X86), jit->request->triple, "", "",
+                                LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
     LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
     LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
         builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(bare));

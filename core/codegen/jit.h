@@ -15,6 +15,7 @@ typedef struct HdJitSymbol {
 
 typedef struct HdJitRequest {
     HdDiagnostics *diagnostics;
+    const char *triple;
     LLVMModuleRef module; /* that the object came from: it shows where a missing symbol is used */
     const HdJitSymbol *symbols;
     size_t symbol_count;

@@ -4,8 +4,10 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "ir/build.h"
+#include "codegen/attributes.h"
+#include "codegen/legality_parts.h"
 #include "ir/location.h"
+#include "ir/text_place.h"
 
 /* What an intrinsic "llvm.x86.<pattern>" needs. The first match counts; one that matches nothing,
  * or a row with no features, is refused. */
@@ -41,9 +43,9 @@ static const struct {
 };
 
 static const char *const foreign_prefixes[] = {
-    "llvm.aarch64.",   "llvm.amdgcn.", "llvm.arm.",  "llvm.bpf.",  "llvm.dx.",    "llvm.hexagon.",
-    "llvm.loongarch.", "llvm.mips.",   "llvm.nvvm.", "llvm.ppc.",  "llvm.r600.",  "llvm.riscv.",
-    "llvm.s390.",      "llvm.spv.",    "llvm.ve.",   "llvm.wasm.", "llvm.xcore.",
+    "llvm.aarch64.",   "llvm.amdgcn.", "llvm.arm.",  "llvm.bpf.",  "llvm.dx.",   "llvm.hexagon.",
+    "llvm.loongarch.", "llvm.mips.",   "llvm.nvvm.", "llvm.ppc.",  "llvm.r600.", "llvm.riscv.",
+    "llvm.s390.",      "llvm.spv.",    "llvm.ve.",   "llvm.wasm.", "llvm.x86.",  "llvm.xcore.",
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -69,23 +71,29 @@ static const char *x86_objection(HdArena *arena, const HdTarget *target, const c
 }
 
 /* Returns the rest of a sentence that starts with the function's name, or NULL if it is legal. */
-static const char *objection(HdArena *arena, const HdTarget *target, LLVMValueRef function,
-                             const char *name)
+static const char *objection(HdLegality *check, const HdTarget *target, LLVMValueRef function)
 {
-    if (!strcmp(name, "__nvvm_reflect"))
+    const char *name = hd_ir_name(function);
+    bool is_gpu = target->architecture == HD_ARCH_NVPTX;
+    if (!strcmp(name, "__nvvm_reflect") || !strcmp(name, "llvm.nvvm.reflect") ||
+        (is_gpu && !strcmp(name, "__nvvm_reflect_ocl")))
         return "is left unanswered: the pipeline must run 'reflect'";
+    if (!LLVMIsDeclaration(function))
+        return NULL;
     if (starts_with(name, "heddle."))
         return "has no machine code: the pipeline must run the pass that lowers it";
     if (!starts_with(name, "llvm."))
         return NULL;
     if (!LLVMGetIntrinsicID(function))
         return "is not an intrinsic that LLVM knows";
-    if (starts_with(name, "llvm.x86."))
-        return x86_objection(arena, target, name + strlen("llvm.x86."));
+    if (!is_gpu && starts_with(name, "llvm.x86."))
+        return x86_objection(&check->arena, target, name + strlen("llvm.x86."));
+    if (is_gpu && starts_with(name, "llvm.nvvm."))
+        return hd_nvptx_objection(check, function);
     for (size_t i = 0; i < HD_COUNT(foreign_prefixes); i++)
         if (starts_with(name, foreign_prefixes[i]))
             return "belongs to another architecture";
-    return NULL;
+    return is_gpu ? hd_nvptx_objection(check, function) : NULL;
 }
 
 HdLoc hd_place_of_use(HdArena *arena, LLVMValueRef value)
@@ -100,18 +108,67 @@ HdLoc hd_place_of_use(HdArena *arena, LLVMValueRef value)
     return oldest ? hd_ir_location(arena, oldest) : (HdLoc){0};
 }
 
-bool hd_check_legality(const HdTarget *target, HdDiagnostics *diagnostics, LLVMModuleRef module)
+static LLVMValueRef function_of(LLVMValueRef instruction)
 {
-    size_t errors = diagnostics->errors;
-    HdArena *arena = &diagnostics->arena;
-    HD_EACH_FUNCTION (function, module) {
-        if (!LLVMIsDeclaration(function) || !LLVMGetFirstUse(function))
-            continue;
-        size_t length;
-        const char *name = LLVMGetValueName2(function, &length);
-        const char *reason = objection(arena, target, function, name);
-        if (reason)
-            hd_error(diagnostics, hd_place_of_use(arena, function), "'%s' %s", name, reason);
+    return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
+}
+
+void hd_refuse(HdLegality *check, LLVMValueRef value, const char *excerpt, const char *format, ...)
+{
+    const HdMachine *machine = check->machine;
+    if (machine->diagnostics->errors >= check->errors_before + HD_MAX_ERRORS)
+        return;
+    HdText message = {.arena = &check->arena};
+    va_list arguments;
+    va_start(arguments, format);
+    hd_text_vprintf(&message, format, arguments);
+    va_end(arguments);
+
+    bool is_instruction = LLVMIsAInstruction(value) != NULL;
+    HdLoc loc = is_instruction ? hd_ir_location(&check->arena, value) : (HdLoc){0};
+    const char *global = hd_ir_name(is_instruction ? function_of(value) : value);
+    if (!loc.line && is_instruction)
+        hd_text_printf(&message, " (in function '%s')", global);
+    for (size_t i = 0; !loc.line && i < machine->ir_files.count; i++) {
+        HdLoc found =
+            hd_ir_text_place(machine->diagnostics, machine->ir_files.items[i], global, excerpt);
+        loc = found.line || !i ? found : loc;
     }
-    return diagnostics->errors == errors;
+    hd_error(machine->diagnostics, loc, "%s", message.bytes);
+}
+
+/* Under an implied target, each caller has features of its own. */
+static void check_uses(HdLegality *check, LLVMValueRef function)
+{
+    const HdTarget *target = check->machine->target;
+    const char *name = hd_ir_name(function), *reason = NULL;
+    bool varies = target->is_implied && starts_with(name, "llvm.x86.");
+    if (!LLVMGetFirstUse(function) || (!varies && !(reason = objection(check, target, function))))
+        return;
+    /* Uses are listed from the newest, so the last one is nearest the top of the file. */
+    LLVMValueRef culprit = function, judged = NULL;
+    const char *verdict = reason;
+    HD_EACH_USE (use, function) {
+        LLVMValueRef user = LLVMIsAInstruction(LLVMGetUser(use));
+        if (user && varies && function_of(user) != judged) {
+            judged = function_of(user);
+            verdict = objection(check, hd_function_target(&check->arena, target, judged), function);
+        }
+        if (user && verdict)
+            culprit = user, reason = verdict;
+    }
+    if (reason)
+        hd_refuse(check, culprit, hd_format(&check->arena, "@%s", name), "'%s' %s", name, reason);
+}
+
+bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned *ptx)
+{
+    HdLegality check = {machine, machine->diagnostics->errors, .ptx = machine->target->ptx};
+    HD_EACH_FUNCTION (function, module)
+        check_uses(&check, function);
+    if (machine->target->architecture == HD_ARCH_NVPTX)
+        hd_check_nvptx(&check, module);
+    *ptx = check.ptx;
+    hd_arena_release(&check.arena);
+    return machine->diagnostics->errors == check.errors_before;
 }

@@ -4,10 +4,10 @@
 
 #include <llvm-c/Types.h>
 
-#include "target/target.h"
+#include "codegen/machine.h"
 
-/* Returns false after reporting errors. */
-bool hd_check_legality(const HdTarget *target, HdDiagnostics *diagnostics, LLVMModuleRef module);
+/* Returns false after reporting errors. For NVPTX, `ptx` gets the version that the module needs. */
+bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned *ptx);
 
 /* The place of an instruction that uses a function or a global; nowhere if none has one. */
 HdLoc hd_place_of_use(HdArena *arena, LLVMValueRef value);

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "codegen/attributes.h"
 #include "ir/edit.h"
 
 static bool is_only_frozen(LLVMValueRef value)
@@ -54,13 +55,15 @@ static void use_mask_registers(LLVMBuilderRef builder, LLVMContextRef context)
                    masks, HD_COUNT(masks), "");
 }
 
-void hd_pin_mask_registers(LLVMModuleRef module)
+void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module)
 {
+    HdArena arena = {0};
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
     LLVMTypeRef jump = LLVMFunctionType(LLVMVoidTypeInContext(context), NULL, 0, false);
     HD_EACH_FUNCTION (function, module) {
-        if (LLVMIsDeclaration(function))
+        if (LLVMIsDeclaration(function) ||
+            !hd_target_has(hd_function_target(&arena, target, function), "avx512vl"))
             continue;
         /* The jump goes after the allocas, which must stay in the entry block. */
         LLVMValueRef end = LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(function));
@@ -77,5 +80,6 @@ void hd_pin_mask_registers(LLVMModuleRef module)
         use_mask_registers(builder, context);
         LLVMBuildUnreachable(builder);
     }
+    hd_arena_release(&arena);
     LLVMDisposeBuilder(builder);
 }

@@ -4,14 +4,16 @@
 
 #include <llvm-c/Core.h>
 
+#include "target/target.h"
+
 /* Before LLVM's passes. instcombine turns a select of a masked load into a new load at the select,
  * though a store may lie between the two. A freeze after each load hides that pattern. */
 void hd_pin_masked_loads(LLVMModuleRef module);
 
-/* Before generating AVX-512 code. x86-compress-evex turns vpmov*2m and kmov into one movmsk, though
- * a later instruction, such as a gather, may both read and write that mask register (fixed by
- * llvm/llvm-project#198220). It spares a register that another block uses, so each function gets a
- * block that uses them all. That block holds no code and is never entered. */
-void hd_pin_mask_registers(LLVMModuleRef module);
+/* Before generating x86 code. With AVX-512, x86-compress-evex turns vpmov*2m and kmov into one
+ * movmsk, though a later instruction, such as a gather, may both read and write that mask register
+ * (fixed by llvm/llvm-project#198220). It spares a register that another block uses, so each
+ * function gets a block that uses them all. That block holds no code and is never entered. */
+void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module);
 
 #endif

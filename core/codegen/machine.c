@@ -6,9 +6,10 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "codegen/attributes.h"
 #include "codegen/legality.h"
 #include "codegen/llvm_faults.h"
-#include "ir/build.h"
+#include "ir/globals.h"
 
 static void report_llvm_diagnostic(LLVMDiagnosticInfoRef info, void *diagnostics)
 {
@@ -48,7 +49,7 @@ bool hd_llvm_verify(HdDiagnostics *diagnostics, LLVMModuleRef module, const char
     return !is_broken;
 }
 
-static void set_up_llvm(void)
+static void set_up_x86(void)
 {
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
@@ -57,88 +58,139 @@ static void set_up_llvm(void)
     LLVMInitializeX86AsmParser(); /* without it, inline assembly ends the process */
 }
 
+static void set_up_nvptx(void)
+{
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+}
+
+/* A back end is set up when it is first asked for. LLVM's registry takes no lock, so this does. */
+LLVMTargetRef hd_llvm_back_end(HdArchitecture architecture)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    const char *name = architecture == HD_ARCH_X86 ? "x86-64" : "nvptx64";
+    pthread_mutex_lock(&lock);
+    if (!LLVMGetTargetFromName(name))
+        (architecture == HD_ARCH_X86 ? set_up_x86 : set_up_nvptx)();
+    LLVMTargetRef back_end = LLVMGetTargetFromName(name);
+    pthread_mutex_unlock(&lock);
+    return back_end;
+}
+
+static LLVMTargetMachineRef create_llvm_machine(const HdTarget *target, const char *features)
+{
+    if (target->architecture == HD_ARCH_OTHER)
+        return NULL;
+    /* Position-independent code costs next to nothing on x86-64, and links everywhere. */
+    return LLVMCreateTargetMachine(
+        hd_llvm_back_end(target->architecture), target->triple, target->cpu, features,
+        (LLVMCodeGenOptLevel)target->codegen_level, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
 HdMachine hd_machine_create(const HdTarget *target, HdDiagnostics *diagnostics)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up_llvm);
-    /* Position-independent code costs next to nothing on x86-64, and links everywhere. */
-    LLVMTargetMachineRef llvm = LLVMCreateTargetMachine(
-        LLVMGetTargetFromName("x86-64"), target->triple, target->cpu, target->features,
-        (LLVMCodeGenOptLevel)target->codegen_level, LLVMRelocPIC, LLVMCodeModelSmall);
-    return (HdMachine){target, diagnostics, llvm};
+    return (HdMachine){target, diagnostics, .llvm = create_llvm_machine(target, target->features)};
 }
 
 void hd_machine_destroy(HdMachine *machine)
 {
     LLVMDisposeTargetMachine(machine->llvm);
+    machine->llvm = NULL;
 }
 
-LLVMModuleRef hd_machine_new_module(const HdMachine *machine, LLVMContextRef context,
-                                    const char *name)
+void hd_machine_retarget(HdMachine *machine, const HdTarget *target)
 {
-    LLVMModuleRef module = LLVMModuleCreateWithNameInContext(name, context);
-    LLVMSetTarget(module, machine->target->triple);
+    hd_machine_destroy(machine);
+    machine->target = target;
+    machine->llvm = create_llvm_machine(target, target->features);
+}
+
+void hd_machine_set_layout(const HdMachine *machine, LLVMModuleRef module)
+{
+    if (!machine->llvm)
+        return;
     LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine->llvm);
     LLVMSetModuleDataLayout(module, layout);
     LLVMDisposeTargetData(layout);
-    return module;
 }
 
-static void add_string_attribute(LLVMValueRef function, const char *key, const char *value)
+void hd_machine_claim(const HdMachine *machine, LLVMModuleRef module)
 {
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
-    LLVMAddAttributeAtIndex(
-        function, LLVMAttributeFunctionIndex,
-        LLVMCreateStringAttribute(context, key, strlen(key), value, strlen(value)));
+    if (!*LLVMGetTarget(module))
+        LLVMSetTarget(module, machine->target->triple);
+    hd_machine_set_layout(machine, module);
 }
 
-void hd_machine_adopt_functions(const HdMachine *machine, LLVMModuleRef module)
+bool hd_check_layout(HdDiagnostics *diagnostics, LLVMModuleRef module)
 {
-    enum { ASYNCHRONOUS_UNWIND_TABLE = 2 };
-    static const char tune_key[] = "tune-cpu";
-    const HdTarget *target = machine->target;
-    HdArena arena = {0};
-    /* The policy chooses which gathers remain. Without this, LLVM may split them on AVX2. */
-    const char *features = hd_format(&arena, "%s,+fast-gather", target->features);
-    HD_EACH_FUNCTION (function, module) {
-        if (LLVMIsDeclaration(function) ||
-            LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, tune_key,
-                                          strlen(tune_key)))
-            continue;
-        add_string_attribute(function, "target-cpu", target->cpu);
-        add_string_attribute(function, "target-features", features);
-        add_string_attribute(function, tune_key, target->tune_cpu);
-        /* Intel's tunings would stop at 256 bits. Wider vectors stay legal only while there is no
-         * "min-legal-vector-width". */
-        add_string_attribute(function, "prefer-vector-width", "512");
-        /* A large frame must hit the guard page, and not step over it. */
-        add_string_attribute(function, "probe-stack", "inline-asm");
-        /* Debuggers and profilers walk through kernels by these tables. */
-        hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "uwtable",
-                            ASYNCHRONOUS_UNWIND_TABLE);
-    }
-    hd_arena_release(&arena);
+    LLVMContextRef context = LLVMGetModuleContext(module);
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
+    const char *text = LLVMGetDataLayoutStr(module);
+    /* 'A', 'G' and 'P' move the stack, variables and code to other address spaces. */
+    if (!*text || (LLVMByteOrder(layout) == LLVMLittleEndian && LLVMPointerSize(layout) == 8 &&
+                   LLVMABIAlignmentOfType(layout, LLVMInt64TypeInContext(context)) == 8 &&
+                   LLVMABIAlignmentOfType(layout, LLVMDoubleTypeInContext(context)) == 8 &&
+                   !strpbrk(text, "AGP")))
+        return true;
+    hd_error(diagnostics, (HdLoc){hd_ir_module_name(module), 0, 0},
+             "data layout '%s' is for neither x86-64 nor NVPTX", text);
+    return false;
+}
+
+static LLVMMemoryBufferRef run_back_end(HdDiagnostics *diagnostics, LLVMTargetMachineRef llvm,
+                                        LLVMModuleRef module, LLVMCodeGenFileType type)
+{
+    size_t errors = diagnostics->errors;
+    char *message = NULL;
+    LLVMMemoryBufferRef code = NULL;
+    if (LLVMTargetMachineEmitToMemoryBuffer(llvm, module, type, &message, &code))
+        hd_error(diagnostics, (HdLoc){0}, "cannot generate code: %s", message);
+    LLVMDisposeMessage(message);
+    /* LLVM claims success after some errors that it gave to the diagnostic handler. */
+    if (diagnostics->errors == errors)
+        return code;
+    LLVMDisposeMemoryBuffer(code);
+    return NULL;
+}
+
+/* The version of PTX is the lowest that has all that the module uses. */
+static LLVMMemoryBufferRef generate_ptx(const HdMachine *machine, LLVMModuleRef module,
+                                        unsigned version)
+{
+    const char *features = hd_format(&machine->diagnostics->arena, "+ptx%u", version);
+    LLVMTargetMachineRef llvm = create_llvm_machine(machine->target, features);
+    LLVMMemoryBufferRef code = run_back_end(machine->diagnostics, llvm, module, LLVMAssemblyFile);
+    LLVMDisposeTargetMachine(llvm);
+    return code;
 }
 
 LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef module,
                                         LLVMCodeGenFileType type)
 {
-    if (!hd_check_legality(machine->target, machine->diagnostics, module))
+    const HdTarget *target = machine->target;
+    HdDiagnostics *diagnostics = machine->diagnostics;
+    if (target->architecture == HD_ARCH_OTHER) {
+        hd_error(diagnostics, (HdLoc){hd_ir_module_name(module), 0, 0},
+                 "cannot generate code for '%s', only for x86-64 Linux and NVPTX", target->triple);
         return NULL;
-    LLVMStripModuleDebugInfo(module); /* locations served the diagnostics */
-    hd_machine_adopt_functions(machine, module);
-    if (hd_target_has(machine->target, "avx512vl"))
-        hd_pin_mask_registers(module);
-
-    size_t errors = machine->diagnostics->errors;
-    char *message = NULL;
-    LLVMMemoryBufferRef code = NULL;
-    if (LLVMTargetMachineEmitToMemoryBuffer(machine->llvm, module, type, &message, &code))
-        hd_error(machine->diagnostics, (HdLoc){0}, "cannot generate code: %s", message);
-    LLVMDisposeMessage(message);
-    /* LLVM claims success after some errors that it gave to the diagnostic handler. */
-    if (machine->diagnostics->errors == errors)
-        return code;
-    LLVMDisposeMemoryBuffer(code);
-    return NULL;
+    }
+    if (target->architecture == HD_ARCH_NVPTX && type == LLVMObjectFile) {
+        hd_error(diagnostics, (HdLoc){0}, "NVPTX has no object files; its assembly is PTX");
+        return NULL;
+    }
+    if (!hd_check_layout(diagnostics, module))
+        return NULL;
+    hd_machine_claim(machine, module);
+    hd_prepare_functions(target, diagnostics, module);
+    unsigned ptx;
+    if (!hd_check_legality(machine, module, &ptx))
+        return NULL;
+    if (!machine->ir_files.count)
+        LLVMStripModuleDebugInfo(module); /* a kernel's locations served the diagnostics */
+    if (target->architecture == HD_ARCH_NVPTX)
+        return generate_ptx(machine, module, ptx);
+    hd_pin_mask_registers(target, module);
+    return run_back_end(diagnostics, machine->llvm, module, type);
 }

@@ -11,7 +11,8 @@
 typedef struct HdMachine {
     const HdTarget *target;
     HdDiagnostics *diagnostics;
-    LLVMTargetMachineRef llvm;
+    LLVMTargetMachineRef llvm;      /* NULL for HD_ARCH_OTHER */
+    HD_LIST(const char *) ir_files; /* the IR that went into the module, by name */
 } HdMachine;
 
 /* An LLVM context that reports to `diagnostics`, where a bare one would print or exit. */
@@ -21,14 +22,17 @@ bool hd_llvm_succeeded(HdDiagnostics *diagnostics, LLVMErrorRef error, const cha
 /* `maker` is what gets the blame for invalid IR. */
 bool hd_llvm_verify(HdDiagnostics *diagnostics, LLVMModuleRef module, const char *maker);
 
+LLVMTargetRef hd_llvm_back_end(HdArchitecture architecture);
+
 HdMachine hd_machine_create(const HdTarget *target, HdDiagnostics *diagnostics);
 void hd_machine_destroy(HdMachine *machine);
+void hd_machine_retarget(HdMachine *machine, const HdTarget *target);
 
-/* An empty module with the target's triple and data layout. */
-LLVMModuleRef hd_machine_new_module(const HdMachine *machine, LLVMContextRef context,
-                                    const char *name);
-/* Gives the target's attributes to each function that lacks them. */
-void hd_machine_adopt_functions(const HdMachine *machine, LLVMModuleRef module);
+void hd_machine_set_layout(const HdMachine *machine, LLVMModuleRef module);
+/* Gives a module the target's layout, and its triple if it has none. */
+void hd_machine_claim(const HdMachine *machine, LLVMModuleRef module);
+/* Whether a module's layout, if it has one, puts C's types where x86-64 and NVPTX do. */
+bool hd_check_layout(HdDiagnostics *diagnostics, LLVMModuleRef module);
 
 /* Generates code for a valid module, which is of no further use. Returns NULL if it fails. */
 LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef module,

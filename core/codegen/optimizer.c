@@ -5,7 +5,9 @@
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <string.h>
 
+#include "codegen/attributes.h"
 #include "codegen/llvm_faults.h"
+#include "ir/globals.h"
 
 enum { DEEPEST_PIPELINE = 32 };
 
@@ -110,6 +112,35 @@ static const char *screen(HdArena *arena, HdDiagnostics *diagnostics, const char
     return text.bytes;
 }
 
+/* LLVM's reflect pass would answer queries its own way, and ends the process on a key that is not
+ * constant. It goes by these names, so they are out of its sight while LLVM's passes run. */
+static const struct {
+    const char *name, *disguise;
+} queries[] = {
+    {"__nvvm_reflect", "heddle.query"},
+    {"__nvvm_reflect_ocl", "heddle.query.ocl"},
+    {"llvm.nvvm.reflect", "heddle.query.intrinsic"},
+};
+
+static void disguise_queries(LLVMModuleRef module, bool is_disguised)
+{
+    static const char nomerge[] = "nomerge"; /* merged calls would have a key that varies */
+    for (size_t i = 0; i < HD_COUNT(queries); i++) {
+        const char *from = is_disguised ? queries[i].name : queries[i].disguise;
+        const char *to = is_disguised ? queries[i].disguise : queries[i].name;
+        LLVMValueRef function = LLVMGetNamedFunction(module, from);
+        if (!function)
+            continue;
+        LLVMSetValueName2(function, to, strlen(to));
+        if (is_disguised)
+            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, nomerge, 0);
+        else
+            LLVMRemoveEnumAttributeAtIndex(
+                function, LLVMAttributeFunctionIndex,
+                LLVMGetEnumAttributeKindForName(nomerge, strlen(nomerge)));
+    }
+}
+
 bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline)
 {
     HdDiagnostics *diagnostics = machine->diagnostics;
@@ -117,12 +148,17 @@ bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const ch
     HdArena arena = {0};
     const char *screened = screen(&arena, diagnostics, pipeline);
     if (screened) {
-        hd_machine_adopt_functions(machine, module);
+        /* A module with no triple may yet go to either machine. */
+        LLVMTargetMachineRef costs = *LLVMGetTarget(module) ? machine->llvm : NULL;
+        if (costs)
+            hd_prepare_functions(machine->target, diagnostics, module);
+        disguise_queries(module, true);
         hd_pin_masked_loads(module);
         LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-        hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, machine->llvm, options),
+        hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, costs, options),
                           "bad LLVM pipeline");
         LLVMDisposePassBuilderOptions(options);
+        disguise_queries(module, false);
     }
     hd_arena_release(&arena);
     return diagnostics->errors == errors;

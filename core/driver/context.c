@@ -41,6 +41,13 @@ void hd_context_destroy(HdContext *context)
     hd_arena_release(&context->arena);
 }
 
+LLVMContextRef hd_context_llvm(HdContext *context)
+{
+    if (!context->llvm)
+        context->llvm = hd_llvm_context_create(&context->diagnostics);
+    return context->llvm;
+}
+
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
 {
     size_t errors = context->diagnostics.errors;
@@ -52,6 +59,11 @@ const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *cou
 {
     *count = context->diagnostics.list.count;
     return context->diagnostics.list.items;
+}
+
+void hd_context_clear_diagnostics(HdContext *context)
+{
+    hd_diagnostics_clear(&context->diagnostics);
 }
 
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,

@@ -16,14 +16,21 @@ struct HdContext {
     HD_LIST(HdModule *) modules;
 };
 
+typedef HD_LIST(const HdUnit *) HdUnits;
+
 struct HdModule {
     HdContext *context;
-    const HdUnit *unit;
+    HdUnits units; /* the kernel sources that went into it */
     HdMachine machine;
     LLVMModuleRef llvm;
     HdText unverified_makers; /* what has changed the IR since it was last verified */
     bool has_failed;
+    bool has_stand_in_layout; /* which is not written out */
 };
+
+LLVMContextRef hd_context_llvm(HdContext *context);
+/* The caller gives it its IR. */
+HdModule *hd_module_new(HdContext *context, const HdTarget *target);
 
 /* Does some work on the context's stack, and returns whether it reported no error. */
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);

@@ -1,7 +1,10 @@
 /* Copies signatures out of the typed tree, and builds thunks from HdValue to the C convention. */
 #include "driver/exports.h"
 
-#include "ir/build.h"
+#include <llvm-c/Target.h>
+#include <string.h>
+
+#include "ir/globals.h"
 
 typedef struct Describer {
     HdArena *arena;
@@ -54,10 +57,9 @@ static const HdDataType *describe_type(Describer *describer, const HdType *type)
     return data;
 }
 
-HdExports hd_describe_exports(HdArena *arena, const HdUnit *unit)
+void hd_describe_exports(HdArena *arena, const HdUnit *unit, HdExports *exports)
 {
     Describer describer = {.arena = arena, .unit = unit};
-    HdExports exports = {0};
     HD_EACH (i, unit->functions) {
         const HdFunction *function = unit->functions.items[i];
         if (function->linkage != HD_LINKAGE_EXPORT || !function->body)
@@ -73,9 +75,108 @@ HdExports hd_describe_exports(HdArena *arena, const HdUnit *unit)
             .parameters = parameters,
             .parameter_count = function->parameters.count,
         };
-        hd_push(arena, &exports, export);
+        hd_push(arena, exports, export);
     }
-    return exports;
+}
+
+/* What no HdValue can hold counts as a struct. */
+static HdDataKind kind_of_ir(LLVMValueRef function, LLVMAttributeIndex index, LLVMTypeRef type)
+{
+    bool is_unsigned = hd_ir_attribute(function, index, "zeroext") != NULL;
+    switch (LLVMGetTypeKind(type)) {
+    case LLVMVoidTypeKind:
+        return HD_DATA_VOID;
+    case LLVMHalfTypeKind:
+        return HD_DATA_FLOAT16;
+    case LLVMFloatTypeKind:
+        return HD_DATA_FLOAT;
+    case LLVMDoubleTypeKind:
+        return HD_DATA_DOUBLE;
+    case LLVMVectorTypeKind:
+        return HD_DATA_VECTOR;
+    case LLVMPointerTypeKind:
+        return LLVMGetPointerAddressSpace(type) || hd_ir_attribute(function, index, "byval") ||
+                       hd_ir_attribute(function, index, "sret")
+                   ? HD_DATA_STRUCT
+                   : HD_DATA_POINTER;
+    case LLVMIntegerTypeKind:
+        break;
+    default:
+        return HD_DATA_STRUCT;
+    }
+    switch (LLVMGetIntTypeWidth(type)) {
+    case 1:
+        return HD_DATA_BOOL;
+    case 8:
+        return is_unsigned ? HD_DATA_UINT8 : HD_DATA_INT8;
+    case 16:
+        return is_unsigned ? HD_DATA_UINT16 : HD_DATA_INT16;
+    case 32:
+        return is_unsigned ? HD_DATA_UINT32 : HD_DATA_INT32;
+    case 64:
+        return is_unsigned ? HD_DATA_UINT64 : HD_DATA_INT64;
+    default:
+        return HD_DATA_STRUCT;
+    }
+}
+
+static const HdDataType *describe_ir(HdArena *arena, LLVMValueRef function,
+                                     LLVMAttributeIndex index, LLVMTypeRef type)
+{
+    static const HdDataType nothing = {.kind = HD_DATA_VOID, .name = "void"};
+    HdDataType *data = hd_new(arena, HdDataType);
+    data->kind = kind_of_ir(function, index, type);
+    data->name = hd_ir_type_text(arena, type);
+    data->element = data->kind == HD_DATA_POINTER ? &nothing : NULL;
+    if (data->kind == HD_DATA_VECTOR) {
+        data->element = describe_ir(arena, function, index, LLVMGetElementType(type));
+        data->count = LLVMGetVectorSize(type);
+    }
+    if (LLVMTypeIsSized(type) && LLVMGetTypeKind(type) != LLVMScalableVectorTypeKind) {
+        LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(function));
+        data->size = LLVMABISizeOfType(layout, type);
+        data->alignment = LLVMABIAlignmentOfType(layout, type);
+    }
+    return data;
+}
+
+static bool is_visible(LLVMValueRef function)
+{
+    const char *name = hd_ir_name(function);
+    /* A leading byte of 1 tells LLVM to drop it, so the symbol would have another name. */
+    return !LLVMIsDeclaration(function) && !hd_ir_is_local(function) && *name && *name != '\1' &&
+           LLVMGetLinkage(function) != LLVMAvailableExternallyLinkage;
+}
+
+void hd_describe_functions(HdArena *arena, LLVMModuleRef module, bool has_kernels,
+                           HdExports *exports)
+{
+    HdMap described = {0};
+    HD_EACH (i, *exports) {
+        LLVMValueRef function = LLVMGetNamedFunction(module, exports->items[i].name);
+        if (function)
+            hd_map_put(arena, &described, function, function);
+    }
+    HD_EACH_FUNCTION (function, module) {
+        if (!is_visible(function) || hd_map_get(&described, function) ||
+            (has_kernels && strstr(hd_ir_name(function), "___")))
+            continue;
+        unsigned count = LLVMCountParams(function);
+        HdParameter *parameters = hd_new_array(arena, HdParameter, count);
+        for (unsigned i = 0; i < count; i++) {
+            LLVMValueRef parameter = LLVMGetParam(function, i);
+            parameters[i].name = hd_format(arena, "%s", hd_ir_name(parameter));
+            parameters[i].type = describe_ir(arena, function, i + 1, LLVMTypeOf(parameter));
+        }
+        HdExport export = {
+            .name = hd_format(arena, "%s", hd_ir_name(function)),
+            .result = describe_ir(arena, function, LLVMAttributeReturnIndex,
+                                  LLVMGetReturnType(LLVMGlobalGetValueType(function))),
+            .parameters = parameters,
+            .parameter_count = count,
+        };
+        hd_push(arena, exports, export);
+    }
 }
 
 static bool is_real(HdDataKind kind)
@@ -126,7 +227,8 @@ static LLVMValueRef widen_result(LLVMBuilderRef builder, LLVMValueRef value, HdD
 const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *export)
 {
     LLVMValueRef callee = LLVMGetNamedFunction(module, export->name);
-    if (!callee || !fits_value(export->result))
+    if (!callee || !fits_value(export->result) ||
+        LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)))
         return NULL;
     for (size_t i = 0; i < export->parameter_count; i++)
         if (!fits_value(export->parameters[i].type))
@@ -151,6 +253,7 @@ const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *e
                           LLVMTypeOf(LLVMGetParam(callee, i)));
     LLVMValueRef result = LLVMBuildCall2(builder, LLVMGlobalGetValueType(callee), callee, arguments,
                                          export->parameter_count, "");
+    LLVMSetInstructionCallConv(result, LLVMGetFunctionCallConv(callee));
     if (export->result->kind != HD_DATA_VOID)
         LLVMBuildStore(builder, widen_result(builder, result, export->result->kind),
                        LLVMGetParam(thunk, 1));

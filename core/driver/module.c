@@ -7,6 +7,29 @@
 #include "driver/header.h"
 #include "passes/pass.h"
 
+HdModule *hd_module_new(HdContext *context, const HdTarget *target)
+{
+    HdModule *module = hd_new(&context->arena, HdModule);
+    hd_push(&context->arena, &context->modules, module);
+    module->context = context;
+    module->machine = hd_machine_create(target, &context->diagnostics);
+    module->unverified_makers.arena = &context->arena;
+    return module;
+}
+
+static void dispose(void *data)
+{
+    HdModule *module = data;
+    LLVMDisposeModule(module->llvm);
+    hd_machine_destroy(&module->machine);
+}
+
+void hd_module_destroy(HdModule *module)
+{
+    if (module)
+        hd_context_run(module->context, dispose, module);
+}
+
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data)
 {
     if (!module->has_failed)
@@ -139,6 +162,18 @@ static HdBytes print_ir(HdModule *module)
     return bytes;
 }
 
+static HdBytes write_ir(HdModule *module, HdOutput kind)
+{
+    if (module->has_stand_in_layout)
+        LLVMSetDataLayout(module->llvm, "");
+    HdBytes bytes = kind == HD_OUTPUT_IR
+                        ? print_ir(module)
+                        : take_buffer(module, LLVMWriteBitcodeToMemoryBuffer(module->llvm));
+    if (module->has_stand_in_layout)
+        hd_machine_set_layout(&module->machine, module->llvm);
+    return bytes;
+}
+
 static void emit(void *data)
 {
     OutputJob *job = data;
@@ -154,13 +189,17 @@ static void emit(void *data)
         job->output = generate(module, LLVMAssemblyFile);
         return;
     case HD_OUTPUT_IR:
-        job->output = print_ir(module);
-        return;
     case HD_OUTPUT_BITCODE:
-        job->output = take_buffer(module, LLVMWriteBitcodeToMemoryBuffer(module->llvm));
+        job->output = write_ir(module, job->kind);
         return;
     case HD_OUTPUT_HEADER:
-        job->output = hd_write_header(&context->arena, &context->diagnostics, module->unit);
+        if (module->units.count == 1)
+            job->output =
+                hd_write_header(&context->arena, &context->diagnostics, module->units.items[0]);
+        else
+            hd_error(&context->diagnostics, (HdLoc){0},
+                     "a header describes one kernel source, and this module has %zu",
+                     module->units.count);
         return;
     }
     hd_error(&context->diagnostics, (HdLoc){0}, "unknown kind of output %d", (int)job->kind);

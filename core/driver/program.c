@@ -1,9 +1,11 @@
 /* A module's code, loaded into this process, with the description of its exports. */
 #include <llvm-c/Core.h>
 
+#include "codegen/attributes.h"
 #include "codegen/jit.h"
 #include "driver/context.h"
 #include "driver/exports.h"
+#include "ir/globals.h"
 
 struct HdProgram {
     HdArena arena;
@@ -16,12 +18,52 @@ typedef struct Job {
     HdProgram *program;
 } Job;
 
+/* `module` has been through the back end, so its attributes are sound. */
+static bool check_functions_run_here(const HdMachine *machine, HdArena *arena, LLVMModuleRef module)
+{
+    HD_EACH_FUNCTION (function, module) {
+        if (LLVMIsDeclaration(function) || !machine->target->is_implied)
+            continue;
+        const char *missing =
+            hd_target_missing_feature(hd_function_target(arena, machine->target, function));
+        if (missing) {
+            hd_error(machine->diagnostics, (HdLoc){0}, "this machine cannot run '%s': it lacks %s",
+                     hd_ir_name(function), missing);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* LLVM's JIT would leave these out in silence, or end the process. */
+static bool check_loadable(const HdModule *module)
+{
+    static const char *const lists[] = {"llvm.global_ctors", "llvm.global_dtors"};
+    HdDiagnostics *diagnostics = &module->context->diagnostics;
+    HdLoc loc = {hd_ir_module_name(module->llvm), 0, 0};
+    size_t errors = diagnostics->errors;
+    for (size_t i = 0; i < HD_COUNT(lists); i++) {
+        LLVMValueRef list = LLVMGetNamedGlobal(module->llvm, lists[i]);
+        if (list && LLVMGetArrayLength2(LLVMGlobalGetValueType(list)))
+            hd_error(diagnostics, loc, "cannot load a module that has '%s'", lists[i]);
+    }
+    HD_EACH_GLOBAL(global, module->llvm)
+    if (LLVMIsAGlobalVariable(global) && LLVMIsThreadLocal(global))
+        hd_error(diagnostics, loc, "cannot load thread-local variable '%s'", hd_ir_name(global));
+    return diagnostics->errors == errors;
+}
+
 static void load(void *data)
 {
     const Job *job = data;
     HdModule *module = job->module;
     HdProgram *program = job->program;
     HdContext *context = module->context;
+    if (module->machine.target->architecture != HD_ARCH_X86) {
+        hd_error(&context->diagnostics, (HdLoc){0}, "cannot load code for '%s' into this process",
+                 module->machine.target->triple);
+        return;
+    }
     const char *missing = hd_target_missing_feature(module->machine.target);
     if (missing) {
         hd_error(&context->diagnostics, (HdLoc){0},
@@ -29,10 +71,14 @@ static void load(void *data)
                  missing);
         return;
     }
-    if (!hd_module_verify(module))
+    if (!hd_module_verify(module) || !check_loadable(module))
         return;
 
-    program->exports = hd_describe_exports(&program->arena, module->unit);
+    HD_EACH (i, module->units)
+        hd_describe_exports(&program->arena, module->units.items[i], &program->exports);
+    if (module->machine.ir_files.count)
+        hd_describe_functions(&program->arena, module->llvm, module->units.count != 0,
+                              &program->exports);
     LLVMModuleRef copy = LLVMCloneModule(module->llvm);
     HD_LIST(HdJitSymbol) symbols = {0};
     HD_EACH (i, program->exports) {
@@ -43,10 +89,14 @@ static void load(void *data)
             hd_push(&context->arena, &symbols, (HdJitSymbol){thunk, &export->call});
     }
     LLVMMemoryBufferRef object = hd_machine_generate(&module->machine, copy, LLVMObjectFile);
+    bool runs_here = object && check_functions_run_here(&module->machine, &context->arena, copy);
     LLVMDisposeModule(copy);
-    HdJitRequest request = {&context->diagnostics, module->llvm, symbols.items, symbols.count};
-    if (object)
+    HdJitRequest request = {&context->diagnostics, module->machine.target->triple, module->llvm,
+                            symbols.items, symbols.count};
+    if (runs_here)
         program->jit = hd_jit_link_take(&request, object);
+    else
+        LLVMDisposeMemoryBuffer(object);
 }
 
 HdProgram *hd_program_load(HdModule *module)

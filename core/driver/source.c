@@ -1,7 +1,9 @@
 /* The front end's chain: source text, tokens, a checked unit, gang IR. */
 #include <errno.h>
+#include <llvm-c/Core.h>
 #include <string.h>
 
+#include "codegen/attributes.h"
 #include "driver/context.h"
 #include "driver/macros.h"
 #include "emit/emit.h"
@@ -42,6 +44,17 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
     HdContext *context = job->context;
     HdArena *arena = &context->arena;
     const HdSource *source = job->source;
+    if (job->target->is_implied) {
+        hd_error(&context->diagnostics, (HdLoc){name, 0, 0},
+                 "kernel source needs a target, and none was given with the IR");
+        return false;
+    }
+    if (job->target->architecture != HD_ARCH_X86) {
+        hd_error(&context->diagnostics, (HdLoc){name, 0, 0},
+                 "kernel source cannot be compiled for target '%s', which takes only LLVM IR",
+                 job->target->name);
+        return false;
+    }
     HdBytes text = source->text;
     if (!text.data)
         text.data = hd_os_read_file(arena, name, &text.size);
@@ -102,15 +115,10 @@ static void build_module(void *data)
     if (!unit)
         return;
 
-    if (!context->llvm)
-        context->llvm = hd_llvm_context_create(&context->diagnostics);
-    HdModule *module = job->module = hd_new(arena, HdModule);
-    hd_push(arena, &context->modules, module);
-    module->context = context;
-    module->unit = unit;
-    module->machine = hd_machine_create(job->target, &context->diagnostics);
-    module->llvm = hd_machine_new_module(&module->machine, context->llvm, name);
-    module->unverified_makers.arena = arena;
+    HdModule *module = job->module = hd_module_new(context, job->target);
+    hd_push(arena, &module->units, unit);
+    module->llvm = LLVMModuleCreateWithNameInContext(name, hd_context_llvm(context));
+    hd_machine_claim(&module->machine, module->llvm);
     hd_text_printf(&module->unverified_makers, "the front end");
     HdEmitOptions options = {
         .file = name,
@@ -118,7 +126,7 @@ static void build_module(void *data)
         .is_whole_program = job->source->is_whole_program,
     };
     if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
-        hd_machine_adopt_functions(&module->machine, module->llvm);
+        hd_prepare_functions(job->target, &context->diagnostics, module->llvm);
 }
 
 HdModule *hd_module_create(HdContext *context, const HdTarget *target, const HdSource *source)

@@ -6,6 +6,7 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "target/nvptx.h"
 #include "target/x86.h"
 
 /* Read once, because each CPUID instruction leaves a virtual machine. */
@@ -111,14 +112,69 @@ static bool check_options(HdDiagnostics *diagnostics, const HdTargetOptions *opt
         hd_error(diagnostics, (HdLoc){0}, "the codegen level must be from 0 to 3, not %u",
                  options->codegen_level);
     else
-        return !options->tune_cpu || cpu_features(diagnostics, options->tune_cpu);
+        return true;
     return false;
+}
+
+static void report_unknown_gpu(HdArena *arena, HdDiagnostics *diagnostics, const char *name)
+{
+    HdText known = {.arena = arena};
+    for (size_t i = 0; hd_gpu_at(i); i++)
+        hd_text_printf(&known, "%s%s", i ? ", " : "", hd_gpu_at(i)->name);
+    hd_error(diagnostics, (HdLoc){0}, "unknown GPU '%s'; expected one of %s", name, known.bytes);
+}
+
+static const HdTarget *resolve_gpu(HdArena *arena, HdDiagnostics *diagnostics,
+                                   const HdTargetOptions *options)
+{
+    const HdGpu *gpu = hd_gpu_find(options->cpu);
+    if (!gpu) {
+        report_unknown_gpu(arena, diagnostics, options->cpu);
+        return NULL;
+    }
+    if (options->tune_cpu && strcmp(options->tune_cpu, gpu->name) != 0) {
+        hd_error(diagnostics, (HdLoc){0}, "code for %s cannot be tuned for '%s'", gpu->name,
+                 options->tune_cpu);
+        return NULL;
+    }
+    unsigned ptx = gpu->ptx;
+    for (const char *list = options->features; list && *list;) {
+        size_t length = strcspn(list, ",");
+        const char *feature = hd_arena_copy(arena, list, length);
+        unsigned version = *feature == '+' ? hd_ptx_version(feature + 1) : 0;
+        if (!version) {
+            hd_error(diagnostics, (HdLoc){0},
+                     "unknown feature '%s'; a GPU takes only a version from +ptx63 to +ptx90",
+                     feature);
+            return NULL;
+        }
+        ptx = HD_MAX(ptx, version);
+        list += length + (list[length] == ',');
+    }
+    HdTarget *target = hd_new(arena, HdTarget);
+    *target = (HdTarget){
+        .architecture = HD_ARCH_NVPTX,
+        .name = hd_format(arena, "%s", options->name),
+        .triple = "nvptx64-nvidia-cuda",
+        .cpu = gpu->name,
+        .tune_cpu = gpu->name,
+        .features = hd_format(arena, "+ptx%u", ptx),
+        .width = options->width,
+        .codegen_level = options->codegen_level,
+        .sm = gpu->sm,
+        .ptx = ptx,
+    };
+    return target;
 }
 
 const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
                                   const HdTargetOptions *options)
 {
     if (!check_options(diagnostics, options))
+        return NULL;
+    if (hd_gpu_number(options->cpu))
+        return resolve_gpu(arena, diagnostics, options);
+    if (options->tune_cpu && !cpu_features(diagnostics, options->tune_cpu))
         return NULL;
     HdX86Features set = cpu_features(diagnostics, options->cpu);
     if (set && options->features)
@@ -139,8 +195,32 @@ const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
     return target;
 }
 
+const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
+                               const char *features)
+{
+    HdX86Features set = hd_x86_cpu_features(cpu);
+    while (*features) {
+        size_t length = strcspn(features, ",");
+        HdX86Features feature = length ? hd_x86_find_feature(features + 1, length - 1) : 0;
+        set = *features == '+' ? hd_x86_add(set, feature) : hd_x86_remove(set, feature);
+        features += length + (features[length] == ',');
+    }
+    HdTarget *varied = hd_new(arena, HdTarget);
+    *varied = *target;
+    varied->features = set ? feature_list(arena, set) : "";
+    return varied;
+}
+
+const char *hd_target_cpu(const HdTarget *target)
+{
+    return target->tune_cpu;
+}
+
 bool hd_target_has(const HdTarget *target, const char *feature)
 {
+    unsigned sm = hd_gpu_number(feature);
+    if (target->architecture == HD_ARCH_NVPTX && (sm || !strcmp(feature, "nvptx")))
+        return sm <= target->sm;
     return list_has(target->features, feature);
 }
 
@@ -160,5 +240,5 @@ const char *hd_target_missing_feature(const HdTarget *target)
 
 bool hd_target_runs_here(const HdTarget *target)
 {
-    return !hd_target_missing_feature(target);
+    return target->architecture == HD_ARCH_X86 && !hd_target_missing_feature(target);
 }

@@ -5,19 +5,31 @@
 #include "base/diagnostics.h"
 #include "heddle/heddle.h" /* declares hd_target_has */
 
+/* Heddle has no back end for HD_ARCH_OTHER, which only an implied target can be. */
+typedef enum HdArchitecture { HD_ARCH_X86, HD_ARCH_NVPTX, HD_ARCH_OTHER } HdArchitecture;
+
+enum { HD_WARP_WIDTH = 32 };
+
 struct HdTarget {
+    HdArchitecture architecture;
+    bool is_implied; /* by a module's own triple; its functions then keep their attributes */
     const char *name;
     const char *triple;
-    const char *cpu;      /* the architecture's baseline, so that it adds nothing to `features` */
+    const char *cpu;      /* a GPU, or the baseline of x86-64, which adds nothing to `features` */
     const char *tune_cpu; /* whose costs LLVM uses */
     const char *features; /* "+a,+b": every feature that the code may use */
     unsigned width;       /* lanes in a gang */
     unsigned codegen_level;
+    unsigned sm, ptx; /* of NVPTX, as in target/nvptx.h; `ptx` is the least that is written */
 };
 
 /* Checks a policy's choices and works out the features. Returns NULL after reporting an error. */
 const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
                                   const HdTargetOptions *options);
+
+/* An x86 target with a known CPU's features, changed by those in the list that Heddle knows. */
+const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
+                               const char *features);
 
 /* Bits in the widest vector register that holds floats. */
 unsigned hd_target_vector_bits(const HdTarget *target);

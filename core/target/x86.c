@@ -120,6 +120,19 @@ static const struct {
     {"znver5", ICE_LAKE | F(AVX512BF16) | F(AVXVNNI)},
 };
 
+/* The others that compilers write into function attributes, with a space on either side of each. */
+static const char other_features[] =
+    " adx aes amx-avx512 amx-bf16 amx-complex amx-fp16 amx-fp8 amx-int8 amx-movrs amx-tf32"
+    " amx-tile avx10.1 avx10.1-512 avx10.2 avx10.2-512 avx512vp2intersect avxifma avxneconvert"
+    " avxvnniint16 avxvnniint8 ccmp cf cldemote clflushopt clwb clzero cmov cmpccxadd crc32 cx8"
+    " egpr enqcmd ermsb evex512 fast-gather fma4 fsgsbase fsrm fxsr harden-sls-ijmp harden-sls-ret"
+    " hreset inline-asm-use-gpr32 invpcid kl lvi-cfi lvi-load-hardening lwp mmx movdir64b movdiri"
+    " movrs mwaitx ndd nf nopl pclmul pconfig pku ppx prefer-no-gather prefer-no-scatter prefetchi"
+    " prfchw ptwrite push2pop2 raoint rdpid rdpru rdseed retpoline retpoline-external-thunk"
+    " retpoline-indirect-branches retpoline-indirect-calls rtm sahf serialize seses sgx sha sha512"
+    " shstk sm3 sm4 sse-unaligned-mem sse4a tbm tsxldtrk uintr usermsr vaes vpclmulqdq vzeroupper"
+    " waitpkg wbnoinvd widekl x87 xop xsave xsavec xsaveopt xsaves zu ";
+
 const char *hd_x86_feature_name(unsigned bit)
 {
     return bit < HD_COUNT(features) ? features[bit].name : NULL;
@@ -131,6 +144,14 @@ HdX86Features hd_x86_find_feature(const char *name, size_t length)
         if (strlen(features[bit].name) == length && !memcmp(features[bit].name, name, length))
             return (HdX86Features)1 << bit;
     return 0;
+}
+
+bool hd_x86_is_safe_feature(const char *name, size_t length)
+{
+    for (const char *at = other_features + 1; *at; at += strcspn(at, " ") + 1)
+        if (strcspn(at, " ") == length && !memcmp(at, name, length))
+            return true;
+    return hd_x86_find_feature(name, length) != 0;
 }
 
 HdX86Features hd_x86_cpu_features(const char *cpu)

@@ -15,6 +15,9 @@ HdX86Features hd_x86_find_feature(const char *name, size_t length);
 /* 0 for an unknown name. */
 HdX86Features hd_x86_cpu_features(const char *cpu);
 
+/* Whether LLVM knows a feature, and 64-bit code may turn it on or off. Most have no bit. */
+bool hd_x86_is_safe_feature(const char *name, size_t length);
+
 /* Adds features, and those that they need. */
 HdX86Features hd_x86_add(HdX86Features set, HdX86Features added);
 /* Removes features, and those that need them. */

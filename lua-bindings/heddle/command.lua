@@ -4,13 +4,16 @@ local arguments = require "heddle.arguments"
 local check = require "heddle.check"
 local flags = require "heddle.flags"
 local native = require "heddle.native"
+local pass_list = require "heddle.pass_list"
 local scripts = require "heddle.scripts"
 
 local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
 local STANDARD_STREAM = "-"
+local OUTPUT_KINDS = { ll = "ir", bc = "bitcode", o = "object", s = "assembly", ptx = "assembly" }
 local USAGE = [[
-usage: heddle FILE [FLAG...]       compile an ISPC source; - is standard input
-       heddle run SCRIPT [ARG...]  run a Lua script, which can require "heddle"
+usage: heddle FILE [IR...] [FLAG...]  compile an ISPC source; - is standard input
+       heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
+       heddle run SCRIPT [ARG...]     run a Lua script, which can require "heddle"
 
 ]]
 
@@ -62,31 +65,94 @@ local function check_outputs(settings)
   if settings.output and settings.output == settings.header then
     check.fail("'-o' and '-h' both name '%s'", settings.output)
   end
-  local file = settings.file
-  if file ~= STANDARD_STREAM and (file == settings.output or file == settings.header) then
-    check.fail("the output would overwrite the source '%s'", file)
+  for _, input in ipairs { settings, table.unpack(settings.link or {}) } do
+    local file = input.file
+    if file ~= STANDARD_STREAM and (file == settings.output or file == settings.header) then
+      check.fail("the output would overwrite the source '%s'", file)
+    end
+  end
+end
+
+--- The first file becomes the module, and the others are linked into it.
+---@param settings heddle.Settings
+---@param files string[]
+---@param is_opt boolean
+local function set_inputs(settings, files, is_opt)
+  local inputs = {}
+  for i, file in ipairs(files) do
+    inputs[i] = { file = file, is_ir = is_opt and file:sub(-5) ~= ".ispc" }
+    if i > 1 and file == STANDARD_STREAM then
+      check.fail("only the first input can be standard input")
+    elseif i > 1 and not is_opt and not Unit.is_ir(inputs[i]) then
+      check.fail("give one source file, not both '%s' and '%s'", files[1], file)
+    end
+  end
+  for _, file in ipairs(settings.libraries or {}) do
+    inputs[#inputs + 1] = { file = file, is_ir = true, only_needed = true }
+  end
+  settings.file, settings.is_ir = files[1], table.remove(inputs, 1).is_ir
+  settings.link = inputs[1] and inputs
+end
+
+---@param settings heddle.Settings
+---@param is_opt boolean
+local function choose_pipeline(settings, is_opt)
+  local has_level = settings.is_unoptimized ~= nil
+  if settings.passes and (settings.pipeline or settings.is_unoptimized == false) then
+    check.fail("'--passes' cannot be combined with '--pipeline' or a level of optimization")
+  elseif settings.passes or (is_opt and not settings.pipeline and not has_level) then
+    settings.pipeline = pass_list(settings.passes or "")
+  end
+  if settings.is_unoptimized then
+    settings.pipeline, settings.codegen_level = settings.pipeline or "debug", 0
   end
 end
 
 ---@param words string[]
+---@param is_opt? boolean
 ---@return heddle.Settings
-local function prepare_compile(words)
+local function prepare_compile(words, is_opt)
   local settings = {} ---@type heddle.Settings
   local files = arguments.parse(flags, words, settings)
   if settings.show then
     return settings
   elseif #files == 0 then
     check.fail("no source file was given")
-  elseif #files > 1 then
-    check.fail("give one source file, not both '%s' and '%s'", files[1], files[2])
   end
-  settings.file = files[1]
-  if settings.is_unoptimized then
-    settings.pipeline, settings.codegen_level = settings.pipeline or "debug", 0
-  end
+  set_inputs(settings, files, is_opt or false)
   check_machine(settings)
+  choose_pipeline(settings, is_opt or false)
+  if is_opt and not settings.header then
+    settings.output = settings.output or STANDARD_STREAM
+  end
+  local suffix = settings.output and settings.output:match("%.(%w+)$")
+  settings.wants_ptx = suffix == "ptx" and not settings.emit
+  if is_opt or settings.wants_ptx then
+    settings.emit = settings.emit or OUTPUT_KINDS[suffix] or "ir"
+  end
   check_outputs(settings)
   return settings
+end
+
+---@param words string[]
+---@return heddle.Settings
+local function prepare_opt(words)
+  return prepare_compile(table.move(words, 2, #words, 1, {}), true)
+end
+
+---@param context heddle.native.Context
+---@param settings heddle.Settings
+---@param kinds heddle.Output[]
+---@return table<heddle.Output, string>?
+local function translate(context, settings, kinds)
+  if not settings.wants_ptx then
+    return Unit.translate(context, settings, kinds)
+  end
+  local unit, module = Unit.open(context, settings)
+  if unit and not unit.target:has("nvptx") then
+    check.fail("'%s' names PTX, which needs IR for NVPTX or '--target=nvptx'", settings.output)
+  end
+  return unit and module and unit:finish(module, kinds)
 end
 
 --- Nothing is written until every output has been made.
@@ -101,7 +167,7 @@ local function write_outputs(context, settings)
   if settings.header then
     kinds[#kinds + 1], paths[#paths + 1] = "header", settings.header
   end
-  local outputs = Unit.new(context, settings):translate(kinds)
+  local outputs = translate(context, settings, kinds)
   if not outputs then
     return false
   elseif #kinds == 0 and not settings.hide_warnings then
@@ -131,7 +197,8 @@ local function execute_compile(settings)
     if not source then
       check.fail("cannot read standard input: %s", problem)
     end
-    settings.file, settings.name, settings.source = nil, "<stdin>", source
+    settings.file, settings.name = nil, "<stdin>"
+    settings[settings.is_ir and "ir" or "source"] = source
   end
   local context <close> = native.context(settings)
   local succeeded = write_outputs(context, settings)
@@ -176,7 +243,10 @@ end
 local compile = { prepare = prepare_compile, execute = execute_compile }
 
 ---@type table<string, heddle.Command>
-local subcommands = { run = { prepare = prepare_run, execute = execute_run } }
+local subcommands = {
+  opt = { prepare = prepare_opt, execute = execute_compile },
+  run = { prepare = prepare_run, execute = execute_run },
+}
 
 ---@param words string[] with the command's own name at index 0
 ---@return integer status

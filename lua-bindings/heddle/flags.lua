@@ -7,6 +7,9 @@ local scripts = require "heddle.scripts"
 ---@field header? string
 ---@field emit? heddle.Output
 ---@field is_unoptimized? boolean
+---@field passes? string
+---@field libraries? string[]
+---@field wants_ptx? boolean
 ---@field show? "help"|"version"
 
 --- ISPC's name for an instruction set, and the stock policy for it.
@@ -80,14 +83,18 @@ return {
   { "-I", value = "FOLDER", joined = true, apply = append_to("include_paths"),
     help = "Search here for #include" },
   { "--target", value = "TARGET", apply = set_target,
-    help = "sse4, avx2, avx512, host (the default), or as in avx2-i32x16" },
+    help = "sse4, avx2, avx512, host (the default), nvptx, or as in avx2-i32x16" },
   { "--cpu", "--device", value = "CPU", field = "cpu",
     help = "Use this CPU's instructions and costs" },
   { "--arch", value = "x86-64", apply = check_architecture, help = "The only architecture" },
   { "--pic", "--PIC", help = "Make position-independent code, as is always done" },
   { "-O0", field = "is_unoptimized", help = "Do not optimize: use the debug pipeline" },
   { "-O1", "-O2", "-O3", apply = optimize, help = "Use the policy's pipeline (the default)" },
-  { "--pipeline", value = "PIPELINE", field = "pipeline", help = "debug, release or a Lua file" },
+  { "--pipeline", value = "PIPELINE", field = "pipeline", help = "debug, release, nvptx or a Lua file" },
+  { "--passes", value = "PASS,...", field = "passes",
+    help = "Run just these, Heddle's or LLVM's, in place of a pipeline" },
+  { "--link-needed", value = "FILE", apply = append_to("libraries"),
+    help = "Link what the inputs refer to from this .ll or .bc file" },
   { "--policy", value = "POLICY", field = "policy", help = "A stock target's name or a Lua file" },
   { "--reflect", value = "KEY=N,...", apply = add_reflect,
     help = 'Answer __nvvm_reflect("KEY") with N' },

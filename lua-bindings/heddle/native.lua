@@ -15,6 +15,9 @@
 
 ---@class heddle.native.Context
 ---@field diagnostics fun(self): heddle.Diagnostic[]
+---@field clear_diagnostics fun(self)
+---@field read fun(self, name: string, bytes: string?): heddle.native.Module?
+---@field close fun(self)
 ---@field write_file fun(self, path: string, bytes: string): boolean
 ---@field target fun(self, policy: heddle.Policy): heddle.native.Target?
 
@@ -27,11 +30,18 @@
 
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean
+---@field cpu fun(self): string
 ---@field runs_here fun(self): boolean
 ---@field preprocess fun(self, source: heddle.native.Source): string?
 ---@field module fun(self, source: heddle.native.Source): heddle.native.Module?
 
 ---@class heddle.native.Module
+---@field target fun(self): heddle.native.Target
+---@field set_target fun(self, target: heddle.native.Target): boolean
+---@field link fun(self, other: heddle.native.Module, only_needed: boolean?): boolean
+---@field link_ir fun(self, name: string, bytes: string?, only_needed: boolean?): boolean
+---@field clone fun(self): heddle.native.Module?
+---@field close fun(self)
 ---@field run_pass fun(self, name: string, settings: table, reflect: table): boolean, boolean
 ---@field run_llvm fun(self, pipeline: string): boolean
 ---@field emit fun(self, kind: heddle.Output): string?

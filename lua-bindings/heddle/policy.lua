@@ -82,6 +82,13 @@ local function flatten(reference, depth)
   return extend(base or {}, layer)
 end
 
+--- Whether a request says which machine it is for.
+---@param request heddle.Request
+---@return boolean
+function policies.names_machine(request)
+  return (request.target or request.cpu or flatten(request.policy or {}, 0).cpu) ~= nil
+end
+
 --- Returns the policy that a request asks for, flat and complete, in a table of its own.
 ---@param request heddle.Request
 ---@return heddle.Policy
@@ -102,6 +109,8 @@ function policies.resolve(request)
     codegen_level = request.codegen_level,
     pipeline = request.pipeline,
   })
+  local sm = policy.cpu:match("^sm_(%d%d?%d?)$")
+  policy.reflect = tables.merge({ __CUDA_ARCH = sm and tonumber(sm) * 10 }, policy.reflect)
   if not policy.width then
     check.fail("a policy that names a CPU must give a width, or extend a policy that does")
   end
@@ -142,6 +151,9 @@ end
 ---@param cpu string
 ---@return string
 function policies.best_for(cpu)
+  if cpu:find("^sm_") then
+    return "nvptx"
+  end
   local context <close> = native.context {}
   for _, name in ipairs(BEST_FIRST) do
     local _, missing = describe(context, policies.resolve { target = name, cpu = cpu })

@@ -1,15 +1,23 @@
--- One source on its way through the compiler, for the Lua API and the command alike. A step that
+-- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
 local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
+local tables = require "heddle.tables"
 
 ---@alias heddle.Output "object"|"assembly"|"ir"|"bitcode"|"header"|"preprocessed"
 
---- What to compile and how. A unit's has been checked, and its `defines` are a list.
----@class heddle.Request
+--- A kernel or some IR.
+---@class heddle.Input
 ---@field source? string
----@field file? string
+---@field ir? string text or bitcode
+---@field file? string IR if it ends in .ll or .bc, and otherwise a kernel
 ---@field name? string
+---@field only_needed? boolean link only what the module refers to
+---@field is_ir? boolean of a file, whatever its name
+
+--- What to compile and how. A unit's has been checked, and its `defines` are a list.
+---@class heddle.Request: heddle.Input
+---@field link? heddle.Input[]
 ---@field defines? table
 ---@field include_paths? string[]
 ---@field target? string|heddle.Policy
@@ -28,6 +36,7 @@ local policies = require "heddle.policy"
 ---@field policy heddle.Policy
 ---@field pipeline heddle.Pipeline
 ---@field target heddle.native.Target
+---@field is_implied? boolean the target is that of the IR
 local Unit = {}
 Unit.__index = Unit
 
@@ -45,30 +54,124 @@ function Unit.new(context, request)
   }, Unit)
 end
 
+--- For IR that was given no target: the policy follows the module, and only guides the passes.
 ---@param request heddle.Request
+---@param module heddle.native.Module
+---@return heddle.Unit
+local function imply(request, module)
+  local target = module:target()
+  local base = target:has("nvptx") and { extends = "nvptx", cpu = target:cpu() }
+    or { name = "generic", cpu = "x86-64", width = 4 }
+  local policy = policies.resolve(tables.merge(request, { target = base }))
+  if request.width or request.codegen_level or policy.features or policy.tune_cpu then
+    error("a width, a codegen level or a CPU's features need a target to go with the IR", 0)
+  end
+  return setmetatable({
+    request = request,
+    policy = policy,
+    pipeline = pipelines.load(policy.pipeline),
+    target = target,
+    is_implied = true,
+  }, Unit)
+end
+
+--- The unit for a module that has been linked since, which may have given it a triple.
+---@param module heddle.native.Module
+---@return heddle.Unit
+function Unit:follow(module)
+  return self.is_implied and imply(self.request, module) or self
+end
+
+---@param input heddle.Input
+---@return boolean
+function Unit.is_ir(input)
+  local suffix = (input.file or ""):sub(-3)
+  return input.ir ~= nil or input.is_ir or suffix == ".ll" or suffix == ".bc"
+end
+
+---@param input heddle.Input
+---@return string
+local function name_of(input)
+  return input.file or input.name or (input.ir and "<ir>" or "<source>")
+end
+
+---@param input heddle.Input
 ---@param is_whole_program boolean
 ---@return heddle.native.Source
-local function source_of(request, is_whole_program)
+function Unit:source(input, is_whole_program)
   return {
-    name = request.file or request.name or "<source>",
-    text = request.source,
-    defines = request.defines or {},
-    include_paths = request.include_paths or {},
+    name = name_of(input),
+    text = input.source,
+    defines = self.request.defines or {},
+    include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,
   }
 end
 
---- Returns the bytes of each kind of output, or none of them. "preprocessed" must stand alone.
+---@param module heddle.native.Module
+---@param input heddle.Input
+---@return boolean succeeded
+function Unit:link(module, input)
+  if Unit.is_ir(input) then
+    return module:link_ir(name_of(input), input.ir, input.only_needed)
+  end
+  local other = self.target:module(self:source(input, false))
+  if not other then
+    return false
+  end
+  local succeeded = module:link(other, input.only_needed)
+  other:close()
+  return succeeded
+end
+
+---@param request heddle.Request
+---@return boolean
+local function is_all_ir(request)
+  for _, input in ipairs(request.link or {}) do
+    if not Unit.is_ir(input) then
+      return false
+    end
+  end
+  return Unit.is_ir(request)
+end
+
+--- Reads the request's inputs and links them.
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@param is_whole_program? boolean nothing will be linked with it afterwards
+---@return heddle.Unit?
+---@return heddle.native.Module?
+function Unit.open(context, request, is_whole_program)
+  local unit, module
+  if is_all_ir(request) and not policies.names_machine(request) then
+    module = context:read(name_of(request), request.ir)
+    unit = module and imply(request, module)
+  elseif Unit.is_ir(request) then
+    unit, module = Unit.new(context, request), context:read(name_of(request), request.ir)
+    module = module and module:set_target(unit.target) and module or nil
+  else
+    unit = Unit.new(context, request)
+    module =
+      unit.target:module(unit:source(request, is_whole_program and not request.link or false))
+  end
+  if not (unit and module) then
+    return nil
+  end
+  for _, input in ipairs(request.link or {}) do
+    if not unit:link(module, input) then
+      return nil
+    end
+  end
+  return request.link and unit:follow(module) or unit, module
+end
+
+--- Runs the pipeline, and returns the bytes of each kind of output, or none of them.
+---@param module heddle.native.Module
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
-function Unit:translate(kinds)
-  if kinds[1] == "preprocessed" then
-    local text = self.target:preprocess(source_of(self.request, false))
-    return text and { preprocessed = text }
-  end
-  local module = self.target:module(source_of(self.request, false))
+function Unit:finish(module, kinds)
   local needs_passes = not (#kinds == 1 and kinds[1] == "header")
-  if not module or (needs_passes and not pipelines.run(self, module)) then
+  if needs_passes and not pipelines.run(self, module) then
     return nil
   end
   local outputs = {}
@@ -81,11 +184,30 @@ function Unit:translate(kinds)
   return outputs
 end
 
+--- Opens and finishes. "preprocessed" must stand alone.
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@param kinds heddle.Output[]
+---@return table<heddle.Output, string>?
+function Unit.translate(context, request, kinds)
+  if kinds[1] ~= "preprocessed" then
+    local unit, module = Unit.open(context, request)
+    return unit and module and unit:finish(module, kinds)
+  elseif Unit.is_ir(request) or request.link then
+    error("only one kernel source can be preprocessed", 0)
+  end
+  local unit = Unit.new(context, request)
+  local text = unit.target:preprocess(unit:source(request, false))
+  return text and { preprocessed = text }
+end
+
+---@param context heddle.native.Context
+---@param request heddle.Request
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
-function Unit:load()
-  local module = self.target:module(source_of(self.request, true))
-  if module and pipelines.run(self, module) then
+function Unit.load(context, request)
+  local unit, module = Unit.open(context, request, true)
+  if unit and module and pipelines.run(unit, module) then
     return module:load()
   end
 end

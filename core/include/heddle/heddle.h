@@ -68,6 +68,8 @@ void hd_context_destroy(HdContext *context);
 
 /* All that has been reported, oldest first. The array moves when more is reported. */
 const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count);
+/* Empties that list, so that the same fault is reported again. Not for use in a callback. */
+void hd_context_clear_diagnostics(HdContext *context);
 /* Adds a diagnostic of the caller's own. `file` may be NULL and `line` 0. */
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message);
@@ -83,10 +85,12 @@ typedef struct HdTargetOptions {
     /* Shown in messages, and part of mangled names. Letters, digits and "_.-". */
     const char *name;
     /* Gives the instruction set: LLVM's name for an x86-64 CPU, such as "x86-64-v3", "haswell" or
-     * "znver4", or "host" for whatever this machine's feature bits allow. */
+     * "znver4", or "host" for whatever this machine's feature bits allow. A name such as "sm_80"
+     * is an NVIDIA GPU's, and makes the target NVPTX. */
     const char *cpu;
     /* NULL, or changes to the CPU's features, such as "+fma,-avx512f". Adding one adds those that
-     * it needs, and removing one removes those that need it. */
+     * it needs, and removing one removes those that need it. For a GPU, one such as "+ptx80"
+     * asks for at least that version of PTX. */
     const char *features;
     /* Whose costs guide code generation: a name as for `cpu`, or NULL for `cpu` itself. */
     const char *tune_cpu;
@@ -96,8 +100,12 @@ typedef struct HdTargetOptions {
 
 /* Fails on a name or number that is not known or is out of range. */
 const HdTarget *hd_target_create(HdContext *context, const HdTargetOptions *options);
-/* Whether code for the target may use a feature. `feature` is LLVM's name, such as "avx512f". */
+/* Whether code for the target may use a feature. `feature` is LLVM's name, such as "avx512f".
+ * A GPU has "nvptx", and "sm_N" for each N up to its own. */
 bool hd_target_has(const HdTarget *target, const char *feature);
+/* The CPU or GPU whose costs it uses. "" for IR of an architecture that Heddle has no back end for.
+ */
+const char *hd_target_cpu(const HdTarget *target);
 /* Whether this machine has every feature that code for the target may use. */
 bool hd_target_runs_here(const HdTarget *target);
 
@@ -125,6 +133,31 @@ bool hd_source_preprocess(HdContext *context, const HdTarget *target, const HdSo
 /* Checks the source and turns it into gang IR, which passes must lower before it can become
  * machine code. Once a pass has failed on a module, every later step on it fails. */
 HdModule *hd_module_create(HdContext *context, const HdTarget *target, const HdSource *source);
+
+/* Reads and verifies LLVM IR, as text or bitcode. If `bytes.data` is NULL, the file `name` is read.
+ * Its triple, layout and function attributes imply its target. IR of any triple can go through
+ * passes, and IR with none becomes x86-64 code. Damaged bitcode can crash LLVM's reader. */
+HdModule *hd_module_read(HdContext *context, const char *name, HdBytes bytes);
+const HdTarget *hd_module_target(const HdModule *module);
+/* Makes every function of a module that was read use the target's instructions. Fails if the
+ * module's triple or layout is for another kind of machine. */
+bool hd_module_set_target(HdModule *module, const HdTarget *target);
+
+typedef enum HdLinkMode {
+    HD_LINK_ALL,   /* every definition; a name that both modules define is an error */
+    HD_LINK_NEEDED /* only what the module lacks and refers to, which becomes private to it */
+} HdLinkMode;
+
+/* Adds a copy of another module of the same context. If the two disagree on a name's type or on the
+ * triple, it fails and changes nothing. */
+bool hd_module_link(HdModule *module, HdModule *other, HdLinkMode mode);
+/* The same for IR, given as to hd_module_read. Of bitcode, only what is needed is decoded. */
+bool hd_module_link_ir(HdModule *module, const char *name, HdBytes bytes, HdLinkMode mode);
+
+/* An independent copy, in the same context. */
+HdModule *hd_module_clone(HdModule *module);
+/* Frees a module's IR before its context does. Accepts NULL. */
+void hd_module_destroy(HdModule *module);
 
 /* ---- Passes ---------------------------------------------------------------------------------- */
 
@@ -172,7 +205,7 @@ bool hd_module_run_llvm(HdModule *module, const char *pipeline);
 
 typedef enum HdOutput {
     HD_OUTPUT_OBJECT,   /* ELF; position-independent, so it links into any program or library */
-    HD_OUTPUT_ASSEMBLY, /* the same code as text */
+    HD_OUTPUT_ASSEMBLY, /* the same code as text; for NVPTX it is PTX, and there is no object */
     HD_OUTPUT_IR,       /* LLVM's text form of the module as it stands */
     HD_OUTPUT_BITCODE,  /* its binary form */
     HD_OUTPUT_HEADER    /* the exports and their types, for C and C++; needs no pass to have run */
@@ -238,7 +271,7 @@ typedef struct HdExport {
     /* The function itself: cast this to the type that the header declares. */
     void (*address)(void);
     /* Calls it with one value for each parameter, unchecked, and stores any result. This is how a
-     * binding calls any export alike. NULL if a struct or a short vector is passed by value. */
+     * binding calls any export alike. NULL if an HdValue cannot hold an argument or the result. */
     void (*call)(const HdValue *arguments, HdValue *result);
 } HdExport;
 
@@ -248,7 +281,8 @@ typedef struct HdExport {
 HdProgram *hd_program_load(HdModule *module);
 /* Frees the code and its exports; no call may be running. Accepts NULL. */
 void hd_program_destroy(HdProgram *program);
-/* In the order of their first declarations. */
+/* In the order of their first declarations. The functions that linked or read IR makes visible are
+ * among them; their integers are signed unless marked zeroext, and their pointers are to void. */
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
 
 #ifdef __cplusplus

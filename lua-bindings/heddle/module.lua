@@ -1,0 +1,143 @@
+-- A module that a script takes through the steps itself. Each step returns its result and the
+-- diagnostics of that step alone, or nil and those.
+local check = require "heddle.check"
+local diagnostics_of = require "heddle.diagnostics"
+local new_program = require "heddle.program"
+local pass_list = require "heddle.pass_list"
+local pipelines = require "heddle.pipeline"
+local policies = require "heddle.policy"
+local requests = require "heddle.request"
+local scripts = require "heddle.scripts"
+local tables = require "heddle.tables"
+
+--- A module and its clones, which share a context.
+---@class heddle.Family
+---@field context heddle.native.Context
+---@field open integer how many have not been closed
+---@field is_busy boolean
+
+---@class heddle.Module
+---@field package family heddle.Family
+---@field package unit heddle.Unit
+---@field package handle heddle.native.Module? nil once closed
+local Module = { __name = "heddle.module" }
+Module.__index = Module
+
+---@param family heddle.Family
+---@param unit heddle.Unit
+---@param handle heddle.native.Module
+---@return heddle.Module
+local function join(family, unit, handle)
+  family.open = family.open + 1
+  return setmetatable({ family = family, unit = unit, handle = handle }, Module)
+end
+
+---@param self any
+---@param method string
+local function check_idle(self, method)
+  if getmetatable(self) ~= Module then
+    check.fail("call it as module:%s(...), with a colon", method)
+  elseif self.family.is_busy then
+    check.fail("module:%s cannot be called while a step runs on the module or a clone", method)
+  end
+end
+
+local Step = {}
+
+function Step:__close()
+  self.family.is_busy = false
+end
+
+--- Makes a method of a function that returns one result.
+---@param method string
+---@param work fun(self: heddle.Module, handle: heddle.native.Module, ...): any
+---@return function
+local function step(method, work)
+  return function(self, ...)
+    check_idle(self, method)
+    local family, handle = self.family, self.handle or check.fail("the module is closed")
+    local _ <close> = setmetatable({ family = family }, Step)
+    family.is_busy = true
+    family.context:clear_diagnostics()
+    return work(self, handle, ...) or nil, diagnostics_of(family.context)
+  end
+end
+
+--- Adds IR or a kernel, given as in `options.link`.
+---@type fun(self: heddle.Module, input: string|heddle.Input): true?, heddle.Diagnostic[]
+Module.link = step("link", function(self, handle, input)
+  local succeeded = self.unit:link(handle, requests.check_input(input, "the input"))
+  self.unit = self.unit:follow(handle)
+  return succeeded
+end)
+
+---@param reference any
+---@return heddle.Pipeline
+local function to_pipeline(reference)
+  if type(reference) == "table" and not getmetatable(reference) then
+    return pass_list(table.concat(check.strings(reference, "the passes"), ","))
+  elseif type(reference) == "string" and not scripts.is_path(reference) then
+    if not package.preload["heddle.pipelines." .. reference] then
+      return pass_list(check.string(reference, "the passes"))
+    end
+  end
+  return pipelines.load(policies.fields.pipeline(reference, "the pipeline"))
+end
+
+--- Runs a pipeline or a list of passes; with neither, the policy's pipeline.
+---@type fun(self: heddle.Module, pipeline: any, options: table?): true?, heddle.Diagnostic[]
+Module.run = step("run", function(self, handle, pipeline, options)
+  options = check.fields(requests.run_fields)(options or {}, "options")
+  local unit = self.unit
+  if type(unit.request.reflect) == "table" and type(options.reflect) == "table" then
+    options.reflect = tables.merge(unit.request.reflect, options.reflect)
+  end
+  return pipelines.run(
+    tables.merge(unit, {
+      request = tables.merge(unit.request, options),
+      pipeline = pipeline ~= nil and to_pipeline(pipeline) or nil,
+    }),
+    handle
+  )
+end)
+
+local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header")
+
+---@type fun(self: heddle.Module, kind: heddle.Output): string?, heddle.Diagnostic[]
+Module.emit = step("emit", function(_, handle, kind)
+  return handle:emit(check_output(kind, "the kind of output"))
+end)
+
+---@type fun(self: heddle.Module): heddle.Program?, heddle.Diagnostic[]
+Module.load = step("load", function(_, handle)
+  return new_program(handle:load())
+end)
+
+---@type fun(self: heddle.Module): heddle.Module?, heddle.Diagnostic[]
+Module.clone = step("clone", function(self, handle)
+  local copy = handle:clone()
+  return copy and join(self.family, self.unit, copy)
+end)
+
+--- Frees the module; its clones and programs live on. Closing twice does no harm.
+function Module:close()
+  check_idle(self, "close")
+  local family, handle = self.family, self.handle
+  if handle then
+    handle:close()
+    self.handle, family.open = nil, family.open - 1
+    if family.open == 0 then
+      family.context:close()
+    end
+  end
+end
+Module.__close = Module.close
+
+--- The module takes over the context.
+---@param context heddle.native.Context
+---@param unit heddle.Unit
+---@param handle heddle.native.Module
+---@return heddle.Module
+return function(context, unit, handle)
+  return join({ context = context, open = 0, is_busy = false }, unit, handle)
+end

@@ -1,0 +1,97 @@
+-- Checks the options that a script gives to a compile.
+local check = require "heddle.check"
+local policies = require "heddle.policy"
+local tables = require "heddle.tables"
+
+local requests = {}
+
+--- A float's shortest usual spelling may lose bits.
+---@param value string|number
+---@return string
+local function macro_body(value)
+  local text = tostring(value)
+  return math.type(value) == "float" and tonumber(text) ~= value and ("%.17g"):format(value) or text
+end
+
+--- Turns { N = 4, FAST = true } into what follows each -D.
+---@type heddle.Checker
+local function check_defines(value, what)
+  local defines = {}
+  for _, name in ipairs(tables.sorted_keys(check.table(value, what))) do
+    local body, field = value[name], what .. "." .. check.string(name, "a key of " .. what)
+    if type(body) == "string" or type(body) == "number" then
+      defines[#defines + 1] = name .. "=" .. check.string(macro_body(body), field)
+    else
+      check.expect(type(body) == "boolean", body, field, "a string, a number or a boolean")
+      defines[#defines + 1] = body and name or nil
+    end
+  end
+  return defines
+end
+
+local input_fields = {
+  source = check.bytes,
+  ir = check.bytes,
+  file = check.string,
+  name = check.string,
+}
+
+---@param input heddle.Input
+---@param what string
+---@return any
+local function check_origin(input, what)
+  if (input.source and 1 or 0) + (input.ir and 1 or 0) + (input.file and 1 or 0) ~= 1 then
+    check.fail("%s must give either source or file or ir", what)
+  elseif input.file and input.name then
+    check.fail("%s.name names a source, so it cannot go with %s.file", what, what)
+  end
+  return input
+end
+
+local check_link = check.fields(tables.merge(input_fields, { only_needed = check.boolean }))
+
+--- What is linked: a file's path, or a table.
+---@type heddle.Checker
+function requests.check_input(value, what)
+  return check_origin(check_link(type(value) == "string" and { file = value } or value, what), what)
+end
+
+---@type heddle.Checker
+local function check_inputs(value, what)
+  local inputs = {}
+  for _ in pairs(check.table(value, what)) do
+    local i = #inputs + 1
+    inputs[i] = requests.check_input(value[i], ("%s[%d]"):format(what, i))
+  end
+  return inputs
+end
+
+--- The options that can also be given to one run of a pipeline.
+---@type table<string, heddle.Checker>
+requests.run_fields = { reflect = policies.fields.reflect }
+
+---@type table<string, heddle.Checker>
+requests.fields = tables.merge(input_fields, requests.run_fields, {
+  link = check_inputs,
+  defines = check_defines,
+  include_paths = check.strings,
+  target = policies.fields.extends,
+  policy = policies.fields.extends,
+  cpu = policies.fields.cpu,
+  width = policies.fields.width,
+  codegen_level = policies.fields.codegen_level,
+  pipeline = policies.fields.pipeline,
+  hide_warnings = check.boolean,
+  hide_performance_warnings = check.boolean,
+  warnings_are_errors = check.boolean,
+})
+
+---@param options any
+---@param more_fields? table<string, heddle.Checker>
+---@return table
+function requests.check(options, more_fields)
+  local fields = tables.merge(requests.fields, more_fields)
+  return check_origin(check.fields(fields)(options, "options"), "options")
+end
+
+return requests

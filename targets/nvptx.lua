@@ -1,0 +1,11 @@
+-- NVIDIA GPUs. The driver compiles PTX for the oldest of them on all the later ones.
+---@type heddle.Policy
+return {
+  name = "nvptx",
+  cpu = "sm_75",
+  requires = { "nvptx" },
+  width = 32,
+  pipeline = "nvptx",
+  -- What libdevice asks. __CUDA_ARCH follows the CPU: 750 for sm_75.
+  reflect = { __CUDA_FTZ = 0, __CUDA_PREC_SQRT = 1 },
+}
