@@ -6,6 +6,7 @@
 #include "driver/context.h"
 #include "driver/header.h"
 #include "passes/pass.h"
+#include "passes/reflect_queries.h"
 
 HdModule *hd_module_new(HdContext *context, const HdTarget *target)
 {
@@ -124,6 +125,38 @@ bool hd_module_run_llvm(HdModule *module, const char *pipeline)
 {
     module->has_failed = !hd_module_run(module, run_llvm, &(LlvmJob){module, pipeline});
     return !module->has_failed;
+}
+
+typedef struct KeysJob {
+    HdModule *module;
+    const char **keys;
+    size_t count;
+} KeysJob;
+
+static void list_keys(void *data)
+{
+    KeysJob *job = data;
+    HdContext *context = job->module->context;
+    HdArena scratch = {0};
+    HdQueries queries;
+    if (hd_reflect_queries(&scratch, &context->diagnostics, job->module->llvm, &queries)) {
+        job->keys = hd_new_array(&context->arena, const char *, queries.keys.count);
+        HD_EACH (i, queries.keys) {
+            const char *text = queries.keys.items[i]->text;
+            if (text)
+                job->keys[job->count++] =
+                    hd_intern(&context->arena, &context->names, text, strlen(text));
+        }
+    }
+    hd_arena_release(&scratch);
+}
+
+const char *const *hd_module_reflect_keys(HdModule *module, size_t *count)
+{
+    KeysJob job = {.module = module};
+    hd_module_run(module, list_keys, &job);
+    *count = job.count;
+    return job.keys;
 }
 
 typedef struct OutputJob {

@@ -10,6 +10,12 @@ unsigned hd_ir_lanes(LLVMTypeRef type)
     return LLVMGetTypeKind(type) == LLVMVectorTypeKind ? LLVMGetVectorSize(type) : 0;
 }
 
+bool hd_ir_is_aggregate(LLVMTypeRef type)
+{
+    return LLVMGetTypeKind(type) == LLVMStructTypeKind ||
+           LLVMGetTypeKind(type) == LLVMArrayTypeKind;
+}
+
 LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type)
 {
     return hd_ir_lanes(type) ? LLVMGetElementType(type) : type;

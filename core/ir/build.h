@@ -24,6 +24,8 @@ enum { HD_MAX_LANES = 256 };
 
 /* 0 for a type that is not a fixed vector. */
 unsigned hd_ir_lanes(LLVMTypeRef type);
+/* Whether a type is a struct or an array. */
+bool hd_ir_is_aggregate(LLVMTypeRef type);
 /* A vector's element type; any other type itself. */
 LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type);
 /* `scalar`, in a vector if `shape` is one. */

@@ -124,7 +124,8 @@ void hd_ir_isolate_invoke_results(HdArena *arena, LLVMBuilderRef builder, LLVMVa
     HD_LIST(LLVMBasicBlockRef) destinations = {0};
     HD_EACH_BLOCK (block, function) {
         LLVMValueRef invoke = LLVMIsAInvokeInst(LLVMGetBasicBlockTerminator(block));
-        if (!invoke || !hd_ir_lanes(LLVMTypeOf(invoke)))
+        if (!invoke ||
+            (!hd_ir_lanes(LLVMTypeOf(invoke)) && !hd_ir_is_aggregate(LLVMTypeOf(invoke))))
             continue;
         LLVMBasicBlockRef destination = LLVMGetNormalDest(invoke);
         LLVMBasicBlockRef edge =

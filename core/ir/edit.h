@@ -29,8 +29,8 @@ void hd_ir_reopen(LLVMBuilderRef builder, LLVMBasicBlockRef block);
  * block many times from top to bottom takes linear time. */
 LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instruction);
 
-/* Gives each invoke that returns a vector a normal destination of its own, without phis, where its
- * result can be used first. */
+/* Gives each invoke that returns a vector or an aggregate a normal destination of its own, without
+ * phis, where its result can be used first. */
 void hd_ir_isolate_invoke_results(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function);
 
 /* Each side is an empty block but for its jump, so build before that. Sides can be split again. */

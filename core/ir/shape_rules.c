@@ -1,4 +1,5 @@
 /* The shape of an arithmetic, cast, address or shuffle instruction, from those of its operands. */
+#include "ir/gep.h"
 #include "ir/shape_parts.h"
 
 typedef struct Rule {
@@ -184,27 +185,19 @@ static bool address(const Rule *rule, HdShape *shape)
 {
     LLVMTargetDataRef layout = rule->shapes->layout;
     LLVMTypeRef pointer = hd_ir_scalar_type(LLVMTypeOf(rule->instruction));
-    LLVMTypeRef type = LLVMGetGEPSourceElementType(rule->instruction);
     if (LLVMGetTypeKind(pointer) != LLVMPointerTypeKind ||
         LLVMSizeOfTypeInBits(layout, pointer) != 64)
         return false;
     *shape = operand(rule, 0, HD_WRAPPED);
-    for (int i = 1; i < LLVMGetNumOperands(rule->instruction); i++) {
-        if (!hd_range_bits(LLVMTypeOf(LLVMGetOperand(rule->instruction, i))))
-            return false;
-        HdShape step = operand(rule, i, HD_SIGNED);
-        if (i > 1 && LLVMGetTypeKind(type) == LLVMStructTypeKind) {
-            unsigned field = (unsigned)step.constant;
-            step.constant = (int64_t)LLVMOffsetOfElement(layout, type, field);
-            type = LLVMStructGetTypeAtIndex(type, field);
-        } else {
-            type = i > 1 ? LLVMGetElementType(type) : type;
-            if (LLVMGetTypeKind(type) == LLVMScalableVectorTypeKind)
+    for (HdGepStep step = {.gep = rule->instruction}; hd_ir_next_gep_step(layout, &step);) {
+        HdShape bytes = {.constant = step.bytes};
+        if (step.index) {
+            if (step.is_scalable || !hd_range_bits(LLVMTypeOf(step.index)))
                 return false;
-            hd_shape_scale(rule->shapes, &step, (int64_t)LLVMABISizeOfType(layout, type),
-                           rule->lanes);
+            bytes = operand(rule, (int)step.operand, HD_SIGNED);
+            hd_shape_scale(rule->shapes, &bytes, step.bytes, rule->lanes);
         }
-        if (!hd_shape_add(rule->shapes, shape, &step, rule->lanes))
+        if (!hd_shape_add(rule->shapes, shape, &bytes, rule->lanes))
             return false;
     }
     return true;

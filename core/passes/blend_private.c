@@ -4,6 +4,7 @@
  *
  * Run it after inlining and SROA, when references to locals have become their allocas. */
 #include "ir/edit.h"
+#include "ir/gep.h"
 #include "passes/pass.h"
 
 enum { OPTION_INDEXED };
@@ -53,25 +54,17 @@ static bool is_small(int64_t value)
 static Place follow_gep(LLVMTargetDataRef layout, Place place, LLVMValueRef gep)
 {
     const Place anywhere = {.pointer = gep, .stride = 1};
-    LLVMTypeRef type = LLVMGetGEPSourceElementType(gep);
-    for (int i = 1; i < LLVMGetNumOperands(gep); i++) {
-        LLVMValueRef index = LLVMIsAConstantInt(LLVMGetOperand(gep, i));
-        if (hd_ir_lanes(LLVMTypeOf(LLVMGetOperand(gep, i))))
+    for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(layout, &step);) {
+        if (step.is_scalable || hd_ir_lanes(LLVMTypeOf(LLVMGetOperand(gep, step.operand))))
             return anywhere;
-        int64_t count = index ? LLVMConstIntGetSExtValue(index) : 0;
-        if (i > 1 && LLVMGetTypeKind(type) == LLVMStructTypeKind) {
-            place.offset += (int64_t)LLVMOffsetOfElement(layout, type, (unsigned)count);
-            type = LLVMStructGetTypeAtIndex(type, (unsigned)count);
-            continue;
-        }
-        if (i > 1)
-            type = LLVMGetElementType(type);
-        int64_t size = (int64_t)LLVMABISizeOfType(layout, type);
-        if (!is_small(size) || !is_small(count) || !is_small(place.offset + count * size))
+        bool is_variable = step.index && !LLVMIsAConstantInt(step.index);
+        int64_t count = !step.index ? 1 : is_variable ? 0 : LLVMConstIntGetSExtValue(step.index);
+        if (!is_small(step.bytes) || !is_small(count) ||
+            !is_small(place.offset + count * step.bytes))
             return anywhere;
-        place.offset += count * size;
-        if (!index)
-            place.stride = common_divisor(place.stride, size);
+        place.offset += count * step.bytes;
+        if (is_variable)
+            place.stride = common_divisor(place.stride, step.bytes);
     }
     place.pointer = gep;
     return place;

@@ -14,6 +14,7 @@
     X(memory_warnings)                                                                             \
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
+    X(scalarize_phis)                                                                              \
     X(version_all_on)                                                                              \
     X(widen_masks)
 

@@ -2,213 +2,170 @@
  * dead: it may hold things that the target cannot compile, so this cannot wait for an optimiser.
  * No query or declaration is left, because LLVM's own pass would answer it differently. */
 #include <inttypes.h>
-#include <string.h>
 
-#include "ir/cfg.h"
 #include "ir/edit.h"
+#include "ir/fold.h"
 #include "passes/pass.h"
+#include "passes/reflect_queries.h"
 
-/* NULL unless the value is the address of a constant, NUL-terminated string. */
-static const char *constant_string(LLVMValueRef address)
+/* What one function has to fold. */
+typedef struct Batch {
+    LLVMValueRef function;
+    HD_LIST(HdReplacement) replacements;
+} Batch;
+
+typedef struct Reflector {
+    HdPassRun *run;
+    HdQueries queries;
+    LLVMTypeRef type;      /* of answers: the widest that a query returns */
+    LLVMValueRef *answers; /* by key index */
+    HD_LIST(Batch *) batches;
+    HdMap batch_of;
+} Reflector;
+
+static void replace_later(Reflector *reflector, LLVMValueRef instruction, LLVMValueRef value)
 {
-    if (!LLVMIsAGlobalVariable(address) || !LLVMIsGlobalConstant(address))
-        return NULL;
-    LLVMValueRef bytes = LLVMGetInitializer(address);
-    if (LLVMIsAConstantAggregateZero(bytes))
-        return "";
-    if (!LLVMIsAConstantDataArray(bytes) || !LLVMIsConstantString(bytes))
-        return NULL;
-    size_t size;
-    const char *text = LLVMGetAsString(bytes, &size);
-    return memchr(text, 0, size) ? text : NULL;
+    HdArena *arena = reflector->run->arena;
+    LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
+    Batch *batch = hd_map_get(&reflector->batch_of, function);
+    if (!batch) {
+        batch = hd_new(arena, Batch);
+        batch->function = function;
+        hd_map_put(arena, &reflector->batch_of, function, batch);
+        hd_push(arena, &reflector->batches, batch);
+    }
+    hd_push(arena, &batch->replacements, (HdReplacement){instruction, value});
 }
 
 /* NULL after reporting an error. */
-static LLVMValueRef answer(HdPassRun *run, LLVMValueRef call)
+static LLVMValueRef look_up(Reflector *reflector, const HdKey *key)
 {
-    LLVMTypeRef type = LLVMTypeOf(call);
-    if (LLVMGetTypeKind(type) != LLVMIntegerTypeKind) {
-        hd_pass_report(run, HD_SEVERITY_ERROR, call, "__nvvm_reflect must return an integer");
-        return NULL;
-    }
-    const char *key =
-        LLVMGetNumArgOperands(call) == 1 ? constant_string(LLVMGetOperand(call, 0)) : NULL;
-    if (!key) {
-        hd_pass_report(run, HD_SEVERITY_ERROR, call, "a reflect key must be a constant string");
-        return NULL;
-    }
+    const HdPassInput *input = reflector->run->input;
     int64_t value = 0;
-    if (run->input->reflect && !run->input->reflect(run->input->user, key, &value))
+    if (input->reflect && !input->reflect(input->user, key->text, &value))
         return NULL;
-    LLVMValueRef result = hd_ir_int(type, value);
-    if (LLVMConstIntGetSExtValue(result) != value) {
-        hd_pass_report(run, HD_SEVERITY_ERROR, call,
-                       "the value %" PRId64 " of reflect key '%s' does not fit in %u bits", value,
-                       key, LLVMGetIntTypeWidth(type));
-        return NULL;
-    }
-    return result;
-}
-
-/* A sweep over a function's blocks, in an order that puts definitions before their uses. */
-typedef struct Sweep {
-    HdPassRun *run;
-    const HdCfg *cfg;
-    bool *is_live;             /* by block index; settled for the blocks swept so far */
-    LLVMBasicBlockRef *chosen; /* likewise: the one successor that a folded branch kept */
-} Sweep;
-
-static bool may_flow(const Sweep *sweep, const HdBlock *from, const HdBlock *to)
-{
-    if (!from)
-        return false;
-    if (from->index >= to->index)
-        return true;
-    LLVMBasicBlockRef chosen = sweep->chosen[from->index];
-    return sweep->is_live[from->index] && (!chosen || chosen == to->ref);
-}
-
-static bool is_reached(const Sweep *sweep, const HdBlock *block)
-{
-    HD_EACH (i, block->predecessors) {
-        const HdBlock *from = block->predecessors.items[i];
-        if (!hd_block_dominates(block, from) && may_flow(sweep, from, block))
-            return true;
-    }
-    return block->index == 0;
-}
-
-static LLVMValueRef fold_phi(const Sweep *sweep, const HdBlock *block, LLVMValueRef phi)
-{
-    LLVMValueRef only = NULL;
-    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
-        if (!may_flow(sweep, hd_cfg_block(sweep->cfg, LLVMGetIncomingBlock(phi, i)), block))
-            continue;
-        LLVMValueRef value = LLVMGetIncomingValue(phi, i);
-        if (!LLVMIsConstant(value) || (only && only != value))
-            return NULL;
-        only = value;
-    }
-    return only;
-}
-
-/* The builder folds constants, so building an instruction again evaluates it. */
-static LLVMValueRef fold(LLVMBuilderRef builder, LLVMValueRef instruction)
-{
-    LLVMValueRef operands[3] = {0};
-    int count = LLVMGetNumOperands(instruction);
-    if (count > (int)HD_COUNT(operands))
-        return NULL;
-    for (int i = 0; i < count; i++)
-        operands[i] = LLVMGetOperand(instruction, i);
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    if (opcode == LLVMSelect && LLVMIsAConstantInt(operands[0]))
-        return operands[LLVMIsNull(operands[0]) ? 2 : 1];
-    for (int i = 0; i < count; i++)
-        if (!LLVMIsAConstantInt(operands[i]) && !LLVMIsAConstantFP(operands[i]))
-            return NULL;
-    hd_ir_position_before(builder, instruction);
-    if (opcode == LLVMICmp)
-        return LLVMBuildICmp(builder, LLVMGetICmpPredicate(instruction), operands[0], operands[1],
-                             "");
-    if (opcode == LLVMFCmp)
-        return LLVMBuildFCmp(builder, LLVMGetFCmpPredicate(instruction), operands[0], operands[1],
-                             "");
-    if (opcode == LLVMFreeze)
-        return operands[0];
-    if (LLVMIsACastInst(instruction))
-        return LLVMBuildCast(builder, opcode, operands[0], LLVMTypeOf(instruction), "");
-    if (LLVMIsABinaryOperator(instruction))
-        return LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
+    LLVMTypeRef type = LLVMTypeOf(key->query);
+    unsigned bits = LLVMGetIntTypeWidth(type);
+    bool fits = bits >= 64 || (value >= -(INT64_C(1) << (bits - 1)) && value >> bits <= 0);
+    if (fits)
+        return hd_ir_int(reflector->type, value);
+    hd_pass_report(reflector->run, HD_SEVERITY_ERROR, key->query,
+                   "the value %" PRId64 " of reflect key '%s' does not fit in %u bits", value,
+                   key->text, bits);
     return NULL;
 }
 
-/* Where a branch or switch on a constant goes; NULL for any other terminator. */
-static LLVMBasicBlockRef destination(LLVMValueRef branch)
+/* A choice between keys becomes the same choice between answers. The builder would fold an
+ * instruction on constants away, so each starts on a placeholder. */
+static LLVMValueRef begin_choice(Reflector *reflector, const HdKey *key)
 {
-    if (LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-        LLVMIsAConstantInt(LLVMGetCondition(branch)))
-        return LLVMGetSuccessor(branch, LLVMIsNull(LLVMGetCondition(branch)) ? 1 : 0);
-    if (!LLVMIsASwitchInst(branch) || !LLVMIsAConstantInt(LLVMGetOperand(branch, 0)))
-        return NULL;
-    for (unsigned i = 1; i < LLVMGetNumSuccessors(branch); i++)
-        if (LLVMGetSwitchCaseValue(branch, i) == LLVMGetOperand(branch, 0))
-            return LLVMGetSuccessor(branch, i);
-    return LLVMGetSwitchDefaultDest(branch);
+    LLVMBuilderRef builder = reflector->run->builder;
+    hd_pass_position(reflector->run, key->source);
+    if (LLVMIsAPHINode(key->source))
+        return LLVMBuildPhi(builder, reflector->type, "");
+    if (LLVMIsAAllocaInst(key->source))
+        return LLVMBuildAlloca(builder, reflector->type, "");
+    return LLVMBuildFreeze(builder, LLVMGetPoison(reflector->type), "");
 }
 
-static void sweep_block(Sweep *sweep, const HdBlock *block)
+static LLVMValueRef answer_to(const Reflector *reflector, const HdKey *key)
 {
-    LLVMBuilderRef builder = sweep->run->builder;
-    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
-    for (LLVMValueRef next = LLVMGetFirstInstruction(block->ref); next != branch;) {
-        LLVMValueRef instruction = next;
-        next = LLVMGetNextInstruction(instruction);
-        LLVMValueRef value = LLVMIsAPHINode(instruction) ? fold_phi(sweep, block, instruction)
-                                                         : fold(builder, instruction);
-        if (value)
-            hd_ir_replace(instruction, value);
+    return key ? reflector->answers[key->index] : LLVMConstNull(reflector->type);
+}
+
+static void end_choice(Reflector *reflector, const HdKey *key)
+{
+    LLVMBuilderRef builder = reflector->run->builder;
+    LLVMValueRef answer = answer_to(reflector, key);
+    HD_EACH (i, key->stores) {
+        hd_pass_position(reflector->run, key->stores.items[i]);
+        LLVMValueRef store =
+            LLVMBuildStore(builder, answer_to(reflector, key->choices.items[i]), answer);
+        replace_later(reflector, store, NULL);
     }
-    LLVMBasicBlockRef chosen = sweep->chosen[block->index] = destination(branch);
-    if (chosen) {
-        hd_ir_reopen(builder, block->ref);
-        LLVMBuildBr(builder, chosen);
+    if (LLVMIsAPHINode(answer)) {
+        HD_EACH (i, key->choices)
+            hd_ir_add_incoming(answer, answer_to(reflector, key->choices.items[i]),
+                               LLVMGetIncomingBlock(key->source, (unsigned)i));
+        replace_later(reflector, answer, NULL);
+    } else if (LLVMIsAFreezeInst(answer)) {
+        hd_pass_position(reflector->run, answer);
+        LLVMValueRef value = answer_to(reflector, key->choices.items[0]);
+        if (LLVMIsASelectInst(key->source))
+            value = LLVMBuildSelect(builder, LLVMGetOperand(key->source, 0), value,
+                                    answer_to(reflector, key->choices.items[1]), "");
+        else if (LLVMIsAAllocaInst(value))
+            value = LLVMBuildLoad2(builder, reflector->type, value, "");
+        LLVMSetOperand(answer, 0, value);
+        replace_later(reflector, LLVMIsASelectInst(value) ? value : answer, NULL);
     }
 }
 
-static void remove_dead_sides(HdPassRun *run, LLVMValueRef function)
+static bool answer_keys(Reflector *reflector)
 {
-    Sweep sweep = {.run = run, .cfg = hd_cfg_build(run->arena, function)};
-    sweep.is_live = hd_new_array(run->arena, bool, sweep.cfg->blocks.count);
-    sweep.chosen = hd_new_array(run->arena, LLVMBasicBlockRef, sweep.cfg->blocks.count);
-    HD_EACH (i, sweep.cfg->blocks) {
-        sweep.is_live[i] = is_reached(&sweep, sweep.cfg->blocks.items[i]);
-        if (sweep.is_live[i])
-            sweep_block(&sweep, sweep.cfg->blocks.items[i]);
+    const HdQueries *queries = &reflector->queries;
+    HD_EACH (i, queries->list) {
+        LLVMTypeRef type = LLVMTypeOf(queries->list.items[i].call);
+        if (!reflector->type || LLVMGetIntTypeWidth(type) > LLVMGetIntTypeWidth(reflector->type))
+            reflector->type = type;
     }
-    hd_ir_remove_unreachable(run->arena, run->builder, function);
-}
-
-/* Returns false after reporting an error. */
-static bool answer_all(HdPassRun *run, LLVMValueRef reflect, LLVMValueRef function)
-{
-    HD_LIST(LLVMValueRef) queries = {0};
-    HD_EACH_BLOCK (block, function)
-        HD_EACH_INSTRUCTION (instruction, block)
-            if (LLVMIsACallInst(instruction) && LLVMGetCalledValue(instruction) == reflect)
-                hd_push(run->arena, &queries, instruction);
-    HD_EACH (i, queries) {
-        LLVMValueRef value = answer(run, queries.items[i]);
-        if (!value)
-            return false;
-        hd_ir_replace(queries.items[i], value);
-    }
-    if (queries.count)
-        remove_dead_sides(run, function);
+    reflector->answers = hd_new_array(reflector->run->arena, LLVMValueRef, queries->keys.count);
+    HD_EACH (i, queries->keys)
+        if (queries->keys.items[i]->text) {
+            reflector->answers[i] = look_up(reflector, queries->keys.items[i]);
+            if (!reflector->answers[i])
+                return false;
+        }
+    HD_EACH (i, queries->keys)
+        if (queries->keys.items[i]->source)
+            reflector->answers[i] = begin_choice(reflector, queries->keys.items[i]);
+    HD_EACH (i, queries->keys)
+        if (queries->keys.items[i]->source)
+            end_choice(reflector, queries->keys.items[i]);
     return true;
+}
+
+/* A conversion call may be one that only a GPU can compile. */
+static void drop_key(LLVMValueRef query)
+{
+    LLVMValueRef value = LLVMGetOperand(query, 0);
+    LLVMSetOperand(query, 0, LLVMGetPoison(LLVMTypeOf(value)));
+    while (LLVMIsAInstruction(value) && !LLVMGetFirstUse(value)) {
+        LLVMValueRef inner = LLVMIsAGetElementPtrInst(value) ? LLVMGetOperand(value, 0)
+                                                             : hd_reflect_converted(value);
+        if (!inner)
+            break;
+        LLVMInstructionEraseFromParent(value);
+        value = inner;
+    }
 }
 
 static bool run_reflect(HdPassRun *run)
 {
-    LLVMValueRef reflect = LLVMGetNamedFunction(run->input->module, "__nvvm_reflect");
-    if (!reflect)
+    Reflector reflector = {.run = run};
+    const HdQueries *queries = &reflector.queries;
+    if (!hd_reflect_queries(run->arena, run->input->diagnostics, run->input->module,
+                            &reflector.queries) ||
+        !answer_keys(&reflector))
         return false;
-    if (!LLVMIsDeclaration(reflect)) {
-        hd_pass_report(run, HD_SEVERITY_ERROR,
-                       LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(reflect)),
-                       "__nvvm_reflect must not have a body");
-        return false;
+    HD_EACH (i, queries->list) {
+        HdQuery query = queries->list.items[i];
+        LLVMPositionBuilderBefore(run->builder, query.call);
+        replace_later(&reflector, query.call,
+                      LLVMBuildTruncOrBitCast(run->builder, answer_to(&reflector, query.key),
+                                              LLVMTypeOf(query.call), ""));
+        drop_key(query.call);
     }
-    HD_EACH_FUNCTION (function, run->input->module)
-        if (!answer_all(run, reflect, function))
-            return true;
-    if (!LLVMGetFirstUse(reflect)) {
-        LLVMDeleteFunction(reflect);
-        return true;
+    HD_EACH (i, reflector.batches) {
+        const Batch *batch = reflector.batches.items[i];
+        HdArena scratch = {0};
+        hd_ir_replace_and_fold(&scratch, run->builder, batch->function, batch->replacements.items,
+                               batch->replacements.count);
+        hd_arena_release(&scratch);
     }
-    LLVMValueRef user = LLVMIsAInstruction(LLVMGetUser(LLVMGetFirstUse(reflect)));
-    hd_pass_report(run, HD_SEVERITY_ERROR, user, "__nvvm_reflect can only be called directly");
-    return true;
+    HD_EACH (i, queries->functions)
+        LLVMDeleteFunction(queries->functions.items[i]);
+    return queries->functions.count > 0;
 }
 
 const HdPass hd_pass_reflect = {

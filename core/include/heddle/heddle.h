@@ -200,6 +200,9 @@ bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *ch
 /* Runs LLVM's passes, written as for `opt -passes=`. Those that print, write files or can end
  * the process are refused. */
 bool hd_module_run_llvm(HdModule *module, const char *pipeline);
+/* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
+ * query that cannot be answered; the module stays usable. */
+const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
 
 /* ---- Output ---------------------------------------------------------------------------------- */
 

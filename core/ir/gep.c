@@ -1,0 +1,23 @@
+#include "ir/gep.h"
+
+bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step)
+{
+    if (++step->operand >= (unsigned)LLVMGetNumOperands(step->gep))
+        return false;
+    LLVMValueRef index = LLVMGetOperand(step->gep, step->operand);
+    if (step->type && LLVMGetTypeKind(step->type) == LLVMStructTypeKind) {
+        if (hd_ir_lanes(LLVMTypeOf(index)))
+            index = LLVMGetAggregateElement(index, 0);
+        unsigned field = (unsigned)LLVMConstIntGetZExtValue(index);
+        step->index = NULL;
+        step->bytes = (int64_t)LLVMOffsetOfElement(layout, step->type, field);
+        step->type = LLVMStructGetTypeAtIndex(step->type, field);
+    } else {
+        step->type =
+            step->type ? LLVMGetElementType(step->type) : LLVMGetGEPSourceElementType(step->gep);
+        step->index = index;
+        step->is_scalable = LLVMGetTypeKind(step->type) == LLVMScalableVectorTypeKind;
+        step->bytes = step->is_scalable ? 0 : (int64_t)LLVMABISizeOfType(layout, step->type);
+    }
+    return true;
+}
