@@ -45,12 +45,11 @@ static bool expose_operand(HdExposer *exposer, LLVMValueRef user, unsigned index
 static bool expose_instruction(HdExposer *exposer, LLVMValueRef instruction)
 {
     unsigned count = LLVMGetNumOperands(instruction);
-    if (exposer->run->options[HD_PRESELECT_SPLIT] && count > 2 &&
-        LLVMIsAGetElementPtrInst(instruction)) {
-        LLVMValueRef address = hd_expose_steps(exposer, instruction);
-        if (address)
-            hd_ir_replace(instruction, address);
-        return address != NULL;
+    bool has_steps = count > 2 && LLVMIsAGetElementPtrInst(instruction);
+    LLVMValueRef address = has_steps ? hd_expose_steps(exposer, instruction) : NULL;
+    if (address) {
+        hd_ir_replace(instruction, address);
+        return true;
     }
     bool changed = false;
     for (unsigned i = 0; i < count; i++)

@@ -26,6 +26,8 @@ typedef struct HdPool {
     HdMap sizes;   /* an address space -> the bytes of all its globals */
 } HdPool;
 
+/* Whether a type, such as i1 or i24, takes less room as a lane than alone. */
+bool hd_is_padded(const HdPassRun *run, LLVMTypeRef scalar);
 /* Whether the settings say that a number, or a vector of them, is loaded from memory. */
 bool hd_pool_wants(const HdPassRun *run, LLVMValueRef constant);
 /* A global that holds the constant; NULL if there is none and the pool is full. */

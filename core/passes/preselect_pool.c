@@ -15,11 +15,15 @@ static bool is_float_immediate(const HdPassRun *run, LLVMValueRef constant)
     return bits <= held || !(pattern << (64 - bits) << held);
 }
 
-/* Not so for masks and other lanes that are packed, or padded, in memory. */
+bool hd_is_padded(const HdPassRun *run, LLVMTypeRef scalar)
+{
+    return LLVMSizeOfTypeInBits(run->layout, scalar) != 8 * LLVMABISizeOfType(run->layout, scalar);
+}
+
 static bool has_plain_lanes(const HdPassRun *run, LLVMValueRef vector)
 {
     LLVMTypeRef lane = LLVMGetElementType(LLVMTypeOf(vector));
-    if (LLVMSizeOfTypeInBits(run->layout, lane) != 8 * LLVMABISizeOfType(run->layout, lane))
+    if (hd_is_padded(run, lane))
         return false;
     for (int i = 0; i < LLVMGetNumOperands(vector); i++) {
         LLVMValueRef value = LLVMGetOperand(vector, i);

@@ -206,16 +206,29 @@ static bool is_vector(LLVMValueRef value)
     return kind == LLVMVectorTypeKind || kind == LLVMScalableVectorTypeKind;
 }
 
-/* The type whose size is the distance between elements. A vector's have no padding. */
-static LLVMTypeRef stride_type(const HdPassRun *run, LLVMTypeRef sequence)
+static unsigned field_of(LLVMValueRef index)
 {
-    LLVMTypeRef element = LLVMGetElementType(sequence);
-    if (LLVMGetTypeKind(sequence) == LLVMArrayTypeKind)
-        return element;
-    uint64_t size = LLVMStoreSizeOfType(run->layout, element);
-    return size == LLVMABISizeOfType(run->layout, element)
-               ? element
-               : LLVMArrayType2(LLVMInt8TypeInContext(run->context), size);
+    return LLVMConstIntGetZExtValue(is_vector(index) ? LLVMGetAggregateElement(index, 0) : index);
+}
+
+static bool splits(HdExposer *exposer, LLVMValueRef gep)
+{
+    LLVMTypeRef type = LLVMGetGEPSourceElementType(gep);
+    for (int i = 0; i < LLVMGetNumOperands(gep); i++) {
+        LLVMValueRef operand = LLVMGetOperand(gep, i);
+        if (contents_of(exposer, operand, 0).is_fixed)
+            return false;
+        if (i < 2)
+            continue;
+        LLVMTypeKind kind = LLVMGetTypeKind(type);
+        type = kind == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, field_of(operand))
+                                          : LLVMGetElementType(type);
+        /* LLVM's passes disagree on the distance between lanes such as i24. */
+        if (kind != LLVMStructTypeKind && kind != LLVMArrayTypeKind &&
+            hd_is_padded(exposer->run, type))
+            return false;
+    }
+    return exposer->run->options[HD_PRESELECT_SPLIT];
 }
 
 /* Each flag of a GEP is a promise about every partial sum, in order, so each step has them all. */
@@ -233,15 +246,13 @@ static LLVMValueRef build_steps(HdExposer *exposer, LLVMValueRef gep)
         if (is_vector(index))
             zero_lanes = LLVMConstNull(LLVMTypeOf(index));
         if (i > 1 && LLVMGetTypeKind(type) == LLVMStructTypeKind) {
-            unsigned field = LLVMConstIntGetZExtValue(
-                is_vector(index) ? LLVMGetAggregateElement(index, 0) : index);
+            unsigned field = field_of(index);
             index = LLVMConstInt(LLVMInt64TypeInContext(run->context),
                                  LLVMOffsetOfElement(run->layout, type, field), false);
             stride = byte;
             type = LLVMStructGetTypeAtIndex(type, field);
         } else if (i > 1) {
-            stride = stride_type(run, type);
-            type = LLVMGetElementType(type);
+            stride = type = LLVMGetElementType(type);
         }
         if (!LLVMIsNull(index))
             address = step(exposer, stride, address, hd_expose(exposer, index, HD_OPERAND_LITERAL),
@@ -254,10 +265,7 @@ static LLVMValueRef build_steps(HdExposer *exposer, LLVMValueRef gep)
 
 LLVMValueRef hd_expose_steps(HdExposer *exposer, LLVMValueRef gep)
 {
-    for (int i = 0; i < LLVMGetNumOperands(gep); i++)
-        if (contents_of(exposer, LLVMGetOperand(gep, i), 0).is_fixed)
-            return NULL;
-    return build_steps(exposer, gep);
+    return splits(exposer, gep) ? build_steps(exposer, gep) : NULL;
 }
 
 /* ---- Constants ---- */
@@ -277,8 +285,8 @@ static LLVMValueRef build_expression(HdExposer *exposer, LLVMValueRef expression
 {
     LLVMOpcode opcode = LLVMGetConstOpcode(expression);
     if (opcode == LLVMGetElementPtr)
-        return exposer->run->options[HD_PRESELECT_SPLIT] ? build_steps(exposer, expression)
-                                                         : build_whole_gep(exposer, expression);
+        return splits(exposer, expression) ? build_steps(exposer, expression)
+                                           : build_whole_gep(exposer, expression);
     bool has_lane = opcode == LLVMExtractElement || opcode == LLVMInsertElement;
     unsigned count = LLVMGetNumOperands(expression);
     LLVMValueRef operands[MOST_OPERANDS] = {0};
