@@ -3,4 +3,6 @@
 return function(p)
   p:run("reflect")
   p:llvm("default<O3>")
+  -- Only the pool pays: the back end folds the rest, and ptxas does its own hoisting.
+  p:run("preselect", { expressions = false, globals = false, split = false, hoist = false })
 end

@@ -8,4 +8,14 @@ return {
   pipeline = "nvptx",
   -- What libdevice asks. __CUDA_ARCH follows the CPU: 750 for sm_75.
   reflect = { __CUDA_FTZ = 0, __CUDA_PREC_SQRT = 1 },
+  passes = {
+    -- An immediate holds the top half of a double. The rest go to half of the constant bank.
+    preselect = {
+      pool = true,
+      pool_vectors = false,
+      float_bits = 32,
+      pool_space = 4,
+      pool_bytes = 32768,
+    },
+  },
 }
