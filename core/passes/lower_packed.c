@@ -186,9 +186,7 @@ static void choose_step(Lowering *lowering, Plan *plan, LLVMValueRef instruction
         plan->obstacle = "it is atomic";
         break;
     default:
-        /* What remains only hands a vector on, as a return does. */
-        if (hd_is_elementwise(lowering->intrinsics, instruction))
-            plan->lower = lower_elementwise;
+        plan->lower = lower_elementwise;
     }
 }
 
@@ -196,24 +194,31 @@ static Plan plan_for(Lowering *lowering, LLVMValueRef instruction)
 {
     Plan plan = {0};
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    unsigned operands = 1; /* the others show no vector that these and the result do not */
+    unsigned operands = 0; /* how many of the first can be wide though the result is not */
     switch (opcode) {
     case LLVMExtractValue:
         if (hd_map_get(&lowering->packing.pieces, LLVMGetOperand(instruction, 0)))
             plan.lower = lower_member;
-        return plan;
-    case LLVMInsertValue:
-    case LLVMVAArg:
-    case LLVMLandingPad:
         return plan;
     case LLVMCall:
         if (!LLVMIsAIntrinsicInst(instruction))
             return plan;
         operands = LLVMGetNumArgOperands(instruction);
         break;
+    case LLVMInvoke:
+    case LLVMCallBr:
+    case LLVMInsertValue:
+    case LLVMVAArg:
+    case LLVMLandingPad:
+        return plan;
+    case LLVMStore:
+    case LLVMBitCast:
+    case LLVMExtractElement:
+    case LLVMShuffleVector:
+        operands = 1;
+        break;
     default:
-        if (LLVMIsATerminatorInst(instruction) || !LLVMGetNumOperands(instruction))
-            return plan;
+        break;
     }
     weigh_type(lowering, &plan, LLVMTypeOf(instruction), opcode == LLVMCall);
     for (unsigned i = 0; i < operands; i++)
@@ -297,13 +302,21 @@ static bool is_seam(const HdPacking *packing, LLVMValueRef instruction)
     }
 }
 
-static bool has_work(Lowering *lowering, LLVMValueRef function)
+typedef enum Need { NEED_NOTHING, NEED_REPORTS, NEED_LOWERING } Need;
+
+static Need survey(Lowering *lowering, LLVMValueRef function)
 {
-    HD_EACH_BLOCK (block, function)
-        HD_EACH_INSTRUCTION (instruction, block)
-            if (plan_for(lowering, instruction).lower && !is_seam(&lowering->packing, instruction))
-                return true;
-    return false;
+    Need need = NEED_NOTHING;
+    HD_EACH_BLOCK (block, function) {
+        HD_EACH_INSTRUCTION (instruction, block) {
+            Plan plan = plan_for(lowering, instruction);
+            if (plan.lower && !is_seam(&lowering->packing, instruction))
+                return NEED_LOWERING;
+            if (plan.obstacle)
+                need = NEED_REPORTS;
+        }
+    }
+    return need;
 }
 
 /* Why no piece can be trusted to have a place in the function; NULL if each has. */
@@ -434,12 +447,12 @@ static bool lower_packed(HdPassRun *run, LLVMValueRef function)
                     .width = (unsigned)run->options[OPTION_WIDTH]},
         .intrinsics = run->state,
     };
-    bool is_needed = has_work(&lowering, function);
-    const char *obstacle = is_needed ? function_obstacle(&lowering, function) : NULL;
-    bool changes = is_needed && !obstacle;
+    Need need = survey(&lowering, function);
+    const char *obstacle = need == NEED_LOWERING ? function_obstacle(&lowering, function) : NULL;
+    bool changes = need == NEED_LOWERING && !obstacle;
     if (changes)
         lower_all(&lowering, function);
-    else
+    else if (need != NEED_NOTHING)
         report_all(&lowering, function, obstacle);
     hd_arena_release(&arena);
     return changes;
