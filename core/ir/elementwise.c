@@ -1,5 +1,6 @@
 #include "ir/elementwise.h"
 
+#include <assert.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -243,6 +244,7 @@ static LLVMValueRef declare(HdIntrinsicCache *cache, LLVMValueRef call, unsigned
         if (callee->variants.items[i].lanes == lanes)
             return callee->variants.items[i].function;
 
+    assert(callee->family);
     LLVMTypeRef types[2];
     size_t count = 0;
     for (const char *place = callee->family->overloads; *place; place++)
