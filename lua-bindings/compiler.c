@@ -378,16 +378,45 @@ static bool answer_reflect(void *user, const char *key, int64_t *value)
     return true;
 }
 
+/* Reads a table of choices. What they point to is kept alive by the table at `keeper`. */
+static HdPassOverride read_choices(lua_State *L, int table, int keeper)
+{
+    int top = lua_gettop(L);
+    const NamedIntegers *settings = push_named_integers(L, push_field(L, table, "settings"));
+    HdPassOverride choices = {.settings = settings->items, .setting_count = settings->count};
+    choices.user = push_named_integers(L, push_field(L, table, "reflect"));
+    choices.is_skipped = boolean_field(L, table, "is_skipped");
+    choices.function = optional_string_field(L, table, "name");
+    while (lua_gettop(L) > top)
+        lua_rawseti(L, keeper, (lua_Integer)lua_rawlen(L, keeper) + 1);
+    return choices;
+}
+
 static int module_run_pass(lua_State *L)
 {
-    lua_settop(L, 4);
-    const NamedIntegers *settings = push_named_integers(L, 3);
+    enum { NAME = 2, CHOICES, OVERRIDES, KEEPER };
+    lua_settop(L, OVERRIDES);
+    luaL_checktype(L, OVERRIDES, LUA_TTABLE);
+    lua_newtable(L);
+    size_t count = lua_rawlen(L, OVERRIDES);
+    luaL_argcheck(L, count <= INT_MAX, OVERRIDES, "a list is too long");
+    HdPassOverride *overrides = lua_newuserdatauv(L, count * sizeof *overrides, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, OVERRIDES, (lua_Integer)i + 1);
+        overrides[i] = read_choices(L, lua_gettop(L), KEEPER);
+        luaL_argcheck(L, overrides[i].function, OVERRIDES, "an override needs a name");
+        lua_pop(L, 1);
+    }
+    HdPassOverride usual = read_choices(L, CHOICES, KEEPER);
     HdPassRequest request = {
-        .name = check_c_string(L, 2),
-        .settings = settings->items,
-        .setting_count = settings->count,
+        .name = check_c_string(L, NAME),
+        .settings = usual.settings,
+        .setting_count = usual.setting_count,
         .reflect = answer_reflect,
-        .user = push_named_integers(L, 4),
+        .user = usual.user,
+        .is_skipped = usual.is_skipped,
+        .overrides = overrides,
+        .override_count = count,
     };
     HdModule *module = check_child(L, module_class)->module;
     bool changed = false;
@@ -399,8 +428,55 @@ static int module_run_pass(lua_State *L)
 static int module_run_llvm(lua_State *L)
 {
     const char *pipeline = check_c_string(L, 2);
-    lua_pushboolean(L, hd_module_run_llvm(check_child(L, module_class)->module, pipeline));
+    bool changed = false;
+    bool *wanted = lua_toboolean(L, 3) ? &changed : NULL;
+    lua_pushboolean(L, hd_module_run_llvm(check_child(L, module_class)->module, pipeline, wanted));
+    lua_pushboolean(L, changed);
+    return 2;
+}
+
+static int module_verify(lua_State *L)
+{
+    const char *maker = check_c_string(L, 2);
+    lua_pushboolean(L, hd_module_check(check_child(L, module_class)->module, maker));
     return 1;
+}
+
+static int module_warn(lua_State *L)
+{
+    const char *message = check_c_string(L, 2);
+    HdContext *context = check_child(L, module_class)->owner->context;
+    size_t before, after;
+    hd_context_diagnostics(context, &before);
+    hd_context_report(context, HD_SEVERITY_WARNING, NULL, 0, message);
+    const HdDiagnostic *all = hd_context_diagnostics(context, &after);
+    lua_pushboolean(L, after == before || all[before].severity != HD_SEVERITY_ERROR);
+    return 1;
+}
+
+static int return_names(lua_State *L, const char *const *(*list)(HdModule *, size_t *))
+{
+    size_t count;
+    const char *const *names = list(check_child(L, module_class)->module, &count);
+    if (!names)
+        return 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        check_child(L, module_class); /* the names last only as long as the context */
+        lua_pushstring(L, names[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
+static int module_function_names(lua_State *L)
+{
+    return return_names(L, hd_module_function_names);
+}
+
+static int module_reflect_keys(lua_State *L)
+{
+    return return_names(L, hd_module_reflect_keys);
 }
 
 static int module_emit(lua_State *L)
@@ -443,6 +519,16 @@ static int describe_passes(lua_State *L)
     return 1;
 }
 
+static int describe_features(lua_State *L)
+{
+    lua_newtable(L);
+    for (size_t i = 0; hd_feature_name(i); i++) {
+        lua_pushboolean(L, true);
+        lua_setfield(L, -2, hd_feature_name(i));
+    }
+    return 1;
+}
+
 void hd_lua_open_compiler(lua_State *L)
 {
     static const luaL_Reg context_methods[] = {
@@ -465,22 +551,34 @@ void hd_lua_open_compiler(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg module_methods[] = {
-        {"target", module_target},     {"set_target", module_set_target},
-        {"link", module_link},         {"link_ir", module_link_ir},
-        {"clone", module_clone},       {"close", module_close},
-        {"__gc", module_close},        {"run_pass", module_run_pass},
-        {"run_llvm", module_run_llvm}, {"emit", module_emit},
-        {"load", module_load},         {NULL, NULL},
+        {"target", module_target},
+        {"set_target", module_set_target},
+        {"link", module_link},
+        {"link_ir", module_link_ir},
+        {"clone", module_clone},
+        {"close", module_close},
+        {"__gc", module_close},
+        {"run_pass", module_run_pass},
+        {"run_llvm", module_run_llvm},
+        {"emit", module_emit},
+        {"load", module_load},
+        {"verify", module_verify},
+        {"warn", module_warn},
+        {"function_names", module_function_names},
+        {"reflect_keys", module_reflect_keys},
+        {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
         {"context", new_context},
         {"passes", describe_passes},
+        {"features", describe_features},
         {NULL, NULL},
     };
     hd_lua_define_class(L, context_class, context_methods);
     hd_lua_define_class(L, target_class, target_methods);
     hd_lua_define_class(L, module_class, module_methods);
     luaL_setfuncs(L, functions, 0);
+    set_string(L, "llvm_passes", hd_llvm_pass_names());
     set_string(L, "version", HD_VERSION);
     lua_pushfstring(L, "%d.%d", HD_LANGUAGE_MAJOR, HD_LANGUAGE_MINOR);
     lua_setfield(L, -2, "language_version");

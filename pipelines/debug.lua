@@ -2,7 +2,7 @@
 ---@param p heddle.PipelineRun
 return function(p)
   p:run("reflect")
-  p:llvm("always-inline,globaldce")
+  p:stage("inline", "always-inline,globaldce", "always-inline,globaldce")
   p:run("lower-foreach", { split = false })
   p:run("lower-gang")
   p:run("lower-memory", { unroll_budget = 0 })

@@ -2,7 +2,7 @@
 ---@param p heddle.PipelineRun
 return function(p)
   p:run("reflect")
-  p:llvm("default<O3>")
+  p:stage("optimize", "default<O3>", "always-inline,globaldce")
   -- Only the pool pays: the back end folds the rest, and ptxas does its own hoisting.
   p:run("preselect", { expressions = false, globals = false, split = false, hoist = false })
 end

@@ -3,33 +3,41 @@ local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 
 ---@param p heddle.PipelineRun
 return function(p)
+  ---@param name string
   ---@param ... string LLVM's passes on functions
-  local function optimize(...)
-    p:llvm(("function(%s)"):format(table.concat({ ... }, ",")))
+  local function optimize(name, ...)
+    p:stage(name, ("function(%s)"):format(table.concat({ ... }, ",")))
   end
 
   -- Inline, and put variables in registers.
   p:run("reflect")
-  p:llvm([[
+  p:stage(
+    "inline",
+    [[
     globaldce, function(sroa, lower-expect),
-    cgscc(inline, function(sroa, early-cse, simplifycfg), function-attrs), globaldce]])
+    cgscc(inline, function(sroa, early-cse, simplifycfg), function-attrs), globaldce]],
+    "always-inline, globaldce"
+  )
   if p:run("inline-masked") then
-    p:llvm("always-inline, function(sroa, early-cse, simplifycfg)")
+    p:stage("inline-marked", "always-inline, function(sroa, early-cse, simplifycfg)")
+  else
+    p:skip("inline-marked")
   end
   p:run("memory", { wrap_tests = false })
   p:run("blend-private")
-  optimize("sroa, early-cse<memssa>, simplifycfg")
+  optimize("promote", "sroa, early-cse<memssa>, simplifycfg")
 
   -- From here on, most code knows that every lane is on.
   p:run("lower-foreach")
-  p:llvm("ipsccp, globalopt, deadargelim")
+  p:stage("propagate", "ipsccp, globalopt, deadargelim")
   p:run("version-all-on")
-  optimize("instsimplify, simplifycfg")
+  optimize("simplify", "instsimplify, simplifycfg")
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory")
 
   -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
   optimize(
+    "loops",
     "instcombine, simplifycfg",
     "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
     "loop(indvars, loop-deletion, loop-unroll-full)",
@@ -39,17 +47,20 @@ return function(p)
   )
   p:run("memory")
   p:run("blend-private", { indexed = not p:has("avx512f") })
-  optimize("sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
+  optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
   p:run("memory-warnings")
   p:run("lower-memory")
   p:run("lower-gang")
   optimize(
+    "finish",
     "early-cse, loop-mssa(licm), infer-alignment",
     "loop-unroll<O3;no-peeling>, instsimplify, simplifycfg"
   )
-  if not p:has("avx512f") then
+  if p:has("avx512f") then
+    p:skip("widen-masks")
+  else
     p:run("widen-masks")
   end
 end

@@ -141,7 +141,23 @@ static void disguise_queries(LLVMModuleRef module, bool is_disguised)
     }
 }
 
-bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline)
+const char *hd_llvm_pass_names(void)
+{
+    return allowed_names;
+}
+
+/* LLVM-C does not say whether passes changed anything. Takes the text from before they ran. */
+static bool differs_take(LLVMModuleRef module, char *before)
+{
+    char *after = LLVMPrintModuleToString(module);
+    bool differs = strcmp(before, after) != 0;
+    LLVMDisposeMessage(before);
+    LLVMDisposeMessage(after);
+    return differs;
+}
+
+bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline,
+                        bool *changed)
 {
     HdDiagnostics *diagnostics = machine->diagnostics;
     size_t errors = diagnostics->errors;
@@ -154,10 +170,13 @@ bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const ch
             hd_prepare_functions(machine->target, diagnostics, module);
         disguise_queries(module, true);
         hd_pin_masked_loads(module);
+        char *before = changed ? LLVMPrintModuleToString(module) : NULL;
         LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
         hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, costs, options),
                           "bad LLVM pipeline");
         LLVMDisposePassBuilderOptions(options);
+        if (changed)
+            *changed = differs_take(module, before);
         disguise_queries(module, false);
     }
     hd_arena_release(&arena);

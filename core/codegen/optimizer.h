@@ -4,7 +4,8 @@
 
 #include "codegen/machine.h"
 
-/* The module must be valid. Returns false after reporting an error. */
-bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline);
+/* The module must be valid. Returns false after reporting an error. `changed` may be NULL. */
+bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const char *pipeline,
+                        bool *changed);
 
 #endif

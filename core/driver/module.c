@@ -5,6 +5,7 @@
 #include "codegen/optimizer.h"
 #include "driver/context.h"
 #include "driver/header.h"
+#include "ir/location.h"
 #include "passes/pass.h"
 #include "passes/reflect_queries.h"
 
@@ -63,17 +64,35 @@ typedef struct PassJob {
     bool changed;
 } PassJob;
 
+typedef struct Asker {
+    const PassJob *job;
+    void *user;
+} Asker;
+
 static bool ask_host(void *data, const char *key, int64_t *value)
 {
-    const PassJob *job = data;
+    const Asker *asker = data;
+    const PassJob *job = asker->job;
     HdDiagnostics *diagnostics = &job->module->context->diagnostics;
     size_t errors = diagnostics->errors;
     *value = 0;
-    if (!job->request->reflect || job->request->reflect(job->request->user, key, value))
+    if (!job->request->reflect || job->request->reflect(asker->user, key, value))
         return true;
     if (diagnostics->errors == errors)
         hd_error(diagnostics, (HdLoc){0}, "reflect key '%s' could not be answered", key);
     return false;
+}
+
+static const HdPassOverride *route_overrides(HdArena *arena, const PassJob *job)
+{
+    HdPassOverride *overrides = hd_new_array(arena, HdPassOverride, job->request->override_count);
+    for (size_t i = 0; i < job->request->override_count; i++) {
+        overrides[i] = job->request->overrides[i];
+        Asker *asker = hd_new(arena, Asker);
+        *asker = (Asker){job, overrides[i].user};
+        overrides[i].user = asker;
+    }
+    return overrides;
 }
 
 static void run_pass(void *data)
@@ -93,7 +112,10 @@ static void run_pass(void *data)
         .settings = job->request->settings,
         .setting_count = job->request->setting_count,
         .reflect = ask_host,
-        .user = job,
+        .user = &(Asker){job, job->request->user},
+        .is_skipped = job->request->is_skipped,
+        .overrides = route_overrides(&context->arena, job),
+        .override_count = job->request->override_count,
     };
     if (hd_pass_run(pass, &input, &job->changed) && job->changed)
         hd_text_printf(&module->unverified_makers, "%spass '%s'",
@@ -112,19 +134,66 @@ bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *ch
 typedef struct LlvmJob {
     HdModule *module;
     const char *pipeline;
+    bool *changed;
 } LlvmJob;
 
 static void run_llvm(void *data)
 {
     const LlvmJob *job = data;
     if (hd_module_verify(job->module))
-        hd_run_llvm_passes(&job->module->machine, job->module->llvm, job->pipeline);
+        hd_run_llvm_passes(&job->module->machine, job->module->llvm, job->pipeline, job->changed);
 }
 
-bool hd_module_run_llvm(HdModule *module, const char *pipeline)
+bool hd_module_run_llvm(HdModule *module, const char *pipeline, bool *changed)
 {
-    module->has_failed = !hd_module_run(module, run_llvm, &(LlvmJob){module, pipeline});
+    if (changed)
+        *changed = false;
+    module->has_failed = !hd_module_run(module, run_llvm, &(LlvmJob){module, pipeline, changed});
     return !module->has_failed;
+}
+
+static void verify(void *data)
+{
+    hd_module_verify(data);
+}
+
+bool hd_module_check(HdModule *module, const char *maker)
+{
+    module->unverified_makers = (HdText){.arena = &module->context->arena};
+    hd_text_printf(&module->unverified_makers, "%s", *maker ? maker : "a step");
+    return hd_module_run(module, verify, module);
+}
+
+typedef struct NamesJob {
+    HdModule *module;
+    HD_LIST(const char *) names;
+} NamesJob;
+
+static void list_functions(void *data)
+{
+    NamesJob *job = data;
+    HdContext *context = job->module->context;
+    HdArena scratch = {0};
+    HdMap is_listed = {0};
+    job->names.items = hd_new_array(&context->arena, const char *, 0);
+    HD_EACH_FUNCTION (function, job->module->llvm) {
+        size_t size;
+        const char *name = hd_ir_source_name(function, &size);
+        name = hd_intern(&context->arena, &context->names, name, size);
+        if (!LLVMIsDeclaration(function) && !hd_map_get(&is_listed, name)) {
+            hd_map_put(&scratch, &is_listed, name, name);
+            hd_push(&context->arena, &job->names, name);
+        }
+    }
+    hd_arena_release(&scratch);
+}
+
+const char *const *hd_module_function_names(HdModule *module, size_t *count)
+{
+    NamesJob job = {.module = module};
+    hd_module_run(module, list_functions, &job);
+    *count = job.names.count;
+    return job.names.items;
 }
 
 typedef struct KeysJob {

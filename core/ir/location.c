@@ -23,3 +23,23 @@ HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction)
         LLVMGetSubprogram(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
     return function ? in_scope(arena, function, LLVMDISubprogramGetLine(function), 1) : (HdLoc){0};
 }
+
+const char *hd_ir_source_name(LLVMValueRef function, size_t *size)
+{
+    /* LLVM-C has no getter for a subprogram's name, but shows its operands. */
+    enum { NAME_OPERAND = 2, MOST_OPERANDS = 16 };
+    LLVMMetadataRef subprogram = LLVMGetSubprogram(function);
+    LLVMValueRef node =
+        subprogram ? LLVMMetadataAsValue(LLVMGetTypeContext(LLVMTypeOf(function)), subprogram)
+                   : NULL;
+    LLVMValueRef operands[MOST_OPERANDS] = {0};
+    if (node && LLVMGetMDNodeNumOperands(node) <= MOST_OPERANDS)
+        LLVMGetMDNodeOperands(node, operands);
+    unsigned length = 0;
+    const char *name =
+        operands[NAME_OPERAND] ? LLVMGetMDString(operands[NAME_OPERAND], &length) : NULL;
+    *size = length;
+    if (!length)
+        name = LLVMGetValueName2(function, size);
+    return *size ? name : "";
+}

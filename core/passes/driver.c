@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/map.h"
 #include "ir/edit.h"
 #include "ir/location.h"
 
@@ -32,13 +33,14 @@ static void report_unknown(const HdPass *pass, const HdPassRun *run, const char 
 }
 
 /* NULL after reporting an error. */
-static const int64_t *choose_options(const HdPass *pass, const HdPassRun *run)
+static const int64_t *choose_options(const HdPass *pass, const HdPassRun *run,
+                                     const HdPassOverride *given)
 {
     int64_t *values = hd_new_array(run->arena, int64_t, pass->option_count);
     for (size_t i = 0; i < pass->option_count; i++)
         values[i] = pass->options[i].initial;
-    for (size_t s = 0; s < run->input->setting_count; s++) {
-        const HdPassSetting *setting = &run->input->settings[s];
+    for (size_t s = 0; s < given->setting_count; s++) {
+        const HdPassSetting *setting = &given->settings[s];
         size_t i = 0;
         while (i < pass->option_count && strcmp(pass->options[i].name, setting->name) != 0)
             i++;
@@ -57,6 +59,67 @@ static const int64_t *choose_options(const HdPass *pass, const HdPassRun *run)
         values[i] = setting->value;
     }
     return values;
+}
+
+typedef struct Choices {
+    const int64_t *options;
+    void *reflect_user;
+    bool is_skipped;
+} Choices;
+
+typedef struct HdChooser {
+    const Choices *usual;
+    HdNames names;
+    HdMap by_name;
+} HdChooser;
+
+/* NULL after reporting an error. */
+static const Choices *choose(const HdPass *pass, HdPassRun *run, const HdPassOverride *given)
+{
+    Choices *choices = hd_new(run->arena, Choices);
+    *choices = (Choices){choose_options(pass, run, given), given->user, given->is_skipped};
+    return choices->options ? choices : NULL;
+}
+
+static bool apply(HdPassRun *run, const Choices *choices)
+{
+    run->options = choices->options;
+    run->reflect_user = choices->reflect_user;
+    return !choices->is_skipped;
+}
+
+/* Returns false after reporting an error. */
+static bool choose_all(const HdPass *pass, HdPassRun *run)
+{
+    const HdPassInput *input = run->input;
+    HdChooser *chooser = run->chooser = hd_new(run->arena, HdChooser);
+    HdPassOverride usual = {NULL, input->settings, input->setting_count, input->is_skipped,
+                            input->user};
+    chooser->usual = choose(pass, run, &usual);
+    if (!chooser->usual)
+        return false;
+    apply(run, chooser->usual);
+    for (size_t i = 0; i < input->override_count; i++) {
+        const char *name = input->overrides[i].function;
+        const Choices *choices = choose(pass, run, &input->overrides[i]);
+        if (!choices)
+            return false;
+        hd_map_put(run->arena, &chooser->by_name,
+                   hd_intern(run->arena, &chooser->names, name, strlen(name)), choices);
+    }
+    return true;
+}
+
+bool hd_pass_enter(HdPassRun *run, LLVMValueRef function)
+{
+    HdChooser *chooser = run->chooser;
+    const Choices *choices = NULL;
+    if (run->input->override_count) {
+        size_t size;
+        const char *name = hd_ir_source_name(function, &size);
+        choices = hd_map_get(&chooser->by_name, hd_intern(run->arena, &chooser->names, name, size));
+    }
+    return apply(run, choices ? choices : chooser->usual);
 }
 
 static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef function)
@@ -85,7 +148,7 @@ static bool visit(const HdPass *pass, HdPassRun *run)
         return pass->run(run);
     bool changed = false;
     HD_EACH_FUNCTION (function, run->input->module)
-        if (!LLVMIsDeclaration(function))
+        if (!LLVMIsDeclaration(function) && hd_pass_enter(run, function))
             changed |= pass->run_function ? pass->run_function(run, function)
                                           : rewrite_function(pass, run, function);
     return changed;
@@ -102,8 +165,7 @@ bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed)
         .layout = LLVMGetModuleDataLayout(input->module),
     };
     run.builder = LLVMCreateBuilderInContext(run.context);
-    run.options = choose_options(pass, &run);
-    *changed = run.options && visit(pass, &run);
+    *changed = choose_all(pass, &run) && visit(pass, &run);
     LLVMDisposeBuilder(run.builder);
     hd_arena_release(&arena);
     return input->diagnostics->errors == errors;

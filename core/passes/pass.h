@@ -19,6 +19,9 @@ typedef struct HdPassInput {
     /* Looks up a reflect key; an absent one is 0. Returns false after reporting an error. */
     bool (*reflect)(void *user, const char *key, int64_t *value);
     void *user;
+    bool is_skipped; /* these are as in HdPassRequest */
+    const HdPassOverride *overrides;
+    size_t override_count;
 } HdPassInput;
 
 typedef struct HdPassRun {
@@ -27,8 +30,10 @@ typedef struct HdPassRun {
     LLVMContextRef context;
     LLVMTargetDataRef layout;
     LLVMBuilderRef builder;
-    const int64_t *options; /* the value of each of the pass's options, in their order */
-    void *state;            /* the pass's own */
+    const int64_t *options;    /* the value of each of the pass's options, in their order */
+    void *reflect_user;        /* like `options`, that of the function last entered */
+    void *state;               /* the pass's own */
+    struct HdChooser *chooser; /* the driver's own */
 } HdPassRun;
 
 /* A pass gives one of `rewrite`, `run_function` and `run`. */
@@ -55,6 +60,9 @@ const HdPass *hd_pass_find(const char *name);
 /* Returns false after reporting an error. */
 bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed);
 
+/* Makes the run's choices those for a function, and returns false if the pass must leave it alone.
+ * The driver does this for `rewrite` and `run_function`; `run` does it itself. */
+bool hd_pass_enter(HdPassRun *run, LLVMValueRef function);
 /* Puts the builder before an instruction, at its source location. */
 void hd_pass_position(HdPassRun *run, LLVMValueRef instruction);
 /* Reports at an instruction's source line, or nowhere for NULL. An error fails the pass. */

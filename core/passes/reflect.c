@@ -42,7 +42,7 @@ static LLVMValueRef look_up(Reflector *reflector, const HdKey *key)
 {
     const HdPassInput *input = reflector->run->input;
     int64_t value = 0;
-    if (input->reflect && !input->reflect(input->user, key->text, &value))
+    if (input->reflect && !input->reflect(reflector->run->reflect_user, key->text, &value))
         return NULL;
     LLVMTypeRef type = LLVMTypeOf(key->query);
     unsigned bits = LLVMGetIntTypeWidth(type);
@@ -73,27 +73,43 @@ static LLVMValueRef answer_to(const Reflector *reflector, const HdKey *key)
     return key ? reflector->answers[key->index] : LLVMConstNull(reflector->type);
 }
 
+/* The same for an instruction that uses the key, whose function may have answers of its own. */
+static LLVMValueRef answer_at(Reflector *reflector, const HdKey *key, LLVMValueRef instruction)
+{
+    HdPassRun *run = reflector->run;
+    LLVMValueRef own = NULL;
+    if (key && key->text && run->input->override_count) {
+        hd_pass_enter(run, LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
+        own = run->reflect_user != run->input->user ? look_up(reflector, key) : NULL;
+    }
+    return own ? own : answer_to(reflector, key);
+}
+
+static LLVMValueRef answer_to_choice(Reflector *reflector, const HdKey *key, size_t index)
+{
+    return answer_at(reflector, key->choices.items[index], key->source);
+}
+
 static void end_choice(Reflector *reflector, const HdKey *key)
 {
     LLVMBuilderRef builder = reflector->run->builder;
     LLVMValueRef answer = answer_to(reflector, key);
     HD_EACH (i, key->stores) {
         hd_pass_position(reflector->run, key->stores.items[i]);
-        LLVMValueRef store =
-            LLVMBuildStore(builder, answer_to(reflector, key->choices.items[i]), answer);
+        LLVMValueRef store = LLVMBuildStore(builder, answer_to_choice(reflector, key, i), answer);
         replace_later(reflector, store, NULL);
     }
     if (LLVMIsAPHINode(answer)) {
         HD_EACH (i, key->choices)
-            hd_ir_add_incoming(answer, answer_to(reflector, key->choices.items[i]),
+            hd_ir_add_incoming(answer, answer_to_choice(reflector, key, i),
                                LLVMGetIncomingBlock(key->source, (unsigned)i));
         replace_later(reflector, answer, NULL);
     } else if (LLVMIsAFreezeInst(answer)) {
         hd_pass_position(reflector->run, answer);
-        LLVMValueRef value = answer_to(reflector, key->choices.items[0]);
+        LLVMValueRef value = answer_to_choice(reflector, key, 0);
         if (LLVMIsASelectInst(key->source))
             value = LLVMBuildSelect(builder, LLVMGetOperand(key->source, 0), value,
-                                    answer_to(reflector, key->choices.items[1]), "");
+                                    answer_to_choice(reflector, key, 1), "");
         else if (LLVMIsAAllocaInst(value))
             value = LLVMBuildLoad2(builder, reflector->type, value, "");
         LLVMSetOperand(answer, 0, value);
@@ -152,7 +168,8 @@ static bool run_reflect(HdPassRun *run)
         HdQuery query = queries->list.items[i];
         LLVMPositionBuilderBefore(run->builder, query.call);
         replace_later(&reflector, query.call,
-                      LLVMBuildTruncOrBitCast(run->builder, answer_to(&reflector, query.key),
+                      LLVMBuildTruncOrBitCast(run->builder,
+                                              answer_at(&reflector, query.key, query.call),
                                               LLVMTypeOf(query.call), ""));
         drop_key(query.call);
     }

@@ -69,7 +69,7 @@ static bool version_all_on(HdPassRun *run)
     HD_EACH (i, callees.list) {
         LLVMValueRef function = callees.list.items[i];
         LLVMValueRef mask = LLVMGetLastParam(function);
-        if (!LLVMGetFirstUse(mask) ||
+        if (!LLVMGetFirstUse(mask) || !hd_pass_enter(run, function) ||
             hd_ir_instruction_count(function) > run->options[OPTION_LARGEST])
             continue;
         copy_body(run, function, mask);

@@ -1,6 +1,7 @@
 /* Turns a policy's choices into a target, and compares targets with this machine. */
 #include "target/target.h"
 
+#include <limits.h>
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
@@ -222,6 +223,11 @@ bool hd_target_has(const HdTarget *target, const char *feature)
     if (target->architecture == HD_ARCH_NVPTX && (sm || !strcmp(feature, "nvptx")))
         return sm <= target->sm;
     return list_has(target->features, feature);
+}
+
+const char *hd_feature_name(size_t index)
+{
+    return index <= UINT_MAX ? hd_x86_feature_name((unsigned)index) : NULL;
 }
 
 unsigned hd_target_vector_bits(const HdTarget *target)

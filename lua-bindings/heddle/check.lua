@@ -4,6 +4,8 @@ local tables = require "heddle.tables"
 
 local check = {}
 
+local LONGEST_MISSPELLING, MOST_LISTED = 100, 32
+
 ---@alias heddle.Checker fun(value: any, what: string): any
 ---@alias heddle.Integers table<string, integer>
 
@@ -19,13 +21,51 @@ function check.fail(format, ...)
   error(format:format(...), level)
 end
 
---- Raises for a name that is not among the keys of `known`, and lists those.
+--- Edits that turn one into the other: a letter added, dropped, changed or swapped with the next.
+---@param a string
+---@param b string
+---@return integer
+local function distance(a, b)
+  local earlier, above = {}, {}
+  for i = 0, #a do
+    local row = { [0] = i }
+    for j = 1, #b do
+      local change = a:byte(i) == b:byte(j) and 0 or 1
+      row[j] = i == 0 and j or math.min(above[j] + 1, row[j - 1] + 1, above[j - 1] + change)
+      if i > 1 and j > 1 and a:byte(i) == b:byte(j - 1) and a:byte(i - 1) == b:byte(j) then
+        row[j] = math.min(row[j], earlier[j - 2] + 1)
+      end
+    end
+    earlier, above = above, row
+  end
+  return above[#b]
+end
+
+--- "; did you mean 'x'?" for the key of `known` that is nearest to a misspelt name, or "".
+---@param name string
+---@param known table<string, any>
+---@return string
+function check.suggestion(name, known)
+  local best, least = nil, math.max(#name // 3, 1) + 1
+  for _, candidate in ipairs(#name <= LONGEST_MISSPELLING and tables.sorted_keys(known) or {}) do
+    local edits = math.abs(#candidate - #name) < least and distance(name:lower(), candidate:lower())
+    if edits and edits < least and edits < #name then
+      best, least = candidate, edits
+    end
+  end
+  return best and ("; did you mean '%s'?"):format(best) or ""
+end
+
+--- Raises for a name that is not among the keys of `known`, with the nearest or else a list of them.
 ---@param complaint string such as "unknown pass"
 ---@param name any
 ---@param known table<string, any>
 function check.fail_unknown(complaint, name, known)
-  local names = table.concat(tables.sorted_keys(known), ", ")
-  check.fail("%s '%s'; expected %s", complaint, name, names == "" and "none" or "one of " .. names)
+  local names, help = tables.sorted_keys(known), check.suggestion(tostring(name), known)
+  if help == "" and #names <= MOST_LISTED then
+    help = #names == 0 and "; expected none" or "; expected one of " .. table.concat(names, ", ")
+  end
+  check.fail("%s '%s'%s", complaint, name, help)
 end
 
 ---@param value any
@@ -59,6 +99,7 @@ end
 
 check.boolean = of_type("boolean")
 check.bytes = of_type("string")
+check.callable = of_type("function")
 check.table = of_type("table")
 
 --- A string that C can hold.
@@ -107,14 +148,19 @@ function check.one_of(...)
   end
 end
 
----@type heddle.Checker
-function check.strings(value, what)
-  local list = {}
-  for _ in pairs(check.table(value, what)) do
-    list[#list + 1] = check.string(value[#list + 1], ("%s[%d]"):format(what, #list + 1))
+---@param check_item heddle.Checker
+---@return heddle.Checker
+function check.list(check_item)
+  return function(value, what)
+    local list = {}
+    for _ in pairs(check.table(value, what)) do
+      list[#list + 1] = check_item(value[#list + 1], ("%s[%d]"):format(what, #list + 1))
+    end
+    return list
   end
-  return list
 end
+
+check.strings = check.list(check.string)
 
 --- A table from names to integers.
 ---@type heddle.Checker

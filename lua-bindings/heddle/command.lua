@@ -4,7 +4,7 @@ local arguments = require "heddle.arguments"
 local check = require "heddle.check"
 local flags = require "heddle.flags"
 local native = require "heddle.native"
-local pass_list = require "heddle.pass_list"
+local pipelines = require "heddle.pipeline"
 local scripts = require "heddle.scripts"
 
 local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
@@ -101,7 +101,7 @@ local function choose_pipeline(settings, is_opt)
   if settings.passes and (settings.pipeline or settings.is_unoptimized == false) then
     check.fail("'--passes' cannot be combined with '--pipeline' or a level of optimization")
   elseif settings.passes or (is_opt and not settings.pipeline and not has_level) then
-    settings.pipeline = pass_list(settings.passes or "")
+    settings.pipeline = pipelines.parse(settings.passes or "")
   end
   if settings.is_unoptimized then
     settings.pipeline, settings.codegen_level = settings.pipeline or "debug", 0

@@ -1,5 +1,7 @@
 -- The flags of a compile, in ISPC's spelling. They fill in a heddle.Settings.
+local Observer = require "heddle.pipeline_observer"
 local check = require "heddle.check"
+local pass_list = require "heddle.pass_list"
 local scripts = require "heddle.scripts"
 
 ---@class heddle.Settings: heddle.Request
@@ -66,6 +68,39 @@ local function check_architecture(_, name)
   end
 end
 
+---@param word string
+---@return heddle.StepChoice
+local function step_choice(word)
+  return word:find("^%-?%d+$") and math.tointeger(tonumber(word)) or word
+end
+
+---@param field string one of heddle.Observation
+---@param read fun(value: string, earlier: any): any
+---@return fun(settings: heddle.Settings, value: string)
+local function observe(field, read)
+  return function(settings, value)
+    local observation = settings.observe or {}
+    local what = ("'--%s'"):format(field:gsub("_", "-"))
+    observation[field] = Observer.fields[field](read(value, observation[field]), what)
+    settings.observe = observation
+  end
+end
+
+local function switch_on()
+  return true
+end
+
+---@param list string
+---@param choices heddle.StepChoice[]?
+---@return heddle.StepChoice[]
+local function add_choices(list, choices)
+  choices = choices or {}
+  for _, word in ipairs(pass_list.split(list)) do
+    choices[#choices + 1] = step_choice(word)
+  end
+  return choices
+end
+
 -- stylua: ignore
 ---@type heddle.Flag[]
 return {
@@ -98,6 +133,16 @@ return {
   { "--policy", value = "POLICY", field = "policy", help = "A stock target's name or a Lua file" },
   { "--reflect", value = "KEY=N,...", apply = add_reflect,
     help = 'Answer __nvvm_reflect("KEY") with N' },
+  { "--time-steps", apply = observe("time", switch_on), help = "Print the time of each step" },
+  { "--dump-after", value = "STEP,...", apply = observe("dump_after", add_choices),
+    help = "Print the IR after these steps: names, numbers or all" },
+  { "--diff-after", value = "STEP,...", apply = observe("diff_after", add_choices),
+    help = "Print what these steps change" },
+  { "--verify-each", apply = observe("verify", switch_on), help = "Check the IR after each step" },
+  { "--stop-after", value = "STEP", apply = observe("stop_after", step_choice),
+    help = "Run no step after this one" },
+  { "--bisect", value = "N", apply = observe("bisect", step_choice),
+    help = "Run N steps, then only what machine code needs" },
   { "--woff", field = "hide_warnings", help = "Hide all warnings" },
   { "--wno-perf", field = "hide_performance_warnings", help = "Hide performance warnings" },
   { "--werror", field = "warnings_are_errors", help = "Treat warnings as errors" },

@@ -5,6 +5,7 @@ local diagnostics_of = require "heddle.diagnostics"
 local native = require "heddle.native"
 local new_module = require "heddle.module"
 local new_program = require "heddle.program"
+local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
 local requests = require "heddle.request"
 
@@ -13,6 +14,7 @@ local heddle = {
   buffer = native.buffer,
   frombytes = native.frombytes,
   null = native.null,
+  edit = pipelines.edit,
 }
 
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header", "preprocessed")

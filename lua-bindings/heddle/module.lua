@@ -1,13 +1,11 @@
 -- A module that a script takes through the steps itself. Each step returns its result and the
 -- diagnostics of that step alone, or nil and those.
+local ReflectMap = require "heddle.reflect_map"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
 local new_program = require "heddle.program"
-local pass_list = require "heddle.pass_list"
 local pipelines = require "heddle.pipeline"
-local policies = require "heddle.policy"
 local requests = require "heddle.request"
-local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
 
 --- A module and its clones, which share a context.
@@ -15,6 +13,7 @@ local tables = require "heddle.tables"
 ---@field context heddle.native.Context
 ---@field open integer how many have not been closed
 ---@field is_busy boolean
+---@field history heddle.History
 
 ---@class heddle.Module
 ---@field package family heddle.Family
@@ -71,34 +70,28 @@ Module.link = step("link", function(self, handle, input)
   return succeeded
 end)
 
----@param reference any
----@return heddle.Pipeline
-local function to_pipeline(reference)
-  if type(reference) == "table" and not getmetatable(reference) then
-    return pass_list(table.concat(check.strings(reference, "the passes"), ","))
-  elseif type(reference) == "string" and not scripts.is_path(reference) then
-    if not package.preload["heddle.pipelines." .. reference] then
-      return pass_list(check.string(reference, "the passes"))
-    end
-  end
-  return pipelines.load(policies.fields.pipeline(reference, "the pipeline"))
-end
-
 --- Runs a pipeline or a list of passes; with neither, the policy's pipeline.
 ---@type fun(self: heddle.Module, pipeline: any, options: table?): true?, heddle.Diagnostic[]
 Module.run = step("run", function(self, handle, pipeline, options)
   options = check.fields(requests.run_fields)(options or {}, "options")
   local unit = self.unit
-  if type(unit.request.reflect) == "table" and type(options.reflect) == "table" then
-    options.reflect = tables.merge(unit.request.reflect, options.reflect)
-  end
+  options.reflect = options.reflect and ReflectMap.overlay(unit.request.reflect, options.reflect)
   return pipelines.run(
     tables.merge(unit, {
       request = tables.merge(unit.request, options),
-      pipeline = pipeline ~= nil and to_pipeline(pipeline) or nil,
+      pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
     }),
-    handle
+    handle,
+    self.family.history
   )
+end)
+
+--- The keys that the module asks for, sorted.
+---@type fun(self: heddle.Module): string[]?, heddle.Diagnostic[]
+Module.reflect_keys = step("reflect_keys", function(_, handle)
+  local keys = handle:reflect_keys()
+  table.sort(keys or {})
+  return keys
 end)
 
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header")
@@ -139,5 +132,6 @@ Module.__close = Module.close
 ---@param handle heddle.native.Module
 ---@return heddle.Module
 return function(context, unit, handle)
-  return join({ context = context, open = 0, is_busy = false }, unit, handle)
+  local history = { asked = {}, matched = {} }
+  return join({ context = context, open = 0, is_busy = false, history = history }, unit, handle)
 end

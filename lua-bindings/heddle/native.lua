@@ -35,6 +35,12 @@
 ---@field preprocess fun(self, source: heddle.native.Source): string?
 ---@field module fun(self, source: heddle.native.Source): heddle.native.Module?
 
+---@class heddle.native.PassChoices
+---@field name? string the function that an override is for
+---@field settings heddle.Integers
+---@field reflect heddle.Integers
+---@field is_skipped boolean
+
 ---@class heddle.native.Module
 ---@field target fun(self): heddle.native.Target
 ---@field set_target fun(self, target: heddle.native.Target): boolean
@@ -42,8 +48,12 @@
 ---@field link_ir fun(self, name: string, bytes: string?, only_needed: boolean?): boolean
 ---@field clone fun(self): heddle.native.Module?
 ---@field close fun(self)
----@field run_pass fun(self, name: string, settings: table, reflect: table): boolean, boolean
----@field run_llvm fun(self, pipeline: string): boolean
+---@field run_pass fun(self, name: string, choices: heddle.native.PassChoices, overrides: heddle.native.PassChoices[]): boolean, boolean
+---@field run_llvm fun(self, pipeline: string, wants_change: boolean?): boolean, boolean
+---@field verify fun(self, maker: string): boolean
+---@field warn fun(self, message: string): boolean false if the warning is an error
+---@field function_names fun(self): string[]?
+---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
 ---@field load fun(self): heddle.native.Program?, table<string, function>
 
@@ -58,6 +68,8 @@
 ---@field frombytes fun(type: heddle.ElementType, bytes: string): heddle.Buffer
 ---@field context fun(options: heddle.Request): heddle.native.Context
 ---@field passes fun(): table<string, table<string, { least: integer, most: integer }>>
+---@field llvm_passes string with spaces between them
+---@field features fun(): table<string, true>
 local native = {}
 
 return native

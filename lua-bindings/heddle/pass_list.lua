@@ -1,74 +1,64 @@
--- Turns a list of passes, such as "reflect,lower-packed<width=4>,instcombine", into a pipeline.
--- The names that are not Heddle's go to LLVM.
+-- Reads lists of passes as `--passes=` takes them: "reflect,lower-memory<gather=0>,repeat(gvn,dce)".
 local check = require "heddle.check"
-local policies = require "heddle.policy"
+
+local pass_list = {}
+
+local DEPTHS = { ["("] = 1, ["<"] = 1, [")"] = -1, [">"] = -1, [","] = 0 }
+local BOOLEANS = { ["true"] = true, ["false"] = false }
 
 --- Splits at the commas that are outside brackets.
 ---@param list string
 ---@return string[]
-local function split(list)
+function pass_list.split(list)
   local entries, depth, start = {}, 0, 1
-  for position, mark in (list .. ","):gmatch("()([,()<>])") do
-    if mark ~= "," then
-      depth = depth + ((mark == "(" or mark == "<") and 1 or -1)
-    elseif depth == 0 then
-      entries[#entries + 1], start =
-        list:sub(start, position - 1):match("^%s*(.-)%s*$"), position + 1
+  for position, mark in (list .. ","):gmatch("()([(<>),])") do
+    depth = depth + DEPTHS[mark]
+    if depth < 0 then
+      break
+    elseif mark == "," and depth == 0 then
+      entries[#entries + 1] = list:sub(start, position - 1):match("%S.*%f[%s\0]")
+        or check.fail("the list '%s' has an empty entry", list)
+      start = position + 1
     end
   end
   if depth ~= 0 then
-    check.fail("the brackets do not match in the passes '%s'", list)
+    check.fail("the brackets in '%s' do not match", list)
   end
   return entries
 end
 
---- Reads "<width=4;split;no-merge>".
----@param name string
----@param text string
----@return table<string, integer>
-local function parse_settings(name, text)
-  local settings = {}
-  for entry in text:gmatch("[^<>;,%s]+") do
-    local key, value = entry:match("^(.-)=(.*)$")
-    if key then
-      settings[key] = tonumber(value) or ({ ["true"] = 1, ["false"] = 0 })[value] or value
-    else
-      settings[entry:match("^no%-(.*)$") or entry] = entry:find("^no%-") and 0 or 1
-    end
+--- Takes "name<parameters>(body)" apart.
+---@param entry string
+---@return string name
+---@return string? parameters
+---@return string? body
+function pass_list.parts(entry)
+  local name, rest = entry:match("^([^<(%s]*)%s*(.*)$")
+  local parameters = rest:match("^%b<>")
+  rest = rest:sub(#(parameters or "") + 1)
+  local body = rest:match("^%s*(%b())$")
+  if rest ~= "" and not body then
+    check.fail("expected a comma in '%s'", entry)
   end
-  return policies.pass_settings[name](settings, name)
+  return name, parameters and parameters:sub(2, -2), body and body:sub(2, -2)
 end
 
---- Raises on a fault in the list, but for those that only LLVM can see.
----@param list string
----@return heddle.Pipeline
-return function(list)
-  local steps = {}
-  for _, entry in ipairs(list:find("%S") and split(list) or {}) do
-    local name, rest = entry:match("^([^<(]*)(.*)$")
-    local last = steps[#steps]
-    if name == "" then
-      check.fail("a name is missing in the passes '%s'", list)
-    elseif policies.pass_settings[name] and (rest == "" or rest:find("^%b<>$")) then
-      steps[#steps + 1] = { name = name, settings = parse_settings(name, rest) }
+--- Reads "width=4;split;no-gather".
+---@param parameters string?
+---@return table<string, any>
+function pass_list.settings(parameters)
+  local settings = {}
+  for word in (parameters or ""):gmatch("[^;,%s]+") do
+    local name, value = word:match("^(.-)=(.*)$")
+    if not name then
+      settings[word:match("^no%-(.*)") or word] = not word:find("^no%-")
+    elseif BOOLEANS[value] ~= nil then
+      settings[name] = BOOLEANS[value]
     else
-      entry = name:find("^ln?icm$") and ("loop-mssa(%s)"):format(entry) or entry
-      -- Neighbours go to LLVM together, so that they share their analyses.
-      if last and not last.name then
-        last[#last + 1] = entry
-      else
-        steps[#steps + 1] = { entry }
-      end
+      settings[name] = tonumber(value) or value
     end
   end
-  return function(p)
-    for _, step in ipairs(steps) do
-      if step.name then
-        p:run(step.name, step.settings)
-      else
-        -- Inside module(...), passes of every level may be mixed.
-        p:llvm(#step == 1 and step[1] or ("module(%s)"):format(table.concat(step, ",")))
-      end
-    end
-  end
+  return settings
 end
+
+return pass_list

@@ -1,12 +1,35 @@
--- Runs a pipeline, a Lua function that orders the passes, on a module.
+-- Runs a pipeline, a Lua function that orders the passes, on a module. Whatever else can stand for
+-- one, such as a list or a file's path, is first made into such a function.
+local Editor = require "heddle.pipeline_edits"
+local Observer = require "heddle.pipeline_observer"
+local Overrides = require "heddle.policy_overrides"
+local ReflectMap = require "heddle.reflect_map"
 local check = require "heddle.check"
+local native = require "heddle.native"
+local pass_list = require "heddle.pass_list"
 local policies = require "heddle.policy"
 local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
 
 local pipelines = {}
 
+local MOST_NESTING = 64
+local DEFAULT_ROUNDS = 16
+--- The passes without which there is no machine code, and the settings with which they do least.
+local REQUIRED = { reflect = {}, ["lower-foreach"] = { split = 0 }, ["lower-gang"] = {} }
+
 ---@alias heddle.Pipeline fun(p: heddle.PipelineRun)
+--- A pipeline, a pass written in Lua, a file that returns any of these, a list of them, or a string
+--- of names as for `--passes=`.
+---@alias heddle.Steps heddle.Pipeline|string|table
+
+--- It need not find out whether it changed anything unless that is wanted.
+---@alias heddle.Work fun(wants_change: boolean): succeeded: boolean, changed: boolean?
+
+---@class heddle.Step
+---@field name string
+---@field work? heddle.Work nil if the step does not run this time
+---@field minimum? heddle.Work what bisecting cannot leave out
 
 --- What a pipeline is given. Once a step has failed, the later ones do nothing.
 ---@class heddle.PipelineRun
@@ -14,16 +37,135 @@ local pipelines = {}
 ---@field reflect table<string, integer|boolean> the pipeline may edit it, but the user's keys win
 ---@field package module heddle.native.Module
 ---@field package target heddle.native.Target
----@field package user_reflect heddle.Integers?
+---@field package reflect_map heddle.ReflectMap
+---@field package overrides heddle.Overrides
+---@field package observer heddle.Observer|false
+---@field package editor heddle.Editor|false
+---@field package file string|false that of the running pipeline
+---@field package depth integer
+---@field package changes integer how many steps are known to have changed the module
+---@field package wants_change boolean
+---@field package is_required boolean
 ---@field package failed boolean
 local Run = {}
-Run.__index = Run
+
+local RunClass = {
+  __index = function(self, key)
+    return key == "reflect" and self.reflect_map.view or Run[key]
+  end,
+  __newindex = function(self, key, value)
+    if key == "reflect" then
+      self.reflect_map:add(value)
+    else
+      rawset(self, key, value)
+    end
+  end,
+}
 
 ---@param self any
 ---@param method string
 local function check_self(self, method)
-  if getmetatable(self) ~= Run then
+  if getmetatable(self) ~= RunClass then
     check.fail("call it as p:%s(...), with a colon", method)
+  end
+end
+
+local Saved = {}
+
+function Saved:__close()
+  for field, value in pairs(self.fields) do
+    self.run[field] = value
+  end
+end
+
+--- Runs a pipeline with some fields changed, and restores them even if it raises.
+---@param self heddle.PipelineRun
+---@param fields table<string, any>
+---@param pipeline heddle.Pipeline
+local function run_with(self, fields, pipeline)
+  if self.depth == MOST_NESTING then
+    check.fail("a pipeline runs itself, or is nested more than %d deep", MOST_NESTING)
+  end
+  fields.depth = self.depth + 1
+  local saved <close> = setmetatable({ run = self, fields = {} }, Saved)
+  for field, value in pairs(fields) do
+    saved.fields[field], self[field] = self[field], value
+  end
+  pipeline(self)
+end
+
+---@param self heddle.PipelineRun
+---@param step heddle.Step
+local function execute(self, step)
+  local succeeded, changed = true, false ---@type boolean, boolean?
+  if self.failed then
+    return
+  elseif self.observer and step.work then
+    step.minimum = step.minimum or self.is_required and step.work or nil
+    succeeded, changed = self.observer:run(step, self.wants_change)
+  elseif self.observer then
+    self.observer:pass_over(step)
+  elseif step.work then
+    succeeded, changed = step.work(self.wants_change)
+  end
+  self.failed = not succeeded
+  self.changes = self.changes + (succeeded and changed and 1 or 0)
+end
+
+--- Takes a step through the edits, from the innermost out. An edit never sees its own steps.
+---@param self heddle.PipelineRun
+---@param step heddle.Step
+local function take(self, step)
+  local editor = self.editor
+  if not editor then
+    return execute(self, step)
+  end
+  local before, replacement, after = editor:match(step.name)
+  run_with(self, { editor = editor.outer or false }, function()
+    self:include(before)
+    if not replacement then
+      take(self, step)
+    elseif step.work then
+      local is_required = self.is_required or step.minimum ~= nil
+      run_with(self, { is_required = is_required }, pipelines.load(replacement))
+    end
+    self:include(after)
+  end)
+end
+
+--- Takes a step, and returns whether the module changed at that point of the pipeline.
+---@param self heddle.PipelineRun
+---@param step heddle.Step
+---@return boolean
+local function take_and_compare(self, step)
+  local changes = self.changes
+  run_with(self, { wants_change = true }, function()
+    take(self, step)
+  end)
+  return self.changes > changes
+end
+
+---@param self heddle.PipelineRun
+---@param name string
+---@param settings heddle.Integers the pipeline's own
+---@return heddle.Work
+local function pass_work(self, name, settings)
+  return function()
+    local answer = name == "reflect" and self.reflect_map:answerer(self.module)
+    ---@return heddle.native.PassChoices
+    local function choose(override)
+      local chosen = tables.merge(self.policy.passes[name], override.settings, settings)
+      local is_skipped = chosen.enabled == 0
+      chosen.enabled = nil
+      local reflect = answer and answer(override.reflect) or {}
+      return { settings = chosen, reflect = reflect, is_skipped = is_skipped }
+    end
+    local overrides, choices = {}, self.overrides:choices(name)
+    for i, function_name in ipairs(tables.sorted_keys(choices)) do
+      overrides[i] = choose(choices[function_name])
+      overrides[i].name = function_name
+    end
+    return self.module:run_pass(name, choose {}, overrides)
   end
 end
 
@@ -37,23 +179,115 @@ function Run:run(name, settings)
   if not check_settings then
     check.fail_unknown("unknown pass", name, policies.pass_settings)
   end
-  settings = tables.merge(self.policy.passes[name], check.table(settings or {}, "settings"))
-  settings = check_settings(settings, name)
-  if self.failed then
-    return false
+  settings = check_settings(check.table(settings or {}, "settings"), name)
+  local step = { name = name }
+  local is_enabled = tables.merge(self.policy.passes[name], settings).enabled ~= 0
+  if is_enabled or next(self.overrides:choices(name)) then
+    step.work = pass_work(self, name, settings)
+    step.minimum = REQUIRED[name] and pass_work(self, name, tables.merge(settings, REQUIRED[name]))
   end
-  local reflect = tables.merge(check.integers(self.reflect, "p.reflect"), self.user_reflect)
-  local succeeded, changed = self.module:run_pass(name, settings, reflect)
-  self.failed = not succeeded
-  return succeeded and changed
+  return take_and_compare(self, step)
 end
 
---- Runs LLVM's passes, written as for `opt -passes=`.
+---@param self heddle.PipelineRun
+---@param passes any
+---@return heddle.Work
+local function llvm_work(self, passes)
+  check.string(passes, "an LLVM pipeline")
+  return function(wants_change)
+    return self.module:run_llvm(passes, wants_change)
+  end
+end
+
+--- Runs LLVM's passes, written as for `opt -passes=`, as a step that is named by that text.
 ---@param passes string
+---@return boolean changed
 function Run:llvm(passes)
   check_self(self, "llvm")
-  check.string(passes, "an LLVM pipeline")
-  self.failed = self.failed or not self.module:run_llvm(passes)
+  local work = llvm_work(self, passes)
+  return take_and_compare(self, { name = (passes:gsub("%s", "")), work = work })
+end
+
+--- Runs LLVM's passes as a step with a name. Unlike p:llvm, it does not pay to learn of a change.
+---@param name string
+---@param passes string
+---@param minimum? string those that must run in their place when bisecting leaves the step out
+function Run:stage(name, passes, minimum)
+  check_self(self, "stage")
+  take(self, {
+    name = check.string(name, "a stage's name"),
+    work = llvm_work(self, passes),
+    minimum = minimum and llvm_work(self, minimum),
+  })
+end
+
+--- Marks the place of a step that does not run this time, so that edits still find it.
+---@param name string
+function Run:skip(name)
+  check_self(self, "skip")
+  take(self, { name = check.string(name, "a step's name") })
+end
+
+---@param self heddle.PipelineRun
+---@param steps heddle.Steps
+---@return heddle.Pipeline
+local function load_here(self, steps)
+  return pipelines.load(scripts.beside(steps, self.file or nil))
+end
+
+--- Runs another pipeline, or any steps.
+---@param steps heddle.Steps
+function Run:include(steps)
+  check_self(self, "include")
+  run_with(self, {}, load_here(self, steps))
+end
+
+--- Runs steps that bisecting must not leave out.
+---@param steps heddle.Steps
+function Run:required(steps)
+  check_self(self, "required")
+  run_with(self, { is_required = true }, load_here(self, steps))
+end
+
+--- The module as text; nil if a step has failed.
+---@return string?
+function Run:ir()
+  check_self(self, "ir")
+  local ir = not self.failed and self.module:emit("ir") or nil
+  self.failed = not ir
+  return ir
+end
+
+local check_rounds = check.range(1, 1000)
+
+--- Repeats steps until a round leaves the module as it found it. Steps may undo each other, so it
+--- compares the IR and does not ask them.
+---@param steps heddle.Steps
+---@param most_rounds? integer without it, a module that does not settle gets a warning
+---@return boolean settled
+---@return integer rounds
+function Run:until_unchanged(steps, most_rounds)
+  check_self(self, "until_unchanged")
+  local pipeline = load_here(self, steps)
+  local limit = check_rounds(most_rounds or DEFAULT_ROUNDS, "the number of rounds")
+  local function snapshot()
+    -- This comment follows the order of LLVM's use lists.
+    return ((self:ir() or ""):gsub("; preds = [^\n]*", ""))
+  end
+  local after = snapshot()
+  for round = 1, limit do
+    local before = after
+    run_with(self, {}, pipeline)
+    after = snapshot()
+    if self.failed or after == before then
+      return not self.failed, round
+    end
+  end
+  if not most_rounds then
+    local message = ("repeated steps still changed the module after %d rounds"):format(limit)
+    self.failed = not self.module:warn(message)
+  end
+  return false, limit
 end
 
 --- Whether the target has a feature, by LLVM's name for it.
@@ -61,35 +295,199 @@ end
 ---@return boolean
 function Run:has(feature)
   check_self(self, "has")
-  return self.target:has(check.string(feature, "a feature"))
+  return self.target:has(policies.check_feature(feature, "a feature"))
 end
 
----@param reference string|heddle.Pipeline
----@return heddle.Pipeline
-function pipelines.load(reference)
-  local pipeline, file = scripts.load("pipeline", reference)
-  check.expect(
-    type(pipeline) == "function",
-    pipeline,
-    ("%s: a pipeline"):format(file),
-    "a function"
-  )
-  return pipeline
+--- The keys that the module asks for now, sorted; none if a step has failed.
+---@return string[]
+function Run:reflect_keys()
+  check_self(self, "reflect_keys")
+  local keys = not self.failed and self.module:reflect_keys() or nil
+  self.failed = not keys
+  keys = keys or {}
+  table.sort(keys)
+  return keys
 end
+
+---@param name string
+---@param complaint string
+local function check_llvm_name(name, complaint)
+  if not native.llvm_passes:find(" " .. name .. " ", 1, true) then
+    local known = tables.merge(policies.pass_settings, scripts.stock_names("pipeline"))
+    for other in native.llvm_passes:gmatch("%S+") do
+      known[other] = true
+    end
+    check.fail_unknown(complaint, name, known)
+  end
+end
+
+local load_steps
+
+---@param entry string one of a list of passes
+---@param depth integer
+---@param complaint string
+---@return heddle.Pipeline
+local function load_entry(entry, depth, complaint)
+  if scripts.is_path(entry) and not entry:find("^repeat%s*[<(]") then
+    return function(p)
+      p:include(entry)
+    end
+  elseif scripts.is_stock("pipeline", entry) then
+    return (scripts.load("pipeline", entry))
+  end
+  local name, parameters, body = pass_list.parts(entry)
+  if name == "repeat" then
+    local rounds = parameters and check_rounds(tonumber(parameters) or parameters, "repeat's limit")
+    local steps = pipelines.parse(body or check.fail("write repeat(PASS,...)"), depth + 1)
+    return function(p)
+      p:until_unchanged(steps, rounds)
+    end
+  elseif policies.pass_settings[name] then
+    if body then
+      check.fail("pass '%s' takes its settings between < and >", name)
+    end
+    local settings = policies.pass_settings[name](pass_list.settings(parameters), name)
+    return function(p)
+      p:run(name, settings)
+    end
+  end
+  check_llvm_name(name, complaint)
+  local passes = name:find("^ln?icm$") and ("loop-mssa(%s)"):format(entry) or entry
+  return function(p)
+    p:stage(body and (entry:gsub("%s", "")) or name, passes)
+  end
+end
+
+---@param parts heddle.Pipeline[]
+---@return heddle.Pipeline
+local function in_order(parts)
+  return function(p)
+    for _, part in ipairs(parts) do
+      part(p)
+    end
+  end
+end
+
+---@param depth integer
+local function check_depth(depth)
+  if depth > MOST_NESTING then
+    check.fail("a list of steps holds itself, or is nested more than %d deep", MOST_NESTING)
+  end
+end
+
+--- Makes a pipeline of a list as for `--passes=`. Files in it are read when their turn comes.
+---@param list string
+---@param depth? integer
+---@return heddle.Pipeline
+function pipelines.parse(list, depth)
+  check_depth(depth or 0)
+  local parts = {}
+  for i, entry in ipairs(list:find("%S") and pass_list.split(list) or {}) do
+    parts[i] = load_entry(entry, depth or 0, "unknown pass")
+  end
+  return in_order(parts)
+end
+
+---@param steps any
+---@param what string
+---@param depth integer
+---@return heddle.Pipeline
+function load_steps(steps, what, depth)
+  check_depth(depth)
+  scripts.check_steps(steps, what)
+  if type(steps) == "function" then
+    return steps
+  elseif type(steps) == "string" and scripts.is_path(steps) then
+    local value = scripts.beside(scripts.load("pipeline", steps), steps)
+    local pipeline = load_steps(value, steps .. ": a pipeline", depth + 1)
+    return function(p)
+      run_with(p, { file = steps }, pipeline)
+    end
+  elseif type(steps) == "string" and depth == 0 and steps:find("^[%w_-]+$") then
+    return load_entry(steps, depth, "unknown pipeline")
+  elseif type(steps) == "string" then
+    return pipelines.parse(steps, depth)
+  elseif getmetatable(steps) then
+    return function(p)
+      p:run(steps)
+    end
+  end
+  return in_order(check.list(function(step, which)
+    return load_steps(step, which, depth + 1)
+  end)(steps, what))
+end
+
+--- Raises if the steps are at fault.
+---@param steps heddle.Steps
+---@return heddle.Pipeline
+function pipelines.load(steps)
+  return load_steps(steps, "a pipeline", 0)
+end
+
+local check_edits = Editor.checker(scripts.check_steps)
+
+--- Returns a pipeline that runs `base` with steps inserted, replaced or removed.
+---@param base heddle.Steps
+---@param edits heddle.Edit[]
+---@return heddle.Pipeline
+function pipelines.edit(base, edits)
+  scripts.check_steps(base, "the pipeline")
+  edits = check_edits(edits, "edits")
+  return function(p)
+    check_self(p, "include")
+    local loaded = {}
+    for i, edit in ipairs(edits) do
+      loaded[i] = tables.merge(edit, { run = edit.run and load_here(p, edit.run) })
+    end
+    local editor = Editor.new(loaded, p.editor or nil)
+    run_with(p, { editor = editor }, load_here(p, base))
+    if not p.failed then
+      editor:finish()
+    end
+  end
+end
+
+--- What earlier runs found, so that a later one does not warn of what they answered or inlined.
+---@class heddle.History
+---@field asked table<string, true>
+---@field matched table<heddle.Override, true>
 
 ---@param unit heddle.Unit
 ---@param module heddle.native.Module
+---@param history? heddle.History given if other pipelines may run on the module
 ---@return boolean succeeded
-function pipelines.run(unit, module)
+function pipelines.run(unit, module, history)
+  local policy, request = unit.policy, unit.request
+  local observer = request.observe and Observer.new(request.observe, module) or false
+  if request.observe and not observer then
+    return false
+  end
   local run = setmetatable({
-    policy = unit.policy,
-    reflect = tables.merge(unit.policy.reflect, unit.request.reflect),
+    policy = policy,
     module = module,
     target = unit.target,
-    user_reflect = unit.request.reflect,
+    reflect_map = ReflectMap.new(policy.reflect, request.reflect, history and history.asked or {}),
+    overrides = Overrides.new(policy.functions or {}, module, history and history.matched or {}),
+    observer = observer,
+    editor = false,
+    file = false,
+    depth = 0,
+    changes = 0,
+    wants_change = false,
+    is_required = false,
     failed = false,
-  }, Run)
+  }, RunClass)
   unit.pipeline(run)
+  if observer then
+    observer:finish(not run.failed)
+  end
+  local function warn(message)
+    run.failed = not module:warn(message) or run.failed
+  end
+  if not run.failed then
+    run.reflect_map:finish(warn, history ~= nil)
+    run.overrides:finish(warn)
+  end
   return not run.failed
 end
 

@@ -1,5 +1,6 @@
 -- Policies: tables that describe a target and the choices made for it. This checks them, and
 -- flattens a chain of them into one.
+local ReflectMap = require "heddle.reflect_map"
 local check = require "heddle.check"
 local native = require "heddle.native"
 local scripts = require "heddle.scripts"
@@ -16,23 +17,73 @@ local policies = {}
 ---@field requires? string[] features that the CPU must have
 ---@field width? integer
 ---@field codegen_level? integer
----@field pipeline? string|heddle.Pipeline
----@field reflect? table<string, integer|boolean>
----@field passes? table<string, table<string, integer|boolean>>
+---@field pipeline? heddle.Steps
+---@field reflect? heddle.Reflect
+---@field passes? table<string, table<string, integer|boolean>|boolean>
+---@field functions? heddle.Override[]
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
 local BEST_FIRST = { "avx512", "avx2", "sse4" }
 local MAX_CHAIN = 32
 
---- The checker of each pass's settings.
+--- The checker of each pass's settings. A boolean is short for { enabled = that }.
 ---@type table<string, heddle.Checker>
 policies.pass_settings = {}
 for name, options in pairs(native.passes()) do
-  local checkers = {}
+  local checkers = { enabled = check.range(0, 1) }
   for option, limits in pairs(options) do
     checkers[option] = check.range(limits.least, limits.most)
   end
-  policies.pass_settings[name] = check.fields(checkers)
+  local check_settings = check.fields(checkers)
+  policies.pass_settings[name] = function(value, what)
+    return check_settings(type(value) == "boolean" and { enabled = value } or value, what)
+  end
+end
+local check_passes = check.fields(policies.pass_settings)
+
+local FEATURES = native.features()
+FEATURES.nvptx = true
+
+--- A feature of any architecture, so that one pipeline can serve them all.
+---@type heddle.Checker
+function policies.check_feature(value, what)
+  local name = check.string(value, what)
+  if not (FEATURES[name] or name:find("^sm_%d+$") or name:find("^ptx%d+$")) then
+    check.fail_unknown("unknown feature", name, FEATURES)
+  end
+  return name
+end
+
+---@type heddle.Checker
+local function check_features(value, what)
+  for name in check.string(value, what):gmatch("[-+]([^,]*)") do
+    policies.check_feature(name, what)
+  end
+  return value
+end
+
+local check_override_fields = check.fields {
+  name = check.string,
+  pattern = check.string,
+  passes = check_passes,
+  reflect = ReflectMap.check,
+}
+
+---@type heddle.Checker
+local function check_override(value, what)
+  if value == nil then
+    check.fail(
+      "%s is missing: the overrides are a list of { name = ... } or { pattern = ... }",
+      what
+    )
+  end
+  local override = check_override_fields(value, what)
+  if (override.name == nil) == (override.pattern == nil) then
+    check.fail("%s must give either name or pattern", what)
+  elseif override.passes and override.passes.reflect then
+    check.fail("%s.passes cannot choose for reflect, which runs on all functions or none", what)
+  end
+  return override
 end
 
 ---@type table<string, heddle.Checker>
@@ -40,14 +91,15 @@ policies.fields = {
   extends = scripts.reference_to("table"),
   name = check.string,
   cpu = check.string,
-  features = check.string,
+  features = check_features,
   tune_cpu = check.string,
-  requires = check.strings,
+  requires = check.list(policies.check_feature),
   width = check.one_of(4, 8, 16, 32, 64),
   codegen_level = check.one_of(0, 1, 2, 3),
-  pipeline = scripts.reference_to("function"),
-  reflect = check.integers,
-  passes = check.fields(policies.pass_settings),
+  pipeline = scripts.check_steps,
+  reflect = ReflectMap.check,
+  passes = check_passes,
+  functions = check.list(check_override),
 }
 local check_policy = check.fields(policies.fields)
 
@@ -57,7 +109,11 @@ local check_policy = check.fields(policies.fields)
 local function extend(base, layer)
   local policy = tables.merge(base, layer)
   policy.extends = nil
-  policy.reflect = tables.merge(base.reflect, layer.reflect)
+  policy.reflect = ReflectMap.overlay(base.reflect, layer.reflect)
+  if base.functions and layer.functions then
+    local earlier = tables.merge(base.functions)
+    policy.functions = table.move(layer.functions, 1, #layer.functions, #earlier + 1, earlier)
+  end
   policy.passes = tables.merge(base.passes)
   for name, settings in pairs(layer.passes or {}) do
     policy.passes[name] = tables.merge(policy.passes[name], settings)
@@ -110,7 +166,7 @@ function policies.resolve(request)
     pipeline = request.pipeline,
   })
   local sm = policy.cpu:match("^sm_(%d%d?%d?)$")
-  policy.reflect = tables.merge({ __CUDA_ARCH = sm and tonumber(sm) * 10 }, policy.reflect)
+  policy.reflect = ReflectMap.overlay({ __CUDA_ARCH = sm and tonumber(sm) * 10 }, policy.reflect)
   if not policy.width then
     check.fail("a policy that names a CPU must give a width, or extend a policy that does")
   end

@@ -1,4 +1,5 @@
 -- Checks the options that a script gives to a compile.
+local Observer = require "heddle.pipeline_observer"
 local check = require "heddle.check"
 local policies = require "heddle.policy"
 local tables = require "heddle.tables"
@@ -56,23 +57,13 @@ function requests.check_input(value, what)
   return check_origin(check_link(type(value) == "string" and { file = value } or value, what), what)
 end
 
----@type heddle.Checker
-local function check_inputs(value, what)
-  local inputs = {}
-  for _ in pairs(check.table(value, what)) do
-    local i = #inputs + 1
-    inputs[i] = requests.check_input(value[i], ("%s[%d]"):format(what, i))
-  end
-  return inputs
-end
-
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
-requests.run_fields = { reflect = policies.fields.reflect }
+requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
 
 ---@type table<string, heddle.Checker>
 requests.fields = tables.merge(input_fields, requests.run_fields, {
-  link = check_inputs,
+  link = check.list(requests.check_input),
   defines = check_defines,
   include_paths = check.strings,
   target = policies.fields.extends,

@@ -24,16 +24,63 @@ function scripts.reference_to(value_type)
   end
 end
 
---- Makes a path that one file gives start from that file's folder.
+--- Accepts the outer form of heddle.Steps.
+---@type heddle.Checker
+function scripts.check_steps(value, what)
+  local is_made = type(value) == "function" or type(value) == "table"
+  check.expect(
+    is_made or type(value) == "string",
+    value,
+    what,
+    "a function, a list, a name or a path"
+  )
+  return is_made and value or check.string(value, what)
+end
+
+--- Makes a path that one file gives, alone or in a list, start from that file's folder.
 ---@generic T
 ---@param reference T
 ---@param file string?
 ---@return T
 function scripts.beside(reference, file)
-  if file and type(reference) == "string" and scripts.is_path(reference) then
-    return reference:find("^/") and reference or (file:match("^.*/") or "") .. reference
+  local function rebase(path)
+    local is_relative = type(path) == "string" and scripts.is_path(path) and not path:find("^/")
+    return file and is_relative and (file:match("^.*/") or "") .. path or path
   end
-  return reference
+  if not file or type(reference) ~= "table" or getmetatable(reference) or not reference[1] then
+    return rebase(reference)
+  end
+  local list = {}
+  for key, item in pairs(reference) do
+    list[key] = rebase(item)
+  end
+  return list
+end
+
+---@param kind heddle.ScriptKind
+---@param name string
+---@return string
+local function module_of(kind, name)
+  return "heddle." .. kind .. "s." .. name
+end
+
+---@param kind heddle.ScriptKind
+---@param name string
+---@return boolean
+function scripts.is_stock(kind, name)
+  return package.preload[module_of(kind, name)] ~= nil
+end
+
+---@param kind heddle.ScriptKind
+---@return table<string, true>
+function scripts.stock_names(kind)
+  local prefix, names = module_of(kind, ""), {}
+  for module in pairs(package.preload) do
+    if module:sub(1, #prefix) == prefix then
+      names[module:sub(#prefix + 1)] = true
+    end
+  end
+  return names
 end
 
 --- Returns the module that holds a stock script, or raises.
@@ -41,17 +88,10 @@ end
 ---@param name string
 ---@return string
 function scripts.stock_module(kind, name)
-  local prefix = "heddle." .. kind .. "s."
-  if not package.preload[prefix .. name] then
-    local known = {}
-    for module in pairs(package.preload) do
-      if module:sub(1, #prefix) == prefix then
-        known[module:sub(#prefix + 1)] = true
-      end
-    end
-    check.fail_unknown("unknown " .. kind, name, known)
+  if not scripts.is_stock(kind, name) then
+    check.fail_unknown("unknown " .. kind, name, scripts.stock_names(kind))
   end
-  return prefix .. name
+  return module_of(kind, name)
 end
 
 --- A file is read afresh each time, so that a host sees edits.

@@ -25,8 +25,9 @@ local tables = require "heddle.tables"
 ---@field cpu? string
 ---@field width? integer
 ---@field codegen_level? integer
----@field pipeline? string|heddle.Pipeline
----@field reflect? table<string, integer|boolean>
+---@field pipeline? heddle.Steps
+---@field reflect? heddle.Reflect
+---@field observe? heddle.Observation
 ---@field hide_warnings? boolean
 ---@field hide_performance_warnings? boolean
 ---@field warnings_are_errors? boolean

@@ -52,7 +52,7 @@ static HdProgram *compile(const char *text)
     pthread_t self = pthread_self();
     HdPassRequest reflect = {.name = "reflect", .reflect = answer, .user = &self};
     CHECK(hd_module_run_pass(module, &reflect, NULL));
-    CHECK(hd_module_run_llvm(module, "default<O1>"));
+    CHECK(hd_module_run_llvm(module, "default<O1>", NULL));
     HdProgram *program = hd_program_load(module);
     CHECK(program);
     hd_context_destroy(context);
@@ -199,7 +199,7 @@ static void check_llvm_pipelines(void)
         HdContext *context = hd_context_create(NULL);
         HdModule *module = create_module(context, "export void f(uniform int x[]) {"
                                                   "  while (x[0]) x[1] += x[2] * x[0]--; }");
-        CHECK(hd_module_run_llvm(module, cases[i].pipeline) == !cases[i].message);
+        CHECK(hd_module_run_llvm(module, cases[i].pipeline, NULL) == !cases[i].message);
         CHECK(!cases[i].message || last_says(context, cases[i].message));
         HdBytes bytes;
         CHECK(hd_module_emit(module, HD_OUTPUT_IR, &bytes) == !cases[i].message);

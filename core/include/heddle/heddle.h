@@ -6,7 +6,7 @@
  *     const HdTarget *target = hd_target_create(context, &policy);
  *     HdModule *module = hd_module_create(context, target, &source);
  *     hd_module_run_pass(module, &pass, NULL);           as often as the pipeline likes
- *     hd_module_run_llvm(module, "default<O2>");         likewise
+ *     hd_module_run_llvm(module, "default<O2>", NULL);   likewise
  *     hd_module_emit(module, HD_OUTPUT_OBJECT, &bytes);  ahead of time, or
  *     HdProgram *program = hd_program_load(module);      into this process
  *     hd_context_destroy(context);
@@ -106,6 +106,8 @@ bool hd_target_has(const HdTarget *target, const char *feature);
 /* The CPU or GPU whose costs it uses. "" for IR of an architecture that Heddle has no back end for.
  */
 const char *hd_target_cpu(const HdTarget *target);
+/* The x86 features that Heddle knows, from index 0. NULL past the last. */
+const char *hd_feature_name(size_t index);
 /* Whether this machine has every feature that code for the target may use. */
 bool hd_target_runs_here(const HdTarget *target);
 
@@ -183,6 +185,15 @@ typedef struct HdPassSetting {
     int64_t value;
 } HdPassSetting;
 
+/* What a pass does in some functions, in place of the request's own fields of these names. */
+typedef struct HdPassOverride {
+    const char *function; /* a name from hd_module_function_names */
+    const HdPassSetting *settings;
+    size_t setting_count;
+    bool is_skipped; /* "reflect" skips no function */
+    void *user;      /* what `reflect` is given for the queries there */
+} HdPassOverride;
+
 typedef struct HdPassRequest {
     const char *name;
     /* Options that are left out keep their initial values. An unknown one is an error. */
@@ -193,13 +204,24 @@ typedef struct HdPassRequest {
      * To fail the pass, it reports why with hd_context_report and returns false. */
     bool (*reflect)(void *user, const char *key, int64_t *value);
     void *user;
+    bool is_skipped; /* leave alone the functions that have no override */
+    const HdPassOverride *overrides;
+    size_t override_count;
 } HdPassRequest;
 
 /* Runs one of Heddle's passes. `changed` may be NULL. */
 bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed);
 /* Runs LLVM's passes, written as for `opt -passes=`. Those that print, write files or can end
- * the process are refused. */
-bool hd_module_run_llvm(HdModule *module, const char *pipeline);
+ * the process are refused. `changed` may be NULL, which saves printing the module twice. */
+bool hd_module_run_llvm(HdModule *module, const char *pipeline, bool *changed);
+/* The names that such a pipeline may use, with spaces between them. */
+const char *hd_llvm_pass_names(void);
+/* Checks the IR now, which is otherwise done only before LLVM is given it. A fault is blamed on
+ * `maker`, and ends the module's use. */
+bool hd_module_check(HdModule *module, const char *maker);
+/* The functions that have a body, by their names in the source if debug info gives those, and
+ * otherwise in the IR. Overloads share a name, which is listed once. */
+const char *const *hd_module_function_names(HdModule *module, size_t *count);
 /* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
  * query that cannot be answered; the module stays usable. */
 const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
