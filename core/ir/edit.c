@@ -3,8 +3,6 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
-#include "ir/cfg.h"
-
 typedef HD_LIST(LLVMValueRef) Values;
 
 void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction)
@@ -251,27 +249,86 @@ void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
         connect_copy(copies, originals.items[i]);
 }
 
-/* `edges` has a zero for each block of the graph, and is left that way. */
-static void drop_stale_entries(LLVMBuilderRef builder, const HdCfg *cfg, const HdBlock *block,
-                               unsigned *edges)
+/* The block that a use of a block's label branches from; NULL if it only takes the address. */
+static LLVMBasicBlockRef edge_source(LLVMUseRef use)
 {
-    LLVMValueRef next = LLVMGetFirstInstruction(block->ref);
-    while (LLVMIsAPHINode(next) && LLVMCountIncoming(next) != block->predecessors.count) {
+    LLVMValueRef branch = LLVMIsAInstruction(LLVMGetUser(use));
+    return branch ? LLVMGetInstructionParent(branch) : NULL;
+}
+
+/* What is left of a phi when its block keeps one edge, from `source`. NULL for a constant, which
+ * stays in a phi so that a folder can still find its users. */
+static LLVMValueRef sole_entry(LLVMValueRef phi, LLVMBasicBlockRef source)
+{
+    LLVMValueRef value = hd_ir_incoming(phi, source);
+    return LLVMIsConstant(value) ? NULL : value;
+}
+
+static unsigned *edge_count(HdArena *arena, HdMap *counts, LLVMBasicBlockRef source)
+{
+    if (!hd_map_get(counts, source))
+        hd_map_put(arena, counts, source, hd_new(arena, unsigned));
+    return hd_map_get(counts, source);
+}
+
+/* Builds a phi with one entry for each edge that its block has. The counts start and end at 0. */
+static LLVMValueRef rebuild_phi(HdArena *arena, LLVMBuilderRef builder, HdMap *counts,
+                                LLVMValueRef phi)
+{
+    HD_EACH_USE (use, LLVMBasicBlockAsValue(LLVMGetInstructionParent(phi)))
+        if (edge_source(use))
+            ++*edge_count(arena, counts, edge_source(use));
+    LLVMPositionBuilderBefore(builder, phi);
+    LLVMValueRef fresh = empty_phi_like(builder, phi);
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+        LLVMBasicBlockRef source = LLVMGetIncomingBlock(phi, i);
+        unsigned *count = hd_map_get(counts, source);
+        if (count && *count) {
+            --*count;
+            hd_ir_add_incoming(fresh, LLVMGetIncomingValue(phi, i), source);
+        }
+    }
+    return fresh;
+}
+
+static bool has_one_constant(LLVMValueRef phi)
+{
+    LLVMValueRef only = NULL;
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+        LLVMValueRef value = LLVMGetIncomingValue(phi, i);
+        if (value == phi)
+            continue;
+        if (!LLVMIsConstant(value) || (only && only != value))
+            return false;
+        only = value;
+    }
+    return true;
+}
+
+/* Returns whether that leaves a phi with one constant. `counts` is scratch. */
+static bool drop_stale_entries(HdArena *arena, LLVMBuilderRef builder, HdMap *counts,
+                               LLVMBasicBlockRef block)
+{
+    LLVMValueRef next = LLVMGetFirstInstruction(block);
+    if (!LLVMIsAPHINode(next))
+        return false;
+    unsigned edges = 0;
+    LLVMBasicBlockRef source = NULL;
+    HD_EACH_USE (use, LLVMBasicBlockAsValue(block))
+        if (edge_source(use)) {
+            source = edge_source(use);
+            edges++;
+        }
+    bool is_constant = false;
+    while (LLVMIsAPHINode(next) && LLVMCountIncoming(next) != edges) {
         LLVMValueRef phi = next;
         next = LLVMGetNextInstruction(phi);
-        HD_EACH (p, block->predecessors)
-            edges[block->predecessors.items[p]->index]++;
-        LLVMPositionBuilderBefore(builder, phi);
-        LLVMValueRef fresh = empty_phi_like(builder, phi);
-        for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
-            const HdBlock *from = hd_cfg_block(cfg, LLVMGetIncomingBlock(phi, i));
-            if (from && edges[from->index]) {
-                edges[from->index]--;
-                hd_ir_add_incoming(fresh, LLVMGetIncomingValue(phi, i), from->ref);
-            }
-        }
-        hd_ir_replace(phi, fresh);
+        LLVMValueRef sole = edges == 1 ? sole_entry(phi, source) : NULL;
+        LLVMValueRef value = sole ? sole : rebuild_phi(arena, builder, counts, phi);
+        hd_ir_replace(phi, value);
+        is_constant |= !sole && has_one_constant(value);
     }
+    return is_constant;
 }
 
 static void discard(LLVMValueRef instruction)
@@ -281,24 +338,49 @@ static void discard(LLVMValueRef instruction)
     LLVMInstructionEraseFromParent(instruction);
 }
 
+HdReach hd_ir_find_reach(HdArena *arena, LLVMValueRef function)
+{
+    HdReach reach = {0};
+    HdMap is_reached = {0};
+    hd_push(arena, &reach.live, LLVMGetEntryBasicBlock(function));
+    hd_map_put(arena, &is_reached, reach.live.items[0], function);
+    HD_EACH (i, reach.live) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(reach.live.items[i]);
+        for (unsigned s = LLVMGetNumSuccessors(branch); s-- > 0;) {
+            LLVMBasicBlockRef successor = LLVMGetSuccessor(branch, s);
+            size_t known = is_reached.count;
+            hd_map_put(arena, &is_reached, successor, function);
+            if (is_reached.count > known)
+                hd_push(arena, &reach.live, successor);
+        }
+    }
+    HD_EACH_BLOCK (block, function)
+        if (!hd_map_get(&is_reached, block))
+            hd_push(arena, &reach.dead, block);
+    return reach;
+}
+
+bool hd_ir_erase_unreached(HdArena *arena, LLVMBuilderRef builder, const HdReach *reach)
+{
+    /* Then every branch to a block is a live edge. */
+    HD_EACH (i, reach->dead)
+        discard(LLVMGetBasicBlockTerminator(reach->dead.items[i]));
+    HdMap counts = {0};
+    bool has_constant_phi = false;
+    HD_EACH (i, reach->live)
+        has_constant_phi |= drop_stale_entries(arena, builder, &counts, reach->live.items[i]);
+    HD_EACH (i, reach->dead) {
+        for (LLVMValueRef last; (last = LLVMGetLastInstruction(reach->dead.items[i]));)
+            discard(last);
+        LLVMDeleteBasicBlock(reach->dead.items[i]);
+    }
+    return has_constant_phi;
+}
+
 void hd_ir_remove_unreachable(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function)
 {
-    const HdCfg *cfg = hd_cfg_build(arena, function);
-    unsigned *edges = hd_new_array(arena, unsigned, cfg->blocks.count);
-    HD_EACH (i, cfg->blocks)
-        drop_stale_entries(builder, cfg, cfg->blocks.items[i], edges);
-
-    /* They may refer to each other, so all are emptied before any is deleted. */
-    HD_LIST(LLVMBasicBlockRef) unreachable = {0};
-    HD_EACH_BLOCK (block, function) {
-        if (hd_cfg_block(cfg, block))
-            continue;
-        hd_push(arena, &unreachable, block);
-        for (LLVMValueRef last; (last = LLVMGetLastInstruction(block));)
-            discard(last);
-    }
-    HD_EACH (i, unreachable)
-        LLVMDeleteBasicBlock(unreachable.items[i]);
+    HdReach reach = hd_ir_find_reach(arena, function);
+    hd_ir_erase_unreached(arena, builder, &reach);
 }
 
 static LLVMAttributeRef function_attribute(LLVMValueRef function, const char *name)

@@ -59,8 +59,16 @@ LLVMValueRef hd_ir_copy_of(const HdMap *copies, LLVMValueRef value);
 LLVMBasicBlockRef hd_ir_copy_of_block(const HdMap *copies, LLVMBasicBlockRef block);
 
 /* Erases unreachable blocks, and the entries of phis for edges that are gone. A phi that loses an
- * entry is replaced by a new one. */
+ * entry is replaced by a new one, or by the one value that it has left. */
 void hd_ir_remove_unreachable(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function);
+
+/* The same in two steps. The second returns whether it left a phi with nothing but one constant. */
+typedef struct HdReach {
+    HD_LIST(LLVMBasicBlockRef) live, dead;
+} HdReach;
+
+HdReach hd_ir_find_reach(HdArena *arena, LLVMValueRef function);
+bool hd_ir_erase_unreached(HdArena *arena, LLVMBuilderRef builder, const HdReach *reach);
 
 /* Whether an instruction matters even when its result is unused. */
 bool hd_ir_has_effects(LLVMValueRef instruction);

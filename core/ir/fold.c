@@ -16,7 +16,8 @@ typedef struct Folder {
     Values replaced;  /* they have no uses, and are erased when no list can name them */
     Values variables; /* that a constant was stored to */
     HdMap is_variable;
-    bool has_branches, has_phis; /* that may fold */
+    HD_LIST(LLVMBasicBlockRef) forks; /* whose branch may fold, or that lost an edge */
+    bool has_phis;                    /* that may fold */
 
     /* While the blocks are swept, in an order that puts definitions before their uses: */
     const HdCfg *cfg;
@@ -101,7 +102,7 @@ static void fold_pending(Folder *folder)
         LLVMValueRef user = folder->pending.items[--folder->pending.count];
         LLVMOpcode opcode = LLVMGetInstructionOpcode(user);
         if (opcode == LLVMBr || opcode == LLVMSwitch) {
-            folder->has_branches = true;
+            hd_push(folder->arena, &folder->forks, LLVMGetInstructionParent(user));
         } else if (opcode == LLVMPHI) {
             folder->has_phis = true;
         } else if (opcode == LLVMStore) {
@@ -217,6 +218,17 @@ static LLVMBasicBlockRef destination(LLVMValueRef branch)
     return LLVMGetSwitchDefaultDest(branch);
 }
 
+/* Returns the successor that is kept, or NULL if the block's branch is not on a constant. */
+static LLVMBasicBlockRef fold_branch(Folder *folder, LLVMBasicBlockRef block)
+{
+    LLVMBasicBlockRef chosen = destination(LLVMGetBasicBlockTerminator(block));
+    if (chosen) {
+        hd_ir_reopen(folder->builder, block);
+        LLVMBuildBr(folder->builder, chosen);
+    }
+    return chosen;
+}
+
 static void sweep_block(Folder *folder, const HdBlock *block)
 {
     HD_EACH_PHI (phi, block->ref) {
@@ -225,22 +237,18 @@ static void sweep_block(Folder *folder, const HdBlock *block)
             replace(folder, phi, value);
     }
     fold_pending(folder);
-    LLVMBasicBlockRef chosen = destination(LLVMGetBasicBlockTerminator(block->ref));
-    folder->chosen[block->index] = chosen;
-    if (chosen) {
-        hd_ir_reopen(folder->builder, block->ref);
-        LLVMBuildBr(folder->builder, chosen);
-    }
+    folder->chosen[block->index] = fold_branch(folder, block->ref);
 }
 
 /* A variable may change when a store to it dies, and is itself gone if its own block does. */
-static void note_dead_stores(Folder *folder, const HdBlock *block)
+static void note_dead_stores(Folder *folder, LLVMBasicBlockRef block)
 {
-    HD_EACH_INSTRUCTION (instruction, block->ref)
+    HD_EACH_INSTRUCTION (instruction, block)
         if (LLVMIsAStoreInst(instruction))
             note_variable(folder, LLVMGetOperand(instruction, 1));
 }
 
+/* Folds a whole chain of phis and branches that decide each other. */
 static void sweep(Folder *folder)
 {
     folder->cfg = hd_cfg_build(folder->arena, folder->function);
@@ -249,7 +257,8 @@ static void sweep(Folder *folder)
     HD_EACH (i, folder->cfg->blocks) {
         const HdBlock *block = folder->cfg->blocks.items[i];
         folder->is_live[i] = is_reached(folder, block);
-        (folder->is_live[i] ? sweep_block : note_dead_stores)(folder, block);
+        if (folder->is_live[i])
+            sweep_block(folder, block);
     }
 }
 
@@ -260,7 +269,7 @@ static void erase_replaced(Folder *folder)
         if (LLVMIsAInvokeInst(instruction)) {
             hd_ir_position_before(folder->builder, instruction);
             LLVMBuildBr(folder->builder, LLVMGetNormalDest(instruction));
-            folder->has_branches = true;
+            hd_push(folder->arena, &folder->forks, LLVMGetInstructionParent(instruction));
         }
         LLVMInstructionEraseFromParent(instruction);
     }
@@ -279,6 +288,18 @@ static void keep_entry_variables(Folder *folder)
     folder->variables.count = kept;
 }
 
+static void prune(Folder *folder)
+{
+    HD_EACH (i, folder->forks)
+        fold_branch(folder, folder->forks.items[i]);
+    folder->forks.count = 0;
+    HdReach reach = hd_ir_find_reach(folder->arena, folder->function);
+    HD_EACH (i, reach.dead)
+        note_dead_stores(folder, reach.dead.items[i]);
+    keep_entry_variables(folder);
+    folder->has_phis = hd_ir_erase_unreached(folder->arena, folder->builder, &reach);
+}
+
 void hd_ir_replace_and_fold(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function,
                             const HdReplacement *replacements, size_t count)
 {
@@ -292,12 +313,12 @@ void hd_ir_replace_and_fold(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef
     for (int round = 0; round < MOST_ROUNDS; round++) {
         fold_variables(&folder);
         erase_replaced(&folder);
-        if (!folder.has_branches && !folder.has_phis)
+        if (folder.has_phis) {
+            sweep(&folder);
+            erase_replaced(&folder);
+        } else if (!folder.forks.count) {
             break;
-        sweep(&folder);
-        erase_replaced(&folder);
-        keep_entry_variables(&folder);
-        hd_ir_remove_unreachable(arena, builder, function);
-        folder.has_branches = folder.has_phis = false;
+        }
+        prune(&folder);
     }
 }
