@@ -1,4 +1,4 @@
-/* Checks each function that a module calls and does not define. */
+/* Checks the functions that a module calls, and in IR from elsewhere its types and conventions. */
 #include "codegen/legality.h"
 
 #include <fnmatch.h>
@@ -48,9 +48,32 @@ static const char *const foreign_prefixes[] = {
     "llvm.s390.",      "llvm.spv.",    "llvm.ve.",   "llvm.wasm.", "llvm.x86.",  "llvm.xcore.",
 };
 
+/* Intrinsics of no architecture that the x86 back end cannot select, or only for other systems. */
+static const char *const unselectable_prefixes[] = {
+    "llvm.coro.",
+    "llvm.vscale.",
+    "llvm.matrix.",
+    "llvm.ptrauth.",
+    "llvm.instrprof.",
+    "llvm.type.",
+    "llvm.gc",
+    "llvm.seh.",
+    "llvm.preserve.",
+    "llvm.experimental.gc.",
+    "llvm.read_",
+    "llvm.write_register.",
+    "llvm.experimental.guard",
+    "llvm.experimental.deoptimize",
+};
+
 static bool starts_with(const char *text, const char *prefix)
 {
     return !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool is_gpu(const HdLegality *check)
+{
+    return check->machine->target->architecture == HD_ARCH_NVPTX;
 }
 
 static const char *x86_objection(HdArena *arena, const HdTarget *target, const char *name)
@@ -74,9 +97,8 @@ static const char *x86_objection(HdArena *arena, const HdTarget *target, const c
 static const char *objection(HdLegality *check, const HdTarget *target, LLVMValueRef function)
 {
     const char *name = hd_ir_name(function);
-    bool is_gpu = target->architecture == HD_ARCH_NVPTX;
     if (!strcmp(name, "__nvvm_reflect") || !strcmp(name, "llvm.nvvm.reflect") ||
-        (is_gpu && !strcmp(name, "__nvvm_reflect_ocl")))
+        (is_gpu(check) && !strcmp(name, "__nvvm_reflect_ocl")))
         return "is left unanswered: the pipeline must run 'reflect'";
     if (!LLVMIsDeclaration(function))
         return NULL;
@@ -86,14 +108,19 @@ static const char *objection(HdLegality *check, const HdTarget *target, LLVMValu
         return NULL;
     if (!LLVMGetIntrinsicID(function))
         return "is not an intrinsic that LLVM knows";
-    if (!is_gpu && starts_with(name, "llvm.x86."))
+    if (!is_gpu(check) && starts_with(name, "llvm.x86."))
         return x86_objection(&check->arena, target, name + strlen("llvm.x86."));
-    if (is_gpu && starts_with(name, "llvm.nvvm."))
+    if (is_gpu(check) && starts_with(name, "llvm.nvvm."))
         return hd_nvptx_objection(check, function);
     for (size_t i = 0; i < HD_COUNT(foreign_prefixes); i++)
         if (starts_with(name, foreign_prefixes[i]))
             return "belongs to another architecture";
-    return is_gpu ? hd_nvptx_objection(check, function) : NULL;
+    if (is_gpu(check))
+        return hd_nvptx_objection(check, function);
+    for (size_t i = 0; i < HD_COUNT(unselectable_prefixes); i++)
+        if (starts_with(name, unselectable_prefixes[i]))
+            return "is not supported";
+    return NULL;
 }
 
 HdLoc hd_place_of_use(HdArena *arena, LLVMValueRef value)
@@ -161,13 +188,83 @@ static void check_uses(HdLegality *check, LLVMValueRef function)
         hd_refuse(check, culprit, hd_format(&check->arena, "@%s", name), "'%s' %s", name, reason);
 }
 
+/* Reports each type once, at the first value that has it. */
+static void check_type(HdLegality *check, LLVMValueRef place, LLVMTypeRef type)
+{
+    if (hd_map_get(&check->verdicts, type))
+        return;
+    hd_map_put(&check->arena, &check->verdicts, type, type);
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    const char *reason = is_gpu(check) ? hd_nvptx_type_objection(check, type) : NULL;
+    if (kind == LLVMScalableVectorTypeKind || kind == LLVMPPC_FP128TypeKind ||
+        kind == LLVMX86_AMXTypeKind || kind == LLVMTargetExtTypeKind)
+        reason = "is not supported";
+    if (reason) {
+        const char *text = hd_ir_type_text(&check->arena, type);
+        hd_refuse(check, place, text, "type '%s' %s", text, reason);
+    }
+    unsigned count = LLVMGetNumContainedTypes(type);
+    LLVMTypeRef *members = hd_new_array(&check->arena, LLVMTypeRef, count);
+    LLVMGetSubtypes(type, members);
+    for (unsigned i = 0; i < count; i++)
+        check_type(check, place, members[i]);
+}
+
+static void check_convention(HdLegality *check, LLVMValueRef place, unsigned convention)
+{
+    bool is_known = convention == LLVMCCallConv || convention == LLVMFastCallConv ||
+                    convention == LLVMColdCallConv;
+    if (is_gpu(check))
+        is_known |= convention == LLVMPTXKernelCallConv || convention == LLVMPTXDeviceCallConv;
+    else
+        is_known |= convention < LLVMX86StdcallCallConv || convention == LLVMX8664SysVCallConv ||
+                    convention == LLVMWin64CallConv || convention == LLVMX86VectorCallCallConv ||
+                    convention == LLVMX86RegCallCallConv;
+    if (!is_known)
+        hd_refuse(check, place, "", "calling convention %u belongs to another architecture",
+                  convention);
+}
+
+static void check_instruction(HdLegality *check, LLVMValueRef instruction)
+{
+    check_type(check, instruction, LLVMTypeOf(instruction));
+    for (int i = 0; i < LLVMGetNumOperands(instruction); i++)
+        if (LLVMIsConstant(LLVMGetOperand(instruction, i)))
+            check_type(check, instruction, LLVMTypeOf(LLVMGetOperand(instruction, i)));
+    if (LLVMIsAAllocaInst(instruction))
+        check_type(check, instruction, LLVMGetAllocatedType(instruction));
+    else if (LLVMIsAGetElementPtrInst(instruction))
+        check_type(check, instruction, LLVMGetGEPSourceElementType(instruction));
+    else if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction))
+        check_convention(check, instruction, LLVMGetInstructionCallConv(instruction));
+    else if (LLVMIsAFuncletPadInst(instruction))
+        hd_refuse(check, instruction, "pad ", "Windows exception handling is not supported");
+    if (is_gpu(check))
+        hd_check_nvptx_instruction(check, instruction);
+}
+
+static void check_definition(HdLegality *check, LLVMValueRef function)
+{
+    check_type(check, function, LLVMGlobalGetValueType(function));
+    check_convention(check, function, LLVMGetFunctionCallConv(function));
+    if (LLVMGetGC(function))
+        hd_refuse(check, function, "", "'%s' has a garbage collector, which is not supported",
+                  hd_ir_name(function));
+    HD_EACH_BLOCK (block, function)
+        HD_EACH_INSTRUCTION (instruction, block)
+            check_instruction(check, instruction);
+}
+
 bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned *ptx)
 {
-    HdLegality check = {machine, machine->diagnostics->errors, .ptx = machine->target->ptx};
-    HD_EACH_FUNCTION (function, module)
+    HdLegality check = {machine, module, machine->diagnostics->errors, .ptx = machine->target->ptx};
+    HD_EACH_FUNCTION (function, module) {
         check_uses(&check, function);
-    if (machine->target->architecture == HD_ARCH_NVPTX)
-        hd_check_nvptx(&check, module);
+        if (machine->ir_files.count && !LLVMIsDeclaration(function))
+            check_definition(&check, function);
+    }
+    if (is_gpu(&check))
+        hd_check_nvptx_globals(&check);
     *ptx = check.ptx;
     hd_arena_release(&check.arena);
     return machine->diagnostics->errors == check.errors_before;

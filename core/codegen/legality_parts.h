@@ -7,9 +7,11 @@
 
 typedef struct HdLegality {
     const HdMachine *machine;
+    LLVMModuleRef module;
     size_t errors_before;
     unsigned ptx; /* the lowest version that has all that has been seen */
     HdArena arena;
+    HdMap verdicts; /* of the types and constants that have been seen */
 } HdLegality;
 
 /* Reports at an instruction or a global: by debug info, or else where the text of the IR has
@@ -17,9 +19,14 @@ typedef struct HdLegality {
 HD_PRINTF(4, 5)
 void hd_refuse(HdLegality *check, LLVMValueRef value, const char *excerpt, const char *format, ...);
 
-/* The rest of a sentence that starts with an intrinsic's name, or NULL if it is legal. */
+/* An objection is the rest of a sentence that starts with its subject, or NULL if that is legal. */
 const char *hd_nvptx_objection(HdLegality *check, LLVMValueRef intrinsic);
-/* Checks all but the intrinsics. */
-void hd_check_nvptx(HdLegality *check, LLVMModuleRef module);
+/* To a type itself, and not to its members. */
+const char *hd_nvptx_type_objection(HdLegality *check, LLVMTypeRef type);
+/* Objects if the GPU is too old, and otherwise raises the version of PTX as far as it must. */
+const char *hd_nvptx_need(HdLegality *check, unsigned sm, unsigned ptx);
+
+void hd_check_nvptx_instruction(HdLegality *check, LLVMValueRef instruction);
+void hd_check_nvptx_globals(HdLegality *check);
 
 #endif

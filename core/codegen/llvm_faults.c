@@ -63,6 +63,7 @@ void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module)
     LLVMTypeRef jump = LLVMFunctionType(LLVMVoidTypeInContext(context), NULL, 0, false);
     HD_EACH_FUNCTION (function, module) {
         if (LLVMIsDeclaration(function) ||
+            hd_ir_attribute(function, LLVMAttributeFunctionIndex, "naked") ||
             !hd_target_has(hd_function_target(&arena, target, function), "avx512vl"))
             continue;
         /* The jump goes after the allocas, which must stay in the entry block. */

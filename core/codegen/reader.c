@@ -26,6 +26,30 @@ static bool starts_with(HdBytes bytes, const char *prefix)
     return bytes.size >= strlen(prefix) && !memcmp(bytes.data, prefix, strlen(prefix));
 }
 
+/* The parser recurses on brackets, with no limit of its own. */
+static bool check_nesting(HdDiagnostics *diagnostics, const char *name, const char *text)
+{
+    enum { DEEPEST = 1000 };
+    int depth = 0;
+    for (const char *at = text; (at = strpbrk(at, "([{<)]}>\";")); at++) {
+        if (*at == '"' || *at == ';') {
+            at = strpbrk(at + 1, *at == '"' ? "\"" : "\r\n");
+            if (!at)
+                break;
+        } else if (!strchr("([{<", *at)) {
+            depth -= depth > 0;
+        } else if (++depth > DEEPEST) {
+            HdLoc loc = {name, 1, 1};
+            for (; text < at; text++)
+                loc = *text == '\n' ? (HdLoc){name, loc.line + 1, 1}
+                                    : (HdLoc){name, loc.line, loc.column + 1};
+            hd_error(diagnostics, loc, "brackets are nested more than %d deep", DEEPEST);
+            return false;
+        }
+    }
+    return true;
+}
+
 /* LLVM writes "name:line:column: error: cause", and then the line and a caret. */
 static void report_parse_error(HdDiagnostics *diagnostics, const char *name, char *message)
 {
@@ -84,17 +108,17 @@ static void report_invalid(HdDiagnostics *diagnostics, LLVMModuleRef module, con
 /* As in LLVM's tools, bad debug info alone is no reason to refuse a module. */
 static bool verify(HdDiagnostics *diagnostics, LLVMModuleRef module, const char *name)
 {
-    char *message = NULL;
-    bool is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-    if (!is_valid && LLVMStripModuleDebugInfo(module)) {
-        hd_warning(diagnostics, (HdLoc){name, 0, 0}, "debug info is dropped from invalid IR: %.*s",
-                   (int)strcspn(message, "\n"), message);
-        LLVMDisposeMessage(message);
-        is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &message);
-    }
+    char *first = NULL, *second = NULL;
+    bool is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &first);
+    if (!is_valid && LLVMStripModuleDebugInfo(module))
+        is_valid = !LLVMVerifyModule(module, LLVMReturnStatusAction, &second);
     if (!is_valid)
-        report_invalid(diagnostics, module, name, message);
-    LLVMDisposeMessage(message);
+        report_invalid(diagnostics, module, name, second ? second : first);
+    else if (second)
+        hd_warning(diagnostics, (HdLoc){name, 0, 0}, "invalid debug info is dropped: %.*s",
+                   (int)strcspn(first, "\n"), first);
+    LLVMDisposeMessage(first);
+    LLVMDisposeMessage(second);
     return is_valid;
 }
 
@@ -113,6 +137,12 @@ LLVMModuleRef hd_read_ir(HdDiagnostics *diagnostics, LLVMContextRef context, con
         /* This copy ends in the NUL that the lexer needs. */
         bytes = (HdBytes){hd_diagnostics_source(diagnostics, name), bytes.size - mark};
         is_lazy = false;
+        if (strlen(bytes.data) != bytes.size) {
+            hd_error(diagnostics, (HdLoc){name, 0, 0}, "the file is neither text nor LLVM bitcode");
+            return NULL;
+        }
+        if (!check_nesting(diagnostics, name, bytes.data))
+            return NULL;
     }
     size_t errors = diagnostics->errors;
     LLVMModuleRef module = parse(diagnostics, context, name, bytes, is_lazy);
