@@ -314,6 +314,13 @@ static int module_set_target(lua_State *L)
     return 1;
 }
 
+static int module_set_codegen_level(lua_State *L)
+{
+    unsigned level = (unsigned)luaL_checkinteger(L, 2);
+    lua_pushboolean(L, hd_module_set_codegen_level(check_child(L, module_class)->module, level));
+    return 1;
+}
+
 static int module_link(lua_State *L)
 {
     const ChildBox *box = check_child(L, module_class);
@@ -553,6 +560,7 @@ void hd_lua_open_compiler(lua_State *L)
     static const luaL_Reg module_methods[] = {
         {"target", module_target},
         {"set_target", module_set_target},
+        {"set_codegen_level", module_set_codegen_level},
         {"link", module_link},
         {"link_ir", module_link_ir},
         {"clone", module_clone},

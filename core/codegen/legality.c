@@ -50,6 +50,7 @@ static const char *const foreign_prefixes[] = {
 
 /* Intrinsics of no architecture that the x86 back end cannot select, or only for other systems. */
 static const char *const unselectable_prefixes[] = {
+    "llvm.modf.f16",
     "llvm.coro.",
     "llvm.vscale.",
     "llvm.matrix.",
@@ -140,6 +141,14 @@ static LLVMValueRef function_of(LLVMValueRef instruction)
     return LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
 }
 
+const char *hd_mention(HdLegality *check, LLVMValueRef global)
+{
+    unsigned intrinsic = LLVMIsAFunction(global) ? LLVMGetIntrinsicID(global) : 0;
+    size_t size = strlen(hd_ir_name(global));
+    const char *name = intrinsic ? LLVMIntrinsicGetName(intrinsic, &size) : hd_ir_name(global);
+    return hd_format(&check->arena, "@%.*s", (int)size, name);
+}
+
 void hd_refuse(HdLegality *check, LLVMValueRef value, const char *excerpt, const char *format, ...)
 {
     const HdMachine *machine = check->machine;
@@ -185,7 +194,7 @@ static void check_uses(HdLegality *check, LLVMValueRef function)
             culprit = user, reason = verdict;
     }
     if (reason)
-        hd_refuse(check, culprit, hd_format(&check->arena, "@%s", name), "'%s' %s", name, reason);
+        hd_refuse(check, culprit, hd_mention(check, function), "'%s' %s", name, reason);
 }
 
 /* Reports each type once, at the first value that has it. */

@@ -93,8 +93,8 @@ static void check_call(HdLegality *check, LLVMValueRef call)
     const char *reason = call_objection(call);
     const char *name = hd_ir_name(LLVMGetCalledValue(call));
     if (reason)
-        hd_refuse(check, call, hd_format(&check->arena, "@%s", name), "the call of '%s' %s", name,
-                  reason);
+        hd_refuse(check, call, hd_mention(check, LLVMGetCalledValue(call)), "the call of '%s' %s",
+                  name, reason);
 }
 
 static const char *write_objection(LLVMValueRef pointer)
@@ -188,6 +188,10 @@ static const char *function_objection(const HdLegality *check, LLVMValueRef func
         return "is not defined: link libdevice";
     if (is_kernel && LLVMGetTypeKind(result) != LLVMVoidTypeKind)
         return "is a kernel, so it must return void";
+    static const char *const protectors[] = {"ssp", "sspstrong", "sspreq"};
+    for (size_t i = 0; i < HD_COUNT(protectors); i++)
+        if (hd_ir_attribute(function, LLVMAttributeFunctionIndex, protectors[i]))
+            return "asks for a stack protector, which NVPTX lacks";
     if (is_empty(check, result))
         return "has a result of no size, which NVPTX does not support";
     for (LLVMValueRef at = LLVMGetFirstParam(function); at; at = LLVMGetNextParam(at)) {
@@ -286,7 +290,7 @@ void hd_check_nvptx_globals(HdLegality *check)
             HD_EACH_USE (use, global)
                 place = LLVMIsAInstruction(LLVMGetUser(use)) ? LLVMGetUser(use) : place;
         const char *name = hd_ir_name(global);
-        hd_refuse(check, place, hd_format(&check->arena, "@%s", name), "'%s' %s", name, reason);
+        hd_refuse(check, place, hd_mention(check, global), "'%s' %s", name, reason);
     }
     LLVMValueRef resolved = LLVMGetFirstGlobalIFunc(check->module);
     if (resolved)

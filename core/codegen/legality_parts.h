@@ -14,6 +14,8 @@ typedef struct HdLegality {
     HdMap verdicts; /* of the types and constants that have been seen */
 } HdLegality;
 
+/* How text starts to spell a global. It may leave out the types in an intrinsic's name. */
+const char *hd_mention(HdLegality *check, LLVMValueRef global);
 /* Reports at an instruction or a global: by debug info, or else where the text of the IR has
  * `excerpt` in that function. */
 HD_PRINTF(4, 5)

@@ -17,6 +17,7 @@ typedef struct Job {
     HdModule *other;
     HdLinkMode mode;
     const HdTarget *target;
+    unsigned level;
 } Job;
 
 static LLVMModuleRef read_ir(const Job *job, bool is_lazy)
@@ -32,7 +33,7 @@ static LLVMModuleRef read_ir(const Job *job, bool is_lazy)
     return NULL;
 }
 
-static const HdTarget *target_implied_by(HdContext *context, LLVMModuleRef llvm)
+static HdTarget *target_implied_by(HdContext *context, LLVMModuleRef llvm)
 {
     return hd_target_implied(&context->arena, LLVMGetTarget(llvm), hd_newest_gpu(llvm));
 }
@@ -114,6 +115,24 @@ bool hd_module_set_target(HdModule *module, const HdTarget *target)
     return hd_module_run(module, set_target, &(Job){.module = module, .target = target});
 }
 
+static void set_codegen_level(void *data)
+{
+    const Job *job = data;
+    HdMachine *machine = &job->module->machine;
+    if (job->level == machine->target->codegen_level ||
+        !hd_check_codegen_level(machine->diagnostics, job->level))
+        return;
+    HdTarget *target = hd_new(&job->module->context->arena, HdTarget);
+    *target = *machine->target;
+    target->codegen_level = job->level;
+    hd_machine_retarget(machine, target);
+}
+
+bool hd_module_set_codegen_level(HdModule *module, unsigned level)
+{
+    return hd_module_run(module, set_codegen_level, &(Job){.module = module, .level = level});
+}
+
 static void copy_origins(HdModule *module, const HdModule *other)
 {
     /* The two may be one module, so the counts are read first. */
@@ -177,7 +196,9 @@ static bool link_take(HdModule *module, LLVMModuleRef other, HdLinkMode mode)
     if (module->has_failed)
         return false;
     if (target->is_implied) {
-        hd_machine_retarget(&module->machine, target_implied_by(module->context, module->llvm));
+        HdTarget *implied = target_implied_by(module->context, module->llvm);
+        implied->codegen_level = target->codegen_level;
+        hd_machine_retarget(&module->machine, implied);
         supply_layout(module);
     } else {
         hd_prepare_functions(target, diagnostics, module->llvm);

@@ -11,12 +11,13 @@ static const char *find_in_line(const char *line, const char *end, const char *t
     return NULL;
 }
 
-/* The global's name, if this line defines it. */
+/* The global's name, if this line defines or declares it. */
 static const char *find_definition(const char *line, const char *end, const char *global)
 {
     line += strspn(line, " \t");
     const char *sigil = memchr(line, '@', (size_t)(end - line));
-    if (!sigil || (sigil != line && strncmp(line, "define ", strlen("define ")) != 0))
+    if (!sigil || (sigil != line && strncmp(line, "define ", strlen("define ")) != 0 &&
+                   strncmp(line, "declare ", strlen("declare ")) != 0))
         return NULL;
     const char *name = sigil + 1 + (sigil[1] == '"');
     size_t size = strlen(global);
@@ -36,7 +37,9 @@ HdLoc hd_ir_text_place(HdDiagnostics *diagnostics, const char *file, const char 
         const char *found = loc.line && *excerpt ? find_in_line(line, end, excerpt) : NULL;
         if (found)
             return (HdLoc){file, number, (uint32_t)(found - line) + 1};
-        if (loc.line && (name == line || line[strspn(line, " \t")] == '}'))
+        const char *start = line + strspn(line, " \t");
+        if (loc.line &&
+            (*start == '}' || (name && strncmp(start, "define ", strlen("define ")) != 0)))
             break;
         line = end + (*end == '\n');
     }

@@ -97,6 +97,13 @@ static const char *llvm_cpu_name(HdArena *arena, const char *cpu)
     return name;
 }
 
+bool hd_check_codegen_level(HdDiagnostics *diagnostics, unsigned level)
+{
+    if (level > 3)
+        hd_error(diagnostics, (HdLoc){0}, "the codegen level must be from 0 to 3, not %u", level);
+    return level <= 3;
+}
+
 static bool check_options(HdDiagnostics *diagnostics, const HdTargetOptions *options)
 {
     static const char name_characters[] =
@@ -109,11 +116,8 @@ static bool check_options(HdDiagnostics *diagnostics, const HdTargetOptions *opt
     else if (width < 4 || width > 64 || width & (width - 1))
         hd_error(diagnostics, (HdLoc){0}, "a gang's width must be 4, 8, 16, 32 or 64, not %u",
                  width);
-    else if (options->codegen_level > 3)
-        hd_error(diagnostics, (HdLoc){0}, "the codegen level must be from 0 to 3, not %u",
-                 options->codegen_level);
     else
-        return true;
+        return hd_check_codegen_level(diagnostics, options->codegen_level);
     return false;
 }
 

@@ -26,6 +26,8 @@ struct HdTarget {
 /* Checks a policy's choices and works out the features. Returns NULL after reporting an error. */
 const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
                                   const HdTargetOptions *options);
+/* Returns false after reporting an error. */
+bool hd_check_codegen_level(HdDiagnostics *diagnostics, unsigned level);
 
 /* An x86 target with a known CPU's features, changed by those in the list that Heddle knows. */
 const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,

@@ -30,7 +30,7 @@ bool hd_triples_agree(const char *a, const char *b)
     return architecture_of(a) == architecture_of(b) && architecture_of(a) != HD_ARCH_OTHER;
 }
 
-const HdTarget *hd_target_implied(HdArena *arena, const char *triple, unsigned sm)
+HdTarget *hd_target_implied(HdArena *arena, const char *triple, unsigned sm)
 {
     HdArchitecture architecture = architecture_of(triple);
     HdTargetOptions options = {.name = "generic", .cpu = "x86-64", .width = 4, .codegen_level = 2};

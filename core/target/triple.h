@@ -8,6 +8,6 @@
 bool hd_triples_agree(const char *a, const char *b);
 
 /* The target of a module that is given none. `sm` is the newest GPU that it names, or 0. */
-const HdTarget *hd_target_implied(HdArena *arena, const char *triple, unsigned sm);
+HdTarget *hd_target_implied(HdArena *arena, const char *triple, unsigned sm);
 
 #endif

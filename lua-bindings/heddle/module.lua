@@ -66,7 +66,7 @@ end
 ---@type fun(self: heddle.Module, input: string|heddle.Input): true?, heddle.Diagnostic[]
 Module.link = step("link", function(self, handle, input)
   local succeeded = self.unit:link(handle, requests.check_input(input, "the input"))
-  self.unit = self.unit:follow(handle)
+  self.unit = succeeded and self.unit:follow(handle) or self.unit
   return succeeded
 end)
 

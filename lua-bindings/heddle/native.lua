@@ -44,6 +44,7 @@
 ---@class heddle.native.Module
 ---@field target fun(self): heddle.native.Target
 ---@field set_target fun(self, target: heddle.native.Target): boolean
+---@field set_codegen_level fun(self, level: integer): boolean
 ---@field link fun(self, other: heddle.native.Module, only_needed: boolean?): boolean
 ---@field link_ir fun(self, name: string, bytes: string?, only_needed: boolean?): boolean
 ---@field clone fun(self): heddle.native.Module?

@@ -64,9 +64,10 @@ local function imply(request, module)
   local base = target:has("nvptx") and { extends = "nvptx", cpu = target:cpu() }
     or { name = "generic", cpu = "x86-64", width = 4 }
   local policy = policies.resolve(tables.merge(request, { target = base }))
-  if request.width or request.codegen_level or policy.features or policy.tune_cpu then
-    error("a width, a codegen level or a CPU's features need a target to go with the IR", 0)
+  if request.width or policy.features or policy.tune_cpu then
+    error("a width, features and a CPU to tune for need a target to go with the IR", 0)
   end
+  module:set_codegen_level(policy.codegen_level)
   return setmetatable({
     request = request,
     policy = policy,

@@ -241,16 +241,81 @@ static void check_repeated_output(void)
     hd_context_destroy(context);
 }
 
+static HdBytes bytes_of(const char *text)
+{
+    return (HdBytes){text, strlen(text)};
+}
+
+static void check_foreign_ir(void)
+{
+    HdContext *context = hd_context_create(NULL);
+    /* The text has no NUL at its end. */
+    static const char library[] = "define zeroext i8 @twice(i64 %x) { %y = trunc i64 %x to i8"
+                                  "  %r = shl i8 %y, 1  ret i8 %r }junk";
+    HdBytes text = {library, strlen(library) - strlen("junk")};
+    HdModule *module = hd_module_read(context, "library.ll", text);
+    CHECK(module);
+    HdModule *kernel = create_module(context, "extern \"C\" uniform uint8 twice(uniform int64);"
+                                              "export uniform int f() { return twice(100) + 1; }");
+    HdModule *clone = hd_module_clone(kernel);
+    CHECK(hd_module_link(kernel, module, HD_LINK_ALL));
+    CHECK(hd_module_link_ir(clone, "library.ll", text, HD_LINK_NEEDED));
+    for (int attempt = 0; attempt < 2; attempt++) {
+        hd_context_clear_diagnostics(context);
+        CHECK(!hd_module_link(kernel, module, HD_LINK_ALL) &&
+              last_says(context, "already defined"));
+    }
+    hd_module_destroy(module);
+
+    HdProgram *all = hd_program_load(kernel), *needed = hd_program_load(clone);
+    CHECK(all && needed);
+    hd_context_destroy(context);
+    size_t count;
+    CHECK(((int (*)(void))hd_program_exports(needed, &count)->address)() == 201 && count == 1);
+    const HdExport *twice = &hd_program_exports(all, &count)[1];
+    CHECK(count == 2 && !strcmp(twice->name, "twice") && twice->result->kind == HD_DATA_UINT8);
+    CHECK(!strcmp(twice->parameters[0].name, "x") && twice->parameters[0].type->size == 8);
+    hd_program_destroy(all);
+    hd_program_destroy(needed);
+}
+
+static void check_ptx(void)
+{
+    HdContext *context = hd_context_create(NULL);
+    HdTargetOptions options = {.name = "gpu", .cpu = "sm_86", .width = 32};
+    const HdTarget *gpu = hd_target_create(context, &options);
+    CHECK(gpu && hd_target_has(gpu, "sm_80") && !hd_target_has(gpu, "sm_90"));
+    CHECK(!hd_target_runs_here(gpu));
+    HdModule *module =
+        hd_module_read(context, "k.ll", bytes_of("define ptx_kernel void @k() { ret void }"));
+    CHECK(module && hd_module_set_target(module, gpu) && hd_module_target(module) == gpu);
+    HdBytes output;
+    CHECK(!hd_module_emit(module, HD_OUTPUT_OBJECT, &output) && last_says(context, "PTX"));
+    CHECK(!hd_module_emit(module, HD_OUTPUT_HEADER, &output) &&
+          last_says(context, "kernel source"));
+    CHECK(hd_module_emit(module, HD_OUTPUT_ASSEMBLY, &output));
+    CHECK(strstr(output.data, ".target sm_86") && strstr(output.data, ".entry k("));
+    CHECK(!hd_module_set_target(module, hd_target_create(context, &baseline)));
+    CHECK(!hd_module_read(context, "bad.ll", bytes_of("\n  frob")));
+    CHECK(last_diagnostic(context)->line == 2 && last_diagnostic(context)->column == 3);
+    hd_context_destroy(context);
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
         const char *name;
         void (*check)(void);
     } cases[] = {
-        {"reflection", check_reflection},           {"threads", check_threads},
-        {"floating-point", check_floating_point},   {"targets", check_targets},
-        {"llvm-pipelines", check_llvm_pipelines},   {"unfinished-code", check_unfinished_code},
+        {"reflection", check_reflection},
+        {"threads", check_threads},
+        {"floating-point", check_floating_point},
+        {"targets", check_targets},
+        {"llvm-pipelines", check_llvm_pipelines},
+        {"unfinished-code", check_unfinished_code},
         {"repeated-output", check_repeated_output},
+        {"foreign-ir", check_foreign_ir},
+        {"ptx", check_ptx},
     };
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (!strcmp(cases[i].name, arguments[1])) {

@@ -144,6 +144,8 @@ const HdTarget *hd_module_target(const HdModule *module);
 /* Makes every function of a module that was read use the target's instructions. Fails if the
  * module's triple or layout is for another kind of machine. */
 bool hd_module_set_target(HdModule *module, const HdTarget *target);
+/* Changes that one option of the module's target, and nothing else. */
+bool hd_module_set_codegen_level(HdModule *module, unsigned level);
 
 typedef enum HdLinkMode {
     HD_LINK_ALL,   /* every definition; a name that both modules define is an error */
