@@ -34,7 +34,8 @@ HdLoc hd_ir_text_place(HdDiagnostics *diagnostics, const char *file, const char 
         const char *name = loc.line ? NULL : find_definition(line, end, global);
         if (name)
             loc = (HdLoc){file, number, (uint32_t)(name - line) + 1};
-        const char *found = loc.line && *excerpt ? find_in_line(line, end, excerpt) : NULL;
+        const char *found =
+            loc.line && *excerpt ? find_in_line(name ? name + 1 : line, end, excerpt) : NULL;
         if (found)
             return (HdLoc){file, number, (uint32_t)(found - line) + 1};
         const char *start = line + strspn(line, " \t");
