@@ -48,7 +48,13 @@ Observer.fields = {
   time = check.boolean,
   verify = check.boolean,
   dump_after = check_choices,
-  diff_after = check_choices,
+  diff_after = function(value, what)
+    local choices = check_choices(value, what)
+    for _, choice in ipairs(choices) do
+      check.expect(choice ~= 0, choice, what, "a step after the input")
+    end
+    return choices
+  end,
   stop_after = check_choice,
   bisect = check_number,
   each = check.callable,

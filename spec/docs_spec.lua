@@ -1,0 +1,6 @@
+-- The examples of the reference pages.
+local docs = require "spec.support.docs"
+
+docs.describe("docs/passes.md")
+docs.describe("docs/pipelines.md")
+docs.describe("docs/policies.md")
