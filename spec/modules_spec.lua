@@ -128,7 +128,8 @@ describe("x86 code from IR", function()
     for message, ir in pairs {
       ["another architecture"] = "define void @f() { call void @llvm.nvvm.exit() ret void }",
       ["calling convention 71"] = "define ptx_kernel void @f() { ret void }",
-      ["not an intrinsic"] = "declare void @llvm.no() define void @f() { call void @llvm.no() ret void }",
+      ["not an intrinsic"] = "declare void @llvm.no()\n"
+        .. "define void @f() { call void @llvm.no() ret void }",
       ["garbage collector"] = 'define void @f() gc "bogus" { ret void }',
       ["<vscale x 4 x i32>"] = "define void @f(<vscale x 4 x i32> %v) { ret void }",
       ["invalid instruction"] = 'define void @f() { call void asm "frob", ""() ret void }',
@@ -181,7 +182,10 @@ describe("linking", function()
       declare i32 @get(%S)
       define weak i32 @which() { ret i32 1 }]]
     ok(module:link {
-      ir = "%S = type { i32 } define i32 @get(%S %s) { ret i32 0 } define i32 @which() { ret i32 2 }",
+      ir = [[
+        %S = type { i32 }
+        define i32 @get(%S %s) { ret i32 0 }
+        define i32 @which() { ret i32 2 }]],
     })
     assert.equal(2, ok(module:load()).exports.which())
   end)
@@ -189,7 +193,9 @@ describe("linking", function()
   it("puts IR and kernels together in either order", function()
     local kernel = [[
       extern "C" uniform int scale(uniform int);
-      export void fill(uniform int x[], uniform int n) { foreach (i = 0 ... n) x[i] = i * scale(2); }]]
+      export void fill(uniform int x[], uniform int n) {
+        foreach (i = 0 ... n) x[i] = i * scale(2);
+      }]]
     local first, second = ok(heddle.module { source = kernel }), read(LIBRARY, "host")
     ok(first:link { ir = LIBRARY })
     ok(second:link { source = kernel })

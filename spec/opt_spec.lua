@@ -67,7 +67,7 @@ describe("heddle opt", function()
     fails(2, "heddle opt query.ll '--passes=function(dce'", "do not match")
     fails(2, "heddle opt query.ll --passes=dce,,dce", "empty entry")
     fails(2, "heddle opt query.ll --passes=dce --pipeline=debug", "cannot be combined")
-    fails(1, "heddle opt query.ll --passes=trigger-crash-module", "'trigger-crash-module'")
+    fails(2, "heddle opt query.ll --passes=trigger-crash-module", "'trigger-crash-module'")
   end)
 
   it("keeps the triple and layout of any module, and adds none", function()

@@ -179,7 +179,9 @@ static void check_uses(HdLegality *check, LLVMValueRef function)
     const HdTarget *target = check->machine->target;
     const char *name = hd_ir_name(function), *reason = NULL;
     bool varies = target->is_implied && starts_with(name, "llvm.x86.");
-    if (!LLVMGetFirstUse(function) || (!varies && !(reason = objection(check, target, function))))
+    if (!varies && LLVMGetFirstUse(function))
+        reason = objection(check, target, function);
+    if (!varies && !reason)
         return;
     /* Uses are listed from the newest, so the last one is nearest the top of the file. */
     LLVMValueRef culprit = function, judged = NULL;

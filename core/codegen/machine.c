@@ -81,8 +81,11 @@ LLVMTargetRef hd_llvm_back_end(HdArchitecture architecture)
 
 static LLVMTargetMachineRef create_llvm_machine(const HdTarget *target, const char *features)
 {
-    if (target->architecture == HD_ARCH_OTHER)
+    if (target->architecture == HD_ARCH_OTHER) {
+        /* Bitcode for x86 on other systems would differ by whether this had happened yet. */
+        hd_llvm_back_end(HD_ARCH_X86);
         return NULL;
+    }
     /* Position-independent code costs next to nothing on x86-64, and links everywhere. */
     return LLVMCreateTargetMachine(
         hd_llvm_back_end(target->architecture), target->triple, target->cpu, features,
