@@ -597,12 +597,12 @@ end)
 describe("an observer", function()
   local workspace = Workspace.new()
 
-  local function log_of(ir, pipeline, observe)
+  local function log_of(ir, pipeline, fields)
     local parts = {}
-    function observe.write(text)
+    function fields.write(text)
       parts[#parts + 1] = text
     end
-    run_on(ir, { pipeline = pipeline, observe = observe })
+    run_on(ir, { pipeline = pipeline, observe = fields })
     return table.concat(parts)
   end
 
@@ -665,10 +665,10 @@ describe("an observer", function()
       is_whole = ran == count
     end
     repeat
-      local observe = { bisect = limit, write = write }
+      local fields = { bisect = limit, write = write }
       local target = limit % 2 == 0 and "sse4" or "host"
       local program <close> =
-        kernel.compile(source, { target = target, reflect = { A = 1 }, observe = observe })
+        kernel.compile(source, { target = target, reflect = { A = 1 }, observe = fields })
       local y = heddle.buffer("float", 6)
       program.exports.f(heddle.buffer("float", { 0, 4, 0, 1, 0, 0.25 }), y, 5)
       assert.same({ 2, 9, 5, 5, 17, 0 }, y:totable())

@@ -56,7 +56,7 @@ function check.suggestion(name, known)
   return best and ("; did you mean '%s'?"):format(best) or ""
 end
 
---- Raises for a name that is not among the keys of `known`, with the nearest or else a list of them.
+--- Raises for a name that is not among the keys of `known`, with the nearest or a list of them.
 ---@param complaint string such as "unknown pass"
 ---@param name any
 ---@param known table<string, any>

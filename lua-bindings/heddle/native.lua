@@ -35,6 +35,7 @@
 ---@field preprocess fun(self, source: heddle.native.Source): string?
 ---@field module fun(self, source: heddle.native.Source): heddle.native.Module?
 
+--- What run_pass takes, for all functions and in each override.
 ---@class heddle.native.PassChoices
 ---@field name? string the function that an override is for
 ---@field settings heddle.Integers
@@ -49,7 +50,7 @@
 ---@field link_ir fun(self, name: string, bytes: string?, only_needed: boolean?): boolean
 ---@field clone fun(self): heddle.native.Module?
 ---@field close fun(self)
----@field run_pass fun(self, name: string, choices: heddle.native.PassChoices, overrides: heddle.native.PassChoices[]): boolean, boolean
+---@field run_pass fun(self, name: string, choices: table, overrides: table[]): boolean, boolean
 ---@field run_llvm fun(self, pipeline: string, wants_change: boolean?): boolean, boolean
 ---@field verify fun(self, maker: string): boolean
 ---@field warn fun(self, message: string): boolean false if the warning is an error

@@ -1,4 +1,4 @@
--- Reads lists of passes as `--passes=` takes them: "reflect,lower-memory<gather=0>,repeat(gvn,dce)".
+-- Reads lists of passes as `--passes=` takes them: "reflect,lower-packed<width=4>,repeat(gvn,dce)".
 local check = require "heddle.check"
 
 local pass_list = {}

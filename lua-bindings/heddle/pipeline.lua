@@ -337,8 +337,11 @@ local function load_entry(entry, depth, complaint)
   end
   local name, parameters, body = pass_list.parts(entry)
   if name == "repeat" then
+    if not body then
+      check.fail("write repeat(PASS,...)")
+    end
     local rounds = parameters and check_rounds(tonumber(parameters) or parameters, "repeat's limit")
-    local steps = pipelines.parse(body or check.fail("write repeat(PASS,...)"), depth + 1)
+    local steps = pipelines.parse(body or "", depth + 1)
     return function(p)
       p:until_unchanged(steps, rounds)
     end

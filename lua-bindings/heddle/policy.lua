@@ -19,7 +19,7 @@ local policies = {}
 ---@field codegen_level? integer
 ---@field pipeline? heddle.Steps
 ---@field reflect? heddle.Reflect
----@field passes? table<string, table<string, integer|boolean>|boolean>
+---@field passes? table<string, any> the settings of each, or whether it is enabled
 ---@field functions? heddle.Override[]
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }

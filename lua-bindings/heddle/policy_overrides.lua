@@ -7,7 +7,7 @@ local tables = require "heddle.tables"
 ---@class heddle.Override
 ---@field name? string
 ---@field pattern? string
----@field passes? table<string, table<string, integer|boolean>|boolean>
+---@field passes? table<string, any> as in a policy
 ---@field reflect? heddle.Reflect
 
 ---@class heddle.Overrides
@@ -106,12 +106,8 @@ function Overrides:finish(warn)
       ipairs(self.matched[override] and tables.sorted_keys(self.missed[override]) or {})
     do
       if self.missed[override][pass] then
-        warn(
-          ("%s has no effect on pass '%s', because the function was inlined or removed first; declare it noinline"):format(
-            subject,
-            pass
-          )
-        )
+        local reason = "the function was inlined or removed first; declare it noinline"
+        warn(("%s has no effect on pass '%s', because %s"):format(subject, pass, reason))
       end
     end
   end

@@ -1,9 +1,9 @@
--- The reflect map of one run of a pipeline: the policy's layer, then the pipeline's, then the user's.
+-- The reflect map of a pipeline's run: the policy's layer, then the pipeline's, then the user's.
 -- A layer that is a function is asked here, before the pass starts, so the core never calls Lua.
 local check = require "heddle.check"
 local tables = require "heddle.tables"
 
----@alias heddle.Reflect table<string, integer|boolean>|fun(key: string): (integer|boolean)?
+---@alias heddle.Reflect table<string, integer|boolean>|fun(key: string): any
 
 ---@class heddle.ReflectMap
 ---@field policy heddle.Reflect?
