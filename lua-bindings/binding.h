@@ -66,5 +66,18 @@ void hd_lua_open_programs(lua_State *L);
 /* compiler.c */
 
 void hd_lua_open_compiler(lua_State *L);
+/* Unlike luaL_checkstring, it converts nothing, and refuses what C would cut short. */
+const char *hd_lua_check_c_string(lua_State *L, int index);
+/* Returns the module at index 1. Until it is unlocked, nothing of its context can be used or closed
+ * but the targets. */
+HdModule *hd_lua_lock_module(lua_State *L);
+void hd_lua_unlock_module(lua_State *L);
+
+/* ir.c, ir_pass.c: passes written in Lua */
+
+/* Returns the set of opcodes, the methods of a run and those of a handle. */
+int hd_lua_open_ir(lua_State *L);
+/* A method of modules. */
+int hd_lua_run_custom_pass(lua_State *L);
 
 #endif

@@ -10,20 +10,28 @@ static const char module_class[] = "heddle.module";
 
 typedef struct ContextBox {
     HdContext *context; /* NULL once closed */
+    bool is_locked;     /* a pass written in Lua is running */
 } ContextBox;
 
 /* A target or a module. It pins its parent, and is stale once the context is closed. */
 typedef struct ChildBox {
-    const ContextBox *owner;
+    ContextBox *owner;
     const HdTarget *target;
     HdModule *module;
 } ChildBox;
+
+static void check_unlocked(lua_State *L, const ContextBox *box)
+{
+    if (box->is_locked)
+        luaL_error(L, "a module cannot be used or closed while a pass runs on it");
+}
 
 /* Call this after the last allocation, which may have run a finalizer that closed the context. */
 static HdContext *check_open(lua_State *L, const ContextBox *box)
 {
     if (!box->context)
         luaL_error(L, "this compile has ended");
+    check_unlocked(L, box);
     return box->context;
 }
 
@@ -35,13 +43,14 @@ static ContextBox *check_context(lua_State *L)
 static ChildBox *check_child(lua_State *L, const char *class)
 {
     ChildBox *box = luaL_checkudata(L, 1, class);
-    check_open(L, box->owner);
+    if (!box->target || !box->owner->is_locked)
+        check_open(L, box->owner);
     if (!box->target && !box->module)
         luaL_error(L, "this module is closed");
     return box;
 }
 
-static ChildBox *push_empty_child(lua_State *L, const char *class, const ContextBox *owner)
+static ChildBox *push_empty_child(lua_State *L, const char *class, ContextBox *owner)
 {
     ChildBox *box = lua_newuserdatauv(L, sizeof *box, 1);
     *box = (ChildBox){.owner = owner};
@@ -51,8 +60,7 @@ static ChildBox *push_empty_child(lua_State *L, const char *class, const Context
     return box;
 }
 
-/* Unlike luaL_checkstring, it converts nothing, and refuses what C would cut short. */
-static const char *check_c_string(lua_State *L, int index)
+const char *hd_lua_check_c_string(lua_State *L, int index)
 {
     size_t size = 0;
     const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
@@ -83,13 +91,13 @@ static unsigned unsigned_field(lua_State *L, int table, const char *field)
 
 static const char *string_field(lua_State *L, int table, const char *field)
 {
-    return check_c_string(L, push_field(L, table, field));
+    return hd_lua_check_c_string(L, push_field(L, table, field));
 }
 
 static const char *optional_string_field(lua_State *L, int table, const char *field)
 {
     int index = push_field(L, table, field);
-    return lua_isnil(L, index) ? NULL : check_c_string(L, index);
+    return lua_isnil(L, index) ? NULL : hd_lua_check_c_string(L, index);
 }
 
 static const char *const *strings_field(lua_State *L, int table, const char *field, size_t *count)
@@ -101,7 +109,7 @@ static const char *const *strings_field(lua_State *L, int table, const char *fie
     const char **strings = (const char **)lua_newuserdatauv(L, *count * sizeof *strings, 0);
     for (size_t i = 0; i < *count; i++) {
         lua_rawgeti(L, list, (lua_Integer)i + 1);
-        strings[i] = check_c_string(L, -1);
+        strings[i] = hd_lua_check_c_string(L, -1);
         lua_pop(L, 1);
     }
     return strings;
@@ -126,7 +134,7 @@ static int new_context(lua_State *L)
         .warnings_are_errors = boolean_field(L, 1, "warnings_are_errors"),
     };
     ContextBox *box = lua_newuserdatauv(L, sizeof *box, 0);
-    box->context = NULL;
+    *box = (ContextBox){0};
     luaL_setmetatable(L, context_class);
     box->context = hd_context_create(&options);
     return box->context ? 1 : luaL_error(L, "not enough memory for a compile");
@@ -135,6 +143,7 @@ static int new_context(lua_State *L)
 static int context_close(lua_State *L)
 {
     ContextBox *box = check_context(L);
+    check_unlocked(L, box);
     hd_context_destroy(box->context);
     box->context = NULL;
     return 0;
@@ -190,7 +199,7 @@ static int context_clear_diagnostics(lua_State *L)
 
 static int context_write_file(lua_State *L)
 {
-    const char *path = check_c_string(L, 2);
+    const char *path = hd_lua_check_c_string(L, 2);
     HdBytes bytes;
     bytes.data = luaL_checklstring(L, 3, &bytes.size);
     lua_pushboolean(L, hd_write_file(check_open(L, check_context(L)), path, bytes));
@@ -201,7 +210,7 @@ static int context_write_file(lua_State *L)
 
 static int context_target(lua_State *L)
 {
-    const ContextBox *owner = check_context(L);
+    ContextBox *owner = check_context(L);
     HdTargetOptions options = {
         .name = string_field(L, 2, "name"),
         .cpu = string_field(L, 2, "cpu"),
@@ -217,7 +226,7 @@ static int context_target(lua_State *L)
 
 static int target_has(lua_State *L)
 {
-    const char *feature = check_c_string(L, 2);
+    const char *feature = hd_lua_check_c_string(L, 2);
     lua_pushboolean(L, hd_target_has(check_child(L, target_class)->target, feature));
     return 1;
 }
@@ -291,8 +300,8 @@ static HdLinkMode check_link_mode(lua_State *L, int index)
 
 static int context_read(lua_State *L)
 {
-    const ContextBox *owner = check_context(L);
-    const char *name = check_c_string(L, 2);
+    ContextBox *owner = check_context(L);
+    const char *name = hd_lua_check_c_string(L, 2);
     HdBytes bytes = optional_bytes(L, 3);
     ChildBox *box = push_empty_child(L, module_class, owner);
     box->module = hd_module_read(check_open(L, owner), name, bytes);
@@ -331,7 +340,7 @@ static int module_link(lua_State *L)
 
 static int module_link_ir(lua_State *L)
 {
-    const char *name = check_c_string(L, 2);
+    const char *name = hd_lua_check_c_string(L, 2);
     HdBytes bytes = optional_bytes(L, 3);
     HdModule *module = check_child(L, module_class)->module;
     lua_pushboolean(L, hd_module_link_ir(module, name, bytes, check_link_mode(L, 4)));
@@ -348,10 +357,31 @@ static int module_clone(lua_State *L)
 static int module_close(lua_State *L)
 {
     ChildBox *box = luaL_checkudata(L, 1, module_class);
+    check_unlocked(L, box->owner);
     if (box->owner->context)
         hd_module_destroy(box->module);
     box->module = NULL;
     return 0;
+}
+
+/* A clone may be collected while a pass runs; the context frees it later. */
+static int module_collect(lua_State *L)
+{
+    const ChildBox *box = luaL_checkudata(L, 1, module_class);
+    return box->owner->is_locked ? 0 : module_close(L);
+}
+
+HdModule *hd_lua_lock_module(lua_State *L)
+{
+    const ChildBox *box = check_child(L, module_class);
+    box->owner->is_locked = true;
+    return box->module;
+}
+
+void hd_lua_unlock_module(lua_State *L)
+{
+    const ChildBox *box = lua_touserdata(L, 1);
+    box->owner->is_locked = false;
 }
 
 typedef struct NamedIntegers {
@@ -370,7 +400,8 @@ static NamedIntegers *push_named_integers(lua_State *L, int table)
     list->count = 0;
     for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
         luaL_argcheck(L, list->count < room && lua_isinteger(L, -1), table, "expected integers");
-        list->items[list->count++] = (HdPassSetting){check_c_string(L, -2), lua_tointeger(L, -1)};
+        list->items[list->count++] =
+            (HdPassSetting){hd_lua_check_c_string(L, -2), lua_tointeger(L, -1)};
     }
     return list;
 }
@@ -416,7 +447,7 @@ static int module_run_pass(lua_State *L)
     }
     HdPassOverride usual = read_choices(L, CHOICES, KEEPER);
     HdPassRequest request = {
-        .name = check_c_string(L, NAME),
+        .name = hd_lua_check_c_string(L, NAME),
         .settings = usual.settings,
         .setting_count = usual.setting_count,
         .reflect = answer_reflect,
@@ -434,7 +465,7 @@ static int module_run_pass(lua_State *L)
 
 static int module_run_llvm(lua_State *L)
 {
-    const char *pipeline = check_c_string(L, 2);
+    const char *pipeline = hd_lua_check_c_string(L, 2);
     bool changed = false;
     bool *wanted = lua_toboolean(L, 3) ? &changed : NULL;
     lua_pushboolean(L, hd_module_run_llvm(check_child(L, module_class)->module, pipeline, wanted));
@@ -444,14 +475,14 @@ static int module_run_llvm(lua_State *L)
 
 static int module_verify(lua_State *L)
 {
-    const char *maker = check_c_string(L, 2);
+    const char *maker = hd_lua_check_c_string(L, 2);
     lua_pushboolean(L, hd_module_check(check_child(L, module_class)->module, maker));
     return 1;
 }
 
 static int module_warn(lua_State *L)
 {
-    const char *message = check_c_string(L, 2);
+    const char *message = hd_lua_check_c_string(L, 2);
     HdContext *context = check_child(L, module_class)->owner->context;
     size_t before, after;
     hd_context_diagnostics(context, &before);
@@ -565,8 +596,9 @@ void hd_lua_open_compiler(lua_State *L)
         {"link_ir", module_link_ir},
         {"clone", module_clone},
         {"close", module_close},
-        {"__gc", module_close},
+        {"__gc", module_collect},
         {"run_pass", module_run_pass},
+        {"run_custom_pass", hd_lua_run_custom_pass},
         {"run_llvm", module_run_llvm},
         {"emit", module_emit},
         {"load", module_load},
@@ -580,6 +612,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"context", new_context},
         {"passes", describe_passes},
         {"features", describe_features},
+        {"open_ir", hd_lua_open_ir},
         {NULL, NULL},
     };
     hd_lua_define_class(L, context_class, context_methods);

@@ -4,7 +4,7 @@
 -- A folder of core includes only itself and those before it.
 -- stylua: ignore
 local ORDER = {
-  "include", "base", "runtime", "target", "ir", "passes", "codegen",
+  "include", "base", "runtime", "target", "ir", "passes", "editor", "codegen",
   "sema", "parse", "spmd", "emit", "stdlib", "driver",
 }
 local WITHOUT_LLVM = { include = true, base = true, runtime = true, sema = true, parse = true }

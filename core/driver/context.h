@@ -14,6 +14,7 @@ struct HdContext {
     HdStack stack;
     LLVMContextRef llvm; /* NULL until the first module */
     HD_LIST(HdModule *) modules;
+    uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
 };
 
 typedef HD_LIST(const HdUnit *) HdUnits;
@@ -25,6 +26,7 @@ struct HdModule {
     LLVMModuleRef llvm;
     HdText unverified_makers; /* what has changed the IR since it was last verified */
     bool has_failed;
+    bool is_busy;             /* a host's pass is running on it */
     bool has_stand_in_layout; /* which is not written out */
 };
 
@@ -34,7 +36,7 @@ HdModule *hd_module_new(HdContext *context, const HdTarget *target);
 
 /* Does some work on the context's stack, and returns whether it reported no error. */
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
-/* The same for work on a module, which is refused if a pass has failed on it. */
+/* The same for work on a module, which is refused if a pass is running or has failed on it. */
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data);
 
 /* LLVM trusts its input, so this comes before it is given the module. */

@@ -5,6 +5,7 @@
 #include "codegen/optimizer.h"
 #include "driver/context.h"
 #include "driver/header.h"
+#include "editor/editor.h"
 #include "ir/location.h"
 #include "passes/pass.h"
 #include "passes/reflect_queries.h"
@@ -34,10 +35,11 @@ void hd_module_destroy(HdModule *module)
 
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data)
 {
-    if (!module->has_failed)
+    if (!module->has_failed && !module->is_busy)
         return hd_context_run(module->context, work, data);
     hd_error(&module->context->diagnostics, (HdLoc){0},
-             "the module cannot be used, because a pass failed on it");
+             "the module cannot be used, because a pass %s on it",
+             module->is_busy ? "is running" : "failed");
     return false;
 }
 
@@ -61,6 +63,7 @@ bool hd_pass_describe(size_t index, HdPassInfo *info)
 typedef struct PassJob {
     HdModule *module;
     const HdPassRequest *request;
+    const HdCustomPass *custom; /* NULL for one of ours */
     bool changed;
 } PassJob;
 
@@ -95,13 +98,29 @@ static const HdPassOverride *route_overrides(HdArena *arena, const PassJob *job)
     return overrides;
 }
 
+/* A host's pass is not trusted, so the IR is verified before and after, to place the blame. */
+static void run_custom_pass(PassJob *job, const HdPassInput *input)
+{
+    HdModule *module = job->module;
+    if (!hd_module_verify(module))
+        return;
+    HdHandle origin = {.module = module, .generation = ++module->context->custom_runs};
+    module->is_busy = true;
+    bool succeeded = hd_editor_run(job->custom, input, origin, &job->changed);
+    module->is_busy = false;
+    if (succeeded && job->changed) {
+        hd_text_printf(&module->unverified_makers, "pass '%s'", job->custom->name);
+        hd_module_verify(module);
+    }
+}
+
 static void run_pass(void *data)
 {
     PassJob *job = data;
     HdModule *module = job->module;
     HdContext *context = module->context;
-    const HdPass *pass = hd_pass_find(job->request->name);
-    if (!pass) {
+    const HdPass *pass = job->custom ? NULL : hd_pass_find(job->request->name);
+    if (!pass && !job->custom) {
         hd_error(&context->diagnostics, (HdLoc){0}, "unknown pass '%s'", job->request->name);
         return;
     }
@@ -117,18 +136,32 @@ static void run_pass(void *data)
         .overrides = route_overrides(&context->arena, job),
         .override_count = job->request->override_count,
     };
-    if (hd_pass_run(pass, &input, &job->changed) && job->changed)
+    if (job->custom)
+        run_custom_pass(job, &input);
+    else if (hd_pass_run(pass, &input, &job->changed) && job->changed)
         hd_text_printf(&module->unverified_makers, "%spass '%s'",
                        module->unverified_makers.size ? " or " : "", pass->name);
 }
 
-bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed)
+static bool run_any_pass(HdModule *module, const HdCustomPass *custom, const HdPassRequest *request,
+                         bool *changed)
 {
-    PassJob job = {.module = module, .request = request};
+    PassJob job = {.module = module, .request = request, .custom = custom};
     module->has_failed = !hd_module_run(module, run_pass, &job);
     if (changed)
         *changed = job.changed;
     return !module->has_failed;
+}
+
+bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *changed)
+{
+    return run_any_pass(module, NULL, request, changed);
+}
+
+bool hd_module_run_custom_pass(HdModule *module, const HdCustomPass *pass,
+                               const HdPassRequest *request, bool *changed)
+{
+    return run_any_pass(module, pass, request, changed);
 }
 
 typedef struct LlvmJob {

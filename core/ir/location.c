@@ -12,16 +12,22 @@ static HdLoc in_scope(HdArena *arena, LLVMMetadataRef scope, unsigned line, unsi
     return (HdLoc){hd_arena_copy(arena, size ? name : "", size), line, column};
 }
 
+static HdLoc of_function(HdArena *arena, LLVMValueRef function)
+{
+    LLVMMetadataRef scope = LLVMGetSubprogram(function);
+    return scope ? in_scope(arena, scope, LLVMDISubprogramGetLine(scope), 1) : (HdLoc){0};
+}
+
 HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction)
 {
+    if (LLVMIsAFunction(instruction))
+        return of_function(arena, instruction);
     for (LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction); at;
          at = LLVMDILocationGetInlinedAt(at))
         if (LLVMDILocationGetLine(at))
             return in_scope(arena, LLVMDILocationGetScope(at), LLVMDILocationGetLine(at),
                             LLVMDILocationGetColumn(at));
-    LLVMMetadataRef function =
-        LLVMGetSubprogram(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
-    return function ? in_scope(arena, function, LLVMDISubprogramGetLine(function), 1) : (HdLoc){0};
+    return of_function(arena, LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction)));
 }
 
 const char *hd_ir_source_name(LLVMValueRef function, size_t *size)

@@ -6,7 +6,8 @@
 #include "ir/build.h"
 
 /* An instruction that lost its line when LLVM merged or moved it gets that of the call that it was
- * inlined at, or else its function's. The file name is copied to the arena. */
+ * inlined at, or else its function's. It takes a function too. The file name is copied to
+ * the arena. */
 HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction);
 /* The name that debug info gives a function, or else its own. It may lack a NUL. */
 const char *hd_ir_source_name(LLVMValueRef function, size_t *size);

@@ -122,22 +122,27 @@ bool hd_pass_enter(HdPassRun *run, LLVMValueRef function)
     return apply(run, choices ? choices : chooser->usual);
 }
 
-static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef function)
+typedef HD_LIST(LLVMValueRef) Instructions;
+
+/* They are listed first, so that no edit can make the walk miss one, or go on for ever. */
+static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef function,
+                             Instructions *list)
 {
+    list->count = 0;
+    HD_EACH_BLOCK (block, function)
+        HD_EACH_INSTRUCTION (instruction, block)
+            if (!pass->opcode || LLVMGetInstructionOpcode(instruction) == pass->opcode)
+                hd_push(run->arena, list, instruction);
     bool changed = false;
-    HD_EACH_BLOCK (block, function) {
-        LLVMValueRef next = LLVMGetFirstInstruction(block);
-        while (next) {
-            LLVMValueRef instruction = next;
-            next = LLVMGetNextInstruction(instruction);
-            if (pass->opcode && LLVMGetInstructionOpcode(instruction) != pass->opcode)
-                continue;
-            hd_pass_position(run, instruction);
-            LLVMValueRef result = pass->rewrite(run, instruction);
-            changed |= result != NULL;
-            if (result && result != instruction)
-                hd_ir_replace(instruction, result);
-        }
+    HD_EACH (i, *list) {
+        LLVMValueRef instruction = list->items[i];
+        if (!LLVMGetInstructionParent(instruction))
+            continue;
+        hd_pass_position(run, instruction);
+        LLVMValueRef result = pass->rewrite(run, instruction);
+        changed |= result != NULL;
+        if (result && result != instruction)
+            hd_ir_replace(instruction, result);
     }
     return changed;
 }
@@ -147,10 +152,11 @@ static bool visit(const HdPass *pass, HdPassRun *run)
     if (pass->run)
         return pass->run(run);
     bool changed = false;
+    Instructions list = {0};
     HD_EACH_FUNCTION (function, run->input->module)
         if (!LLVMIsDeclaration(function) && hd_pass_enter(run, function))
             changed |= pass->run_function ? pass->run_function(run, function)
-                                          : rewrite_function(pass, run, function);
+                                          : rewrite_function(pass, run, function, &list);
     return changed;
 }
 
@@ -161,6 +167,7 @@ bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed)
     HdPassRun run = {
         .input = input,
         .arena = &arena,
+        .state = input->state,
         .context = LLVMGetModuleContext(input->module),
         .layout = LLVMGetModuleDataLayout(input->module),
     };

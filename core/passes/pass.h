@@ -22,6 +22,7 @@ typedef struct HdPassInput {
     bool is_skipped; /* these are as in HdPassRequest */
     const HdPassOverride *overrides;
     size_t override_count;
+    void *state; /* what the run's `state` starts as */
 } HdPassInput;
 
 typedef struct HdPassRun {
@@ -46,7 +47,8 @@ typedef struct HdPass {
     LLVMOpcode opcode; /* the instructions that `rewrite` sees; 0 for all */
     /* The builder stands before the instruction, at its source location. Returns NULL to keep it,
      * itself if it was edited, or else what replaces it; the driver then erases it. It may
-     * split the block, but erases nothing itself. What it builds is not visited. */
+     * split blocks and take instructions out of them, but frees none. What it builds or takes out
+     * is not visited. */
     LLVMValueRef (*rewrite)(HdPassRun *run, LLVMValueRef instruction);
     /* These return whether they changed anything. Only functions with a body are visited. */
     bool (*run_function)(HdPassRun *run, LLVMValueRef function);

@@ -81,10 +81,10 @@ LLVMValueRef hd_reflect_converted(LLVMValueRef value)
     return converts ? LLVMGetOperand(value, 0) : NULL;
 }
 
-static bool add_constant_offset(const Tracer *tracer, LLVMValueRef gep, int64_t *offset)
+static bool add_constant_offset(LLVMTargetDataRef layout, LLVMValueRef gep, int64_t *offset)
 {
     uint64_t sum = (uint64_t)*offset;
-    for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(tracer->layout, &step);) {
+    for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(layout, &step);) {
         if (step.is_scalable || (step.index && !LLVMIsAConstantInt(step.index)))
             return false;
         uint64_t count = step.index ? (uint64_t)LLVMConstIntGetSExtValue(step.index) : 1;
@@ -94,14 +94,14 @@ static bool add_constant_offset(const Tracer *tracer, LLVMValueRef gep, int64_t 
     return true;
 }
 
-static LLVMValueRef strip(const Tracer *tracer, LLVMValueRef value, int64_t *offset)
+static LLVMValueRef strip(LLVMTargetDataRef layout, LLVMValueRef value, int64_t *offset)
 {
     for (int i = 0; i < MOST_CONVERSIONS; i++) {
         LLVMValueRef inner = hd_reflect_converted(value);
         if (LLVMIsAGlobalAlias(value))
             inner = LLVMAliasGetAliasee(value);
         else if (opcode_of(value) == LLVMGetElementPtr &&
-                 add_constant_offset(tracer, value, offset))
+                 add_constant_offset(layout, value, offset))
             inner = LLVMGetOperand(value, 0);
         if (!inner)
             break;
@@ -111,9 +111,9 @@ static LLVMValueRef strip(const Tracer *tracer, LLVMValueRef value, int64_t *off
 }
 
 /* The NUL-terminated text at an offset into a constant, or NULL. */
-static const char *text_at(const Tracer *tracer, LLVMValueRef constant, uint64_t offset)
+static const char *text_at(LLVMTargetDataRef layout, LLVMValueRef constant, uint64_t offset)
 {
-    while (constant && offset < LLVMABISizeOfType(tracer->layout, LLVMTypeOf(constant))) {
+    while (constant && offset < LLVMABISizeOfType(layout, LLVMTypeOf(constant))) {
         LLVMTypeRef type = LLVMTypeOf(constant);
         if (LLVMIsNull(constant))
             return "";
@@ -124,10 +124,10 @@ static const char *text_at(const Tracer *tracer, LLVMValueRef constant, uint64_t
         }
         unsigned part;
         if (LLVMIsAConstantStruct(constant)) {
-            part = LLVMElementAtOffset(tracer->layout, type, offset);
-            offset -= LLVMOffsetOfElement(tracer->layout, type, part);
+            part = LLVMElementAtOffset(layout, type, offset);
+            offset -= LLVMOffsetOfElement(layout, type, part);
         } else if (LLVMIsAConstantArray(constant)) {
-            uint64_t size = LLVMABISizeOfType(tracer->layout, LLVMGetElementType(type));
+            uint64_t size = LLVMABISizeOfType(layout, LLVMGetElementType(type));
             part = (unsigned)(offset / size);
             offset %= size;
         } else {
@@ -136,6 +136,19 @@ static const char *text_at(const Tracer *tracer, LLVMValueRef constant, uint64_t
         constant = LLVMGetAggregateElement(constant, part);
     }
     return NULL;
+}
+
+static const char *text_in(LLVMTargetDataRef layout, LLVMValueRef global, int64_t offset)
+{
+    bool is_fixed = LLVMIsGlobalConstant(global) && !LLVMIsExternallyInitialized(global);
+    return is_fixed ? text_at(layout, LLVMGetInitializer(global), (uint64_t)offset) : NULL;
+}
+
+const char *hd_reflect_string(LLVMTargetDataRef layout, LLVMValueRef pointer)
+{
+    int64_t offset = 0;
+    LLVMValueRef global = LLVMIsAGlobalVariable(strip(layout, pointer, &offset));
+    return global ? text_in(layout, global, offset) : NULL;
 }
 
 static HdKey *new_key(Tracer *tracer, HdKey fields)
@@ -149,9 +162,7 @@ static HdKey *new_key(Tracer *tracer, HdKey fields)
 
 static HdKey *string_key(Tracer *tracer, LLVMValueRef global, int64_t offset, LLVMValueRef query)
 {
-    bool is_fixed = LLVMIsGlobalConstant(global) && !LLVMIsExternallyInitialized(global);
-    const char *text =
-        is_fixed ? text_at(tracer, LLVMGetInitializer(global), (uint64_t)offset) : NULL;
+    const char *text = text_in(tracer->layout, global, offset);
     if (!text)
         return NULL;
     text = hd_intern(tracer->arena, &tracer->names, text, strlen(text));
@@ -190,7 +201,7 @@ static HdKey *not_constant(Tracer *tracer, LLVMValueRef query)
 static HdKey *trace(Tracer *tracer, LLVMValueRef value, int64_t offset, LLVMValueRef query)
 {
     HdKey *key = NULL;
-    value = strip(tracer, value, &offset);
+    value = strip(tracer->layout, value, &offset);
     if (LLVMIsAGlobalVariable(value))
         key = string_key(tracer, value, offset, query);
     else if (LLVMIsASelectInst(value) || LLVMIsAPHINode(value) || LLVMIsALoadInst(value))

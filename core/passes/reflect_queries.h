@@ -2,6 +2,8 @@
 #ifndef HD_PASSES_REFLECT_QUERIES_H
 #define HD_PASSES_REFLECT_QUERIES_H
 
+#include <llvm-c/Target.h>
+
 #include "base/diagnostics.h"
 #include "ir/build.h"
 
@@ -37,5 +39,7 @@ bool hd_reflect_queries(HdArena *arena, HdDiagnostics *diagnostics, LLVMModuleRe
 
 /* The pointer that a cast or a conversion call passes on; NULL for any other value. */
 LLVMValueRef hd_reflect_converted(LLVMValueRef value);
+/* The constant string at a pointer, seen through those and constant offsets; or NULL. */
+const char *hd_reflect_string(LLVMTargetDataRef layout, LLVMValueRef pointer);
 
 #endif

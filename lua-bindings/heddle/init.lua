@@ -17,6 +17,13 @@ local heddle = {
   edit = pipelines.edit,
 }
 
+--- Makes a pass of a Lua function.
+---@param definition heddle.PassDefinition
+---@return heddle.Pass
+function heddle.pass(definition)
+  return require("heddle.pass").new(definition)
+end
+
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header", "preprocessed")
 
 --- Compiles a source and loads it into this process.

@@ -51,6 +51,7 @@
 ---@field clone fun(self): heddle.native.Module?
 ---@field close fun(self)
 ---@field run_pass fun(self, name: string, choices: table, overrides: table[]): boolean, boolean
+---@field run_custom_pass fun(self, pass: table, fields: table): boolean, boolean
 ---@field run_llvm fun(self, pipeline: string, wants_change: boolean?): boolean, boolean
 ---@field verify fun(self, maker: string): boolean
 ---@field warn fun(self, message: string): boolean false if the warning is an error
@@ -69,6 +70,7 @@
 ---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer
 ---@field frombytes fun(type: heddle.ElementType, bytes: string): heddle.Buffer
 ---@field context fun(options: heddle.Request): heddle.native.Context
+---@field open_ir fun(): opcodes: table<string, true>, run_methods: table, handle_methods: table
 ---@field passes fun(): table<string, table<string, { least: integer, most: integer }>>
 ---@field llvm_passes string with spaces between them
 ---@field features fun(): table<string, true>

@@ -169,12 +169,16 @@ local function pass_work(self, name, settings)
   end
 end
 
---- Runs one of Heddle's passes. `settings` override the policy's.
----@param name string
----@param settings? table<string, integer|boolean>
+--- Runs one of Heddle's passes, or one written in Lua. `settings` override the policy's.
+---@param name string|heddle.Pass
+---@param settings? table<string, any>
 ---@return boolean changed
 function Run:run(name, settings)
   check_self(self, "run")
+  if type(name) == "table" then
+    local work = require("heddle.pass").prepare(name, settings, self, self.module, self.target)
+    return take_and_compare(self, { name = name.name, work = work })
+  end
   local check_settings = policies.pass_settings[name]
   if not check_settings then
     check.fail_unknown("unknown pass", name, policies.pass_settings)

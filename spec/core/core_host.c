@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include <fenv.h>
 #include <heddle/heddle.h>
+#include <heddle/ir.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -301,21 +302,81 @@ static void check_ptx(void)
     hd_context_destroy(context);
 }
 
+/* Turns a product into a sum of its first operand, a setting and a reflect value. */
+static HdHandle add_instead(HdEditor *editor, HdHandle product, void *kept)
+{
+    CHECK(!hd_editor_exists(editor, *(HdHandle *)kept));
+    *(HdHandle *)kept = hd_editor_operand(editor, product, 0);
+    int64_t amount = hd_editor_setting(editor, "amount") + hd_editor_reflect(editor, "FOUR");
+    HdHandle type = hd_editor_follow(editor, product, HD_RELATION_TYPE);
+    HdHandle operands[] = {*(HdHandle *)kept, hd_editor_integer(editor, type, amount)};
+    return hd_editor_build(editor, "add", NULL, operands, 2);
+}
+
+static void use_stale(HdEditor *editor, HdHandle module, void *kept)
+{
+    (void)module;
+    hd_editor_erase(editor, hd_editor_operand(editor, *(HdHandle *)kept, 0));
+}
+
+static void reenter(HdEditor *editor, HdHandle handle, void *module)
+{
+    (void)editor, (void)handle;
+    CHECK(!hd_module_run_llvm(module, "dce", NULL));
+}
+
+static void check_custom_passes(void)
+{
+    HdContext *context = hd_context_create(NULL);
+    HdModule *module =
+        create_module(context, "export uniform int f(uniform int a) { return a * a; }");
+    HdHandle kept = {0};
+    pthread_t self = pthread_self();
+    HdCustomPass pass = {
+        .name = "add",
+        .options = &(HdPassOption){"amount", 1, 0, 100, "what is added"},
+        .option_count = 1,
+        .opcode = "mul",
+        .rewrite = add_instead,
+        .user = &kept,
+    };
+    HdPassRequest request = {
+        .settings = &(HdPassSetting){"amount", 30},
+        .setting_count = 1,
+        .reflect = answer,
+        .user = &self,
+    };
+    bool changed;
+    CHECK(hd_module_run_llvm(module, "default<O1>", NULL));
+    CHECK(hd_module_run_custom_pass(module, &pass, &request, &changed) && changed);
+    HdProgram *program = hd_program_load(module);
+    CHECK(program);
+    HdValue result;
+    hd_program_exports(program, &(size_t){0})->call(&(HdValue){.integer = 200}, &result);
+    CHECK(result.integer == 234);
+    hd_program_destroy(program);
+
+    HdModule *other = hd_module_clone(module);
+    pass = (HdCustomPass){.name = "stale", .run = use_stale, .user = &kept};
+    CHECK(!hd_module_run_custom_pass(module, &pass, &(HdPassRequest){0}, NULL));
+    CHECK(last_says(context, "pass 'stale': stale handle"));
+    pass = (HdCustomPass){.name = "reenter", .run = reenter, .user = other};
+    CHECK(!hd_module_run_custom_pass(other, &pass, &(HdPassRequest){0}, NULL));
+    CHECK(last_says(context, "a pass is running on it"));
+    hd_context_destroy(context);
+}
+
 int main(int count, char **arguments)
 {
     static const struct {
         const char *name;
         void (*check)(void);
     } cases[] = {
-        {"reflection", check_reflection},
-        {"threads", check_threads},
-        {"floating-point", check_floating_point},
-        {"targets", check_targets},
-        {"llvm-pipelines", check_llvm_pipelines},
-        {"unfinished-code", check_unfinished_code},
-        {"repeated-output", check_repeated_output},
-        {"foreign-ir", check_foreign_ir},
-        {"ptx", check_ptx},
+        {"reflection", check_reflection},           {"threads", check_threads},
+        {"floating-point", check_floating_point},   {"targets", check_targets},
+        {"llvm-pipelines", check_llvm_pipelines},   {"unfinished-code", check_unfinished_code},
+        {"repeated-output", check_repeated_output}, {"custom-passes", check_custom_passes},
+        {"foreign-ir", check_foreign_ir},           {"ptx", check_ptx},
     };
     for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
         if (!strcmp(cases[i].name, arguments[1])) {

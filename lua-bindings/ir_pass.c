@@ -1,0 +1,117 @@
+/* Runs a pass that is written in Lua. No error may jump across the core, so each callback is
+ * protected, and what it raised is raised again once the core has returned. */
+#include "lua-bindings/ir.h"
+
+typedef struct Session {
+    lua_State *L; /* the coroutine that called in */
+    const char *name;
+    HdLuaRun *run;
+    int run_index, callback_index;
+    HdHandle subject, result;
+    bool takes_subject, gives_result;
+    bool has_raised; /* and the error is on top of the stack */
+} Session;
+
+static int add_traceback(lua_State *L)
+{
+    if (lua_type(L, 1) == LUA_TSTRING)
+        luaL_traceback(L, L, lua_tostring(L, 1), 1);
+    return 1;
+}
+
+/* Takes the run, the callback and the session. */
+static int call_protected(lua_State *L)
+{
+    Session *session = lua_touserdata(L, 3);
+    lua_pushvalue(L, 2);
+    lua_pushvalue(L, 1);
+    if (session->takes_subject)
+        hd_lua_push_handle(L, session->run, session->subject);
+    lua_call(L, 1 + session->takes_subject, 1);
+    if (!session->gives_result || !lua_toboolean(L, 4))
+        return 0;
+    if (!luaL_testudata(L, 4, HD_LUA_HANDLE_CLASS))
+        return luaL_error(L, "pass '%s': rewrite must return a value or nil, got %s", session->name,
+                          luaL_typename(L, 4));
+    session->result = hd_lua_check_handle(L, 4, session->run);
+    return 0;
+}
+
+/* Nothing here allocates outside the protected call. */
+static HdHandle rewrite(HdEditor *editor, HdHandle subject, void *user)
+{
+    Session *session = user;
+    lua_State *L = session->L;
+    session->run->editor = editor;
+    session->subject = subject;
+    session->result = (HdHandle){0};
+    lua_pushcfunction(L, call_protected);
+    lua_pushvalue(L, session->run_index);
+    lua_pushvalue(L, session->callback_index);
+    lua_pushlightuserdata(L, session);
+    session->has_raised = lua_pcall(L, 3, 0, session->run_index + 1) != LUA_OK;
+    if (session->has_raised)
+        hd_editor_report(editor, HD_SEVERITY_ERROR, (HdHandle){0}, "a pass raised an error");
+    return session->result;
+}
+
+static void visit(HdEditor *editor, HdHandle subject, void *user)
+{
+    rewrite(editor, subject, user);
+}
+
+static const char *name_field(lua_State *L, int table, const char *field)
+{
+    return lua_getfield(L, table, field) == LUA_TNIL ? NULL : hd_lua_check_c_string(L, -1);
+}
+
+static HdLuaRun *push_run(lua_State *L, int fields)
+{
+    HdLuaRun *run = lua_newuserdatauv(L, sizeof *run, 2);
+    run->editor = NULL;
+    luaL_setmetatable(L, HD_LUA_RUN_CLASS);
+    lua_newtable(L);
+    lua_pushvalue(L, -2);
+    lua_rawseti(L, -2, 0);
+    lua_setiuservalue(L, -2, 1);
+    lua_pushvalue(L, fields);
+    lua_setiuservalue(L, -2, 2);
+    return run;
+}
+
+int hd_lua_run_custom_pass(lua_State *L)
+{
+    const int pass = 2, fields = 3;
+    static const char *const forms[] = {"rewrite", "run_function", "run", NULL};
+    luaL_checktype(L, pass, LUA_TTABLE);
+    luaL_checktype(L, fields, LUA_TTABLE);
+    Session session = {.L = L};
+    HdCustomPass custom = {.name = name_field(L, pass, "name"), .user = &session};
+    luaL_argcheck(L, custom.name, pass, "a pass needs a name");
+    custom.opcode = name_field(L, pass, "opcode");
+    lua_getfield(L, pass, "form");
+    int form = luaL_checkoption(L, -1, NULL, forms);
+    custom.rewrite = form == 0 ? rewrite : NULL;
+    custom.run_function = form == 1 ? visit : NULL;
+    custom.run = form == 2 ? visit : NULL;
+
+    session.name = custom.name;
+    session.takes_subject = !custom.run;
+    session.gives_result = custom.rewrite;
+    lua_getfield(L, pass, "callback");
+    session.callback_index = lua_gettop(L);
+    session.run = push_run(L, fields);
+    session.run_index = lua_gettop(L);
+    lua_pushcfunction(L, add_traceback);
+
+    bool changed = false;
+    HdModule *module = hd_lua_lock_module(L);
+    bool succeeded = hd_module_run_custom_pass(module, &custom, &(HdPassRequest){0}, &changed);
+    session.run->editor = NULL;
+    hd_lua_unlock_module(L);
+    if (session.has_raised)
+        return lua_error(L);
+    lua_pushboolean(L, succeeded);
+    lua_pushboolean(L, changed);
+    return 2;
+}

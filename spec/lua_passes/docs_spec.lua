@@ -1,0 +1,1 @@
+require("spec.support.docs").describe("docs/lua-passes.md")
