@@ -1,4 +1,4 @@
--- Passes written in Lua, and the methods that are built on those of ir.c. It is loaded on first use.
+-- Passes written in Lua, and the methods that are built on those of ir.c. Loaded on first use.
 local check = require "heddle.check"
 local native = require "heddle.native"
 local tables = require "heddle.tables"
