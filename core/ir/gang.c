@@ -11,6 +11,10 @@ static const char *const op_names[HD_GANG_OPS] = {
     [HD_GANG_SHUFFLE] = "shuffle.",
     [HD_GANG_RCP] = "rcp.",
     [HD_GANG_RSQRT] = "rsqrt.",
+    [HD_GANG_GRID_WARP] = "grid.warp.",
+    [HD_GANG_GRID_WARPS] = "grid.warps.",
+    [HD_GANG_GRID_BARRIER] = "grid.barrier.",
+    [HD_GANG_GRID_WORKSPACE] = "grid.workspace.",
 };
 
 static void write_name(char *name, size_t size, HdGangOp op, LLVMTypeRef type)
@@ -24,7 +28,9 @@ static void write_name(char *name, size_t size, HdGangOp op, LLVMTypeRef type)
                     : kind == LLVMHalfTypeKind  ? 16
                     : kind == LLVMFloatTypeKind ? 32
                                                 : 64;
-    if (hd_ir_lanes(type))
+    if (kind == LLVMVoidTypeKind)
+        (void)snprintf(name, size, "%s%svoid", prefix, op_names[op]);
+    else if (hd_ir_lanes(type))
         (void)snprintf(name, size, "%s%sv%u%s%u", prefix, op_names[op], hd_ir_lanes(type), letter,
                        bits);
     else
@@ -38,7 +44,10 @@ LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef resul
     write_name(name, sizeof name, op, result);
     bool is_declared = LLVMGetNamedFunction(hd_ir_builder_module(builder), name) != NULL;
     LLVMValueRef call = hd_ir_call_named(builder, name, result, arguments, count);
-    if (!is_declared) {
+    if (!is_declared && op == HD_GANG_GRID_BARRIER) {
+        hd_ir_add_attribute(LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "convergent", 0);
+        hd_ir_add_attribute(LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "nounwind", 0);
+    } else if (!is_declared) {
         static const char *const pure[] = {"memory", "nounwind", "willreturn", "nosync", "nofree"};
         LLVMValueRef function = LLVMGetCalledValue(call);
         for (size_t i = 0; i < HD_COUNT(pure); i++)

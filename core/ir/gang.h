@@ -11,6 +11,8 @@
  *             br (icmp slt %i, %end), %body, %exit
  *     body:   %mask = heddle.foreach.mask(%i, %end)
  *     latch:  %next = heddle.foreach.next(%i, %end, step)
+ *
+ * The grid operations are made by `spread`, in an export's own body. The barrier is not pure.
  */
 #ifndef HD_IR_GANG_H
 #define HD_IR_GANG_H
@@ -25,6 +27,10 @@ typedef enum HdGangOp {
     HD_GANG_SHUFFLE,      /* (<W x T> v, <W x i32> from): v[from[lane] mod W] */
     HD_GANG_RCP,          /* (float or a vector of them): 1 / x, to at least 11 bits */
     HD_GANG_RSQRT,        /* likewise: 1 / sqrt(x) */
+    HD_GANG_GRID_WARP,    /* () -> i32: this gang's index among those that run the export */
+    HD_GANG_GRID_WARPS,   /* () -> i32: how many do */
+    HD_GANG_GRID_BARRIER, /* () -> void: they all meet, and their earlier stores become visible */
+    HD_GANG_GRID_WORKSPACE, /* () -> ptr: scratch that they share, not initialised */
     HD_GANG_OPS
 } HdGangOp;
 
