@@ -283,6 +283,8 @@ static bool appends_piece(const HdPacking *packing, LLVMValueRef shuffle)
  * That alone is no reason to touch a function, so a second run changes nothing. */
 static bool is_seam(const HdPacking *packing, LLVMValueRef instruction)
 {
+    if (LLVMIsAPHINode(instruction)) /* which may have no operand */
+        return false;
     LLVMValueRef source = LLVMGetOperand(instruction, 0);
     bool is_from_whole = !LLVMIsAInsertElementInst(source) && !LLVMIsAShuffleVectorInst(source);
     switch (LLVMGetInstructionOpcode(instruction)) {

@@ -1,5 +1,6 @@
 -- Calls the methods of a pass at random. Whatever it does, the process must live, and a module that
--- is accepted must be one that LLVM reads back. HEDDLE_FUZZ_SEEDS=FIRST-LAST runs other seeds.
+-- is accepted must be one that LLVM reads back and the other passes can take.
+-- HEDDLE_FUZZ_SEEDS=FIRST-LAST runs other seeds.
 local heddle = require "heddle"
 local utils = require "pl.utils"
 
@@ -200,6 +201,7 @@ describe("random calls from a pass", function()
       if succeeded then
         local copy <close>, problems = heddle.module { ir = assert(module:emit("bitcode")) }
         assert(copy, ("seed %d: %s"):format(seed, problems))
+        assert(module:run("reflect,scalarize-phis,lower-packed,preselect"))
       else
         assert.matches("^pass 'fuzz'", diagnostics[#diagnostics].message)
       end

@@ -413,6 +413,18 @@ describe("lower-packed", function()
     end)
   end
 
+  it("splits a phi that has no entries", function()
+    local text = lower([[
+      define void @f(ptr %out) {
+        ret void
+      dead:
+        %p = phi <4 x i32>
+        store <4 x i32> %p, ptr %out
+        ret void
+      }]])
+    assert.not_matches("phi <4 x i32>", text)
+  end)
+
   it("leaves and reports a function with a catchswitch", function()
     local text, diagnostics = lower([[
       declare void @g()
