@@ -27,7 +27,7 @@ static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
 static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdSpmd *spmd = &emitter->spmd;
-    HdLoop loop = {
+    HdSpmdLoop loop = {
         .jumps = hd_emit_jumps(emitter->unit, stmt->body),
         .has_varying_test = stmt->expr && stmt->expr->type->rate == HD_VARYING,
         .tests_last = stmt->tests_last,

@@ -124,7 +124,7 @@ static void leave_breakable(HdSpmd *spmd, bool may_continue_outer)
                       may_continue_outer ? except_arrived(spmd, mask, HD_REGION_ITERATION) : mask);
 }
 
-void hd_spmd_begin_loop(HdSpmd *spmd, HdLoop *loop)
+void hd_spmd_begin_loop(HdSpmd *spmd, HdSpmdLoop *loop)
 {
     HdJumps jumps = loop->jumps;
     bool breaks_apart =
@@ -138,7 +138,7 @@ void hd_spmd_begin_loop(HdSpmd *spmd, HdLoop *loop)
     hd_spmd_enter(spmd, &loop->region);
 }
 
-void hd_spmd_loop_top(HdSpmd *spmd, HdLoop *loop)
+void hd_spmd_loop_top(HdSpmd *spmd, HdSpmdLoop *loop)
 {
     LLVMBasicBlockRef before = LLVMGetInsertBlock(spmd->builder);
     loop->top = hd_ir_new_block(spmd->builder, "loop");
@@ -155,7 +155,7 @@ void hd_spmd_loop_top(HdSpmd *spmd, HdLoop *loop)
     }
 }
 
-void hd_spmd_loop_test(HdSpmd *spmd, HdLoop *loop, LLVMValueRef condition)
+void hd_spmd_loop_test(HdSpmd *spmd, HdSpmdLoop *loop, LLVMValueRef condition)
 {
     if (loop->has_varying_test) {
         loop->stops_when_idle =
@@ -190,7 +190,7 @@ static void request_unrolling(HdSpmdModule *module, LLVMValueRef back_edge, int 
                     LLVMMetadataAsValue(context, node));
 }
 
-void hd_spmd_end_loop(HdSpmd *spmd, HdLoop *loop)
+void hd_spmd_end_loop(HdSpmd *spmd, HdSpmdLoop *loop)
 {
     if (spmd->mask) {
         if (!loop->stops_when_idle)

@@ -27,7 +27,7 @@ void hd_spmd_end_if(HdSpmd *spmd, HdIf *state);
 void hd_spmd_begin_iteration(HdSpmd *spmd, HdRegion *region, HdJumps jumps, bool is_coherent);
 void hd_spmd_end_iteration(HdSpmd *spmd);
 
-typedef struct HdLoop {
+typedef struct HdSpmdLoop {
     /* Set by the caller. */
     HdJumps jumps; /* of the body */
     bool has_varying_test, tests_last, is_coherent;
@@ -38,13 +38,13 @@ typedef struct HdLoop {
     LLVMValueRef top_mask; /* NULL if the loop never changes the mask */
     HdWork work_at_top;
     bool stops_when_idle;
-} HdLoop;
+} HdSpmdLoop;
 
 /* The order is: begin, the loop's own variables, top, then test, iteration and step, and end. */
-void hd_spmd_begin_loop(HdSpmd *spmd, HdLoop *loop);
-void hd_spmd_loop_top(HdSpmd *spmd, HdLoop *loop);
-void hd_spmd_loop_test(HdSpmd *spmd, HdLoop *loop, LLVMValueRef condition);
-void hd_spmd_end_loop(HdSpmd *spmd, HdLoop *loop);
+void hd_spmd_begin_loop(HdSpmd *spmd, HdSpmdLoop *loop);
+void hd_spmd_loop_top(HdSpmd *spmd, HdSpmdLoop *loop);
+void hd_spmd_loop_test(HdSpmd *spmd, HdSpmdLoop *loop, LLVMValueRef condition);
+void hd_spmd_end_loop(HdSpmd *spmd, HdSpmdLoop *loop);
 
 typedef struct HdSwitch {
     /* Set by the caller. */
