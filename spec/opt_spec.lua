@@ -45,6 +45,13 @@ describe("heddle opt", function()
     assert.equal(42, workspace:run("cc all.o -o all && ./all").status)
   end)
 
+  it("refuses the preprocessor's flags unless an input is a kernel", function()
+    fails(2, "heddle opt query.ll -DN=1", "'-D' needs a kernel source, but every input is IR")
+    fails(2, "heddle main.ll query.ll -I. -o all.o", "'-I' needs a kernel source")
+    workspace:write("k.ispc", "export uniform int quality() { return N; }")
+    assert.matches("i32 4321", succeeds("heddle opt main.ll k.ispc -DN=4321 -O2"))
+  end)
+
   it("runs no pass unless asked, and writes text to standard output", function()
     assert.matches("call i32 @__nvvm_reflect", succeeds("heddle opt query.ll"))
     assert.matches("ret i32 40", succeeds("heddle opt - -O2 < query.ll"))

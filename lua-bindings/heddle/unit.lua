@@ -128,7 +128,7 @@ end
 
 ---@param request heddle.Request
 ---@return boolean
-local function is_all_ir(request)
+function Unit.is_all_ir(request)
   for _, input in ipairs(request.link or {}) do
     if not Unit.is_ir(input) then
       return false
@@ -145,7 +145,7 @@ end
 ---@return heddle.native.Module?
 function Unit.open(context, request, is_whole_program)
   local unit, module
-  if is_all_ir(request) and not policies.names_machine(request) then
+  if Unit.is_all_ir(request) and not policies.names_machine(request) then
     module = context:read(name_of(request), request.ir)
     unit = module and imply(request, module)
   elseif Unit.is_ir(request) then
