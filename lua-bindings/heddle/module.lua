@@ -54,7 +54,11 @@ end
 local function step(method, work)
   return function(self, ...)
     check_idle(self, method)
-    local family, handle = self.family, self.handle or check.fail("the module is closed")
+    local family, handle = self.family, self.handle
+    if not handle then
+      check.fail("the module is closed")
+    end
+    ---@cast handle -nil
     local _ <close> = setmetatable({ family = family }, Step)
     family.is_busy = true
     family.context:clear_diagnostics()

@@ -28,12 +28,6 @@ local Pass = { __name = "heddle.pass" }
 Pass.__index = Pass
 
 ---@type heddle.Checker
-local function check_function(value, what)
-  check.expect(type(value) == "function", value, what, "a function")
-  return value
-end
-
----@type heddle.Checker
 local function check_opcode(value)
   return OPCODES[value] and value or check.fail_unknown("unknown opcode", value, OPCODES)
 end
@@ -42,9 +36,9 @@ local check_definition = check.fields {
   name = check.string,
   opcode = check_opcode,
   settings = check.table,
-  rewrite = check_function,
-  run_function = check_function,
-  run = check_function,
+  rewrite = check.callable,
+  run_function = check.callable,
+  run = check.callable,
 }
 
 ---@param definition heddle.PassDefinition
@@ -65,17 +59,17 @@ function Pass.new(definition)
     opcode = fields.opcode,
     form = forms[1],
     callback = fields[forms[1]],
-    settings = tables.merge(fields.settings),
+    settings = tables.merge({ enabled = true }, fields.settings),
   }, Pass)
 end
 
---- Checks the settings, and returns the work of running the pass.
+--- Checks the settings, and returns the work of running the pass, or nil if it is switched off.
 ---@param pass any
 ---@param settings any
 ---@param p heddle.PipelineRun
 ---@param module heddle.native.Module
 ---@param target heddle.native.Target
----@return fun(): succeeded: boolean, changed: boolean
+---@return heddle.Work?
 function Pass.prepare(pass, settings, p, module, target)
   check.expect(getmetatable(pass) == Pass, pass, "a pass", "a name, or made by heddle.pass")
   local checkers = {}
@@ -85,7 +79,15 @@ function Pass.prepare(pass, settings, p, module, target)
       return value
     end
   end
-  settings = tables.merge(pass.settings, check.fields(checkers)(settings or {}, pass.name))
+  local check_settings = check.fields(checkers)
+  settings = tables.merge(
+    pass.settings,
+    check_settings(p.policy.lua_passes[pass.name] or {}, "policy.lua_passes." .. pass.name),
+    check_settings(settings or {}, pass.name)
+  )
+  if not settings.enabled then
+    return nil
+  end
   return function()
     return module:run_custom_pass(pass, {
       settings = settings,

@@ -39,6 +39,7 @@ local REQUIRED = { reflect = {}, ["lower-foreach"] = { split = 0 }, ["lower-gang
 ---@field package target heddle.native.Target
 ---@field package reflect_map heddle.ReflectMap
 ---@field package overrides heddle.Overrides
+---@field package lua_passes table<string, true> the names of those that the pipeline has had
 ---@field package observer heddle.Observer|false
 ---@field package editor heddle.Editor|false
 ---@field package file string|false that of the running pipeline
@@ -177,8 +178,10 @@ function Run:run(name, settings)
   check_self(self, "run")
   if type(name) == "table" then
     local work = require("heddle.pass").prepare(name, settings, self, self.module, self.target)
+    self.lua_passes[name.name] = true
     return take_and_compare(self, { name = name.name, work = work })
   end
+  ---@cast name string
   local check_settings = policies.pass_settings[name]
   if not check_settings then
     check.fail_unknown("unknown pass", name, policies.pass_settings)
@@ -454,6 +457,19 @@ function pipelines.edit(base, edits)
   end
 end
 
+--- A pipeline other than the policy's may well lack a pass, so there only a near miss is a mistake.
+---@param run heddle.PipelineRun
+---@param warn fun(message: string)
+---@param is_policys_own boolean
+local function warn_of_absent_passes(run, warn, is_policys_own)
+  for _, name in ipairs(tables.sorted_keys(run.policy.lua_passes)) do
+    local suggestion = check.suggestion(name, run.lua_passes)
+    if not run.lua_passes[name] and (is_policys_own or suggestion ~= "") then
+      warn(("the pipeline has no Lua pass '%s' for the policy to set%s"):format(name, suggestion))
+    end
+  end
+end
+
 --- What earlier runs found, so that a later one does not warn of what they answered or inlined.
 ---@class heddle.History
 ---@field asked table<string, true>
@@ -475,6 +491,7 @@ function pipelines.run(unit, module, history)
     target = unit.target,
     reflect_map = ReflectMap.new(policy.reflect, request.reflect, history and history.asked or {}),
     overrides = Overrides.new(policy.functions or {}, module, history and history.matched or {}),
+    lua_passes = {},
     observer = observer,
     editor = false,
     file = false,
@@ -494,6 +511,7 @@ function pipelines.run(unit, module, history)
   if not run.failed then
     run.reflect_map:finish(warn, history ~= nil)
     run.overrides:finish(warn)
+    warn_of_absent_passes(run, warn, not (history or request.pipeline))
   end
   return not run.failed
 end

@@ -20,13 +20,21 @@ local policies = {}
 ---@field pipeline? heddle.Steps
 ---@field reflect? heddle.Reflect
 ---@field passes? table<string, any> the settings of each, or whether it is enabled
+---@field lua_passes? table<string, any> the same for passes written in Lua
 ---@field functions? heddle.Override[]
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
 local BEST_FIRST = { "avx512", "avx2", "sse4" }
 local MAX_CHAIN = 32
 
---- The checker of each pass's settings. A boolean is short for { enabled = that }.
+--- In place of a pass's settings, a boolean is short for { enabled = that }.
+---@param settings any
+---@return any
+local function spell_out(settings)
+  return type(settings) == "boolean" and { enabled = settings } or settings
+end
+
+--- The checker of each pass's settings.
 ---@type table<string, heddle.Checker>
 policies.pass_settings = {}
 for name, options in pairs(native.passes()) do
@@ -36,10 +44,21 @@ for name, options in pairs(native.passes()) do
   end
   local check_settings = check.fields(checkers)
   policies.pass_settings[name] = function(value, what)
-    return check_settings(type(value) == "boolean" and { enabled = value } or value, what)
+    return check_settings(spell_out(value), what)
   end
 end
 local check_passes = check.fields(policies.pass_settings)
+
+--- Only a pass knows its settings, so they are checked when the pipeline reaches it.
+---@type heddle.Checker
+local function check_lua_passes(value, what)
+  local passes = {}
+  for name, settings in pairs(check.table(value, what)) do
+    local which = what .. "." .. check.string(name, "a key of " .. what)
+    passes[name] = check.table(spell_out(settings), which)
+  end
+  return passes
+end
 
 local FEATURES = native.features()
 FEATURES.nvptx = true
@@ -99,6 +118,7 @@ policies.fields = {
   pipeline = scripts.check_steps,
   reflect = ReflectMap.check,
   passes = check_passes,
+  lua_passes = check_lua_passes,
   functions = check.list(check_override),
 }
 local check_policy = check.fields(policies.fields)
@@ -114,9 +134,11 @@ local function extend(base, layer)
     local earlier = tables.merge(base.functions)
     policy.functions = table.move(layer.functions, 1, #layer.functions, #earlier + 1, earlier)
   end
-  policy.passes = tables.merge(base.passes)
-  for name, settings in pairs(layer.passes or {}) do
-    policy.passes[name] = tables.merge(policy.passes[name], settings)
+  for _, field in ipairs { "passes", "lua_passes" } do
+    policy[field] = tables.merge(base[field])
+    for name, settings in pairs(layer[field] or {}) do
+      policy[field][name] = tables.merge(policy[field][name], settings)
+    end
   end
   if base.features and layer.features then
     policy.features = (base.features .. "," .. layer.features):match("^,?(.-),?$")
