@@ -512,6 +512,17 @@ static int module_function_names(lua_State *L)
     return return_names(L, hd_module_function_names);
 }
 
+static int module_undefined_functions(lua_State *L)
+{
+    return return_names(L, hd_module_undefined_functions);
+}
+
+static int module_has_gang_code(lua_State *L)
+{
+    lua_pushboolean(L, hd_module_has_gang_code(check_child(L, module_class)->module));
+    return 1;
+}
+
 static int module_reflect_keys(lua_State *L)
 {
     return return_names(L, hd_module_reflect_keys);
@@ -605,6 +616,8 @@ void hd_lua_open_compiler(lua_State *L)
         {"verify", module_verify},
         {"warn", module_warn},
         {"function_names", module_function_names},
+        {"undefined_functions", module_undefined_functions},
+        {"has_gang_code", module_has_gang_code},
         {"reflect_keys", module_reflect_keys},
         {NULL, NULL},
     };

@@ -4,6 +4,13 @@ return function(p)
   p:run("reflect")
   p:stage("inline", "always-inline,globaldce", "always-inline,globaldce")
   p:run("lower-foreach", { split = false })
-  p:run("lower-gang")
-  p:run("lower-memory", { unroll_budget = 0 })
+  if p:has("nvptx") then
+    if p:has_gang_code() then
+      p:run("gang-to-warp")
+    end
+    p:include("libdevice")
+  else
+    p:run("lower-gang")
+    p:run("lower-memory", { unroll_budget = 0 })
+  end
 end

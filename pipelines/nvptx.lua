@@ -1,8 +1,57 @@
--- Plain IR for a GPU. Queries are answered first, so that only the chosen side is optimized.
+-- Fast code for a GPU: the gang becomes a warp, and what remains is scalar code.
+local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
+
+---@param p heddle.PipelineRun
+---@param name string
+---@param ... string LLVM's passes on functions
+local function optimize(p, name, ...)
+  p:stage(name, ("function(%s)"):format(table.concat({ ... }, ",")))
+end
+
+---@param p heddle.PipelineRun
+local function compile_kernels(p)
+  p:include("inline-gang")
+  optimize(p, "simplify", "instsimplify, simplifycfg")
+  if require("heddle.policy").pass_settings.spread then
+    p:run("spread")
+  end
+  p:run("lower-foreach", { split = false })
+  p:run("gang-to-warp")
+  p:include("libdevice")
+
+  p:stage(
+    "propagate",
+    "ipsccp, globalopt, deadargelim, cgscc(inline, function-attrs), globaldce",
+    "always-inline, globaldce"
+  )
+  optimize(
+    p,
+    "loops",
+    "sroa, early-cse<memssa>, instcombine, simplifycfg",
+    "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
+    "loop(indvars, loop-deletion, loop-unroll-full)",
+    UNROLL_WHOLE,
+    "sroa, early-cse, instcombine, simplifycfg",
+    UNROLL_WHOLE
+  )
+  optimize(p, "clean-up", "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg")
+  optimize(
+    p,
+    "finish",
+    "loop-mssa(licm), infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg"
+  )
+end
+
 ---@param p heddle.PipelineRun
 return function(p)
+  -- Queries are answered first, so that only the chosen side is optimized.
   p:run("reflect")
-  p:stage("optimize", "default<O3>", "always-inline,globaldce")
+  if p:has_gang_code() then
+    compile_kernels(p)
+  else
+    p:include("libdevice")
+    p:stage("optimize", "default<O3>", "always-inline,globaldce")
+  end
   -- Only the pool pays: the back end folds the rest, and ptxas does its own hoisting.
   p:run("preselect", { expressions = false, globals = false, split = false, hoist = false })
 end

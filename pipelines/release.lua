@@ -9,23 +9,8 @@ return function(p)
     p:stage(name, ("function(%s)"):format(table.concat({ ... }, ",")))
   end
 
-  -- Inline, and put variables in registers.
   p:run("reflect")
-  p:stage(
-    "inline",
-    [[
-    globaldce, function(sroa, lower-expect),
-    cgscc(inline, function(sroa, early-cse, simplifycfg), function-attrs), globaldce]],
-    "always-inline, globaldce"
-  )
-  if p:run("inline-masked") then
-    p:stage("inline-marked", "always-inline, function(sroa, early-cse, simplifycfg)")
-  else
-    p:skip("inline-marked")
-  end
-  p:run("memory", { wrap_tests = false })
-  p:run("blend-private")
-  optimize("promote", "sroa, early-cse<memssa>, simplifycfg")
+  p:include("inline-gang")
 
   -- From here on, most code knows that every lane is on.
   p:run("lower-foreach")

@@ -67,15 +67,13 @@ describe("NVPTX", function()
     assert.equal("8.0", version { ir = kernel(""), policy = { features = "+ptx80" } })
   end)
 
-  it("refuses unknown GPUs and features, and kernel source", function()
+  it("refuses unknown GPUs and features", function()
     assert.error_matches(function()
       heddle.module { ir = "", cpu = "sm_999" }
     end, "unknown GPU 'sm_999'; expected one of sm_75,")
     assert.error_matches(function()
       heddle.module { ir = "", target = "nvptx", policy = { features = "+ptx60" } }
     end, "unknown feature '%+ptx60'")
-    local _, diagnostics = heddle.module { source = "export void f() {}", target = "nvptx" }
-    assert.matches("takes only LLVM IR", tostring(diagnostics))
     assert.is_false(heddle.supports("nvptx"))
   end)
 

@@ -7,7 +7,7 @@ return {
   width = 32,
   pipeline = "nvptx",
   -- What libdevice asks. __CUDA_ARCH follows the CPU: 750 for sm_75.
-  reflect = { __CUDA_FTZ = 0, __CUDA_PREC_SQRT = 1 },
+  reflect = { __CUDA_FTZ = 0, __CUDA_PREC_SQRT = 1, __HEDDLE_FMA = 1 },
   passes = {
     -- An immediate holds the top half of a double. The rest go to half of the constant bank.
     preselect = {

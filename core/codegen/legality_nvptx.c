@@ -185,7 +185,7 @@ static const char *function_objection(const HdLegality *check, LLVMValueRef func
     bool is_kernel = LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv;
     LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(function));
     if (LLVMIsDeclaration(function) && !strncmp(hd_ir_name(function), "__nv_", strlen("__nv_")))
-        return "is not defined: link libdevice";
+        return "is not defined: link libdevice, or set CUDA_HOME to a CUDA toolkit that has it";
     if (is_kernel && LLVMGetTypeKind(result) != LLVMVoidTypeKind)
         return "is a kernel, so it must return void";
     static const char *const protectors[] = {"ssp", "sspstrong", "sspreq"};

@@ -6,6 +6,7 @@
 #include "driver/context.h"
 #include "driver/header.h"
 #include "editor/editor.h"
+#include "ir/globals.h"
 #include "ir/location.h"
 #include "passes/pass.h"
 #include "passes/reflect_queries.h"
@@ -227,6 +228,39 @@ const char *const *hd_module_function_names(HdModule *module, size_t *count)
     hd_module_run(module, list_functions, &job);
     *count = job.names.count;
     return job.names.items;
+}
+
+static void list_undefined(void *data)
+{
+    NamesJob *job = data;
+    HdContext *context = job->module->context;
+    job->names.items = hd_new_array(&context->arena, const char *, 0);
+    HD_EACH_FUNCTION (function, job->module->llvm) {
+        const char *name = hd_ir_name(function);
+        if (LLVMIsDeclaration(function) && LLVMGetFirstUse(function) &&
+            !LLVMGetIntrinsicID(function))
+            hd_push(&context->arena, &job->names,
+                    hd_intern(&context->arena, &context->names, name, strlen(name)));
+    }
+}
+
+const char *const *hd_module_undefined_functions(HdModule *module, size_t *count)
+{
+    NamesJob job = {.module = module};
+    hd_module_run(module, list_undefined, &job);
+    *count = job.names.count;
+    return job.names.items;
+}
+
+bool hd_module_has_gang_code(HdModule *module)
+{
+    if (module->units.count)
+        return true;
+    HD_EACH_FUNCTION (function, module->llvm)
+        if (LLVMGetFunctionCallConv(function) != LLVMPTXKernelCallConv &&
+            hd_ir_string_attribute(&module->context->arena, function, "heddle-export"))
+            return true;
+    return false;
 }
 
 typedef struct KeysJob {

@@ -49,12 +49,6 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
                  "kernel source needs a target, and none was given with the IR");
         return false;
     }
-    if (job->target->architecture != HD_ARCH_X86) {
-        hd_error(&context->diagnostics, (HdLoc){name, 0, 0},
-                 "kernel source cannot be compiled for target '%s', which takes only LLVM IR",
-                 job->target->name);
-        return false;
-    }
     HdBytes text = source->text;
     if (!text.data)
         text.data = hd_os_read_file(arena, name, &text.size);

@@ -6,6 +6,7 @@
 #define EACH_PASS(X)                                                                               \
     X(blend_private)                                                                               \
     X(inline_masked)                                                                               \
+    X(libdevice_calls)                                                                             \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
     X(lower_memory)                                                                                \

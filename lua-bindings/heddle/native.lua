@@ -56,6 +56,8 @@
 ---@field verify fun(self, maker: string): boolean
 ---@field warn fun(self, message: string): boolean false if the warning is an error
 ---@field function_names fun(self): string[]?
+---@field undefined_functions fun(self): string[]?
+---@field has_gang_code fun(self): boolean
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
 ---@field load fun(self): heddle.native.Program?, table<string, function>

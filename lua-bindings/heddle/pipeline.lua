@@ -16,7 +16,13 @@ local pipelines = {}
 local MOST_NESTING = 64
 local DEFAULT_ROUNDS = 16
 --- The passes without which there is no machine code, and the settings with which they do least.
-local REQUIRED = { reflect = {}, ["lower-foreach"] = { split = 0 }, ["lower-gang"] = {} }
+local REQUIRED = {
+  reflect = {},
+  ["lower-foreach"] = { split = 0 },
+  ["lower-gang"] = {},
+  ["gang-to-warp"] = {},
+  ["libdevice-calls"] = {},
+}
 
 ---@alias heddle.Pipeline fun(p: heddle.PipelineRun)
 --- A pipeline, a pass written in Lua, a file that returns any of these, a list of them, or a string
@@ -228,6 +234,18 @@ function Run:stage(name, passes, minimum)
   })
 end
 
+--- Links what the module lacks from a file of IR, as a step that bisecting never leaves out.
+---@param name string the step's
+---@param file string
+function Run:link_needed(name, file)
+  check_self(self, "link_needed")
+  check.string(file, "the file to link")
+  local function work()
+    return self.module:link_ir(file, nil, true), true
+  end
+  take(self, { name = check.string(name, "a step's name"), work = work, minimum = work })
+end
+
 --- Marks the place of a step that does not run this time, so that edits still find it.
 ---@param name string
 function Run:skip(name)
@@ -314,6 +332,22 @@ function Run:reflect_keys()
   keys = keys or {}
   table.sort(keys)
   return keys
+end
+
+--- The functions that the module uses and does not define; none if a step has failed.
+---@return string[]
+function Run:undefined_functions()
+  check_self(self, "undefined_functions")
+  local names = not self.failed and self.module:undefined_functions() or nil
+  self.failed = not names
+  return names or {}
+end
+
+--- Whether the module came from kernel source, and not only from plain IR.
+---@return boolean
+function Run:has_gang_code()
+  check_self(self, "has_gang_code")
+  return self.module:has_gang_code()
 end
 
 ---@param name string

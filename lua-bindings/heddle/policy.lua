@@ -18,6 +18,7 @@ local policies = {}
 ---@field width? integer
 ---@field codegen_level? integer
 ---@field pipeline? heddle.Steps
+---@field libdevice? string the path of libdevice.10.bc
 ---@field reflect? heddle.Reflect
 ---@field passes? table<string, any> the settings of each, or whether it is enabled
 ---@field lua_passes? table<string, any> the same for passes written in Lua
@@ -116,6 +117,7 @@ policies.fields = {
   width = check.one_of(4, 8, 16, 32, 64),
   codegen_level = check.one_of(0, 1, 2, 3),
   pipeline = scripts.check_steps,
+  libdevice = check.string,
   reflect = ReflectMap.check,
   passes = check_passes,
   lua_passes = check_lua_passes,
@@ -156,6 +158,7 @@ local function flatten(reference, depth)
   local value, file = scripts.load("target", reference)
   local layer = check_policy(value, file and file .. ": policy" or "policy")
   layer.pipeline = scripts.beside(layer.pipeline, file)
+  layer.libdevice = scripts.beside(layer.libdevice, file)
   local base = layer.extends and flatten(scripts.beside(layer.extends, file), depth + 1)
   return extend(base or {}, layer)
 end

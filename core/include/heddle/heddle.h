@@ -224,6 +224,10 @@ bool hd_module_check(HdModule *module, const char *maker);
 /* The functions that have a body, by their names in the source if debug info gives those, and
  * otherwise in the IR. Overloads share a name, which is listed once. */
 const char *const *hd_module_function_names(HdModule *module, size_t *count);
+/* The functions that are used but have no body, bar LLVM's intrinsics, by their names in the IR. */
+const char *const *hd_module_undefined_functions(HdModule *module, size_t *count);
+/* Whether it was made from kernel source, or is the gang IR of an export that was read back. */
+bool hd_module_has_gang_code(HdModule *module);
 /* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
  * query that cannot be answered; the module stays usable. */
 const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
