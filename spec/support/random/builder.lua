@@ -57,7 +57,9 @@ function Builder:new_aggregate(depth)
   end
   local fields = {}
   for i = 1, math.random(3) do
-    fields[i] = chance(0.08) and pick { types.struct {}, types.array(0, types.i32) } or field()
+    -- LLVM's code generator can crash on a constant whose fields are all empty.
+    local is_empty = i > 1 and chance(0.15)
+    fields[i] = is_empty and pick { types.struct {}, types.array(0, types.i32) } or field()
   end
   return types.struct(fields)
 end

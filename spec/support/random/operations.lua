@@ -103,6 +103,15 @@ function operations.convert(b)
   b:define(to, "%s %s to %s", name, b:typed(from), to)
 end
 
+--- LLVM's code generator folds a constant wrongly when neither lane size divides the other, so
+--- a call hides such an operand.
+local function reinterpret(b, from, value, to)
+  if from.lane.bits % to.lane.bits ~= 0 and to.lane.bits % from.lane.bits ~= 0 then
+    value = b:emit("call %s %s(%s %s)", from, b.helper("same", from), from, value)
+  end
+  return b:define(to, "bitcast %s %s to %s", from, value, to)
+end
+
 --- Reinterprets a value as lanes of another size, works on those, and goes back.
 function operations.bitcast(b)
   local from = b:plain_type(one_of "int int float")
@@ -113,9 +122,8 @@ function operations.bitcast(b)
     end
   end
   local to = pick(choices)
-  local cast = b:define(to, "bitcast %s %s to %s", from, b:settled(from, b:value(from)), to)
-  local sum = b:emit("add %s %s, %s", to, cast, b:value(to))
-  b:define(from, "bitcast %s %s to %s", to, sum, from)
+  local cast = reinterpret(b, from, b:settled(from, b:value(from)), to)
+  reinterpret(b, to, b:emit("add %s %s, %s", to, cast, b:value(to)), from)
 end
 
 -- Intrinsics
