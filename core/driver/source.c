@@ -118,6 +118,7 @@ static void build_module(void *data)
         .file = name,
         .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
         .is_whole_program = job->source->is_whole_program,
+        .disables_assertions = job->source->disables_assertions,
     };
     if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
         hd_prepare_functions(job->target, &context->diagnostics, module->llvm);

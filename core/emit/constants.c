@@ -1,4 +1,6 @@
 /* Constants, and the variables outside the stack that they initialize. */
+#include <string.h>
+
 #include "emit/emitter.h"
 
 static LLVMValueRef lane_literal(LLVMTypeRef type, const HdType *source, HdScalar value)
@@ -149,6 +151,18 @@ LLVMValueRef hd_emit_private_constant(HdSpmdModule *module, LLVMValueRef value, 
     LLVMSetGlobalConstant(global, true);
     LLVMSetLinkage(global, LLVMPrivateLinkage);
     LLVMSetUnnamedAddress(global, LLVMGlobalUnnamedAddr);
+    return global;
+}
+
+LLVMValueRef hd_emit_string(HdUnitEmitter *unit, const char *text)
+{
+    HdSpmdModule *module = &unit->module;
+    LLVMValueRef bytes = LLVMConstStringInContext2(module->context, text, strlen(text), false);
+    LLVMValueRef global = hd_map_get(&unit->strings, bytes);
+    if (!global) {
+        global = hd_emit_private_constant(module, bytes, "text");
+        hd_map_put(module->arena, &unit->strings, bytes, global);
+    }
     return global;
 }
 

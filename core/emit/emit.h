@@ -12,6 +12,7 @@ typedef struct HdEmitOptions {
     const char *target_tag;
     /* No other unit will be linked with this one: only exports and variables stay visible. */
     bool is_whole_program;
+    bool disables_assertions;
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

@@ -21,6 +21,7 @@ typedef struct HdUnitEmitter {
     const HdEmitOptions *options;
     HdMap callees; /* by HdFunction */
     HdMap globals; /* by HdVariable */
+    HdMap strings; /* by their LLVM constant */
     HdMap jumps;   /* by HdStmt */
     HD_LIST(HdCallee *) declared;
     HD_LIST(const HdVariable *) defined_globals;
@@ -56,6 +57,8 @@ LLVMValueRef hd_emit_literal(HdSpmdModule *module, const HdExpr *constant);
 /* An expression as a constant of its memory type, or NULL if it is not one. */
 LLVMValueRef hd_emit_constant(HdUnitEmitter *unit, const HdExpr *expr);
 LLVMValueRef hd_emit_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name);
+/* The address of a C string. */
+LLVMValueRef hd_emit_string(HdUnitEmitter *unit, const char *text);
 /* Declares a variable that is not local; its initializer follows before the unit ends. */
 LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable);
 void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable);
@@ -92,6 +95,11 @@ void hd_emit_initialize(HdEmitter *emitter, HdPlace place, const HdExpr *expr);
 
 HdOperand hd_emit_call(HdEmitter *emitter, const HdExpr *call);
 void hd_emit_launch(HdEmitter *emitter, const HdExpr *launch);
+
+/* output.c */
+
+void hd_emit_print(HdEmitter *emitter, const HdExpr *print);
+void hd_emit_assert(HdEmitter *emitter, const HdExpr *assertion);
 
 /* jumps.c */
 

@@ -332,6 +332,12 @@ HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr)
     case HD_EXPR_LAUNCH:
         hd_emit_launch(emitter, expr);
         return (HdOperand){0};
+    case HD_EXPR_PRINT:
+        hd_emit_print(emitter, expr);
+        return (HdOperand){0};
+    case HD_EXPR_ASSERT:
+        hd_emit_assert(emitter, expr);
+        return (HdOperand){0};
     case HD_EXPR_SYNC:
         hd_spmd_sync(spmd);
         return (HdOperand){0};

@@ -3,13 +3,13 @@
 #include "emit/primitives.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "ir/atomic.h"
 #include "ir/gang.h"
 
 typedef const HdPrimitiveCall *Call;
-
-static const char intrinsic_prefix[] = "llvm.";
 
 static LLVMTypeRef int_type(Call call, unsigned bits)
 {
@@ -235,6 +235,15 @@ static LLVMValueRef build_reduce_add(Call call)
     return sum;
 }
 
+static LLVMValueRef build_reduce_bits(Call call)
+{
+    const char *name = is_named(call, "and")  ? "llvm.vector.reduce.and"
+                       : is_named(call, "or") ? "llvm.vector.reduce.or"
+                                              : "llvm.vector.reduce.xor";
+    LLVMValueRef values = running_values(call);
+    return hd_ir_simple_intrinsic(call->builder, name, &values, 1);
+}
+
 static LLVMValueRef build_reduce_extreme(Call call)
 {
     static const char *const names[3][2] = {
@@ -266,22 +275,92 @@ static LLVMValueRef shift_up(Call call, LLVMValueRef values, unsigned distance)
                                   LLVMConstVector(from, width), "");
 }
 
-static LLVMValueRef build_scan(Call call)
+static LLVMValueRef combine(Call call, LLVMValueRef a, LLVMValueRef b)
 {
+    if (is_named(call, "min") || is_named(call, "max"))
+        return extreme(call, is_named(call, "min"), a, b);
     LLVMOpcode opcode = is_named(call, "and")                     ? LLVMAnd
                         : is_named(call, "or")                    ? LLVMOr
+                        : is_named(call, "xor")                   ? LLVMXor
                         : hd_type_is_float(first_parameter(call)) ? LLVMFAdd
                                                                   : LLVMAdd;
-    LLVMValueRef values = shift_up(call, running_values(call), 1);
+    return LLVMBuildBinOp(call->builder, opcode, a, b, "");
+}
+
+static LLVMValueRef build_scan(Call call)
+{
+    LLVMValueRef values = running_values(call);
+    if (is_named(call, "min") || is_named(call, "max"))
+        values = combine(call, values, identities(call)); /* drops NaN */
+    values = shift_up(call, values, 1);
     for (unsigned distance = 1; distance < hd_ir_lanes(call->result); distance *= 2)
-        values =
-            LLVMBuildBinOp(call->builder, opcode, values, shift_up(call, values, distance), "");
+        values = combine(call, values, shift_up(call, values, distance));
     return values;
+}
+
+/* Memory */
+
+/* "global.<operation>" or "local.<operation>", with LLVM's name for that on signed integers. */
+static LLVMValueRef build_atomic(Call call)
+{
+    const HdType *type = call->function->type->element;
+    const char *name = strchr(call->function->primitive, '.') + 1;
+    bool is_extreme = is_named(call, "min") || is_named(call, "max");
+    bool exchanges = is_named(call, "xchg") || is_named(call, "cmpxchg");
+    const char *prefix = !exchanges && hd_type_is_float(type)     ? "f"
+                         : is_extreme && !hd_type_is_signed(type) ? "u"
+                                                                  : "";
+    char operation[16];
+    (void)snprintf(operation, sizeof operation, "%s%s", prefix, name);
+
+    LLVMTypeRef bits = hd_ir_type_like(int_type(call, 8 * hd_type_scalar_size(type)), call->result);
+    bool is_pointer = type->kind == HD_TYPE_POINTER;
+    size_t count = call->function->type->count;
+    for (size_t i = 1; exchanges && i < count; i++)
+        call->arguments[i] = LLVMBuildCast(call->builder, is_pointer ? LLVMPtrToInt : LLVMBitCast,
+                                           call->arguments[i], bits, "");
+    HdAtomic atomic = {
+        .operation = hd_atomic_operation(operation),
+        .is_local = strncmp(call->function->primitive, "local", strlen("local")) == 0,
+        .pointer = call->arguments[0],
+        .value = call->arguments[count - 1],
+        .mask = type->rate == HD_VARYING ? call->mask : NULL,
+        .expected = is_named(call, "cmpxchg") ? call->arguments[1] : NULL,
+    };
+    return LLVMBuildCast(call->builder, is_pointer ? LLVMIntToPtr : LLVMBitCast,
+                         hd_atomic_build(call->builder, &atomic), call->result, "");
+}
+
+static LLVMValueRef build_fence(Call call)
+{
+    LLVMBuildFence(call->builder, LLVMAtomicOrderingSequentiallyConsistent, false, "");
+    return NULL;
+}
+
+static LLVMValueRef build_block(Call call)
+{
+    LLVMValueRef to = call->arguments[0], from = call->arguments[1];
+    LLVMValueRef size = LLVMBuildSExt(call->builder, call->arguments[2], int_type(call, 64), "");
+    if (is_named(call, "memset"))
+        LLVMBuildMemSet(call->builder, to, from, size, 1);
+    else if (is_named(call, "memcpy"))
+        LLVMBuildMemCpy(call->builder, to, 1, from, 1, size);
+    else
+        LLVMBuildMemMove(call->builder, to, 1, from, 1, size);
+    return NULL;
+}
+
+static LLVMValueRef build_assume(Call call)
+{
+    hd_ir_intrinsic(call->builder, "llvm.assume", NULL, 0, call->arguments, 1);
+    return NULL;
 }
 
 #define PURE .is_speculable = true
 #define MASKED .is_masked = true, .is_speculable = true
+#define EFFECT .is_masked = true
 
+/* A name that ends in a dot stands for all that start so, and are not listed before it. */
 static const HdPrimitive primitives[] = {
     {"llvm.abs", build_total_intrinsic, PURE},
     {"llvm.ctlz", build_total_intrinsic, PURE},
@@ -309,16 +388,24 @@ static const HdPrimitive primitives[] = {
     {"reduce.add", build_reduce_add, MASKED},
     {"reduce.min", build_reduce_extreme, MASKED},
     {"reduce.max", build_reduce_extreme, MASKED},
-    {"scan.add", build_scan, MASKED},
-    {"scan.and", build_scan, MASKED},
-    {"scan.or", build_scan, MASKED},
+    {"llvm.memcpy", build_block, EFFECT},
+    {"llvm.memmove", build_block, EFFECT},
+    {"llvm.memset", build_block, EFFECT},
+    {"llvm.assume", build_assume, EFFECT},
+    {"fence", build_fence, EFFECT},
+    {"reduce.", build_reduce_bits, MASKED},
+    {"scan.", build_scan, MASKED},
+    {"global.", build_atomic, EFFECT},
+    {"local.", build_atomic, EFFECT},
+    {"llvm.", build_intrinsic, PURE},
 };
 
 const HdPrimitive *hd_primitive_find(const char *name)
 {
-    static const HdPrimitive intrinsic = {intrinsic_prefix, build_intrinsic, PURE};
-    for (size_t i = 0; i < HD_COUNT(primitives); i++)
-        if (strcmp(primitives[i].name, name) == 0)
+    for (size_t i = 0; i < HD_COUNT(primitives); i++) {
+        size_t size = strlen(primitives[i].name);
+        if (strncmp(primitives[i].name, name, size) == 0 && (!name[size] || name[size - 1] == '.'))
             return &primitives[i];
-    return strncmp(name, intrinsic_prefix, sizeof intrinsic_prefix - 1) == 0 ? &intrinsic : NULL;
+    }
+    return NULL;
 }

@@ -113,17 +113,34 @@ LLVMValueRef hd_ir_simple_intrinsic(LLVMBuilderRef builder, const char *name,
     return hd_ir_intrinsic(builder, name, &type, 1, arguments, count);
 }
 
-LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
-                              LLVMValueRef *arguments, unsigned count)
+static LLVMTypeRef type_taking(LLVMTypeRef result, LLVMValueRef *arguments, unsigned count,
+                               bool is_variadic)
 {
     LLVMTypeRef parameters[MAX_NAMED_ARGUMENTS];
     assert(count <= MAX_NAMED_ARGUMENTS);
     for (unsigned i = 0; i < count; i++)
         parameters[i] = LLVMTypeOf(arguments[i]);
-    LLVMTypeRef type = LLVMFunctionType(result, parameters, count, false);
+    return LLVMFunctionType(result, parameters, count, is_variadic);
+}
+
+static LLVMValueRef call_as(LLVMBuilderRef builder, const char *name, LLVMTypeRef type,
+                            LLVMValueRef *arguments, unsigned count)
+{
     LLVMValueRef function =
         LLVMGetOrInsertFunction(hd_ir_builder_module(builder), name, strlen(name), type);
     return LLVMBuildCall2(builder, type, function, arguments, count, "");
+}
+
+LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                              LLVMValueRef *arguments, unsigned count)
+{
+    return call_as(builder, name, type_taking(result, arguments, count, false), arguments, count);
+}
+
+LLVMValueRef hd_ir_call_variadic(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                                 unsigned fixed, LLVMValueRef *arguments, unsigned count)
+{
+    return call_as(builder, name, type_taking(result, arguments, fixed, true), arguments, count);
 }
 
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,

@@ -55,6 +55,9 @@ LLVMValueRef hd_ir_simple_intrinsic(LLVMBuilderRef builder, const char *name,
 /* Calls an external function, declaring it from the arguments' types if the module lacks it. */
 LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
                               LLVMValueRef *arguments, unsigned count);
+/* The same for one whose parameters after the first `fixed` are "...". */
+LLVMValueRef hd_ir_call_variadic(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
+                                 unsigned fixed, LLVMValueRef *arguments, unsigned count);
 
 /* Adds an enum attribute to a function or a call; `index` is as in LLVMAddAttributeAtIndex. */
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,

@@ -3,6 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/edit.h"
+
 static const char prefix[] = "heddle.";
 
 static const char *const op_names[HD_GANG_OPS] = {
@@ -15,9 +17,12 @@ static const char *const op_names[HD_GANG_OPS] = {
     [HD_GANG_GRID_WARPS] = "grid.warps.",
     [HD_GANG_GRID_BARRIER] = "grid.barrier.",
     [HD_GANG_GRID_WORKSPACE] = "grid.workspace.",
+    [HD_GANG_ATOMIC] = "atomic.",
+    [HD_GANG_PRINT] = "print.",
+    [HD_GANG_ASSERT] = "assert.",
 };
 
-static void write_name(char *name, size_t size, HdGangOp op, LLVMTypeRef type)
+static void write_name(char *name, size_t size, HdGangOp op, const char *variant, LLVMTypeRef type)
 {
     LLVMTypeRef scalar = hd_ir_scalar_type(type);
     LLVMTypeKind kind = LLVMGetTypeKind(scalar);
@@ -28,35 +33,70 @@ static void write_name(char *name, size_t size, HdGangOp op, LLVMTypeRef type)
                     : kind == LLVMHalfTypeKind  ? 16
                     : kind == LLVMFloatTypeKind ? 32
                                                 : 64;
+    size_t used = (size_t)snprintf(name, size, "%s%s%s", prefix, op_names[op], variant);
     if (kind == LLVMVoidTypeKind)
-        (void)snprintf(name, size, "%s%svoid", prefix, op_names[op]);
+        (void)snprintf(name + used, size - used, "void");
     else if (hd_ir_lanes(type))
-        (void)snprintf(name, size, "%s%sv%u%s%u", prefix, op_names[op], hd_ir_lanes(type), letter,
-                       bits);
+        (void)snprintf(name + used, size - used, "v%u%s%u", hd_ir_lanes(type), letter, bits);
     else
-        (void)snprintf(name, size, "%s%s%s%u", prefix, op_names[op], letter, bits);
+        (void)snprintf(name + used, size - used, "%s%u", letter, bits);
+}
+
+static void mark(LLVMValueRef function, const char *attribute)
+{
+    hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, attribute, 0);
+}
+
+static void describe(LLVMValueRef function, HdGangOp op)
+{
+    /* LLVM's memory(argmem: read, inaccessiblemem: readwrite) */
+    enum { ONLY_OUTPUT = 1 | 3 << 2 };
+    mark(function, "nounwind");
+    if (op == HD_GANG_GRID_BARRIER) {
+        mark(function, "convergent");
+    } else if (op == HD_GANG_ATOMIC) {
+        mark(function, "willreturn");
+    } else if (op == HD_GANG_PRINT) {
+        mark(function, "nomerge"); /* so that the format stays a constant */
+    } else if (op == HD_GANG_ASSERT) {
+        hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "memory", ONLY_OUTPUT);
+    } else {
+        static const char *const pure[] = {"memory", "willreturn", "nosync", "nofree"};
+        for (size_t i = 0; i < HD_COUNT(pure); i++)
+            mark(function, pure[i]);
+        /* The foreach operations have to stay where the loop's shape puts them. */
+        if (op != HD_GANG_FOREACH_MASK && op != HD_GANG_FOREACH_NEXT)
+            mark(function, "speculatable");
+    }
+}
+
+LLVMValueRef hd_gang_call_variant(LLVMBuilderRef builder, HdGangOp op, const char *variant,
+                                  LLVMTypeRef result, LLVMValueRef *arguments, unsigned count)
+{
+    char name[64];
+    write_name(name, sizeof name, op, variant, result);
+    bool is_declared = LLVMGetNamedFunction(hd_ir_builder_module(builder), name) != NULL;
+    LLVMValueRef call = op == HD_GANG_PRINT
+                            ? hd_ir_call_variadic(builder, name, result, 1, arguments, count)
+                            : hd_ir_call_named(builder, name, result, arguments, count);
+    if (!is_declared)
+        describe(LLVMGetCalledValue(call), op);
+    return call;
 }
 
 LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef result,
                           LLVMValueRef *arguments, unsigned count)
 {
-    char name[64];
-    write_name(name, sizeof name, op, result);
-    bool is_declared = LLVMGetNamedFunction(hd_ir_builder_module(builder), name) != NULL;
-    LLVMValueRef call = hd_ir_call_named(builder, name, result, arguments, count);
-    if (!is_declared && op == HD_GANG_GRID_BARRIER) {
-        hd_ir_add_attribute(LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "convergent", 0);
-        hd_ir_add_attribute(LLVMGetCalledValue(call), LLVMAttributeFunctionIndex, "nounwind", 0);
-    } else if (!is_declared) {
-        static const char *const pure[] = {"memory", "nounwind", "willreturn", "nosync", "nofree"};
-        LLVMValueRef function = LLVMGetCalledValue(call);
-        for (size_t i = 0; i < HD_COUNT(pure); i++)
-            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, pure[i], 0);
-        /* The foreach operations have to stay where the loop's shape puts them. */
-        if (op != HD_GANG_FOREACH_MASK && op != HD_GANG_FOREACH_NEXT)
-            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "speculatable", 0);
-    }
-    return call;
+    return hd_gang_call_variant(builder, op, "", result, arguments, count);
+}
+
+void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion)
+{
+    HdIfElse sides = hd_ir_if_else(builder, assertion, LLVMGetOperand(assertion, HD_ASSERT_FAILS));
+    LLVMValueRef branch = LLVMGetUser(
+        LLVMGetFirstUse(LLVMBasicBlockAsValue(LLVMGetInstructionParent(sides.then_end))));
+    hd_ir_set_likely(branch, false);
+    LLVMPositionBuilderBefore(builder, sides.then_end);
 }
 
 HdGangOp hd_gang_op(LLVMValueRef value)

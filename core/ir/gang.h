@@ -12,7 +12,8 @@
  *     body:   %mask = heddle.foreach.mask(%i, %end)
  *     latch:  %next = heddle.foreach.next(%i, %end, step)
  *
- * The grid operations are made by `spread`, in an export's own body. The barrier is not pure.
+ * The grid operations are made by `spread`, in an export's own body. The barrier is not pure, and
+ * nor are the atomics, print and assert.
  */
 #ifndef HD_IR_GANG_H
 #define HD_IR_GANG_H
@@ -31,11 +32,27 @@ typedef enum HdGangOp {
     HD_GANG_GRID_WARPS,   /* () -> i32: how many do */
     HD_GANG_GRID_BARRIER, /* () -> void: they all meet, and their earlier stores become visible */
     HD_GANG_GRID_WORKSPACE, /* () -> ptr: scratch that they share, not initialised */
+    HD_GANG_ATOMIC,         /* an update of memory by each running lane: see ir/atomic.h */
+    HD_GANG_PRINT,  /* (ptr format, ...) -> void: C's printf of 8-byte scalars, once for the gang */
+    HD_GANG_ASSERT, /* (see HdAssertOperand) -> void: reports and ends the program if it fails */
     HD_GANG_OPS
 } HdGangOp;
 
+typedef enum HdAssertOperand {
+    HD_ASSERT_FAILS, /* i1 */
+    HD_ASSERT_TEXT,  /* ptr, to a C string */
+    HD_ASSERT_FILE,  /* likewise */
+    HD_ASSERT_LINE,  /* i32 */
+    HD_ASSERT_OPERANDS
+} HdAssertOperand;
+
 LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef result,
                           LLVMValueRef *arguments, unsigned count);
+/* The same, with `variant` before the type in the function's name. */
+LLVMValueRef hd_gang_call_variant(LLVMBuilderRef builder, HdGangOp op, const char *variant,
+                                  LLVMTypeRef result, LLVMValueRef *arguments, unsigned count);
+/* Adds a branch before an assert, and puts the builder on the side where it has failed. */
+void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion);
 /* The operation that a function declares or a call performs; HD_GANG_NONE for any other value. */
 HdGangOp hd_gang_op(LLVMValueRef value);
 

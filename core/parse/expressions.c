@@ -1,5 +1,6 @@
 /* Expressions. */
 #include "parse/grammar.h"
+#include "parse/pp.h"
 
 static HdExpr *parse_unary(HdParser *p);
 
@@ -80,6 +81,32 @@ static HdExprs parse_arguments(HdParser *p)
     return arguments;
 }
 
+/* print: "print" "(" STRING+ ("," list)? ")" */
+static HdExpr *parse_print(HdParser *p)
+{
+    HdLoc loc = hd_parser_advance(p)->loc;
+    hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
+    const char *format = hd_parse_string(p);
+    HdExprs arguments = {0};
+    if (hd_parser_accept(p, HD_TOKEN_COMMA))
+        parse_list(p, &arguments);
+    hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
+    return hd_expr_print(p->sema, loc, format, arguments);
+}
+
+/* assert: "assert" "(" expression ")" */
+static HdExpr *parse_assert(HdParser *p)
+{
+    HdLoc loc = hd_parser_advance(p)->loc;
+    hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
+    const HdToken *first = p->token;
+    HdExpr *condition = hd_parse_expression(p);
+    size_t count = (size_t)(p->token - first);
+    if (!hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN) || condition == p->sema->poison)
+        return p->sema->poison;
+    return hd_expr_assert(p->sema, loc, condition, hd_tokens_spell(p->sema->arena, first, count));
+}
+
 static HdExpr *parse_primary(HdParser *p)
 {
     HdSema *sema = p->sema;
@@ -99,6 +126,10 @@ static HdExpr *parse_primary(HdParser *p)
         return hd_expr_null(sema, loc);
     if (hd_parser_accept(p, HD_KEYWORD_SYNC))
         return hd_expr_sync(sema, loc);
+    if (kind == HD_KEYWORD_PRINT)
+        return parse_print(p);
+    if (kind == HD_KEYWORD_ASSERT)
+        return parse_assert(p);
 
     HdExpr *expr;
     if (hd_parser_accept(p, HD_KEYWORD_REFLECT)) {

@@ -24,10 +24,10 @@
     X(FOREACH_UNIQUE, "foreach_unique") X(SWITCH, "switch") X(CASE, "case") X(DEFAULT, "default")  \
     X(BREAK, "break") X(CONTINUE, "continue") X(RETURN, "return") X(LAUNCH, "launch")              \
     X(SYNC, "sync") X(SIZEOF, "sizeof") X(TRUE, "true") X(FALSE, "false") X(NULL_POINTER, "NULL")  \
-    X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect")                                           \
+    X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect") X(PRINT, "print") X(ASSERT, "assert")     \
     /* From here on, reserved but not supported. */                                                \
     X(TEMPLATE, "template") X(TYPENAME, "typename") X(GOTO, "goto") X(SOA, "soa") X(NEW, "new")    \
-    X(DELETE, "delete") X(PRINT, "print") X(ASSERT, "assert") X(ALLOCA, "alloca")                  \
+    X(DELETE, "delete") X(ALLOCA, "alloca")                                                        \
     X(INVOKE_SYCL, "invoke_sycl") X(REGCALL, "__regcall") X(VECTORCALL, "__vectorcall")
 /* clang-format on */
 

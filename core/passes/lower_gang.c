@@ -2,7 +2,7 @@
  * A vector is cut, or padded, to the size of the instruction's register. Run it late: LLVM
  * optimises the gang operations more freely than what they become. */
 #include "ir/gang.h"
-#include "passes/pass.h"
+#include "passes/lower_gang_effects.h"
 
 static LLVMValueRef int32(LLVMBuilderRef builder, int64_t value)
 {
@@ -249,12 +249,12 @@ static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
         return lower_shuffle(run, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1));
     if (op == HD_GANG_RCP || op == HD_GANG_RSQRT)
         return lower_reciprocal(run, op, LLVMGetOperand(call, 0));
-    return NULL;
+    return hd_lower_gang_effect(run, call);
 }
 
 const HdPass hd_pass_lower_gang = {
     .name = "lower-gang",
-    .summary = "lowers shuffle, rcp and rsqrt for x86",
+    .summary = "lowers shuffle, rcp, rsqrt, atomics, print and assert for x86",
     .opcode = LLVMCall,
     .rewrite = lower_gang,
 };

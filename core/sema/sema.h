@@ -150,6 +150,10 @@ HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments)
 HdExpr *hd_expr_launch(HdSema *sema, HdLoc loc, HdExprs counts, HdExpr *callee, HdExprs arguments);
 HdExpr *hd_expr_sync(HdSema *sema, HdLoc loc);
 
+HdExpr *hd_expr_print(HdSema *sema, HdLoc loc, const char *format, HdExprs arguments);
+/* `text` is the condition as it was written. */
+HdExpr *hd_expr_assert(HdSema *sema, HdLoc loc, HdExpr *condition, const char *text);
+
 /* Declarations */
 
 typedef struct HdDeclaration {

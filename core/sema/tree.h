@@ -152,6 +152,8 @@ typedef enum HdExprKind {
     HD_EXPR_LAUNCH, /* a is a CALL of a task through a uniform pointer; `list` is three uniform
                        int32 */
     HD_EXPR_SYNC,
+    HD_EXPR_PRINT,  /* texts[0], then each scalar of `list` and the next of `texts` */
+    HD_EXPR_ASSERT, /* bool a, which was written as `text` */
 } HdExprKind;
 
 struct HdExpr {
@@ -174,6 +176,7 @@ struct HdExpr {
         HdTaskValue task_value;
         HdOperator op;
         const char *text;
+        const char *const *texts;
         size_t member;
         const uint8_t *swizzle;
         bool yields_old;

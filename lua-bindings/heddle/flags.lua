@@ -68,6 +68,15 @@ local function check_architecture(_, name)
   end
 end
 
+---@param settings heddle.Settings
+---@param name string
+local function set_optimization(settings, name)
+  if name ~= "disable-assertions" then
+    check.fail("'--opt=%s' is not supported; the only one is disable-assertions", name)
+  end
+  settings.disable_assertions = true
+end
+
 ---@param word string
 ---@return heddle.StepChoice
 local function step_choice(word)
@@ -125,6 +134,8 @@ return {
   { "--pic", "--PIC", help = "Make position-independent code, as is always done" },
   { "-O0", field = "is_unoptimized", help = "Do not optimize: use the debug pipeline" },
   { "-O1", "-O2", "-O3", apply = optimize, help = "Use the policy's pipeline (the default)" },
+  { "--opt", value = "disable-assertions", apply = set_optimization,
+    help = "Leave out every assert" },
   { "--pipeline", value = "PIPELINE", field = "pipeline",
     help = "debug, release, nvptx or a Lua file" },
   { "--passes", value = "PASS,...", field = "passes",

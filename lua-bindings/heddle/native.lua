@@ -27,6 +27,7 @@
 ---@field defines string[]
 ---@field include_paths string[]
 ---@field is_whole_program boolean
+---@field disables_assertions? boolean
 
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean

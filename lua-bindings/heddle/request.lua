@@ -66,6 +66,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   link = check.list(requests.check_input),
   defines = check_defines,
   include_paths = check.strings,
+  disable_assertions = check.boolean,
   target = policies.fields.extends,
   policy = policies.fields.extends,
   cpu = policies.fields.cpu,

@@ -20,6 +20,7 @@ local tables = require "heddle.tables"
 ---@field link? heddle.Input[]
 ---@field defines? table
 ---@field include_paths? string[]
+---@field disable_assertions? boolean
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
@@ -107,6 +108,7 @@ function Unit:source(input, is_whole_program)
     defines = self.request.defines or {},
     include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,
+    disables_assertions = self.request.disable_assertions,
   }
 end
 

@@ -327,8 +327,6 @@ describe("syntax errors", function()
     { "soa", "struct P { int x; }; soa<4> P points[2];" },
     { "new", "void f() { int * uniform p = uniform new int; delete p; }" },
     { "goto", "void f() { goto end; end: ; }" },
-    { "print", 'void f() { print("%", 1); }' },
-    { "assert", "void f() { assert(true); }" },
   } do
     check("name " .. case[1], ("%s // error: '%s' is not supported"):format(case[2], case[1]))
   end

@@ -33,7 +33,7 @@ describe("every overload in the library", function()
       local assembly, diagnostics =
         kernel.translate(table.concat(sources, "\n"), "assembly", gang:options())
       assert.equal("", tostring(diagnostics))
-      assert.is_nil(assembly:match "%w+@PLT")
+      assert.is_nil(assembly:gsub("mem%a+@PLT", ""):match "%w+@PLT")
     end)
   end)
 end)

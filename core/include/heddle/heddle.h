@@ -125,6 +125,7 @@ typedef struct HdSource {
     /* No other kernel file will be linked with this one, so only exports and variables need to stay
      * visible. That compiles sooner; set it for a module that will be loaded. */
     bool is_whole_program;
+    bool disables_assertions; /* they are checked for errors, but never evaluated */
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
