@@ -124,6 +124,38 @@ describe("x86 code from IR", function()
     refusal("needs bmi2", read(ir:format('"target-cpu"="haswell"'), "sse4"):emit("object"))
   end)
 
+  it("refuses intrinsics at types that the back end cannot select", function()
+    local function calling(result, name, argument, attributes)
+      local text = "define $R @f($A %a) $X { %r = call $R @llvm.$N($A %a)  ret $R %r }"
+      return read(
+        (text:gsub("$(%u)", { R = result, N = name, A = argument, X = attributes or "" }))
+      )
+    end
+    local doubles = { "{ <4 x double>, <4 x i32> }", "frexp", "<4 x double>" }
+    for _, call in ipairs {
+      { "{ <2 x half>, <2 x i32> }", "frexp", "<2 x half>" },
+      { "{ <2 x half>, <2 x half> }", "modf", "<2 x half>" },
+      { "{ half, half }", "modf", "half" },
+      { "<2 x float>", "canonicalize", "<2 x float>" },
+      { "<8 x half>", "canonicalize", "<8 x half>" },
+      doubles,
+    } do
+      refusal("is not supported for that type", calling(table.unpack(call)):emit("object"))
+    end
+    assert(calling(doubles[1], doubles[2], doubles[3], '"target-features"="+avx"'):emit("object"))
+    local split = calling(table.unpack(doubles))
+    assert(split:run("lower-packed") and split:emit("object"))
+  end)
+
+  it("refuses a gang operation with another signature", function()
+    for _, name in ipairs { "foreach.mask", "foreach.next", "shuffle", "rcp", "rsqrt" } do
+      local text = "declare void @$()  define void @f() { call void @$()  ret void }"
+      local module = read((text:gsub("%$", "heddle." .. name .. ".i32")))
+      assert(module:run("release"))
+      refusal("has no machine code", module:emit("object"))
+    end
+  end)
+
   it("refuses what would end the process", function()
     for message, ir in pairs {
       ["another architecture"] = "define void @f() { call void @llvm.nvvm.exit() ret void }",
@@ -132,6 +164,8 @@ describe("x86 code from IR", function()
         .. "define void @f() { call void @llvm.no() ret void }",
       ["garbage collector"] = 'define void @f() gc "bogus" { ret void }',
       ["<vscale x 4 x i32>"] = "define void @f(<vscale x 4 x i32> %v) { ret void }",
+      ["kind of comdat"] = "$c = comdat largest  @a = global i32 0, comdat($c)",
+      ["'va_arg' of a struct"] = "define void @f(ptr %p) { va_arg ptr %p, { i8, i8 }  ret void }",
       ["invalid instruction"] = 'define void @f() { call void asm "frob", ""() ret void }',
     } do
       refusal(message, read(ir):emit("object"))

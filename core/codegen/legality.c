@@ -2,6 +2,7 @@
 #include "codegen/legality.h"
 
 #include <fnmatch.h>
+#include <llvm-c/Comdat.h>
 #include <string.h>
 
 #include "codegen/attributes.h"
@@ -50,7 +51,7 @@ static const char *const foreign_prefixes[] = {
 
 /* Intrinsics of no architecture that the x86 back end cannot select, or only for other systems. */
 static const char *const unselectable_prefixes[] = {
-    "llvm.modf.f16",
+    "llvm.fptrunc.round.",
     "llvm.coro.",
     "llvm.vscale.",
     "llvm.matrix.",
@@ -65,6 +66,17 @@ static const char *const unselectable_prefixes[] = {
     "llvm.write_register.",
     "llvm.experimental.guard",
     "llvm.experimental.deoptimize",
+};
+
+/* Intrinsics that it cannot select for some types, unless it has the feature. "*f16" covers bf16.
+ */
+static const struct {
+    const char *pattern, *feature;
+} unselectable_overloads[] = {
+    {"llvm.frexp.v*f16.*", NULL},      {"llvm.frexp.v[4-9]f64.*", "avx"},
+    {"llvm.frexp.v??*f64.*", "avx"},   {"llvm.canonicalize.v*f16", NULL},
+    {"llvm.canonicalize.v2f32", NULL}, {"llvm.modf.f16", NULL},
+    {"llvm.modf.v*[0-9]f16", NULL},
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -121,6 +133,12 @@ static const char *objection(HdLegality *check, const HdTarget *target, LLVMValu
     for (size_t i = 0; i < HD_COUNT(unselectable_prefixes); i++)
         if (starts_with(name, unselectable_prefixes[i]))
             return "is not supported";
+    for (size_t i = 0; i < HD_COUNT(unselectable_overloads); i++) {
+        const char *feature = unselectable_overloads[i].feature;
+        if (!fnmatch(unselectable_overloads[i].pattern, name, 0) &&
+            !(feature && hd_target_has(target, feature)))
+            return "is not supported for that type on this target";
+    }
     return NULL;
 }
 
@@ -178,7 +196,8 @@ static void check_uses(HdLegality *check, LLVMValueRef function)
 {
     const HdTarget *target = check->machine->target;
     const char *name = hd_ir_name(function), *reason = NULL;
-    bool varies = target->is_implied && starts_with(name, "llvm.x86.");
+    bool varies =
+        target->is_implied && (starts_with(name, "llvm.x86.") || starts_with(name, "llvm.frexp."));
     if (!varies && LLVMGetFirstUse(function))
         reason = objection(check, target, function);
     if (!varies && !reason)
@@ -250,6 +269,9 @@ static void check_instruction(HdLegality *check, LLVMValueRef instruction)
         check_convention(check, instruction, LLVMGetInstructionCallConv(instruction));
     else if (LLVMIsAFuncletPadInst(instruction))
         hd_refuse(check, instruction, "pad ", "Windows exception handling is not supported");
+    else if (LLVMIsAVAArgInst(instruction) && hd_ir_is_aggregate(LLVMTypeOf(instruction)))
+        hd_refuse(check, instruction, "va_arg",
+                  "'va_arg' of a struct or an array is not supported");
     if (is_gpu(check))
         hd_check_nvptx_instruction(check, instruction);
 }
@@ -266,6 +288,15 @@ static void check_definition(HdLegality *check, LLVMValueRef function)
             check_instruction(check, instruction);
 }
 
+static void check_comdat(HdLegality *check, LLVMValueRef global)
+{
+    LLVMComdatRef comdat = LLVMIsAGlobalObject(global) ? LLVMGetComdat(global) : NULL;
+    if (comdat && LLVMGetComdatSelectionKind(comdat) != LLVMAnyComdatSelectionKind &&
+        LLVMGetComdatSelectionKind(comdat) != LLVMNoDeduplicateComdatSelectionKind)
+        hd_refuse(check, global, "", "'%s' is in a kind of comdat that ELF lacks",
+                  hd_ir_name(global));
+}
+
 bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned *ptx)
 {
     HdLegality check = {machine, module, machine->diagnostics->errors, .ptx = machine->target->ptx};
@@ -276,6 +307,9 @@ bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned 
     }
     if (is_gpu(&check))
         hd_check_nvptx_globals(&check);
+    else
+        HD_EACH_GLOBAL(global, module)
+    check_comdat(&check, global);
     *ptx = check.ptx;
     hd_arena_release(&check.arena);
     return machine->diagnostics->errors == check.errors_before;

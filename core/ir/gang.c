@@ -99,6 +99,39 @@ void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion)
     LLVMPositionBuilderBefore(builder, sides.then_end);
 }
 
+static bool is_i32(LLVMTypeRef type)
+{
+    return type == LLVMInt32TypeInContext(LLVMGetTypeContext(type));
+}
+
+/* IR from elsewhere may give one of the names to a function of any type. */
+static bool has_signature(HdGangOp op, LLVMTypeRef signature)
+{
+    LLVMTypeRef result = LLVMGetReturnType(signature), parameters[3];
+    unsigned count = LLVMCountParamTypes(signature), lanes = hd_ir_lanes(result);
+    if (count > HD_COUNT(parameters))
+        return false;
+    LLVMGetParamTypes(signature, parameters);
+    LLVMTypeRef scalar = hd_ir_scalar_type(result);
+    switch (op) {
+    case HD_GANG_FOREACH_MASK:
+        return count == 2 && is_i32(parameters[0]) && is_i32(parameters[1]) && lanes &&
+               lanes <= HD_MAX_LANES && scalar == LLVMInt1TypeInContext(LLVMGetTypeContext(result));
+    case HD_GANG_FOREACH_NEXT:
+        return count == 3 && is_i32(parameters[0]) && is_i32(parameters[1]) &&
+               is_i32(parameters[2]) && is_i32(result);
+    case HD_GANG_SHUFFLE:
+        return count == 2 && parameters[0] == result && lanes && lanes <= HD_MAX_LANES &&
+               hd_ir_lanes(parameters[1]) == lanes && is_i32(hd_ir_scalar_type(parameters[1]));
+    case HD_GANG_RCP:
+    case HD_GANG_RSQRT:
+        return count == 1 && parameters[0] == result &&
+               LLVMGetTypeKind(scalar) == LLVMFloatTypeKind;
+    default:
+        return true;
+    }
+}
+
 HdGangOp hd_gang_op(LLVMValueRef value)
 {
     LLVMValueRef function = LLVMIsACallInst(value) ? LLVMGetCalledValue(value) : value;
@@ -108,9 +141,11 @@ HdGangOp hd_gang_op(LLVMValueRef value)
     const char *name = LLVMGetValueName2(function, &size);
     if (size < sizeof prefix || strncmp(name, prefix, sizeof prefix - 1) != 0)
         return HD_GANG_NONE;
+    LLVMTypeRef signature =
+        value == function ? LLVMGlobalGetValueType(function) : LLVMGetCalledFunctionType(value);
     for (HdGangOp op = HD_GANG_NONE + 1; op < HD_GANG_OPS; op++)
         if (strncmp(name + sizeof prefix - 1, op_names[op], strlen(op_names[op])) == 0)
-            return op;
+            return has_signature(op, signature) ? op : HD_GANG_NONE;
     return HD_GANG_NONE;
 }
 
