@@ -52,6 +52,12 @@ describe("heddle opt", function()
     assert.matches("i32 4321", succeeds("heddle opt main.ll k.ispc -DN=4321 -O2"))
   end)
 
+  it("refuses a key at an offset into an array of scalable vectors", function()
+    local step = "%%p = getelementptr [2 x <vscale x 4 x i32>], ptr @key, i64 1  %%q ="
+    workspace:write("odd.ll", (QUERY:gsub("%(ptr @key", "(ptr %%p"):gsub("%%q =", step)))
+    fails(1, "heddle opt odd.ll --passes=reflect", "must be a constant string")
+  end)
+
   it("runs no pass unless asked, and writes text to standard output", function()
     assert.matches("call i32 @__nvvm_reflect", succeeds("heddle opt query.ll"))
     assert.matches("ret i32 40", succeeds("heddle opt - -O2 < query.ll"))

@@ -1,5 +1,12 @@
 #include "ir/gep.h"
 
+static bool is_scalable(LLVMTypeRef type)
+{
+    while (LLVMGetTypeKind(type) == LLVMArrayTypeKind)
+        type = LLVMGetElementType(type);
+    return LLVMGetTypeKind(type) == LLVMScalableVectorTypeKind;
+}
+
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step)
 {
     if (++step->operand >= (unsigned)LLVMGetNumOperands(step->gep))
@@ -16,7 +23,7 @@ bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step)
         step->type =
             step->type ? LLVMGetElementType(step->type) : LLVMGetGEPSourceElementType(step->gep);
         step->index = index;
-        step->is_scalable = LLVMGetTypeKind(step->type) == LLVMScalableVectorTypeKind;
+        step->is_scalable = is_scalable(step->type);
         step->bytes = step->is_scalable ? 0 : (int64_t)LLVMABISizeOfType(layout, step->type);
     }
     return true;

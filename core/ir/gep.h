@@ -13,8 +13,7 @@ typedef struct HdGepStep {
     int64_t bytes;      /* for each unit of the index, or to the field */
     bool is_scalable;   /* then `bytes` is not known */
     unsigned operand;   /* of the GEP */
-
-    LLVMTypeRef type;
+    LLVMTypeRef type;   /* of the unit or the field */
 } HdGepStep;
 
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step);

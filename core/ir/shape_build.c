@@ -4,6 +4,7 @@
 
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/elementwise.h"
 
 enum { MAX_TWIN_OPERANDS = 3 };
 
@@ -118,27 +119,13 @@ static LLVMValueRef build_operation(LLVMBuilderRef builder, LLVMValueRef model,
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(model);
     LLVMTypeRef type = LLVMGetElementType(LLVMTypeOf(model));
-    switch (opcode) {
-    case LLVMFNeg:
-        return LLVMBuildFNeg(builder, operands[0], "");
-    case LLVMFreeze:
-        return LLVMBuildFreeze(builder, operands[0], "");
-    case LLVMICmp:
-        return LLVMBuildICmp(builder, LLVMGetICmpPredicate(model), operands[0], operands[1], "");
-    case LLVMFCmp:
-        return LLVMBuildFCmp(builder, LLVMGetFCmpPredicate(model), operands[0], operands[1], "");
-    case LLVMSelect:
-        return LLVMBuildSelect(builder, operands[0], operands[1], operands[2], "");
-    case LLVMCall: {
-        unsigned id = LLVMGetIntrinsicID(LLVMGetCalledValue(model));
-        LLVMValueRef callee =
-            LLVMGetIntrinsicDeclaration(hd_ir_builder_module(builder), id, &type, 1);
-        return LLVMBuildCall2(builder, LLVMGlobalGetValueType(callee), callee, operands, count, "");
+    if (opcode != LLVMCall) {
+        HdElementwise bare = {.model = model, .opcode = opcode, .operand_count = count};
+        return hd_elementwise_build(builder, &bare, operands, 1);
     }
-    default:
-        return count == 1 ? LLVMBuildCast(builder, opcode, operands[0], type, "")
-                          : LLVMBuildBinOp(builder, opcode, operands[0], operands[1], "");
-    }
+    unsigned id = LLVMGetIntrinsicID(LLVMGetCalledValue(model));
+    LLVMValueRef callee = LLVMGetIntrinsicDeclaration(hd_ir_builder_module(builder), id, &type, 1);
+    return LLVMBuildCall2(builder, LLVMGlobalGetValueType(callee), callee, operands, count, "");
 }
 
 /* The same operation on scalars. */

@@ -2,6 +2,8 @@
  * as far out of loops as its operands allow, and serves every later use that it dominates. */
 #include "passes/preselect.h"
 
+#include "ir/gep.h"
+
 enum {
     DEEPEST_CONSTANT = 256, /* a deeper one stays constant */
     MOST_LOOPS_LEFT = 32,
@@ -206,27 +208,18 @@ static bool is_vector(LLVMValueRef value)
     return kind == LLVMVectorTypeKind || kind == LLVMScalableVectorTypeKind;
 }
 
-static unsigned field_of(LLVMValueRef index)
-{
-    return LLVMConstIntGetZExtValue(is_vector(index) ? LLVMGetAggregateElement(index, 0) : index);
-}
-
 static bool splits(HdExposer *exposer, LLVMValueRef gep)
 {
-    LLVMTypeRef type = LLVMGetGEPSourceElementType(gep);
-    for (int i = 0; i < LLVMGetNumOperands(gep); i++) {
-        LLVMValueRef operand = LLVMGetOperand(gep, i);
-        if (contents_of(exposer, operand, 0).is_fixed)
+    for (int i = 0; i < LLVMGetNumOperands(gep); i++)
+        if (contents_of(exposer, LLVMGetOperand(gep, i), 0).is_fixed)
             return false;
-        if (i < 2)
-            continue;
-        LLVMTypeKind kind = LLVMGetTypeKind(type);
-        type = kind == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, field_of(operand))
-                                          : LLVMGetElementType(type);
+    bool is_in_vector = false;
+    for (HdGepStep part = {.gep = gep}; hd_ir_next_gep_step(exposer->run->layout, &part);) {
         /* LLVM's passes disagree on the distance between lanes such as i24. */
-        if (kind != LLVMStructTypeKind && kind != LLVMArrayTypeKind &&
-            hd_is_padded(exposer->run, type))
+        if (is_in_vector && hd_is_padded(exposer->run, part.type))
             return false;
+        LLVMTypeKind kind = LLVMGetTypeKind(part.type);
+        is_in_vector = kind != LLVMStructTypeKind && kind != LLVMArrayTypeKind;
     }
     return exposer->run->options[HD_PRESELECT_SPLIT];
 }
@@ -238,22 +231,14 @@ static LLVMValueRef build_steps(HdExposer *exposer, LLVMValueRef gep)
     LLVMTypeRef byte = LLVMInt8TypeInContext(run->context);
     LLVMGEPNoWrapFlags flags = LLVMGEPGetNoWrapFlags(gep);
     LLVMValueRef address = hd_expose(exposer, LLVMGetOperand(gep, 0), HD_OPERAND_LITERAL);
-    LLVMTypeRef type = LLVMGetGEPSourceElementType(gep);
     LLVMValueRef zero_lanes = NULL;
-    for (int i = 1; i < LLVMGetNumOperands(gep); i++) {
-        LLVMValueRef index = LLVMGetOperand(gep, i);
-        LLVMTypeRef stride = type;
+    for (HdGepStep part = {.gep = gep}; hd_ir_next_gep_step(run->layout, &part);) {
+        LLVMValueRef index = LLVMGetOperand(gep, part.operand);
         if (is_vector(index))
             zero_lanes = LLVMConstNull(LLVMTypeOf(index));
-        if (i > 1 && LLVMGetTypeKind(type) == LLVMStructTypeKind) {
-            unsigned field = field_of(index);
-            index = LLVMConstInt(LLVMInt64TypeInContext(run->context),
-                                 LLVMOffsetOfElement(run->layout, type, field), false);
-            stride = byte;
-            type = LLVMStructGetTypeAtIndex(type, field);
-        } else if (i > 1) {
-            stride = type = LLVMGetElementType(type);
-        }
+        if (!part.index)
+            index = hd_ir_int(LLVMInt64TypeInContext(run->context), part.bytes);
+        LLVMTypeRef stride = part.index ? part.type : byte;
         if (!LLVMIsNull(index))
             address = step(exposer, stride, address, hd_expose(exposer, index, HD_OPERAND_LITERAL),
                            flags);
