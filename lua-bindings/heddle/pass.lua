@@ -5,6 +5,7 @@ local tables = require "heddle.tables"
 
 local OPCODES, Run, Handle = native.open_ir()
 local FORMS = { "rewrite", "run_function", "run" }
+local PATTERN_FIELDS = { predicate = true, callee = true, flag = true, as = true }
 
 --- A value, a block or a type. docs/lua-passes.md lists the methods of both of these.
 ---@alias heddle.Handle any
@@ -140,6 +141,11 @@ local function matches(value, pattern, captures)
   elseif kind ~= "table" then
     check.expect(kind == "userdata", pattern, "a pattern", "a table, a name, a number or a handle")
     return value == pattern
+  end
+  for key in pairs(pattern) do
+    if type(key) ~= "number" and not PATTERN_FIELDS[key] then
+      check.fail_unknown("a pattern has no field", key, PATTERN_FIELDS)
+    end
   end
   if
     value:opcode() ~= check_opcode(pattern[1], "an opcode")

@@ -64,7 +64,7 @@ local RunClass = {
     if key == "reflect" then
       self.reflect_map:add(value)
     else
-      rawset(self, key, value)
+      check.fail("p.%s cannot be set%s", key, check.suggestion(tostring(key), { reflect = true }))
     end
   end,
 }

@@ -71,6 +71,25 @@ describe("a Lua pass as a step", function()
     assert.equal(8000, edited { replace = "scale", run = { scale, scale, scale } })
   end)
 
+  it("raises for a mistyped field of a pattern or of the pipeline", function()
+    local typo = heddle.pass {
+      name = "typo",
+      rewrite = function(_, instruction)
+        instruction:match { "icmp", predicat = "eq" }
+      end,
+    }
+    assert.error_matches(function()
+      result_of { pipeline = typo }
+    end, "a pattern has no field 'predicat'; did you mean 'predicate'")
+    assert.error_matches(function()
+      result_of {
+        pipeline = function(p)
+          p.reflct = { A = 1 }
+        end,
+      }
+    end, "p.reflct cannot be set; did you mean 'reflect'")
+  end)
+
   it("is timed, dumped, diffed and verified", function()
     local written, steps = {}, {}
     result_of {
