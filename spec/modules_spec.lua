@@ -147,6 +147,14 @@ describe("x86 code from IR", function()
     assert(split:run("lower-packed") and split:emit("object"))
   end)
 
+  it("refuses macros, unless a kernel may yet be linked", function()
+    local options = { ir = "", defines = { N = 7 } }
+    assert.error_matches(function()
+      heddle.compile(options)
+    end, "options.defines needs a kernel source")
+    assert(heddle.module(options)):close()
+  end)
+
   it("refuses a gang operation with another signature", function()
     for _, name in ipairs { "foreach.mask", "foreach.next", "shuffle", "rcp", "rsqrt" } do
       local text = "declare void @$()  define void @f() { call void @$()  ret void }"
