@@ -96,7 +96,8 @@ static void add_numbers(Printer *printer, const HdType *type, LLVMValueRef value
 
 static void add_value(Printer *printer, const HdType *type, LLVMValueRef value)
 {
-    value = LLVMBuildFreeze(printer->spmd->builder, value, "");
+    if (type->rate == HD_VARYING)
+        value = LLVMBuildFreeze(printer->spmd->builder, value, "");
     if (type->rate == HD_VARYING && type->kind == HD_TYPE_BOOL)
         add_bools(printer, value);
     else if (type->rate == HD_VARYING)

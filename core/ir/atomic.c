@@ -113,5 +113,5 @@ bool hd_atomic_read(LLVMValueRef instruction, HdAtomic *atomic)
     atomic->value = LLVMGetOperand(instruction, VALUE);
     atomic->mask = LLVMGetOperand(instruction, MASK);
     atomic->expected = atomic->operation->compares ? LLVMGetOperand(instruction, EXPECTED) : NULL;
-    return hd_ir_is_mask(atomic->mask);
+    return true;
 }

@@ -104,19 +104,26 @@ static bool is_i32(LLVMTypeRef type)
     return type == LLVMInt32TypeInContext(LLVMGetTypeContext(type));
 }
 
+static bool is_pointer(LLVMTypeRef type)
+{
+    return LLVMGetTypeKind(type) == LLVMPointerTypeKind;
+}
+
 /* IR from elsewhere may give one of the names to a function of any type. */
 static bool has_signature(HdGangOp op, LLVMTypeRef signature)
 {
-    LLVMTypeRef result = LLVMGetReturnType(signature), parameters[3];
+    LLVMTypeRef result = LLVMGetReturnType(signature), parameters[HD_ASSERT_OPERANDS];
     unsigned count = LLVMCountParamTypes(signature), lanes = hd_ir_lanes(result);
     if (count > HD_COUNT(parameters))
         return false;
     LLVMGetParamTypes(signature, parameters);
     LLVMTypeRef scalar = hd_ir_scalar_type(result);
+    LLVMTypeRef bit = LLVMInt1TypeInContext(LLVMGetTypeContext(result));
+    bool is_void = LLVMGetTypeKind(result) == LLVMVoidTypeKind;
     switch (op) {
     case HD_GANG_FOREACH_MASK:
         return count == 2 && is_i32(parameters[0]) && is_i32(parameters[1]) && lanes &&
-               lanes <= HD_MAX_LANES && scalar == LLVMInt1TypeInContext(LLVMGetTypeContext(result));
+               lanes <= HD_MAX_LANES && scalar == bit;
     case HD_GANG_FOREACH_NEXT:
         return count == 3 && is_i32(parameters[0]) && is_i32(parameters[1]) &&
                is_i32(parameters[2]) && is_i32(result);
@@ -127,6 +134,18 @@ static bool has_signature(HdGangOp op, LLVMTypeRef signature)
     case HD_GANG_RSQRT:
         return count == 1 && parameters[0] == result &&
                LLVMGetTypeKind(scalar) == LLVMFloatTypeKind;
+    case HD_GANG_ATOMIC:
+        return count >= 3 && lanes && lanes <= HD_MAX_LANES &&
+               hd_ir_lanes(parameters[0]) == lanes &&
+               is_pointer(hd_ir_scalar_type(parameters[0])) && parameters[1] == result &&
+               parameters[2] == LLVMVectorType(bit, lanes) &&
+               (count == 3 || parameters[3] == result);
+    case HD_GANG_PRINT:
+        return count == 1 && is_pointer(parameters[0]) && is_void;
+    case HD_GANG_ASSERT:
+        return count == HD_ASSERT_OPERANDS && parameters[HD_ASSERT_FAILS] == bit &&
+               is_pointer(parameters[HD_ASSERT_TEXT]) && is_pointer(parameters[HD_ASSERT_FILE]) &&
+               is_i32(parameters[HD_ASSERT_LINE]) && is_void;
     default:
         return true;
     }

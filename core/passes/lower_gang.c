@@ -1,6 +1,7 @@
 /* Lowers shuffle, rcp and rsqrt to the x86 instructions that the target has, or else to plain IR.
  * A vector is cut, or padded, to the size of the instruction's register. Run it late: LLVM
- * optimises the gang operations more freely than what they become. */
+ * optimises the gang operations more freely than what they become. Atomics, print and assert are in
+ * lower_gang_effects.c. */
 #include "ir/gang.h"
 #include "passes/lower_gang_effects.h"
 

@@ -139,9 +139,9 @@ LLVMValueRef hd_lower_gang_effect(HdPassRun *run, LLVMValueRef call)
         return hd_ir_is_all_ones(atomic.mask) ? update_every_lane(run, &atomic)
                                               : update_running_lanes(run, call, &atomic);
     HdGangOp op = hd_gang_op(call);
-    if (op == HD_GANG_PRINT && LLVMGetNumArgOperands(call))
+    if (op == HD_GANG_PRINT)
         return lower_print(run, call);
-    if (op == HD_GANG_ASSERT && LLVMGetNumArgOperands(call) == HD_ASSERT_OPERANDS)
+    if (op == HD_GANG_ASSERT)
         return lower_assert(run, call);
     return NULL;
 }

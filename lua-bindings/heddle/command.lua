@@ -92,11 +92,11 @@ local function set_inputs(settings, files, is_opt)
   end
   settings.file, settings.is_ir = files[1], table.remove(inputs, 1).is_ir
   settings.link = inputs[1] and inputs
-  if (settings.defines or settings.include_paths) and Unit.is_all_ir(settings) then
-    check.fail(
-      "'%s' needs a kernel source, but every input is IR",
-      settings.defines and "-D" or "-I"
-    )
+  local source_flag = settings.defines and "-D"
+    or settings.include_paths and "-I"
+    or settings.disable_assertions and "--opt"
+  if source_flag and Unit.is_all_ir(settings) then
+    check.fail("'%s' needs a kernel source, but every input is IR", source_flag)
   end
 end
 
