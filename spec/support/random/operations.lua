@@ -103,27 +103,21 @@ function operations.convert(b)
   b:define(to, "%s %s to %s", name, b:typed(from), to)
 end
 
---- LLVM's code generator folds a constant wrongly when neither lane size divides the other, so
---- a call hides such an operand.
-local function reinterpret(b, from, value, to)
-  if from.lane.bits % to.lane.bits ~= 0 and to.lane.bits % from.lane.bits ~= 0 then
-    value = b:emit("call %s %s(%s %s)", from, b.helper("same", from), from, value)
-  end
-  return b:define(to, "bitcast %s %s to %s", from, value, to)
-end
-
---- Reinterprets a value as lanes of another size, works on those, and goes back.
+--- Reinterprets a value as lanes of another size, works on those, and goes back. LLVM's code
+--- generator, which is the judge, gets some casts wrong where neither lane size divides the other.
 function operations.bitcast(b)
   local from = b:plain_type(one_of "int int float")
   local choices = from.bits <= 64 and { types.int(from.bits) } or {}
   for _, bits in ipairs { 1, 3, 4, 8, 12, 16, 24, 32, 64 } do
-    if from.bits % bits == 0 and from.bits // bits <= 24 then
+    local nests = from.lane.bits % bits == 0 or bits % from.lane.bits == 0
+    if nests and from.bits % bits == 0 and from.bits // bits <= 24 then
       table.insert(choices, types.vector(from.bits // bits, types.int(bits)))
     end
   end
   local to = pick(choices)
-  local cast = reinterpret(b, from, b:settled(from, b:value(from)), to)
-  reinterpret(b, to, b:emit("add %s %s, %s", to, cast, b:value(to)), from)
+  local cast = b:define(to, "bitcast %s %s to %s", from, b:settled(from, b:value(from)), to)
+  local sum = b:emit("add %s %s, %s", to, cast, b:value(to))
+  b:define(from, "bitcast %s %s to %s", to, sum, from)
 end
 
 -- Intrinsics
