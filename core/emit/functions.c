@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emit/emitter.h"
+#include "ir/globals.h"
 #include "spmd/tasks.h"
 
 /* Bounds the recursion of emitting callees in the middle of their callers. */
@@ -117,10 +118,28 @@ void hd_emit_body(HdUnitEmitter *unit, HdCallee *callee)
     callee->is_finished = true;
 }
 
+/* The value lists the structs that are passed in pieces, as "first:pieces:size:alignment", for
+ * targets that must put them together again. */
+static void mark_export(HdSpmdModule *module, const HdAbi *abi, LLVMValueRef entry)
+{
+    HdText structs = {.arena = module->arena};
+    hd_text_append(&structs, "", 0);
+    for (size_t i = 0; i < abi->count; i++) {
+        const HdPassing *passing = &abi->parameters[i];
+        if (passing->kind == HD_PASS_REGISTERS)
+            hd_text_printf(&structs, "%s%u:%u:%u:%u", structs.size ? " " : "", passing->first,
+                           LLVMCountStructElementTypes(passing->pieces),
+                           (unsigned)hd_spmd_size(module, passing->type),
+                           hd_spmd_alignment(module, passing->type));
+    }
+    hd_ir_set_string_attribute(entry, "heddle-export", structs.bytes);
+}
+
 LLVMValueRef hd_emit_c_entry(HdUnitEmitter *unit, const HdFunction *function)
 {
     HdAbi abi = hd_abi_of(&unit->module, function->type, true);
     LLVMValueRef entry = declare(unit, function, &abi, function->name);
+    mark_export(&unit->module, &abi, entry);
     define(unit, function, abi, entry);
     return entry;
 }

@@ -63,6 +63,21 @@ uint64_t hd_shape_object_size(const HdShape *shape, LLVMTargetDataRef layout);
 bool hd_shape_starts_inside(const HdShape *shape, LLVMTargetDataRef layout, unsigned lanes,
                             uint64_t size);
 
+/* The pointer that is the root; NULL if there is none, or it merges several. */
+LLVMValueRef hd_shape_root(const HdShape *shape);
+/* Whether the low 32 bits of the shape are right even when its assumptions fail. */
+bool hd_shape_holds_in_32_bits(const HdShape *shape);
+/* A number that the base and the index only add multiples of; 0 if it has neither. */
+int64_t hd_shape_period(const HdShape *shape);
+/* The same for the difference of two addresses with roots and without strides. Between them, back
+ * edges lead to no block before the `header`th. */
+int64_t hd_shape_period_between(const HdShapes *shapes, const HdCfg *cfg, const HdShape *earlier,
+                                const HdShape *later, size_t header);
+/* Whether two spans of bytes can overlap, when the second starts `distance` after the first, plus
+ * any multiple of `period`. */
+bool hd_spans_meet(int64_t distance, int64_t period, int64_t first_size, int64_t second_size);
+int64_t hd_common_divisor(int64_t a, int64_t b);
+
 /* These build scalars for use at `before`, which the value of the shape must dominate, and leave
  * the builder there. */
 

@@ -5,6 +5,7 @@
  * Run it after inlining and SROA, when references to locals have become their allocas. */
 #include "ir/edit.h"
 #include "ir/gep.h"
+#include "ir/shape.h"
 #include "passes/pass.h"
 
 enum { OPTION_INDEXED };
@@ -36,16 +37,6 @@ typedef struct Local {
     HD_LIST(Access) accesses;
 } Local;
 
-static int64_t common_divisor(int64_t a, int64_t b)
-{
-    while (b) {
-        int64_t rest = a % b;
-        a = b;
-        b = rest;
-    }
-    return a;
-}
-
 static bool is_small(int64_t value)
 {
     return value >= -LARGEST_OFFSET && value <= LARGEST_OFFSET;
@@ -64,7 +55,7 @@ static Place follow_gep(LLVMTargetDataRef layout, Place place, LLVMValueRef gep)
             return anywhere;
         place.offset += count * step.bytes;
         if (is_variable)
-            place.stride = common_divisor(place.stride, step.bytes);
+            place.stride = hd_common_divisor(place.stride, step.bytes);
     }
     place.pointer = gep;
     return place;

@@ -5,6 +5,7 @@
 
 #define EACH_PASS(X)                                                                               \
     X(blend_private)                                                                               \
+    X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
     X(libdevice_calls)                                                                             \
     X(lower_foreach)                                                                               \
