@@ -310,6 +310,10 @@ static LLVMValueRef build_atomic(Call call)
     const char *prefix = !exchanges && hd_type_is_float(type)     ? "f"
                          : is_extreme && !hd_type_is_signed(type) ? "u"
                                                                   : "";
+    if (hd_type_is_float(type) && is_named(call, "sub")) { /* a GPU has only the sum */
+        name = "add";
+        call->arguments[1] = LLVMBuildFNeg(call->builder, call->arguments[1], "");
+    }
     char operation[16];
     (void)snprintf(operation, sizeof operation, "%s%s", prefix, name);
 

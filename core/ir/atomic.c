@@ -16,7 +16,6 @@ static const HdAtomicOperation operations[] = {
     {"umin", LLVMAtomicRMWBinOpUMin, .intrinsic = "llvm.umin"},
     {"umax", LLVMAtomicRMWBinOpUMax, .intrinsic = "llvm.umax"},
     {"fadd", LLVMAtomicRMWBinOpFAdd, .opcode = LLVMFAdd},
-    {"fsub", LLVMAtomicRMWBinOpFSub, .opcode = LLVMFSub},
     {"fmin", LLVMAtomicRMWBinOpFMin, .intrinsic = "llvm.minnum"},
     {"fmax", LLVMAtomicRMWBinOpFMax, .intrinsic = "llvm.maxnum"},
     {"xchg", LLVMAtomicRMWBinOpXchg, .compares = false},
@@ -43,6 +42,39 @@ LLVMValueRef hd_atomic_build_scoped(LLVMBuilderRef builder, const HdAtomic *atom
     LLVMValueRef outcome = LLVMBuildAtomicCmpXchgSyncScope(
         builder, atomic->pointer, atomic->expected, atomic->value, ordering, ordering, id);
     return LLVMBuildExtractValue(builder, outcome, 0, "");
+}
+
+bool hd_atomic_is_barrier(const HdAtomic *atomic)
+{
+    return !atomic->is_local && atomic->operation->code == LLVMAtomicRMWBinOpXchg;
+}
+
+static unsigned relaxable_kind(LLVMContextRef context)
+{
+    static const char name[] = "heddle.relaxable";
+    return LLVMGetMDKindIDInContext(context, name, strlen(name));
+}
+
+/* A barrier costs x86 nothing more, and programs written for it may count on one. */
+static LLVMValueRef build_global(LLVMBuilderRef builder, const HdAtomic *atomic)
+{
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
+    LLVMValueRef old =
+        hd_atomic_build_scoped(builder, atomic, LLVMAtomicOrderingSequentiallyConsistent, "");
+    if (!hd_atomic_is_barrier(atomic))
+        LLVMSetMetadata(old, relaxable_kind(context),
+                        LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    return old;
+}
+
+void hd_atomic_relax(LLVMValueRef instruction, const char *scope)
+{
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    if (!LLVMIsAAtomicRMWInst(instruction) ||
+        !LLVMGetMetadata(instruction, relaxable_kind(context)))
+        return;
+    LLVMSetOrdering(instruction, LLVMAtomicOrderingMonotonic);
+    LLVMSetAtomicSyncScopeID(instruction, LLVMGetSyncScopeID(context, scope, strlen(scope)));
 }
 
 static LLVMValueRef updated(LLVMBuilderRef builder, const HdAtomic *atomic, LLVMValueRef old)
@@ -83,8 +115,7 @@ LLVMValueRef hd_atomic_build(LLVMBuilderRef builder, const HdAtomic *atomic)
                                     arguments, EXPECTED + atomic->operation->compares);
     }
     if (!atomic->is_local)
-        return hd_atomic_build_scoped(builder, atomic, LLVMAtomicOrderingSequentiallyConsistent,
-                                      "");
+        return build_global(builder, atomic);
     LLVMValueRef old = LLVMBuildLoad2(builder, type, atomic->pointer, "");
     LLVMBuildStore(builder, updated(builder, atomic, old), atomic->pointer);
     return old;

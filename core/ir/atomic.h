@@ -33,6 +33,12 @@ LLVMValueRef hd_atomic_build(LLVMBuilderRef builder, const HdAtomic *atomic);
 /* LLVM's own atomic on scalars, local or not. `scope` is one of LLVM's, and "" the whole system. */
 LLVMValueRef hd_atomic_build_scoped(LLVMBuilderRef builder, const HdAtomic *atomic,
                                     LLVMAtomicOrdering ordering, const char *scope);
+/* Whether it orders other accesses on every target. Global exchanges do, as locks are made of them.
+ */
+bool hd_atomic_is_barrier(const HdAtomic *atomic);
+/* If an instruction came from hd_atomic_build and need not be a barrier, makes it none, and atomic
+ * only within `scope`. */
+void hd_atomic_relax(LLVMValueRef instruction, const char *scope);
 /* False unless the instruction is the gang operation. */
 bool hd_atomic_read(LLVMValueRef instruction, HdAtomic *atomic);
 

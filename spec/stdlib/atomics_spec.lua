@@ -147,7 +147,8 @@ describe("atomics", function()
         slots[0] = NULL;
         void *uniform first = atomic_swap_global(slots, (void *uniform)a);
         void *uniform second = atomic_compare_exchange_local(slots, (void *uniform)a, a + 1);
-        void *others = atomic_compare_exchange_global(slots, (void *varying)(a + 1), (void *varying)(a + 2));
+        void *expected = a + 1;
+        void *others = atomic_compare_exchange_global(slots, expected, (void *varying)(a + 2));
         void *last = atomic_swap_local(slots, (void *varying)a);
         return (first == NULL && second == a) * 100 + popcnt(others == a + 1) * 10
                + popcnt(last == a + 2);
