@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "ir/atomic.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/globals.h"
@@ -200,6 +201,7 @@ static void erase_lifetimes(LLVMBasicBlockRef block)
 
 static void walk_instruction(Walk *walk, HdWarpFunction *function, LLVMValueRef instruction)
 {
+    hd_atomic_relax(instruction, "device");
     int count = LLVMGetNumOperands(instruction);
     if (LLVMIsACallInst(instruction)) {
         if (LLVMIsAFunction(LLVMGetCalledValue(instruction)))

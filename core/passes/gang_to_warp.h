@@ -8,6 +8,7 @@
  *     gang_to_warp_constants.c  constant vectors as functions of the lane
  *     gang_to_warp_lanes.c      votes, shuffles and reductions
  *     gang_to_warp_memory.c     loads, stores and copies
+ *     gang_to_warp_effects.c    the lanes' atomics, print and assert
  *     gang_to_warp_entry.c      signatures, kernels, the warp's stack and the grid */
 #ifndef HD_PASSES_GANG_TO_WARP_H
 #define HD_PASSES_GANG_TO_WARP_H
@@ -73,8 +74,9 @@ typedef struct HdWarpModule {
     HdMap tables; /* a constant vector -> a variable that holds it */
     HdWarpFunctions functions;
     HdMap by_gang;
-    HdWarpFunction indirect; /* stands for whatever a function pointer may call */
-    bool checks_stack;       /* recursion leaves its depth unknown */
+    HdWarpFunction indirect;  /* stands for whatever a function pointer may call */
+    bool checks_stack;        /* recursion leaves its depth unknown */
+    LLVMValueRef output_lock; /* made when a print first needs it */
 } HdWarpModule;
 
 /* An `if` round accesses under one mask. While it is open, other code goes before its branch. */
@@ -100,6 +102,7 @@ typedef struct HdWarpThread {
     LLVMValueRef stack, stack_end;       /* what callees may use */
     LLVMValueRef workspace, warp, warps; /* in a kernel */
     bool is_alone;                       /* it is the only warp that runs the kernel */
+    LLVMValueRef print_buffer;           /* made when a print first needs it */
 } HdWarpThread;
 
 /* ---- gang_to_warp.c ---- */
@@ -188,6 +191,11 @@ bool hd_warp_access_memory(HdWarpThread *thread, LLVMValueRef instruction, LLVMV
 /* `length` bytes, shared out among the threads. `from` is a pointer, or the byte to fill with. */
 void hd_warp_copy(HdWarpThread *thread, LLVMValueRef to, LLVMValueRef from, LLVMValueRef length,
                   unsigned alignment, bool may_overlap);
+
+/* ---- gang_to_warp_effects.c ---- */
+
+/* Returns false if the call is none of these. */
+bool hd_warp_effect(HdWarpThread *thread, LLVMValueRef call, LLVMValueRef *result);
 
 /* ---- gang_to_warp_entry.c ---- */
 

@@ -174,6 +174,9 @@ static LLVMValueRef build_call(HdWarpThread *thread, LLVMValueRef call)
     const HdWarpFunction *callee = hd_warp_callee(thread->module, call);
     if (callee)
         return call_gang_code(thread, call, callee);
+    LLVMValueRef result = NULL;
+    if (hd_warp_effect(thread, call, &result))
+        return result;
     switch (hd_gang_op(call)) {
     case HD_GANG_GRID_WARP:
     case HD_GANG_GRID_WARPS:

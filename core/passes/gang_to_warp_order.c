@@ -3,6 +3,7 @@
  * store is the first thread's, and a uniform load is every thread's.
  *
  * A function starts with nothing pending: its caller treats the call as an access. */
+#include "ir/atomic.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "passes/gang_to_warp.h"
@@ -89,6 +90,9 @@ static void touch_uniformly(HdWarpModule *module, HdWarpFunction *function, Touc
 
 static bool orders_other_accesses(LLVMValueRef instruction)
 {
+    HdAtomic atomic;
+    if (hd_atomic_read(instruction, &atomic))
+        return hd_atomic_is_barrier(&atomic);
     if (LLVMIsAAtomicCmpXchgInst(instruction))
         return LLVMGetCmpXchgSuccessOrdering(instruction) > LLVMAtomicOrderingMonotonic;
     return LLVMIsAtomic(instruction) && LLVMGetOrdering(instruction) > LLVMAtomicOrderingMonotonic;
@@ -98,7 +102,12 @@ static void touch_in_call(HdWarpModule *module, HdWarpFunction *function, Touche
 {
     LLVMValueRef call = touches->instruction;
     const HdWarpFunction *callee = hd_warp_callee(module, call);
-    if (LLVMIsAMemIntrinsic(call)) {
+    HdAtomic atomic;
+    if (hd_gang_op(call) == HD_GANG_PRINT || hd_gang_op(call) == HD_GANG_ASSERT)
+        return; /* they read only constants */
+    if (hd_atomic_read(call, &atomic)) {
+        touch(function, touches, atomic.pointer, true);
+    } else if (LLVMIsAMemIntrinsic(call)) {
         touch(function, touches, LLVMGetOperand(call, 0), true);
         if (!LLVMIsAMemSetInst(call))
             touch(function, touches, LLVMGetOperand(call, 1), false);
