@@ -196,6 +196,9 @@ void hd_warp_copy(HdWarpThread *thread, LLVMValueRef to, LLVMValueRef from, LLVM
 
 /* Returns false if the call is none of these. */
 bool hd_warp_effect(HdWarpThread *thread, LLVMValueRef call, LLVMValueRef *result);
+/* Puts fences round the function's atomicrmw that order other accesses: LLVM 22 writes them all as
+ * relaxed. It moves the builder. */
+void hd_warp_fence_atomics(HdWarpThread *thread);
 
 /* ---- gang_to_warp_entry.c ---- */
 

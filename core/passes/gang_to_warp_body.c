@@ -253,4 +253,5 @@ void hd_warp_build_body(HdWarpThread *thread)
                 hd_ir_add_incoming(hd_warp_value(thread, phi),
                                    hd_warp_value(thread, LLVMGetIncomingValue(phi, edge)),
                                    ends[hd_cfg_block(cfg, LLVMGetIncomingBlock(phi, edge))->index]);
+    hd_warp_fence_atomics(thread);
 }

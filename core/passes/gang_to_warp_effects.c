@@ -167,3 +167,20 @@ bool hd_warp_effect(HdWarpThread *thread, LLVMValueRef call, LLVMValueRef *resul
         return false;
     return true;
 }
+
+void hd_warp_fence_atomics(HdWarpThread *thread)
+{
+    HD_EACH_BLOCK (block, thread->function) {
+        HD_EACH_INSTRUCTION (instruction, block) {
+            if (!LLVMIsAAtomicRMWInst(instruction) ||
+                LLVMGetOrdering(instruction) == LLVMAtomicOrderingMonotonic)
+                continue;
+            LLVMAtomicOrdering ordering = LLVMGetOrdering(instruction);
+            unsigned scope = LLVMGetAtomicSyncScopeID(instruction);
+            hd_ir_position_before(thread->builder, instruction);
+            LLVMBuildFenceSyncScope(thread->builder, ordering, scope, "");
+            hd_ir_position_after(thread->builder, instruction);
+            LLVMBuildFenceSyncScope(thread->builder, ordering, scope, "");
+        }
+    }
+}

@@ -235,4 +235,21 @@ describe("atomics", function()
     )
     assert.equal(1, select(2, assembly:match("\nf:.-retq"):gsub("lock", "")))
   end)
+
+  local function ptx_of(body)
+    local source_text = ("export void f(uniform int a[], uniform int n) { %s }"):format(body)
+    return (kernel.translate(source_text, "assembly", { target = "nvptx" }))
+  end
+
+  it("gives each thread of a GPU one instruction, without a fence", function()
+    local ptx = ptx_of "if (programIndex < n) atomic_add_global(a + programIndex % n, 1);"
+    assert.equal(1, select(2, ptx:gsub("atom%.global%.add", "")))
+    assert.not_matches("shfl", ptx)
+    assert.not_matches("fence", ptx .. ptx_of "atomic_add_global(a, n);")
+  end)
+
+  it("keeps an exchange a barrier on a GPU", function()
+    assert.matches("fence.*atom.*exch.*fence", ptx_of "atomic_swap_global(a, n);")
+    assert.matches("fence.*atom.*cas", ptx_of "atomic_compare_exchange_global(a, 0, n);")
+  end)
 end)
