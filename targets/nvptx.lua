@@ -6,8 +6,15 @@ return {
   requires = { "nvptx" },
   width = 32,
   pipeline = "nvptx",
-  -- What libdevice asks. __CUDA_ARCH follows the CPU: 750 for sm_75.
-  reflect = { __CUDA_FTZ = 0, __CUDA_PREC_SQRT = 1, __HEDDLE_FMA = 1 },
+  reflect = {
+    -- What libdevice asks. __CUDA_ARCH follows the CPU: 750 for sm_75.
+    __CUDA_FTZ = 0,
+    __CUDA_PREC_SQRT = 1,
+    -- What the standard library asks.
+    __HEDDLE_FMA = 1,
+    __HEDDLE_EXP2 = 1,
+    __HEDDLE_FINE_ESTIMATES = 1,
+  },
   passes = {
     -- An immediate holds the top half of a double. The rest go to half of the constant bank.
     preselect = {

@@ -56,11 +56,15 @@ generic(RATES) {
     // One Newton step. Where the estimate is zero or infinite, max replaces a NaN correction.
     V float rcp(V float x) {
         V float estimate = rcp_fast(x);
+        if (HAS_FINE_ESTIMATES)
+            return estimate;
         return estimate * max(2.0f - x * estimate, 0.5f);
     }
 
     V float rsqrt(V float x) {
         V float estimate = rsqrt_fast(x);
+        if (HAS_FINE_ESTIMATES)
+            return estimate;
         return estimate * max(1.5f + (x * estimate) * (estimate * -0.5f), 0.5f);
     }
 

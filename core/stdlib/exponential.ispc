@@ -73,12 +73,17 @@ generic(RATES; FLOATS; T = float) {
         return e * 0x1.62e43p-1f + (f + (f * f) * series);
     }
 
+    // A GPU's is good to 2 ULP. That serves pow, but not exp; its logarithm serves neither.
+    PRIMITIVE("llvm.exp2") V float __exp2(V float x);
+
     // (2^e m)^y, for |y| up to 2^64.
     V float __pow(V float e, V float m, V float y) {
         V float f = m - 1, f2 = f * f;
         V float low = PAIRS4(f, -0.721347332f, 0.480910659f, -0.360703677f, 0.287916213f);
         V float high = PAIRS4(f, -0.23894462f, 0.21571587f, -0.207271427f, 0.125838399f);
         V float log2_x = (e + f * 1.44269502f) + f2 * (low + (f2 * f2) * high);
+        if (HAS_EXP2)
+            return __exp2(y * log2_x);
         V float z = min(152.0f, max(-152.0f, y * log2_x));
         V float rounded = z + EXPONENT_ROUNDER;
         V float r = z - (rounded - EXPONENT_ROUNDER);
