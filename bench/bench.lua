@@ -5,7 +5,11 @@ local argparse = require("argparse")
 local dir = require("pl.dir")
 local heddle = require("heddle")
 local native = require("bench_native")
+local statistics = require("bench.statistics")
 local utils = require("pl.utils")
+
+local geometric_mean, quantile = statistics.geometric_mean, statistics.quantile
+local speed_up = statistics.speed_up
 
 local ISAS = { "sse4", "avx2", "avx512" }
 -- The first of each list is the native width.
@@ -46,25 +50,6 @@ local function shell(command)
     error(output .. "failed: " .. command, 0)
   end
   return output, native.child_seconds() - before
-end
-
----@param values number[]
----@param share number 0.5 gives the median
----@return number
-local function quantile(values, share)
-  local sorted = { table.unpack(values) }
-  table.sort(sorted)
-  return sorted[math.ceil(#sorted * share)]
-end
-
----@param values number[]
----@return number
-local function geometric_mean(values)
-  local logs = 0
-  for _, value in ipairs(values) do
-    logs = logs + math.log(value)
-  end
-  return math.exp(logs / #values)
 end
 
 local scratch = shell("mktemp -d"):match("[^\n]*")
@@ -131,20 +116,6 @@ local function take_turns(workload, builds)
   end
 end
 
---- The median over rounds of how much faster `ours` ran, and the relative spread of that.
----@param ours Build
----@param theirs Build
----@return number ratio
----@return number spread
-local function speed_up(ours, theirs)
-  local ratios = {}
-  for round, seconds in ipairs(ours.turns) do
-    ratios[round] = theirs.turns[round] / seconds
-  end
-  local median = quantile(ratios, 0.5)
-  return median, (quantile(ratios, 0.75) - quantile(ratios, 0.25)) / median
-end
-
 local HEADING = "%-14s%10s%10s%8s%8s %-7s%7s%10s%10s%9s"
 local ROW = "%-14s%10.1f%10.1f%7.2fx%7.2fx %-7s%6.0f%%%10.1f%10.1f%8.1fx"
 
@@ -160,10 +131,10 @@ local function measure(workload, isa)
   take_turns(workload, builds)
   local ours, ispc = table.remove(builds), builds[1]
   table.sort(builds, function(a, b)
-    return speed_up(ours, a) < speed_up(ours, b)
+    return speed_up(ours.turns, a.turns) < speed_up(ours.turns, b.turns)
   end)
-  local over_native = speed_up(ours, ispc)
-  local over_best, spread = speed_up(ours, builds[1])
+  local over_native = speed_up(ours.turns, ispc.turns)
+  local over_best, spread = speed_up(ours.turns, builds[1].turns)
   local compile = ispc.compile_seconds / ours.compile_seconds
   -- stylua: ignore
   print(ROW:format(

@@ -1,5 +1,6 @@
 -- A kernel's arguments, made from the comments at the top of its file, and the check of its
--- results. docs/performance.md describes the comments.
+-- results.
+local describe = require("bench.description")
 local native = require("bench_native")
 
 local FORMATS = { f32 = "f", i32 = "i4", u8 = "B" }
@@ -29,44 +30,27 @@ local function random_bytes(format, count, low, high)
   return table.concat(items)
 end
 
----@param text string what follows `// arg`
----@return number | userdata | nil argument
-function Workload:parse_argument(text)
-  local kind, count = text:match("^out (%w+)%[(%d+)%]$")
-  if FORMATS[kind] then
-    local size = string.packsize(FORMATS[kind]) * count
-    self.outputs[#self.arguments + 1] = { format = FORMATS[kind], size = size }
-    return native.array(UNWRITTEN:rep(size))
-  end
-
-  local low, high
-  kind, count, low, high = text:match("^(%w+)%[(%d+)%] (%S+) (%S+)$")
-  if FORMATS[kind] and tonumber(low) and tonumber(high) then
-    return native.array(random_bytes(FORMATS[kind], count + 0, low + 0, high + 0))
-  end
-
-  local scalar, value = text:match("^(%w+) [%w_]+=(%S+)")
-  if FORMATS[scalar] and tonumber(value) then
-    return scalar == "f32" and value + 0.0 or math.tointeger(value + 0)
-  end
-end
-
 ---@param path string
 ---@return Workload
 function Workload.read(path)
-  local name = path:match("([^/]+)%.ispc$")
-  local self = { path = path, name = name, arguments = {}, outputs = {}, outliers = 0 }
-  setmetatable(self, Workload)
+  local description, arguments, outputs = describe(path), {}, {}
   math.randomseed(1)
-  for line in io.lines(path) do
-    local text = line:match("^// arg (.-)%s*$")
-    if text then
-      local argument = self:parse_argument(text) or error(path .. ": cannot read " .. line, 0)
-      table.insert(self.arguments, argument)
+  for i, it in ipairs(description.arguments) do
+    local format = FORMATS[it.element]
+    if it.role == "out" then
+      outputs[i] = { format = format, size = string.packsize(format) * it.count }
+      arguments[i] = native.array(UNWRITTEN:rep(outputs[i].size))
+    else
+      arguments[i] = it.value or native.array(random_bytes(format, it.count, it.low, it.high))
     end
-    self.outliers = tonumber(line:match("^// outliers (%S+)")) or self.outliers
   end
-  return next(self.outputs) and self or error(path .. ": no `// arg out` line", 0)
+  return setmetatable({
+    path = path,
+    name = path:match("([^/]+)%.ispc$"),
+    arguments = arguments,
+    outputs = outputs,
+    outliers = description.outliers,
+  }, Workload)
 end
 
 --- Calls a build of the kernel once, on fresh outputs, and returns all their values.
