@@ -552,6 +552,22 @@ static int module_load(lua_State *L)
     return 2;
 }
 
+static int module_simulate(lua_State *L)
+{
+    HdSimulationOptions options = {
+        .blocks = unsigned_field(L, 2, "blocks"),
+        .seed = luaL_checkinteger(L, push_field(L, 2, "seed")),
+        .max_steps = luaL_checkinteger(L, push_field(L, 2, "max_steps")),
+        .allows_races = boolean_field(L, 2, "allow_races"),
+    };
+    HdProgram **program = hd_lua_push_empty_program(L);
+    *program = hd_program_simulate(check_child(L, module_class)->module, &options);
+    if (!*program)
+        return 0;
+    hd_lua_push_exports(L);
+    return 2;
+}
+
 static int describe_passes(lua_State *L)
 {
     lua_newtable(L);
@@ -614,6 +630,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"run_llvm", module_run_llvm},
         {"emit", module_emit},
         {"load", module_load},
+        {"simulate", module_simulate},
         {"verify", module_verify},
         {"warn", module_warn},
         {"function_names", module_function_names},

@@ -117,6 +117,8 @@ static int call_export(lua_State *L)
                         reason);
     }
     export->call(arguments, &result);
+    if (hd_program_fault(*program))
+        return fail(L, "call of '%s' failed: %s", export->name, hd_program_fault(*program));
 
     if (export->result->kind == HD_DATA_VOID)
         return 0;

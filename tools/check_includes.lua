@@ -5,7 +5,7 @@
 -- stylua: ignore
 local ORDER = {
   "include", "base", "runtime", "target", "ir", "passes", "editor", "codegen",
-  "sema", "parse", "spmd", "emit", "stdlib", "driver",
+  "sim", "sema", "parse", "spmd", "emit", "stdlib", "driver",
 }
 local WITHOUT_LLVM = { include = true, base = true, runtime = true, sema = true, parse = true }
 local LUA_HEADERS = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true }

@@ -12,19 +12,10 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <ucontext.h>
 #include <unistd.h>
 
+#include "base/fiber.h"
 #include "base/text.h"
-
-#ifdef __SANITIZE_ADDRESS__
-#include <sanitizer/common_interface_defs.h>
-#define START_SWITCH(...) __sanitizer_start_switch_fiber(__VA_ARGS__)
-#define FINISH_SWITCH(...) __sanitizer_finish_switch_fiber(__VA_ARGS__)
-#else
-#define START_SWITCH(...) ((void)0)
-#define FINISH_SWITCH(...) ((void)0)
-#endif
 
 enum { LARGEST_FILE = 256 << 20, STACK_SIZE = 256 << 20, GUARD_SIZE = 1 << 20 };
 
@@ -102,11 +93,25 @@ void *hd_os_find_symbol(const char *name)
     return dlsym(RTLD_DEFAULT, name);
 }
 
-bool hd_stack_create(HdStack *stack)
+char *hd_os_map_stacks(size_t size)
 {
-    char *memory = mmap(NULL, STACK_SIZE, PROT_READ | PROT_WRITE,
+    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE,
                         MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_STACK, -1, 0);
     if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_NOHUGEPAGE);
+    return memory;
+}
+
+void hd_os_unmap_stacks(char *memory, size_t size)
+{
+    munmap(memory, size);
+}
+
+bool hd_stack_create(HdStack *stack)
+{
+    char *memory = hd_os_map_stacks(STACK_SIZE);
+    if (!memory)
         return false;
     mprotect(memory, GUARD_SIZE, PROT_NONE);
     *stack = (HdStack){.memory = memory};
@@ -115,42 +120,20 @@ bool hd_stack_create(HdStack *stack)
 
 void hd_stack_destroy(HdStack *stack)
 {
-    munmap(stack->memory, STACK_SIZE);
+    hd_os_unmap_stacks(stack->memory, STACK_SIZE);
 }
 
 typedef struct Job {
     void (*work)(void *data);
     void *data;
-    volatile bool is_done;
-    /* AddressSanitizer's record of the caller's stack. */
-    void *caller_frames;
-    const void *caller_bottom;
-    size_t caller_size;
+    HdFiber caller, callee;
 } Job;
 
-static void run_job(Job *job)
+static HdFiber *run_job(void *data)
 {
-    FINISH_SWITCH(NULL, &job->caller_bottom, &job->caller_size);
+    Job *job = data;
     job->work(job->data);
-    job->is_done = true;
-    START_SWITCH(NULL, job->caller_bottom, job->caller_size);
-}
-
-/* This is swapcontext written out, because AddressSanitizer prints a warning when that is used. */
-static void run_on(char *memory, Job *job)
-{
-    ucontext_t caller, callee;
-    getcontext(&callee);
-    callee.uc_stack.ss_sp = memory;
-    callee.uc_stack.ss_size = STACK_SIZE;
-    callee.uc_link = &caller;
-    makecontext(&callee, (void (*)(void))run_job, 1, job);
-    getcontext(&caller);
-    if (!job->is_done) {
-        START_SWITCH(&job->caller_frames, callee.uc_stack.ss_sp, STACK_SIZE);
-        setcontext(&callee);
-    }
-    FINISH_SWITCH(job->caller_frames, NULL, NULL);
+    return &job->caller;
 }
 
 void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
@@ -162,7 +145,9 @@ void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
         work(data);
     } else {
         stack->is_in_use = true;
-        run_on(stack->memory, &(Job){.work = work, .data = data});
+        Job job = {.work = work, .data = data};
+        hd_fiber_prepare(&job.callee, stack->memory, STACK_SIZE, run_job, &job);
+        hd_fiber_switch(&job.caller, &job.callee);
         stack->is_in_use = false;
     }
     fesetenv(&environment);

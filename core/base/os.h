@@ -14,8 +14,11 @@ const char *hd_os_real_path(HdArena *arena, const char *path);
 /* The address of a function or variable that this process has loaded, or NULL. */
 void *hd_os_find_symbol(const char *name);
 
-/* A stack that is large enough for the deepest input that the compiler accepts. Only the pages that
- * are touched take memory. */
+/* Address space in which only the pages that are touched take memory; NULL if it is refused. */
+char *hd_os_map_stacks(size_t size);
+void hd_os_unmap_stacks(char *memory, size_t size);
+
+/* A stack that is large enough for the deepest input that the compiler accepts. */
 typedef struct HdStack {
     char *memory;
     bool is_in_use;

@@ -1,21 +1,15 @@
 /* A module's code, loaded into this process, with the description of its exports. */
+#include "driver/program.h"
+
 #include <llvm-c/Core.h>
 
 #include "codegen/attributes.h"
-#include "codegen/jit.h"
-#include "driver/context.h"
-#include "driver/exports.h"
 #include "ir/globals.h"
-
-struct HdProgram {
-    HdArena arena;
-    HdExports exports;
-    HdJit *jit;
-};
 
 typedef struct Job {
     HdModule *module;
     HdProgram *program;
+    const HdSimulationOptions *simulation;
 } Job;
 
 /* `module` has been through the back end, so its attributes are sound. */
@@ -53,29 +47,9 @@ static bool check_loadable(const HdModule *module)
     return diagnostics->errors == errors;
 }
 
-static void load(void *data)
+void hd_link_program(HdProgram *program, const HdModule *module)
 {
-    const Job *job = data;
-    HdModule *module = job->module;
-    HdProgram *program = job->program;
     HdContext *context = module->context;
-    if (module->machine.target->architecture != HD_ARCH_X86) {
-        hd_error(&context->diagnostics, (HdLoc){0}, "cannot load code for '%s' into this process",
-                 module->machine.target->triple);
-        return;
-    }
-    const char *missing = hd_target_missing_feature(module->machine.target);
-    if (missing) {
-        hd_error(&context->diagnostics, (HdLoc){0},
-                 "this machine cannot run target '%s': it lacks %s", module->machine.target->name,
-                 missing);
-        return;
-    }
-    if (!hd_module_verify(module) || !check_loadable(module))
-        return;
-
-    HD_EACH (i, module->units)
-        hd_describe_exports(&program->arena, module->units.items[i], &program->exports);
     if (module->machine.ir_files.count)
         hd_describe_functions(&program->arena, module->llvm, module->units.count != 0,
                               &program->exports);
@@ -99,15 +73,55 @@ static void load(void *data)
         LLVMDisposeMemoryBuffer(object);
 }
 
-HdProgram *hd_program_load(HdModule *module)
+static void load(void *data)
+{
+    const Job *job = data;
+    HdModule *module = job->module;
+    HdProgram *program = job->program;
+    HdContext *context = module->context;
+    if (job->simulation) {
+        hd_load_simulated_program(program, module, job->simulation);
+        return;
+    }
+    if (module->machine.target->architecture != HD_ARCH_X86) {
+        hd_error(&context->diagnostics, (HdLoc){0}, "cannot load code for '%s' into this process",
+                 module->machine.target->triple);
+        return;
+    }
+    const char *missing = hd_target_missing_feature(module->machine.target);
+    if (missing) {
+        hd_error(&context->diagnostics, (HdLoc){0},
+                 "this machine cannot run target '%s': it lacks %s", module->machine.target->name,
+                 missing);
+        return;
+    }
+    if (!hd_module_verify(module) || !check_loadable(module))
+        return;
+
+    HD_EACH (i, module->units)
+        hd_describe_exports(&program->arena, module->units.items[i], &program->exports);
+    hd_link_program(program, module);
+}
+
+static HdProgram *create(Job job)
 {
     HdArena arena = {0};
-    HdProgram *program = hd_new(&arena, HdProgram);
-    program->arena = arena;
-    if (hd_module_run(module, load, &(Job){module, program}))
-        return program;
-    hd_program_destroy(program);
+    job.program = hd_new(&arena, HdProgram);
+    job.program->arena = arena;
+    if (hd_module_run(job.module, load, &job))
+        return job.program;
+    hd_program_destroy(job.program);
     return NULL;
+}
+
+HdProgram *hd_program_load(HdModule *module)
+{
+    return create((Job){.module = module});
+}
+
+HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options)
+{
+    return create((Job){.module = module, .simulation = options});
 }
 
 void hd_program_destroy(HdProgram *program)
@@ -115,6 +129,7 @@ void hd_program_destroy(HdProgram *program)
     if (!program)
         return;
     hd_jit_destroy(program->jit);
+    hd_simulation_destroy(program->simulation);
     hd_arena_release(&program->arena);
 }
 

@@ -87,7 +87,11 @@ end
 function heddle.supports(target)
   local policy = policies.resolve { target = requests.fields.target(target, "the target") }
   local context <close> = native.context {}
-  return policies.create_target(context, policy):runs_here()
+  local machine = policies.create_target(context, policy)
+  if policy.simulation then
+    return machine:has("nvptx")
+  end
+  return machine:runs_here()
 end
 
 return heddle

@@ -106,8 +106,8 @@ Module.emit = step("emit", function(_, handle, kind)
 end)
 
 ---@type fun(self: heddle.Module): heddle.Program?, heddle.Diagnostic[]
-Module.load = step("load", function(_, handle)
-  return new_program(handle:load())
+Module.load = step("load", function(self, handle)
+  return new_program(self.unit:load_module(handle))
 end)
 
 ---@type fun(self: heddle.Module): heddle.Module?, heddle.Diagnostic[]

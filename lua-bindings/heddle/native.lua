@@ -61,6 +61,7 @@
 ---@field has_gang_code fun(self): boolean
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
+---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table<string, function>
 ---@field load fun(self): heddle.native.Program?, table<string, function>
 
 ---@class heddle.native.Program

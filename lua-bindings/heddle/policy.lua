@@ -23,8 +23,16 @@ local policies = {}
 ---@field passes? table<string, any> the settings of each, or whether it is enabled
 ---@field lua_passes? table<string, any> the same for passes written in Lua
 ---@field functions? heddle.Override[]
+---@field simulation? heddle.Simulation loads a GPU's code into its simulation
+
+---@class heddle.Simulation
+---@field blocks? integer
+---@field seed? integer
+---@field max_steps? integer
+---@field allow_races? boolean
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
+local SIMULATION_DEFAULTS = { blocks = 3, seed = 1, max_steps = 1000000000 }
 local BEST_FIRST = { "avx512", "avx2", "sse4" }
 local MAX_CHAIN = 32
 
@@ -122,6 +130,12 @@ policies.fields = {
   passes = check_passes,
   lua_passes = check_lua_passes,
   functions = check.list(check_override),
+  simulation = check.fields {
+    blocks = check.range(1, 1024),
+    seed = check.integer,
+    max_steps = check.range(1, math.maxinteger),
+    allow_races = check.boolean,
+  },
 }
 local check_policy = check.fields(policies.fields)
 
@@ -141,6 +155,9 @@ local function extend(base, layer)
     for name, settings in pairs(layer[field] or {}) do
       policy[field][name] = tables.merge(policy[field][name], settings)
     end
+  end
+  if layer.simulation then
+    policy.simulation = tables.merge(SIMULATION_DEFAULTS, base.simulation, layer.simulation)
   end
   if base.features and layer.features then
     policy.features = (base.features .. "," .. layer.features):match("^,?(.-),?$")

@@ -205,6 +205,16 @@ function Unit.translate(context, request, kinds)
   return text and { preprocessed = text }
 end
 
+---@param module heddle.native.Module
+---@return heddle.native.Program?
+---@return table<string, function>? exports
+function Unit:load_module(module)
+  if self.policy.simulation then
+    return module:simulate(self.policy.simulation)
+  end
+  return module:load()
+end
+
 ---@param context heddle.native.Context
 ---@param request heddle.Request
 ---@return heddle.native.Program?
@@ -212,7 +222,7 @@ end
 function Unit.load(context, request)
   local unit, module = Unit.open(context, request, true)
   if unit and module and pipelines.run(unit, module) then
-    return module:load()
+    return unit:load_module(module)
   end
 end
 

@@ -149,7 +149,7 @@ for n, case in ipairs(cases) do
     }]]):format(case[2], n, case[3], n, n)
 end
 
-kernel.each_gang(function(gang)
+kernel.each_cpu_gang(function(gang)
   local exports = gang:load(table.concat(source, "\n"))
 
   for n, case in ipairs(cases) do

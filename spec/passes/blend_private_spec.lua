@@ -1,7 +1,7 @@
 local kernel = require "spec.support.kernel"
 
 describe("blend-private", function()
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     local exports = gang:load [[
       static inline void set(int &target, int value) { target = value; }
       export void by_reference(uniform int out[], uniform int on[]) {

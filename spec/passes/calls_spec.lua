@@ -12,7 +12,7 @@ describe("version-all-on", function()
       if (on[programIndex]) x[programIndex] = 2 * add(x, 10, depth);
     }]]
 
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     local exports = gang:load(source)
     it("takes the path that fits the mask", function()
       for _, mask in ipairs(gang:masks()) do

@@ -3,7 +3,7 @@ local kernel = require "spec.support.kernel"
 local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
 
 describe("lower-foreach", function()
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     local exports = gang:load [[
       export void visit(uniform int seen[], uniform int first, uniform int last) {
         foreach (i = first ... last) seen[i - first] += 1;

@@ -146,7 +146,7 @@ local function check_packing(gang, options)
 end
 
 describe("memory", function()
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     check_accesses(gang, "int8")
     check_accesses(gang, "int")
     if gang.pipeline == "release" then

@@ -333,7 +333,7 @@ describe("preselect", function()
       assert.not_matches("81985529216486895", loops)
     end)
 
-    kernel.each_gang(function(gang)
+    kernel.each_cpu_gang(function(gang)
       local stock = require("heddle.pipelines." .. gang.pipeline)
       local exports = gang:load(
         [[

@@ -1,7 +1,7 @@
 local kernel = require "spec.support.kernel"
 
 describe("reflect", function()
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     it("answers from the map, and with 0 for an absent key", function()
       local program <close> = gang:compile(
         [[

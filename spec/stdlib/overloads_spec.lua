@@ -26,7 +26,7 @@ local function callers()
 end
 
 describe("every overload in the library", function()
-  kernel.each_gang(function(gang)
+  kernel.each_cpu_gang(function(gang)
     it("compiles without a diagnostic or a call of libm", function()
       local sources = callers()
       assert.is_true(#sources > 400)

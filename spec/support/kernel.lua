@@ -14,6 +14,7 @@ local assert = require "luassert"
 local busted = require "busted"
 local heddle = require "heddle"
 local merge = require("heddle.tables").merge
+local ptxas = require "spec.support.ptxas"
 
 local kernel = { buffer = heddle.buffer }
 
@@ -107,8 +108,11 @@ function Gang:options(options)
   return merge({ width = self.width, target = self.target, pipeline = self.pipeline }, options)
 end
 
---- As kernel.compile, for this gang.
+--- As kernel.compile, for this gang. What is simulated must also pass NVIDIA's assembler.
 function Gang:compile(source, options)
+  if self.target == "nvptx-sim" and ptxas.is_installed then
+    ptxas.check((kernel.translate(source, "assembly", self:options(options))))
+  end
   return kernel.compile(source, self:options(options))
 end
 
@@ -172,26 +176,50 @@ function Gang:masks()
   return masks
 end
 
---- Every configuration. A width whose target this CPU cannot run uses the host's instructions.
---- HEDDLE_GANGS chooses other targets and widths.
-kernel.gangs = {}
-for name, lanes in (os.getenv("HEDDLE_GANGS") or "sse4:4 avx2:8 avx512:16"):gmatch("(%w+):(%d+)") do
-  local width, target = tonumber(lanes), heddle.supports(name) and name or "host"
-  for _, pipeline in ipairs { "debug", "release" } do
-    local gang = { width = width, target = target, pipeline = pipeline }
-    gang.name = ("at %d lanes on #%s #%s"):format(width, target, pipeline)
-    table.insert(kernel.gangs, setmetatable(gang, Gang))
+local function add_gang(gangs, target, width, pipeline)
+  local gang = { width = width, target = target, pipeline = pipeline }
+  gang.name = ("at %d lanes on #%s #%s"):format(width, target, pipeline)
+  gang.is_gpu = gangs == kernel.gpu_gangs
+  table.insert(gangs, setmetatable(gang, Gang))
+end
+
+--- Every configuration for the CPU, and for a GPU. A width whose target this CPU cannot run uses
+--- the host's instructions. HEDDLE_GANGS chooses other targets and widths.
+kernel.gangs, kernel.gpu_gangs = {}, {}
+local GANGS = os.getenv("HEDDLE_GANGS") or "sse4:4 avx2:8 avx512:16 nvptx-sim:32 nvptx:32"
+for name, lanes in GANGS:gmatch("([%w-]+):(%d+)") do
+  local is_gpu = name:find("^nvptx")
+  local target = (is_gpu or heddle.supports(name)) and name or "host"
+  for _, pipeline in ipairs { "debug", is_gpu and "nvptx" or "release" } do
+    add_gang(is_gpu and kernel.gpu_gangs or kernel.gangs, target, tonumber(lanes), pipeline)
+  end
+end
+
+local function describe_each(gangs, body)
+  for _, gang in ipairs(gangs) do
+    busted.describe(gang.name, function()
+      if heddle.supports(gang.target) then
+        body(gang)
+      else
+        busted.pending("needs a GPU")
+      end
+    end)
   end
 end
 
 --- Runs `body(gang)` as the body of a `describe` for each configuration. Each is tagged with its
 --- target and pipeline, as in `busted --tags=avx2`.
 function kernel.each_gang(body)
-  for _, gang in ipairs(kernel.gangs) do
-    busted.describe(gang.name, function()
-      body(gang)
-    end)
-  end
+  describe_each(kernel.gangs, body)
+  describe_each(kernel.gpu_gangs, body)
+end
+
+function kernel.each_cpu_gang(body)
+  describe_each(kernel.gangs, body)
+end
+
+function kernel.each_gpu_gang(body)
+  describe_each(kernel.gpu_gangs, body)
 end
 
 return kernel

@@ -317,6 +317,22 @@ void hd_program_destroy(HdProgram *program);
  * among them; their integers are signed unless marked zeroext, and their pointers are to void. */
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
 
+/* ---- The simulation of a GPU ----------------------------------------------------------------- */
+
+typedef struct HdSimulationOptions {
+    unsigned blocks;    /* in the grid of a kernel that can use more than a warp: 1 to 1024 */
+    uint64_t seed;      /* of the order in which threads run, and of junk */
+    uint64_t max_steps; /* the accesses, calls and iterations after which a launch is stopped */
+    bool allows_races;  /* a read that nothing orders after another thread's write is no fault */
+} HdSimulationOptions;
+
+/* Loads a module for NVPTX as a program for this CPU, which takes the host's pointers. Calling an
+ * export simulates a launch, and a program takes one call at a time. An export that has no `call`
+ * has no `address` either. Of IR, the exports are its kernels. */
+HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options);
+/* Why the latest call of a simulated program was stopped, or else NULL. It lasts until the next. */
+const char *hd_program_fault(const HdProgram *program);
+
 #ifdef __cplusplus
 }
 #endif

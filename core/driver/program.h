@@ -1,0 +1,23 @@
+/* What lies behind the public handle of a program. */
+#ifndef HD_DRIVER_PROGRAM_H
+#define HD_DRIVER_PROGRAM_H
+
+#include "codegen/jit.h"
+#include "driver/context.h"
+#include "driver/exports.h"
+#include "sim/simulation.h"
+
+struct HdProgram {
+    HdArena arena;
+    HdExports exports;
+    HdJit *jit;
+    HdSimulation *simulation; /* that the code in `jit` calls */
+};
+
+/* Generates code for a valid x86 module, and gives the exports their addresses. To those that the
+ * program has, it adds the functions of any IR. */
+void hd_link_program(HdProgram *program, const HdModule *module);
+void hd_load_simulated_program(HdProgram *program, HdModule *module,
+                               const HdSimulationOptions *options);
+
+#endif
