@@ -12,7 +12,8 @@ add_custom_command(
   COMMENT "Embedding Lua scripts"
   VERBATIM)
 
-add_library(heddle-bindings OBJECT buffer.c compiler.c ir.c ir_pass.c open.c program.c value.c scripts.c)
+add_library(heddle-bindings OBJECT buffer.c compiler.c gpu.c gpu_call.c ir.c ir_pass.c open.c
+                                   program.c value.c scripts.c)
 target_include_directories(heddle-bindings PUBLIC "${PROJECT_SOURCE_DIR}")
 target_include_directories(heddle-bindings SYSTEM PUBLIC "${LUA_INCLUDE_DIR}")
 target_link_libraries(heddle-bindings PUBLIC heddle-core)

@@ -52,11 +52,56 @@ typedef struct HdLuaBuffer {
 
 /* NULL if the value is not a buffer. */
 HdLuaBuffer *hd_lua_test_buffer(lua_State *L, int index);
+/* A buffer with no data, from the arguments that give its type and its length. */
+HdLuaBuffer hd_lua_check_shape(lua_State *L, int type, int length);
+/* Pushes a zeroed buffer of that type and length. */
+HdLuaBuffer *hd_lua_push_buffer(lua_State *L, HdLuaBuffer shape);
+/* Pushes a buffer, from the arguments that give its type and a table of values. */
+HdLuaBuffer *hd_lua_push_filled_buffer(lua_State *L, int type, int values);
 /* Each `open` adds its functions to the table on top of the stack. */
 void hd_lua_open_buffers(lua_State *L);
 
+/* gpu.c */
+
+typedef struct HdLuaDeviceBuffer {
+    HdGpuContext *gpu; /* NULL once closed */
+    HdLuaBuffer shape; /* whose data is the device's */
+    bool is_owned;
+} HdLuaDeviceBuffer;
+
+/* NULL if the value is not a device buffer. */
+const HdLuaDeviceBuffer *hd_lua_test_device_buffer(lua_State *L, int index);
+HdGpuContext *hd_lua_check_gpu(lua_State *L, int index);
+void hd_lua_open_gpus(lua_State *L);
+
+/* gpu_call.c */
+
+/* Lua's own limit on the arguments that a call can spell out. */
+enum { HD_LUA_MAX_ARGUMENTS = 255 };
+
+typedef struct HdLuaQueue {
+    HdGpuContext *gpu;
+    HdGpuStream stream;
+} HdLuaQueue;
+
+typedef struct HdLuaGpuCall {
+    const HdGpuModule *module;
+    const HdExport *export;
+    const HdLuaQueue *queue; /* NULL for a plain call, which waits */
+    int first;               /* the stack index of the first argument */
+    HdValue *arguments;      /* checked, with host buffers' own addresses, which are replaced */
+} HdLuaGpuCall;
+
+/* Runs no finalizer. */
+bool hd_lua_call_on_gpu(lua_State *L, const HdLuaGpuCall *request, HdValue *result,
+                        HdGpuError *error);
+void hd_lua_open_gpu_calls(lua_State *L);
+
 /* program.c */
 
+bool hd_lua_is_address(const HdDataType *type);
+/* Calls the export at index 2 on a stream, with the arguments that follow it. */
+int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue);
 /* Pushes a handle, and returns the place for the program that it will own. */
 HdProgram **hd_lua_push_empty_program(lua_State *L);
 /* Pushes a table of functions for the handle on top of the stack. */

@@ -18,9 +18,9 @@ static HdLuaBuffer *check_buffer(lua_State *L)
     return luaL_checkudata(L, 1, buffer_class);
 }
 
-static HdDataKind check_kind(lua_State *L)
+static HdDataKind check_kind(lua_State *L, int index)
 {
-    const char *name = luaL_checkstring(L, 1);
+    const char *name = luaL_checkstring(L, index);
     HdDataKind kind = hd_lua_find_kind(name);
     if (kind == HD_DATA_VOID)
         luaL_error(L,
@@ -30,15 +30,26 @@ static HdDataKind check_kind(lua_State *L)
     return kind;
 }
 
-static HdLuaBuffer *push_buffer(lua_State *L, HdDataKind kind, lua_Integer length)
+/* `index` is the argument that gave the length. */
+static HdLuaBuffer shape_of(lua_State *L, HdDataKind kind, lua_Integer length, int index)
 {
-    luaL_argcheck(L, length >= 0, 2, "the length is negative");
-    luaL_argcheck(L, length <= PTRDIFF_MAX / 16, 2, "the length is too large");
-    size_t size = (size_t)length * hd_lua_kind_size(kind);
-    HdLuaBuffer *buffer = lua_newuserdatauv(L, sizeof *buffer + ALIGNMENT - 1 + size, 0);
+    luaL_argcheck(L, length >= 0, index, "the length is negative");
+    luaL_argcheck(L, length <= PTRDIFF_MAX / 16, index, "the length is too large");
+    return (HdLuaBuffer){NULL, (size_t)length, (size_t)length * hd_lua_kind_size(kind), kind};
+}
+
+HdLuaBuffer hd_lua_check_shape(lua_State *L, int type, int length)
+{
+    HdDataKind kind = check_kind(L, type);
+    return shape_of(L, kind, luaL_checkinteger(L, length), length);
+}
+
+HdLuaBuffer *hd_lua_push_buffer(lua_State *L, HdLuaBuffer shape)
+{
+    HdLuaBuffer *buffer = lua_newuserdatauv(L, sizeof *buffer + ALIGNMENT - 1 + shape.size, 0);
     char *storage = (char *)(buffer + 1);
-    *buffer = (HdLuaBuffer){storage + -(uintptr_t)storage % ALIGNMENT, (size_t)length, size, kind};
-    memset(buffer->data, 0, size);
+    shape.data = memset(storage + -(uintptr_t)storage % ALIGNMENT, 0, shape.size);
+    *buffer = shape;
     luaL_setmetatable(L, buffer_class);
     return buffer;
 }
@@ -92,32 +103,38 @@ static void set_element(lua_State *L, HdLuaBuffer *buffer, size_t i)
         memcpy((char *)buffer->data + i * size, &value, size);
 }
 
-static int new_buffer(lua_State *L)
+HdLuaBuffer *hd_lua_push_filled_buffer(lua_State *L, int type, int values)
 {
-    HdDataKind kind = check_kind(L);
-    luaL_argcheck(L, lua_gettop(L) <= 2, 3, "expected only a type, and values or a length");
-    if (lua_type(L, 2) == LUA_TNUMBER) {
-        push_buffer(L, kind, luaL_checkinteger(L, 2));
-        return 1;
-    }
-    luaL_argexpected(L, lua_istable(L, 2), 2, "table or length");
-    HdLuaBuffer *buffer = push_buffer(L, kind, luaL_len(L, 2));
+    HdDataKind kind = check_kind(L, type);
+    luaL_argexpected(L, lua_istable(L, values), values, "table or length");
+    HdLuaBuffer *buffer = hd_lua_push_buffer(L, shape_of(L, kind, luaL_len(L, values), values));
     for (size_t i = 0; i < buffer->length; i++) {
-        lua_geti(L, 2, (lua_Integer)i + 1);
+        lua_geti(L, values, (lua_Integer)i + 1);
         set_element(L, buffer, i);
         lua_pop(L, 1);
     }
+    return buffer;
+}
+
+static int new_buffer(lua_State *L)
+{
+    luaL_argcheck(L, lua_gettop(L) <= 2, 3, "expected only a type, and values or a length");
+    if (lua_type(L, 2) == LUA_TNUMBER)
+        hd_lua_push_buffer(L, hd_lua_check_shape(L, 1, 2));
+    else
+        hd_lua_push_filled_buffer(L, 1, 2);
     return 1;
 }
 
 static int buffer_from_bytes(lua_State *L)
 {
-    HdDataKind kind = check_kind(L);
+    HdDataKind kind = check_kind(L, 1);
     luaL_checktype(L, 2, LUA_TSTRING);
     size_t size, element_size = hd_lua_kind_size(kind);
     const char *bytes = lua_tolstring(L, 2, &size);
     luaL_argcheck(L, size % element_size == 0, 2, "not a whole number of elements");
-    memcpy(push_buffer(L, kind, (lua_Integer)(size / element_size))->data, bytes, size);
+    HdLuaBuffer shape = shape_of(L, kind, (lua_Integer)(size / element_size), 2);
+    memcpy(hd_lua_push_buffer(L, shape)->data, bytes, size);
     return 1;
 }
 

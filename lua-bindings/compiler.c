@@ -543,9 +543,10 @@ static int module_emit(lua_State *L)
 
 static int module_load(lua_State *L)
 {
-    luaL_checkany(L, 1);
+    lua_settop(L, 2);
     HdProgram **program = hd_lua_push_empty_program(L);
-    *program = hd_program_load(check_child(L, module_class)->module);
+    HdGpuContext *gpu = lua_isnil(L, 2) ? NULL : hd_lua_check_gpu(L, 2);
+    *program = hd_program_load_on(check_child(L, module_class)->module, gpu);
     if (!*program)
         return 0;
     hd_lua_push_exports(L);

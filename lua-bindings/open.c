@@ -17,6 +17,8 @@ static int open_native(lua_State *L)
 {
     lua_newtable(L);
     hd_lua_open_buffers(L);
+    hd_lua_open_gpus(L);
+    hd_lua_open_gpu_calls(L);
     hd_lua_open_programs(L);
     hd_lua_open_compiler(L);
     return 1;

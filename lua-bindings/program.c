@@ -8,9 +8,6 @@
 
 static const char program_class[] = "heddle.program";
 
-/* Lua's own limit on the arguments that a call can spell out. */
-enum { MAX_ARGUMENTS = 255 };
-
 /* An export is a closure over these. The name outlives the program. */
 enum { PROGRAM_UPVALUE = 1, EXPORT_UPVALUE, NAME_UPVALUE };
 
@@ -35,7 +32,7 @@ __attribute__((format(printf, 2, 3))) static bool refuse(char reason[HD_LUA_MESS
     return false;
 }
 
-static bool is_address(const HdDataType *type)
+bool hd_lua_is_address(const HdDataType *type)
 {
     return type->kind == HD_DATA_POINTER || type->kind == HD_DATA_REFERENCE;
 }
@@ -60,10 +57,26 @@ static bool buffer_fits(const HdLuaBuffer *buffer, const HdDataType *pointer,
     return true;
 }
 
-static bool to_address(lua_State *L, int index, const HdDataType *type, HdValue *value,
-                       char reason[HD_LUA_MESSAGE_SIZE])
+static bool is_in_context(const HdGpuModule *module, const HdGpuContext *gpu)
+{
+    return hd_gpu_cuda_context(hd_gpu_module_context(module)) == hd_gpu_cuda_context(gpu);
+}
+
+/* `module` is NULL for a program on the CPU, here and below. */
+static bool to_address(lua_State *L, int index, const HdGpuModule *module, const HdDataType *type,
+                       HdValue *value, char reason[HD_LUA_MESSAGE_SIZE])
 {
     const HdLuaBuffer *buffer = hd_lua_test_buffer(L, index);
+    const HdLuaDeviceBuffer *remote = buffer ? NULL : hd_lua_test_device_buffer(L, index);
+    if (remote) {
+        if (!remote->gpu)
+            return refuse(reason, "the device buffer is closed");
+        if (!module)
+            return refuse(reason, "a program on the CPU cannot take a device buffer");
+        if (!is_in_context(module, remote->gpu))
+            return refuse(reason, "the device buffer belongs to another GPU or context");
+        buffer = &remote->shape;
+    }
     if (buffer) {
         value->pointer = buffer->data;
         return buffer_fits(buffer, type, reason);
@@ -76,57 +89,89 @@ static bool to_address(lua_State *L, int index, const HdDataType *type, HdValue 
     return true;
 }
 
-static bool to_argument(lua_State *L, int index, const HdDataType *type, HdValue *value,
-                        char reason[HD_LUA_MESSAGE_SIZE])
+static bool to_argument(lua_State *L, int index, const HdGpuModule *module, const HdDataType *type,
+                        HdValue *value, char reason[HD_LUA_MESSAGE_SIZE])
 {
-    if (is_address(type))
-        return to_address(L, index, type, value, reason);
+    if (hd_lua_is_address(type))
+        return to_address(L, index, module, type, value, reason);
     if (hd_lua_to_scalar(L, index, type->kind, value))
         return true;
     hd_lua_explain_scalar(L, index, type->kind, reason);
     return false;
 }
 
-static int call_export(lua_State *L)
+/* The index of an export's upvalue, where the first is at `upvalues`. */
+static int upvalue_at(int upvalues, int number)
 {
-    HdProgram *const *program = (HdProgram **)lua_touserdata(L, lua_upvalueindex(PROGRAM_UPVALUE));
+    return upvalues - (number - 1);
+}
+
+/* The arguments run from `first` to the top of the stack. `queue` may be NULL. */
+static int call(lua_State *L, int upvalues, int first, const HdLuaQueue *queue)
+{
+    HdProgram *const *program =
+        (HdProgram **)lua_touserdata(L, upvalue_at(upvalues, PROGRAM_UPVALUE));
     if (!*program)
         return fail(L, "cannot call '%s': its program is closed",
-                    lua_tostring(L, lua_upvalueindex(NAME_UPVALUE)));
-    const HdExport *export = lua_touserdata(L, lua_upvalueindex(EXPORT_UPVALUE));
-    if (!export->call)
+                    lua_tostring(L, upvalue_at(upvalues, NAME_UPVALUE)));
+    const HdExport *export = lua_touserdata(L, upvalue_at(upvalues, EXPORT_UPVALUE));
+    const HdGpuModule *module = hd_program_gpu_module(*program);
+    if (queue && !(module && is_in_context(module, queue->gpu)))
+        return fail(L, "cannot launch '%s': its program is not on the stream's GPU", export->name);
+    if (module ? !hd_export_takes_values(export) : !export->call)
         return fail(L,
                     "cannot call '%s' from Lua: it passes a struct or a short vector by value, "
                     "or something else that Lua has no value for",
                     export->name);
-    if (export->parameter_count > MAX_ARGUMENTS)
+    if (export->parameter_count > HD_LUA_MAX_ARGUMENTS)
         return fail(L, "cannot call '%s' from Lua: it has more than %d parameters", export->name,
-                    MAX_ARGUMENTS);
-    int count = lua_gettop(L), wanted = (int)export->parameter_count;
+                    HD_LUA_MAX_ARGUMENTS);
+    int count = lua_gettop(L) - first + 1, wanted = (int)export->parameter_count;
     if (count != wanted)
         return fail(L, "'%s' takes %d argument%s, got %d", export->name, wanted,
                     wanted == 1 ? "" : "s", count);
 
-    HdValue arguments[MAX_ARGUMENTS], result;
+    HdValue arguments[HD_LUA_MAX_ARGUMENTS], result;
     char reason[HD_LUA_MESSAGE_SIZE];
     for (int i = 0; i < count; i++) {
         const HdParameter *parameter = &export->parameters[i];
-        if (!to_argument(L, i + 1, parameter->type, &arguments[i], reason))
+        if (!to_argument(L, first + i, module, parameter->type, &arguments[i], reason))
             return fail(L, "bad argument #%d to '%s' (%s%s%s): %s", i + 1, export->name,
                         parameter->type->name, *parameter->name ? " " : "", parameter->name,
                         reason);
     }
-    export->call(arguments, &result);
+    HdGpuError error;
+    if (!module)
+        export->call(arguments, &result);
+    else if (!hd_lua_call_on_gpu(L, &(HdLuaGpuCall){module, export, queue, first, arguments},
+                                 &result, &error))
+        return fail(L, "call of '%s' failed: %s", export->name, error.message);
     if (hd_program_fault(*program))
         return fail(L, "call of '%s' failed: %s", export->name, hd_program_fault(*program));
 
     if (export->result->kind == HD_DATA_VOID)
         return 0;
-    if (is_address(export->result))
+    if (hd_lua_is_address(export->result))
         lua_pushlightuserdata(L, result.pointer);
     else
         hd_lua_push_scalar(L, export->result->kind, result);
     return 1;
+}
+
+static int call_export(lua_State *L)
+{
+    return call(L, lua_upvalueindex(1), 1, NULL);
+}
+
+int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue)
+{
+    enum { EXPORT = 2 };
+    luaL_argexpected(L, lua_tocfunction(L, EXPORT) == call_export, EXPORT, "export");
+    /* Its upvalues go under the arguments, last first, as their pseudo-indices run. */
+    for (int number = NAME_UPVALUE; number >= PROGRAM_UPVALUE; number--)
+        lua_getupvalue(L, EXPORT, number);
+    lua_rotate(L, EXPORT + 1, NAME_UPVALUE);
+    return call(L, EXPORT + NAME_UPVALUE, EXPORT + NAME_UPVALUE + 1, queue);
 }
 
 HdProgram **hd_lua_push_empty_program(lua_State *L)

@@ -74,7 +74,7 @@ describe("NVPTX", function()
     assert.error_matches(function()
       heddle.module { ir = "", target = "nvptx", policy = { features = "+ptx60" } }
     end, "unknown feature '%+ptx60'")
-    assert.is_false(heddle.supports("nvptx"))
+    assert.equal(#heddle.gpus() > 0, heddle.supports("nvptx"))
   end)
 
   it("allows an intrinsic from the first GPU that has it", function()

@@ -6,15 +6,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* A launch's workspace starts with the grid barrier's bytes, which must be zero. A result follows
- * them. */
-enum { HD_WORKSPACE_BARRIER_BYTES = 64 };
-
-typedef enum HdKernelGrid {
-    HD_KERNEL_GRID_ONE,         /* one warp does all the work */
-    HD_KERNEL_GRID_SPREAD,      /* any grid serves */
-    HD_KERNEL_GRID_COOPERATIVE, /* any grid whose blocks are all resident at once */
-} HdKernelGrid;
+#include "runtime/gpu_notes.h"
 
 typedef struct HdKernelInfo {
     HdKernelGrid grid;

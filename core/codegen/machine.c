@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "codegen/attributes.h"
+#include "codegen/launch_notes.h"
 #include "codegen/legality.h"
 #include "codegen/llvm_faults.h"
 #include "ir/globals.h"
@@ -163,9 +164,19 @@ static LLVMMemoryBufferRef generate_ptx(const HdMachine *machine, LLVMModuleRef 
                                         unsigned version)
 {
     const char *features = hd_format(&machine->diagnostics->arena, "+ptx%u", version);
+    HdArena scratch = {0};
+    HdText notes = hd_launch_notes(&scratch, module);
     LLVMTargetMachineRef llvm = create_llvm_machine(machine->target, features);
     LLVMMemoryBufferRef code = run_back_end(machine->diagnostics, llvm, module, LLVMAssemblyFile);
     LLVMDisposeTargetMachine(llvm);
+    if (code && notes.size) {
+        HdText text = {.arena = &scratch};
+        hd_text_append(&text, LLVMGetBufferStart(code), LLVMGetBufferSize(code));
+        hd_text_printf(&text, "%s\n", notes.bytes);
+        LLVMDisposeMemoryBuffer(code);
+        code = LLVMCreateMemoryBufferWithMemoryRangeCopy(text.bytes, text.size, "");
+    }
+    hd_arena_release(&scratch);
     return code;
 }
 

@@ -41,5 +41,7 @@ bool hd_module_run(HdModule *module, void (*work)(void *data), void *data);
 
 /* LLVM trusts its input, so this comes before it is given the module. */
 bool hd_module_verify(HdModule *module);
+/* Code for a verified module, in the context's arena, or no bytes after reporting an error. */
+HdBytes hd_module_generate(HdModule *module, LLVMCodeGenFileType type);
 
 #endif

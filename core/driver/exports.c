@@ -194,6 +194,14 @@ static bool fits_value(const HdDataType *type)
     return type->kind != HD_DATA_STRUCT && type->kind != HD_DATA_VECTOR;
 }
 
+bool hd_export_takes_values(const HdExport *exported)
+{
+    for (size_t i = 0; i < exported->parameter_count; i++)
+        if (!fits_value(exported->parameters[i].type))
+            return false;
+    return fits_value(exported->result);
+}
+
 static LLVMValueRef load_argument(LLVMBuilderRef builder, LLVMValueRef values, size_t index,
                                   HdDataKind kind, LLVMTypeRef type)
 {
@@ -227,12 +235,9 @@ static LLVMValueRef widen_result(LLVMBuilderRef builder, LLVMValueRef value, HdD
 const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *export)
 {
     LLVMValueRef callee = LLVMGetNamedFunction(module, export->name);
-    if (!callee || !fits_value(export->result) ||
+    if (!callee || !hd_export_takes_values(export) ||
         LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)))
         return NULL;
-    for (size_t i = 0; i < export->parameter_count; i++)
-        if (!fits_value(export->parameters[i].type))
-            return NULL;
 
     LLVMContextRef context = LLVMGetModuleContext(module);
     LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);

@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <strings.h>
 
 /* Typedefs of function pointers can name a type that takes exponential space to spell out. */
 enum { LARGEST_SCRATCH = 256 << 20 };
@@ -213,38 +214,82 @@ static const char *prototype(Writer *writer, const HdFunction *function, bool is
     const char *text =
         declare_function(writer, function->type, function->name, &function->parameters);
     writer->is_cpp = false;
-    return text;
+    return hd_format(&writer->arena, "extern %s;\n", text);
 }
 
-static void write_prototypes(Writer *writer, HdText *text)
+/* A launcher's own names start with "hd_", and a parameter's must not hide them. */
+static const char *launcher_parameter(Writer *writer, const HdFunction *function, size_t index)
 {
+    const char *name = function->parameters.items[index]->name;
+    if (!*name || !strncasecmp(name, "hd_", strlen("hd_")) || !strcmp(name, "NULL"))
+        return hd_format(&writer->arena, "hd_argument%zu", index + 1);
+    return identifier(writer, name);
+}
+
+static const char *launcher(Writer *writer, const HdFunction *function, bool is_cpp)
+{
+    HdText head = {.arena = &writer->arena}, body = head, addresses = head;
+    hd_text_printf(&head, "static inline bool %s_launch(const HdGpuLaunch *hd_launch",
+                   function->name);
+    hd_text_printf(&body, "{\n");
+    writer->is_cpp = is_cpp;
+    HD_EACH (i, function->parameters) {
+        const HdType *type = function->type->parameters[i];
+        const char *name = launcher_parameter(writer, function, i);
+        hd_text_printf(&head, ", %s", declare(writer, type, name, true));
+        if (is_cpp && type->kind == HD_TYPE_REFERENCE) {
+            hd_text_printf(&body, "    const void *hd_address%zu = &%s;\n", i + 1, name);
+            name = hd_format(&writer->arena, "hd_address%zu", i + 1);
+        }
+        hd_text_printf(&addresses, "%s&%s", i ? ", " : "", name);
+    }
+    writer->is_cpp = false;
+    const HdType *result = hd_type_with_const(writer->unit->types, function->type->element, false);
+    bool has_result = result->kind != HD_TYPE_VOID;
+    if (has_result)
+        hd_text_printf(&head, ", %s", declare(writer, result, "*hd_result", true));
+    if (addresses.size)
+        hd_text_printf(&body, "    const void *hd_arguments[] = {%s};\n", addresses.bytes);
+    return hd_format(
+        &writer->arena, "%s)\n%s    return hd_gpu_launch(hd_launch, \"%s\", %s, %zu, %s);\n}\n",
+        head.bytes, body.bytes, function->name, addresses.size ? "hd_arguments" : "NULL",
+        function->parameters.count, has_result ? "hd_result, sizeof *hd_result" : "NULL, 0");
+}
+
+static void write_exports(Writer *writer, HdText *text, bool is_for_gpu)
+{
+    const char *(*spell)(Writer *, const HdFunction *, bool) = is_for_gpu ? launcher : prototype;
     HD_EACH (i, writer->unit->functions) {
         const HdFunction *function = writer->unit->functions.items[i];
         if (function->linkage != HD_LINKAGE_EXPORT && function->linkage != HD_LINKAGE_C)
             continue;
+        if (is_for_gpu && (function->linkage == HD_LINKAGE_C || !function->body))
+            continue;
         /* C comes first, so that struct definitions are spelled for both languages. The host
          * declares its extern "C" functions itself, but needs their types. */
-        const char *for_c = prototype(writer, function, false);
+        const char *for_c = spell(writer, function, false);
         if (function->linkage == HD_LINKAGE_C)
             continue;
-        const char *for_cpp = prototype(writer, function, true);
+        const char *for_cpp = spell(writer, function, true);
+        if (is_for_gpu && text->size)
+            hd_text_printf(text, "\n");
         if (!strcmp(for_c, for_cpp))
-            hd_text_printf(text, "extern %s;\n", for_c);
+            hd_text_printf(text, "%s", for_c);
         else
-            hd_text_printf(text, "#ifdef __cplusplus\nextern %s;\n#else\nextern %s;\n#endif\n",
-                           for_cpp, for_c);
+            hd_text_printf(text, "#ifdef __cplusplus\n%s#else\n%s#endif\n", for_cpp, for_c);
     }
 }
 
 #define IF_EXTERN_C                                                                                \
     "#if defined(__cplusplus) && (!defined(__ISPC_NO_EXTERN_C) || !__ISPC_NO_EXTERN_C)\n"
 
-HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit)
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit,
+                        bool is_for_gpu)
 {
     Writer writer = {.unit = unit};
     writer.declarations.arena = writer.definitions.arena = &writer.arena;
     HdText prototypes = {.arena = &writer.arena};
-    write_prototypes(&writer, &prototypes);
+    write_exports(&writer, &prototypes, is_for_gpu);
     HD_EACH (i, writer.mentioned)
         use_struct(&writer, writer.mentioned.items[i], true);
 
@@ -252,11 +297,13 @@ HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit
     if (writer.arena.total > LARGEST_SCRATCH) {
         hd_error(diagnostics, (HdLoc){0}, "the exported types are too large to write in a header");
     } else {
-        hd_text_printf(&text, "/* Written by Heddle. Edits will be lost. */\n"
-                              "#pragma once\n\n"
-                              "#include <stdint.h>\n\n"
-                              "#ifdef __cplusplus\nnamespace ispc {\n"
-                              "#else\n#include <stdbool.h>\n#endif\n\n");
+        hd_text_printf(&text,
+                       "/* Written by Heddle. Edits will be lost. */\n"
+                       "#pragma once\n\n"
+                       "%s#include <stdint.h>\n\n"
+                       "#ifdef __cplusplus\nnamespace ispc {\n"
+                       "#else\n#include <stdbool.h>\n#endif\n\n",
+                       is_for_gpu ? "#include <heddle/gpu.h>\n" : "");
         if (writer.declarations.size)
             hd_text_printf(&text, "%s\n", writer.declarations.bytes);
         if (writer.definitions.size)

@@ -5,7 +5,9 @@
 #include "heddle/heddle.h"
 #include "sema/tree.h"
 
-/* Returns text in `arena`, or no bytes after reporting an error. */
-HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit);
+/* Returns text in `arena`, or no bytes after reporting an error. For a GPU, it defines a function
+ * that launches each export, in place of the export's prototype. */
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit,
+                        bool is_for_gpu);
 
 #endif

@@ -315,7 +315,7 @@ static HdBytes take_buffer(HdModule *module, LLVMMemoryBufferRef buffer)
     return bytes;
 }
 
-static HdBytes generate(HdModule *module, LLVMCodeGenFileType type)
+HdBytes hd_module_generate(HdModule *module, LLVMCodeGenFileType type)
 {
     LLVMModuleRef copy = LLVMCloneModule(module->llvm);
     LLVMMemoryBufferRef code = hd_machine_generate(&module->machine, copy, type);
@@ -352,10 +352,10 @@ static void emit(void *data)
         return;
     switch (job->kind) {
     case HD_OUTPUT_OBJECT:
-        job->output = generate(module, LLVMObjectFile);
+        job->output = hd_module_generate(module, LLVMObjectFile);
         return;
     case HD_OUTPUT_ASSEMBLY:
-        job->output = generate(module, LLVMAssemblyFile);
+        job->output = hd_module_generate(module, LLVMAssemblyFile);
         return;
     case HD_OUTPUT_IR:
     case HD_OUTPUT_BITCODE:
@@ -364,7 +364,8 @@ static void emit(void *data)
     case HD_OUTPUT_HEADER:
         if (module->units.count == 1)
             job->output =
-                hd_write_header(&context->arena, &context->diagnostics, module->units.items[0]);
+                hd_write_header(&context->arena, &context->diagnostics, module->units.items[0],
+                                module->machine.target->architecture == HD_ARCH_NVPTX);
         else
             hd_error(&context->diagnostics, (HdLoc){0},
                      "a header describes one kernel source, and this module has %zu",

@@ -10,6 +10,7 @@ typedef struct Job {
     HdModule *module;
     HdProgram *program;
     const HdSimulationOptions *simulation;
+    HdGpuContext *gpu;
 } Job;
 
 /* `module` has been through the back end, so its attributes are sound. */
@@ -83,6 +84,10 @@ static void load(void *data)
         hd_load_simulated_program(program, module, job->simulation);
         return;
     }
+    if (module->machine.target->architecture == HD_ARCH_NVPTX) {
+        hd_load_gpu_program(program, module, job->gpu);
+        return;
+    }
     if (module->machine.target->architecture != HD_ARCH_X86) {
         hd_error(&context->diagnostics, (HdLoc){0}, "cannot load code for '%s' into this process",
                  module->machine.target->triple);
@@ -119,6 +124,11 @@ HdProgram *hd_program_load(HdModule *module)
     return create((Job){.module = module});
 }
 
+HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu)
+{
+    return create((Job){.module = module, .gpu = gpu});
+}
+
 HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options)
 {
     return create((Job){.module = module, .simulation = options});
@@ -129,6 +139,7 @@ void hd_program_destroy(HdProgram *program)
     if (!program)
         return;
     hd_jit_destroy(program->jit);
+    hd_gpu_unload(program->gpu_module);
     hd_simulation_destroy(program->simulation);
     hd_arena_release(&program->arena);
 }

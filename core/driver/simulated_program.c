@@ -6,7 +6,7 @@
 #include "driver/program.h"
 
 /* The simulation accepts only what the GPU's back end would. */
-static bool check_kernels(const HdModule *module, LLVMModuleRef copy, HdExports exports)
+static bool check_kernels(HdProgram *program, const HdModule *module, LLVMModuleRef copy)
 {
     HdDiagnostics *diagnostics = &module->context->diagnostics;
     const HdMachine *machine = &module->machine;
@@ -15,16 +15,7 @@ static bool check_kernels(const HdModule *module, LLVMModuleRef copy, HdExports 
                  machine->target->name);
         return false;
     }
-    HD_EACH (i, exports) {
-        LLVMValueRef kernel = LLVMGetNamedFunction(copy, exports.items[i].name);
-        if (!kernel || LLVMGetFunctionCallConv(kernel) != LLVMPTXKernelCallConv) {
-            hd_error(diagnostics, (HdLoc){0},
-                     "'%s' is not a GPU kernel: the pipeline must run gang-to-warp",
-                     exports.items[i].name);
-            return false;
-        }
-    }
-    if (!hd_check_layout(diagnostics, copy))
+    if (!hd_describe_kernels(program, module) || !hd_check_layout(diagnostics, copy))
         return false;
     hd_machine_claim(machine, copy);
     hd_prepare_functions(machine->target, diagnostics, copy);
@@ -40,8 +31,6 @@ void hd_load_simulated_program(HdProgram *program, HdModule *module,
     if (!hd_module_verify(module) ||
         !(program->simulation = hd_simulation_create(diagnostics, options)))
         return;
-    HD_EACH (i, module->units)
-        hd_describe_exports(&program->arena, module->units.items[i], &program->exports);
 
     /* Most of the time goes to the services, so better code would gain little. */
     const HdTargetOptions host = {.name = "host", .cpu = "host", .width = HD_WARP_WIDTH};
@@ -50,7 +39,7 @@ void hd_load_simulated_program(HdProgram *program, HdModule *module,
         hd_machine_create(hd_target_resolve(&context->arena, diagnostics, &host), diagnostics);
     lowered.machine.ir_files = module->machine.ir_files;
     lowered.llvm = LLVMCloneModule(module->llvm);
-    if (check_kernels(module, lowered.llvm, program->exports) &&
+    if (check_kernels(program, module, lowered.llvm) &&
         hd_simulation_lower(program->simulation, diagnostics, lowered.llvm, program->exports.items,
                             program->exports.count) &&
         hd_llvm_verify(diagnostics, lowered.llvm, "the simulation")) {

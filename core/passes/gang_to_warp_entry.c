@@ -299,6 +299,8 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
                                        LLVMFunctionType(LLVMVoidTypeInContext(run->context), types,
                                                         (unsigned)parameters.count + 1, false));
     LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
+    if (!hd_ir_string_attribute(run->arena, kernel, grid_key))
+        hd_ir_set_string_attribute(kernel, grid_key, "one"); /* it marks an export's kernel */
     hd_ir_set_string_attribute(kernel, "nvvm.maxntid",
                                hd_format(run->arena, "%" PRId64, run->options[HD_WARP_BLOCK_SIZE]));
     HD_EACH (i, parameters) {

@@ -250,5 +250,16 @@ const char *hd_target_missing_feature(const HdTarget *target)
 
 bool hd_target_runs_here(const HdTarget *target)
 {
+    HdGpuDevice device;
+    if (target->architecture == HD_ARCH_NVPTX)
+        return hd_gpu_describe(0, &device, NULL) && device.sm >= target->sm;
     return target->architecture == HD_ARCH_X86 && !hd_target_missing_feature(target);
+}
+
+const char *hd_target_best_gpu(unsigned sm)
+{
+    size_t best = 0;
+    while (hd_gpu_at(best + 1) && hd_gpu_number(hd_gpu_at(best + 1)->name) <= sm)
+        best++;
+    return hd_gpu_at(best)->name;
 }

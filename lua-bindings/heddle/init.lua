@@ -14,6 +14,9 @@ local heddle = {
   buffer = native.buffer,
   frombytes = native.frombytes,
   null = native.null,
+  gpus = native.gpus,
+  gpu = native.gpu,
+  adopt_gpu = native.adopt_gpu,
   edit = pipelines.edit,
 }
 

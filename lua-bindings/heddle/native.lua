@@ -13,6 +13,35 @@
 ---@field totable fun(self: heddle.Buffer): (number|boolean)[]
 ---@field tobytes fun(self: heddle.Buffer): string
 
+---@class heddle.Device
+---@field name string
+---@field sm integer 90 for sm_90
+---@field cpu string the `cpu` option that suits it
+---@field multiprocessors integer
+---@field memory integer in bytes
+---@field index? integer
+
+---@alias heddle.Foreign lightuserdata|integer
+
+---@class heddle.Gpu: heddle.Device
+---@field buffer fun(self, type: heddle.ElementType|heddle.Buffer, values: any): heddle.DeviceBuffer
+---@field view fun(self, type: string, at: heddle.Foreign, length: integer): heddle.DeviceBuffer
+---@field stream fun(self, handle: heddle.Foreign?): heddle.Stream
+---@field close fun(self)
+
+---@class heddle.DeviceBuffer
+---@operator len: integer
+---@field type heddle.ElementType
+---@field address lightuserdata
+---@field read fun(self, into: heddle.Buffer?): heddle.Buffer
+---@field write fun(self, from: heddle.Buffer)
+---@field close fun(self)
+
+---@class heddle.Stream
+---@field launch fun(self, export: function, ...): any
+---@field wait fun(self)
+---@field close fun(self)
+
 ---@class heddle.native.Context
 ---@field diagnostics fun(self): heddle.Diagnostic[]
 ---@field clear_diagnostics fun(self)
@@ -62,7 +91,7 @@
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
 ---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table<string, function>
----@field load fun(self): heddle.native.Program?, table<string, function>
+---@field load fun(self, gpu: heddle.Gpu?): heddle.native.Program?, table<string, function>
 
 ---@class heddle.native.Program
 ---@field close fun(self)
@@ -73,6 +102,10 @@
 ---@field null lightuserdata
 ---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer
 ---@field frombytes fun(type: heddle.ElementType, bytes: string): heddle.Buffer
+---@field gpus fun(): heddle.Device[], reason: string?
+---@field gpu fun(index: integer?): heddle.Gpu?, reason: string?
+---@field adopt_gpu fun(context: heddle.Foreign?): heddle.Gpu?, reason: string?
+---@field is_gpu fun(value: any): boolean
 ---@field context fun(options: heddle.Request): heddle.native.Context
 ---@field open_ir fun(): opcodes: table<string, true>, run_methods: table, handle_methods: table
 ---@field passes fun(): table<string, table<string, { least: integer, most: integer }>>

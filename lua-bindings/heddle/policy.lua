@@ -165,10 +165,19 @@ local function extend(base, layer)
   return policy
 end
 
+--- The `cpu` for the GPU that a request will run on, if that is known.
+---@param request heddle.Request
+---@return string?
+local function cpu_of_device(request)
+  local device = request.gpu or (request.is_for_this_machine and native.gpus()[1])
+  return device and device.cpu or nil
+end
+
 ---@param reference string|heddle.Policy
 ---@param depth integer
+---@param request? heddle.Request whose GPU replaces the one that the stock policy names
 ---@return heddle.Policy
-local function flatten(reference, depth)
+local function flatten(reference, depth, request)
   if depth > MAX_CHAIN then
     check.fail("a policy extends itself, or a chain of more than %d others", MAX_CHAIN)
   end
@@ -176,7 +185,12 @@ local function flatten(reference, depth)
   local layer = check_policy(value, file and file .. ": policy" or "policy")
   layer.pipeline = scripts.beside(layer.pipeline, file)
   layer.libdevice = scripts.beside(layer.libdevice, file)
-  local base = layer.extends and flatten(scripts.beside(layer.extends, file), depth + 1)
+  if layer.simulation then
+    request = nil
+  elseif request and reference == "nvptx" then
+    layer.cpu = cpu_of_device(request) or layer.cpu
+  end
+  local base = layer.extends and flatten(scripts.beside(layer.extends, file), depth + 1, request)
   return extend(base or {}, layer)
 end
 
@@ -184,18 +198,19 @@ end
 ---@param request heddle.Request
 ---@return boolean
 function policies.names_machine(request)
-  return (request.target or request.cpu or flatten(request.policy or {}, 0).cpu) ~= nil
+  return (request.target or request.cpu or request.gpu or flatten(request.policy or {}, 0).cpu)
+    ~= nil
 end
 
 --- Returns the policy that a request asks for, flat and complete, in a table of its own.
 ---@param request heddle.Request
 ---@return heddle.Policy
 function policies.resolve(request)
-  local policy = flatten(request.policy or {}, 0)
+  local policy = flatten(request.policy or {}, 0, request)
   if policy.cpu and request.target then
     check.fail("the policy names its own CPU, so it cannot be combined with a target")
   elseif not policy.cpu then
-    policy = extend(flatten(request.target or {}, 0), policy)
+    policy = extend(flatten(request.target or (request.gpu and "nvptx") or {}, 0, request), policy)
   end
   if not policy.cpu then
     policy = extend(flatten(request.cpu and policies.best_for(request.cpu) or "host", 0), policy)
@@ -209,7 +224,9 @@ function policies.resolve(request)
   })
   local sm = policy.cpu:match("^sm_(%d%d?%d?)$")
   policy.reflect = ReflectMap.overlay({ __CUDA_ARCH = sm and tonumber(sm) * 10 }, policy.reflect)
-  if not policy.width then
+  if request.gpu and (policy.simulation or not sm) then
+    check.fail("options.gpu cannot go with target '%s' and CPU '%s'", policy.name, policy.cpu)
+  elseif not policy.width then
     check.fail("a policy that names a CPU must give a width, or extend a policy that does")
   end
   return policy

@@ -1,6 +1,7 @@
 -- Checks the options that a script gives to a compile.
 local Observer = require "heddle.pipeline_observer"
 local check = require "heddle.check"
+local native = require "heddle.native"
 local policies = require "heddle.policy"
 local tables = require "heddle.tables"
 
@@ -57,6 +58,12 @@ function requests.check_input(value, what)
   return check_origin(check_link(type(value) == "string" and { file = value } or value, what), what)
 end
 
+---@type heddle.Checker
+local function check_gpu(value, what)
+  check.expect(native.is_gpu(value), value, what, "a GPU from heddle.gpu or heddle.adopt_gpu")
+  return value
+end
+
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
 requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
@@ -70,6 +77,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   target = policies.fields.extends,
   policy = policies.fields.extends,
   cpu = policies.fields.cpu,
+  gpu = check_gpu,
   width = policies.fields.width,
   codegen_level = policies.fields.codegen_level,
   pipeline = policies.fields.pipeline,

@@ -1,5 +1,6 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
+local native = require "heddle.native"
 local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
 local tables = require "heddle.tables"
@@ -24,6 +25,8 @@ local tables = require "heddle.tables"
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
+---@field gpu? heddle.Gpu
+---@field is_for_this_machine? boolean it will be loaded, and nothing is written
 ---@field width? integer
 ---@field codegen_level? integer
 ---@field pipeline? heddle.Steps
@@ -205,6 +208,7 @@ function Unit.translate(context, request, kinds)
   return text and { preprocessed = text }
 end
 
+--- Programs that name no GPU share one context. If it cannot be had, the core says why.
 ---@param module heddle.native.Module
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
@@ -212,7 +216,8 @@ function Unit:load_module(module)
   if self.policy.simulation then
     return module:simulate(self.policy.simulation)
   end
-  return module:load()
+  local shared <close> = not self.request.gpu and self.target:has("nvptx") and native.gpu() or nil
+  return module:load(self.request.gpu or shared)
 end
 
 ---@param context heddle.native.Context
@@ -220,7 +225,8 @@ end
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
 function Unit.load(context, request)
-  local unit, module = Unit.open(context, request, true)
+  local unit, module =
+    Unit.open(context, tables.merge(request, { is_for_this_machine = true }), true)
   if unit and module and pipelines.run(unit, module) then
     return unit:load_module(module)
   end

@@ -1,7 +1,7 @@
 # The thread pool as a library that can be unloaded, and a host for it. Further arguments are flags.
 function(heddle_add_tasks_host name)
   add_executable(${name} tasks_host.c)
-  add_library(${name}-pool MODULE ${runtime_sources})
+  add_library(${name}-pool MODULE "${PROJECT_SOURCE_DIR}/core/runtime/tasks.c")
   set_target_properties(${name}-pool PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # lint it once
   foreach(target ${name} ${name}-pool)
     set_target_properties(${target} PROPERTIES

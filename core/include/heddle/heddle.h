@@ -31,6 +31,7 @@
 #include <stdint.h>
 
 #include "heddle/diagnostic.h"
+#include "heddle/gpu.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -108,8 +109,11 @@ bool hd_target_has(const HdTarget *target, const char *feature);
 const char *hd_target_cpu(const HdTarget *target);
 /* The x86 features that Heddle knows, from index 0. NULL past the last. */
 const char *hd_feature_name(size_t index);
-/* Whether this machine has every feature that code for the target may use. */
+/* Whether this machine has every feature that code for the target may use. For NVPTX, the GPU that
+ * counts is device 0. */
 bool hd_target_runs_here(const HdTarget *target);
+/* The `cpu` that suits an HdGpuDevice's `sm`: the newest that it can run, or else the oldest. */
+const char *hd_target_best_gpu(unsigned sm);
 
 /* ---- Modules --------------------------------------------------------------------------------- */
 
@@ -240,7 +244,9 @@ typedef enum HdOutput {
     HD_OUTPUT_ASSEMBLY, /* the same code as text; for NVPTX it is PTX, and there is no object */
     HD_OUTPUT_IR,       /* LLVM's text form of the module as it stands */
     HD_OUTPUT_BITCODE,  /* its binary form */
-    HD_OUTPUT_HEADER    /* the exports and their types, for C and C++; needs no pass to have run */
+    /* The exports and their types, for C and C++; for NVPTX, a function that launches each. It
+     * needs no pass to have run. */
+    HD_OUTPUT_HEADER
 } HdOutput;
 
 /* Leaves the module as it was. The same input and steps give the same bytes. */
@@ -300,7 +306,8 @@ typedef struct HdExport {
     const HdDataType *result;
     const HdParameter *parameters;
     size_t parameter_count;
-    /* The function itself: cast this to the type that the header declares. */
+    /* The function itself: cast this to the type that the header declares. On a GPU, this and
+     * `call` are NULL; see hd_export_launch. */
     void (*address)(void);
     /* Calls it with one value for each parameter, unchecked, and stores any result. This is how a
      * binding calls any export alike. NULL if an HdValue cannot hold an argument or the result. */
@@ -311,11 +318,23 @@ typedef struct HdExport {
  * cannot run the target, or if the code needs a symbol that the process lacks. Tasks run on
  * Heddle's thread pool. The program outlives the context. */
 HdProgram *hd_program_load(HdModule *module);
+/* The same, but code for NVPTX goes into `gpu`, which the program retains. With NULL, as above, it
+ * opens device 0 for itself. Code for the CPU has no use for `gpu`. */
+HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu);
 /* Frees the code and its exports; no call may be running. Accepts NULL. */
 void hd_program_destroy(HdProgram *program);
 /* In the order of their first declarations. The functions that linked or read IR makes visible are
  * among them; their integers are signed unless marked zeroext, and their pointers are to void. */
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
+/* Whether an HdValue can hold each of its arguments, and its result. */
+bool hd_export_takes_values(const HdExport *exported);
+
+/* What an HdGpuLaunch names to launch the program's exports. NULL if it runs on the CPU. */
+HdGpuModule *hd_program_gpu_module(const HdProgram *program);
+/* An export's `call` for a GPU: hd_gpu_launch with a value for each parameter. Pointers are the
+ * device's. */
+bool hd_export_launch(const HdExport *exported, const HdGpuLaunch *launch, const HdValue *arguments,
+                      HdValue *result);
 
 /* ---- The simulation of a GPU ----------------------------------------------------------------- */
 
