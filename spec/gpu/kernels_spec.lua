@@ -5,15 +5,17 @@ local dir = require "pl.dir"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 local native = require "bench_native"
+local utils = require "pl.utils"
 
 local BUFFER_TYPES = { f32 = "float", i32 = "int", u8 = "uint8" }
 
 --- Calls a program's kernel on fresh buffers, and returns the values of all its outputs.
 local function results(program, workload)
   local arguments, values = {}, {}
+  local parameters = utils.split(utils.readfile(workload.path):match("\nexport [^(]*(%b())"), ",")
   for i, argument in ipairs(describe_kernel(workload.path).arguments) do
-    arguments[i] = argument.value
-      or heddle.frombytes(BUFFER_TYPES[argument.element], native.bytes(workload.arguments[i]))
+    local type = parameters[i]:match("uint32") or BUFFER_TYPES[argument.element]
+    arguments[i] = argument.value or heddle.frombytes(type, native.bytes(workload.arguments[i]))
   end
   program.exports[workload.name](table.unpack(arguments))
   for i, argument in ipairs(arguments) do
@@ -37,13 +39,11 @@ for _, path in ipairs(paths) do
     end)
 
     kernel.each_gpu_gang(function(gang)
-      if gang.pipeline == "nvptx" then
         it("matches x86", function()
           local program <close> = gang:compile(nil, { file = path })
           local share = Workload.share_differing(expected, results(program, workload))
           assert.is_true(share <= workload.outliers, ("%.3g%% differ"):format(100 * share))
         end)
-      end
     end)
   end)
 end

@@ -1,6 +1,7 @@
 -- The simulation of a grid, judged on kernels written as IR, many of them wrong.
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
+local ptxas = require "spec.support.ptxas"
 
 local TEMPLATE = [[
 target triple = "nvptx64-nvidia-cuda"
@@ -262,6 +263,29 @@ describe("the simulation", function()
     end
     program.exports.f(out)
     assert.same({ 3, 3 }, { out[1], out[32] })
+  end)
+
+  it("runs libdevice, with its inline PTX", function()
+    if not ptxas.is_installed then
+      return pending "needs the CUDA toolkit"
+    end
+    local calls = { sin = math.sin, cos = math.cos, tan = math.tan, log = math.log, atan = math.atan }
+    calls.sqrt = math.sqrt
+    for name, exact in pairs(calls) do
+      for type, suffix in pairs { float = "f", double = "" } do
+        local ir = ([[
+          declare T @__nv_F(T)
+          define ptx_kernel void @f(ptr %in, ptr %out) {
+            %x = load T, ptr %in  %y = call T @__nv_F(T %x)  store T %y, ptr %out  ret void
+          }]]):gsub("%u", { T = type, F = name .. suffix })
+        local program <close> = kernel.compile(nil, { ir = ir, target = "nvptx-sim" })
+        for _, value in ipairs { 0.3, 2, 1234.5, 1e10, 1e30 } do
+          local x, y = kernel.buffer(type, { value }), kernel.buffer(type, 1)
+          program.exports.f(x, y)
+          assert.near(1, y[1] / exact(x[1]), type == "float" and 5e-7 or 1e-15, name .. suffix)
+        end
+      end
+    end
   end)
 
   it("refuses what it cannot run", function()

@@ -227,7 +227,7 @@ describe("the maths library", function()
   kernel.each_gang(function(gang)
     for _, type in ipairs { "float", "double" } do
       -- The pipeline does not change the arithmetic, so one target is enough for the debug one.
-      if gang.pipeline == "release" or gang.width == 8 then
+      if gang.pipeline ~= "debug" or gang.width == 8 then
         for _, case in ipairs(functions) do
           it(("holds the bound of %s %s"):format(type, case[1]), function()
             check_bound(gang, type, case)

@@ -200,7 +200,7 @@ local function describe_each(gangs, body)
     busted.describe(gang.name, function()
       if heddle.supports(gang.target) then
         body(gang)
-      else
+      elseif gang.pipeline ~= "debug" then
         busted.pending("needs a GPU")
       end
     end)
