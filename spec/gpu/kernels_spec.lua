@@ -39,11 +39,11 @@ for _, path in ipairs(paths) do
     end)
 
     kernel.each_gpu_gang(function(gang)
-        it("matches x86", function()
-          local program <close> = gang:compile(nil, { file = path })
-          local share = Workload.share_differing(expected, results(program, workload))
-          assert.is_true(share <= workload.outliers, ("%.3g%% differ"):format(100 * share))
-        end)
+      it("matches x86", function()
+        local program <close> = gang:compile(nil, { file = path })
+        local share = Workload.share_differing(expected, results(program, workload))
+        assert.is_true(share <= workload.outliers, ("%.3g%% differ"):format(100 * share))
+      end)
     end)
   end)
 end

@@ -269,7 +269,8 @@ describe("the simulation", function()
     if not ptxas.is_installed then
       return pending "needs the CUDA toolkit"
     end
-    local calls = { sin = math.sin, cos = math.cos, tan = math.tan, log = math.log, atan = math.atan }
+    local calls =
+      { sin = math.sin, cos = math.cos, tan = math.tan, log = math.log, atan = math.atan }
     calls.sqrt = math.sqrt
     for name, exact in pairs(calls) do
       for type, suffix in pairs { float = "f", double = "" } do
