@@ -28,8 +28,8 @@ void hd_load_simulated_program(HdProgram *program, HdModule *module,
 {
     HdContext *context = module->context;
     HdDiagnostics *diagnostics = &context->diagnostics;
-    if (!hd_module_verify(module) ||
-        !(program->simulation = hd_simulation_create(diagnostics, options)))
+    program->simulation = hd_simulation_create(diagnostics, options);
+    if (!program->simulation || !hd_module_verify(module))
         return;
 
     /* Most of the time goes to the services, so better code would gain little. */

@@ -16,7 +16,7 @@ typedef long double Exact;
 typedef enum Operation {
     ADD, SUB, MUL, DIV, FMA, RCP, SQRT, RSQRT, SIN, COS, EX2, LG2, TANH,
     FABS, FMIN, FMAX, FLOOR, CEIL, TRUNC, ROUND, SATURATE, CONVERT,
-    FIRST_ON_BITS, MULHI = FIRST_ON_BITS, MUL24, SAD, PRMT, BFIND, LOW, HIGH, JOIN,
+    MULHI, MUL24, SAD, PRMT, BFIND, LOW, HIGH, JOIN, /* these work on bits */
 } Operation;
 
 static const struct {
@@ -233,7 +233,7 @@ calculate_rounded(const Arithmetic *arithmetic, const uint64_t *operands, volati
 uint64_t hd_sim_calculate(const HdSimSite *site, const uint64_t *operands)
 {
     const Arithmetic *arithmetic = site->detail;
-    if (arithmetic->operation >= FIRST_ON_BITS)
+    if (arithmetic->operation > CONVERT)
         return calculate_on_bits(arithmetic, operands[0], operands[1], operands[2]);
     uint64_t result;
     if (arithmetic->rounding != FE_TONEAREST)

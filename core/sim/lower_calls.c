@@ -101,9 +101,11 @@ static LLVMValueRef call_service(HdSimLowering *lowering, LLVMValueRef call, HdS
     if (count > HD_SIM_OPERANDS || !(is_void || fits_service(type)) ||
         LLVMGetTypeKind(type) == LLVMPointerTypeKind)
         return NULL;
-    for (unsigned i = 0; i < count; i++)
-        if (!fits_service(LLVMTypeOf(operands[i] = LLVMGetOperand(call, i))))
+    for (unsigned i = 0; i < count; i++) {
+        operands[i] = LLVMGetOperand(call, i);
+        if (!fits_service(LLVMTypeOf(operands[i])))
             return NULL;
+    }
     LLVMValueRef bits = hd_sim_build_service(lowering, service, site, operands, count);
     if (is_void)
         return bits;

@@ -55,7 +55,9 @@ uint64_t hd_sim_vprintf(const HdSimSite *site, const uint64_t *operands)
     uint64_t arguments = operands[1];
     unsigned count = 0;
     for (const char *at = checked(site, operands[0], 1); *at; at++) {
-        if (*at != '%' || *++at == '%') {
+        bool is_conversion = *at == '%';
+        at += is_conversion;
+        if (!is_conversion || *at == '%') {
             hd_text_append(&text, at, 1);
             continue;
         }

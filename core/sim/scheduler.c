@@ -272,7 +272,8 @@ static unsigned shape_grid(HdSimulation *simulation, const HdKernelInfo *info)
     }
     if (info->grid == HD_KERNEL_GRID_COOPERATIVE)
         return launch->block_count;
-    return 1 + hd_sim_random(simulation) % HD_MIN(launch->block_count, MOST_RESIDENT_BLOCKS);
+    unsigned resident = 1 + hd_sim_random(simulation) % MOST_RESIDENT_BLOCKS;
+    return HD_MIN(resident, launch->block_count);
 }
 
 static bool make_workspace(HdSimulation *simulation, const HdKernelInfo *info)
