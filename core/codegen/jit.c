@@ -30,14 +30,34 @@ static void report_first_error(void *user, LLVMErrorRef error)
         LLVMConsumeError(error);
 }
 
+/* The back end calls libgcc for these, and a process that links it statically does not show it. */
+#define CONVERSION(name, From, To)                                                                 \
+    static To name(From value)                                                                     \
+    {                                                                                              \
+        return (To)value;                                                                          \
+    }
+CONVERSION(half_to_float, _Float16, float)
+CONVERSION(half_to_double, _Float16, double)
+CONVERSION(float_to_half, float, _Float16)
+CONVERSION(double_to_half, double, _Float16)
+
 static uintptr_t find_symbol(const char *name)
 {
-    if (!strcmp(name, "ISPCAlloc"))
-        return (uintptr_t)ISPCAlloc;
-    if (!strcmp(name, "ISPCLaunch"))
-        return (uintptr_t)ISPCLaunch;
-    if (!strcmp(name, "ISPCSync"))
-        return (uintptr_t)ISPCSync;
+    const struct {
+        const char *name;
+        uintptr_t address;
+    } supplied[] = {
+        {"ISPCAlloc", (uintptr_t)ISPCAlloc},
+        {"ISPCLaunch", (uintptr_t)ISPCLaunch},
+        {"ISPCSync", (uintptr_t)ISPCSync},
+        {"__extendhfsf2", (uintptr_t)half_to_float},
+        {"__extendhfdf2", (uintptr_t)half_to_double},
+        {"__truncsfhf2", (uintptr_t)float_to_half},
+        {"__truncdfhf2", (uintptr_t)double_to_half},
+    };
+    for (size_t i = 0; i < HD_COUNT(supplied); i++)
+        if (!strcmp(name, supplied[i].name))
+            return supplied[i].address;
     return (uintptr_t)hd_os_find_symbol(name);
 }
 
