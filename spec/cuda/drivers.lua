@@ -1,4 +1,4 @@
--- The drivers that the specs of the GPU runtime run on: the mock, and the real one if there is a GPU.
+-- The drivers that the specs of the GPU runtime run on: the mock, and any real one.
 local assert = require "luassert"
 local busted = require "busted"
 local heddle = require "heddle"

@@ -55,7 +55,8 @@ describe("a GPU program in Lua", function()
     local script = [[
       local gpu = assert(heddle.gpu())
       local k, program = load { gpu = gpu }
-      local x, y, sum = gpu:buffer("float", { 1, 2, 3 }), gpu:buffer(floats(1, 1, 1)), gpu:buffer("float", 3)
+      local x, y = gpu:buffer("float", { 1, 2, 3 }), gpu:buffer(floats(1, 1, 1))
+      local sum = gpu:buffer("float", 3)
       print(#x, x.type) show(sum:read())
       local first, second = gpu:stream(), gpu:stream()
       first:launch(k.scale, x, 3, 2)
@@ -126,15 +127,17 @@ describe("a GPU program in Lua", function()
         select(2, load(options)):close()
       end
       load { source = source, gpu = heddle.gpu(1) }
-      print(heddle.translate { source = source, target = "nvptx", emit = "assembly" }:match("sm_%d+"))
+      local ptx = heddle.translate { source = source, target = "nvptx", emit = "assembly" }
+      print(ptx:match("sm_%d+"))
       print(select(2, heddle.compile { source = source, cpu = "sm_120" })[1].message)
       print(heddle.supports("nvptx"), heddle.supports { extends = "nvptx", cpu = "sm_120" })
-      for _, device in ipairs(heddle.gpus()) do
-        print(device.index, device.name, device.sm, device.cpu, device.multiprocessors, device.memory >> 30)
+      for _, gpu in ipairs(heddle.gpus()) do
+        print(gpu.index, gpu.name, gpu.sm, gpu.cpu, gpu.multiprocessors, gpu.memory >> 30)
       end
     ]]
     drivers.expect(
-      "start GPU 0\nload sm_100\nload sm_100\nload sm_80\nload sm_75\nstart GPU 1\nload sm_90\nsm_75\n"
+      "start GPU 0\nload sm_100\nload sm_100\nload sm_80\nload sm_75\n"
+        .. "start GPU 1\nload sm_90\nsm_75\n"
         .. "Mock GPU 0 cannot run code for sm_120: it is sm_101\ntrue\tfalse\n"
         .. "0\tMock GPU 0\t101\tsm_100\t7\t80\n1\tMock GPU 1\t91\tsm_90\t7\t80\n",
       run(drivers.mock("MOCK_TRACE=1 MOCK_SM=101 MOCK_DEVICES=2"), script)
@@ -213,7 +216,8 @@ describe("a GPU program in Lua", function()
 
   local WITHOUT_GPU = [[
     local devices, reason = heddle.gpus()
-    local program, diagnostics = heddle.compile { file = file, target = "nvptx", hide_warnings = true }
+    local program, diagnostics =
+      heddle.compile { file = file, target = "nvptx", hide_warnings = true }
     assert(#devices == 0 and not program and not heddle.supports("nvptx") and not heddle.gpu())
     assert(#diagnostics == 1)
     assert(diagnostics[1].message == "this machine cannot run target 'nvptx': " .. reason)

@@ -104,10 +104,17 @@ static void *side(const Work *work, HdCudaAddress address)
     return memory;
 }
 
+static void make_ready(HdCudaAddress address)
+{
+    Allocation *allocation = *find(address);
+    REQUIRE(allocation, "%llx was freed before its stream had allocated it", address);
+    allocation->is_ready = true;
+}
+
 static void run(const Work *work)
 {
     if (work->kind == WORK_ALLOCATE)
-        (*find(work->to))->is_ready = true;
+        make_ready(work->to);
     else if (work->kind == WORK_FREE)
         mock_free(work->context, work->to, true);
     else if (has_faulted)

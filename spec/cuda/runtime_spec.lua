@@ -109,8 +109,10 @@ describe("the header for a GPU", function()
       if (x && hd_gpu_copy(gpu, x, values, sizeof values, NULL, &error) &&
           scale_launch(&launch, x, 3, 10) && negate_launch(&launch, 5, &negated) &&
           grow_launch(&launch, box, PLACE(x), &grown) &&
-          hd_gpu_copy(gpu, values, x, sizeof values, NULL, &error) && hd_gpu_wait(gpu, NULL, &error))
-        printf("%g %g %g %d %d %g\n", values[0], values[1], values[2], negated, grown.count, grown.height);
+          hd_gpu_copy(gpu, values, x, sizeof values, NULL, &error) &&
+          hd_gpu_wait(gpu, NULL, &error))
+        printf("%g %g %g %d %d %g\n", values[0], values[1], values[2], negated,
+               grown.count, grown.height);
       else
         puts(error.message);
       hd_gpu_free(gpu, x);
