@@ -51,6 +51,8 @@ static bool check_loadable(const HdModule *module)
 void hd_link_program(HdProgram *program, const HdModule *module)
 {
     HdContext *context = module->context;
+    if (!check_loadable(module))
+        return;
     if (module->machine.ir_files.count)
         hd_describe_functions(&program->arena, module->llvm, module->units.count != 0,
                               &program->exports);
@@ -100,7 +102,7 @@ static void load(void *data)
                  missing);
         return;
     }
-    if (!hd_module_verify(module) || !check_loadable(module))
+    if (!hd_module_verify(module))
         return;
 
     HD_EACH (i, module->units)

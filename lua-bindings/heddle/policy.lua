@@ -222,6 +222,9 @@ function policies.resolve(request)
     codegen_level = request.codegen_level,
     pipeline = request.pipeline,
   })
+  if policy.simulation and request.gpu then
+    check.fail("target '%s' is simulated, so it cannot be combined with a GPU", policy.name)
+  end
   local sm = policy.cpu:match("^sm_(%d%d?%d?)$")
   policy.reflect = ReflectMap.overlay({ __CUDA_ARCH = sm and tonumber(sm) * 10 }, policy.reflect)
   if request.gpu and (policy.simulation or not sm) then
