@@ -40,6 +40,7 @@ local function compile_kernels(p)
     "finish",
     "loop-mssa(licm), infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg"
   )
+  p:run("version-aligned")
 end
 
 ---@param p heddle.PipelineRun

@@ -17,6 +17,7 @@
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
     X(scalarize_phis)                                                                              \
+    X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
     X(widen_masks)
 
