@@ -69,10 +69,21 @@ LLVMValueRef hd_shape_root(const HdShape *shape);
 bool hd_shape_holds_in_32_bits(const HdShape *shape);
 /* A number that the base and the index only add multiples of; 0 if it has neither. */
 int64_t hd_shape_period(const HdShape *shape);
-/* The same for the difference of two addresses with roots and without strides. Between them, back
- * edges lead to no block before the `header`th. */
-int64_t hd_shape_period_between(const HdShapes *shapes, const HdCfg *cfg, const HdShape *earlier,
-                                const HdShape *later, size_t header);
+
+typedef struct HdShapeAt {
+    const HdShape *shape; /* of an address, with a root and without a stride */
+    LLVMValueRef access;
+} HdShapeAt;
+
+/* A number from `least` to `most`, plus any multiple of `period`. */
+typedef struct HdGap {
+    int64_t least, most, period;
+} HdGap;
+
+/* The later address minus the earlier, without their constants and offsets. Between the two
+ * accesses, back edges lead to no block before the `header`th. */
+HdGap hd_shape_gap(const HdShapes *shapes, const HdCfg *cfg, HdShapeAt earlier, HdShapeAt later,
+                   size_t header);
 /* Whether two spans of bytes can overlap, when the second starts `distance` after the first, plus
  * any multiple of `period`. */
 bool hd_spans_meet(int64_t distance, int64_t period, int64_t first_size, int64_t second_size);

@@ -3,7 +3,7 @@
 #include "ir/shape_parts.h"
 
 /* Keeps periods small enough to multiply. */
-enum { MOST_ZEROS = 12, LARGEST_FACTOR = 1 << 30 };
+enum { MOST_ZEROS = 12, LARGEST_COUNTER = 64, LARGEST_FACTOR = 1 << 30 };
 
 int64_t hd_common_divisor(int64_t a, int64_t b)
 {
@@ -84,22 +84,80 @@ static unsigned zeros_of_change(const HdShapes *shapes, const HdCfg *cfg, const 
     return HD_MAX(zeros, atom->zeros);
 }
 
-int64_t hd_shape_period_between(const HdShapes *shapes, const HdCfg *cfg, const HdShape *earlier,
-                                const HdShape *later, size_t header)
+/* The atom's range at an access, which the test of a counted loop round it may narrow. */
+static HdRange range_at(const HdShapes *shapes, const HdCfg *cfg, const HdAtom *atom,
+                        LLVMValueRef access)
 {
-    if (earlier->root != later->root || may_change(cfg, earlier->root, header))
-        return 1;
-    if (earlier->base != later->base || earlier->index || later->index)
-        return despite_wrapping(
-            despite_wrapping(hd_common_divisor(hd_shape_period(earlier), hd_shape_period(later)),
-                             earlier),
-            later);
-    int64_t period = 0;
-    for (size_t i = 0; earlier->base && i < earlier->base->count; i++) {
-        HdTerm term = earlier->base->terms[i];
-        if (may_change(cfg, term.atom, header))
-            period = with_multiples(period, term.factor,
-                                    zeros_of_change(shapes, cfg, term.atom, header));
+    HdRange range = {INT64_MIN, INT64_MAX, 0};
+    if (atom->kind != HD_ATOM_VALUE)
+        return range;
+    HdRange known = hd_range(shapes->ranges, atom->value);
+    if (known.least < 0 && atom->view == HD_UNSIGNED)
+        return range;
+    const HdBlock *block = hd_cfg_block_of(cfg, atom->value);
+    LLVMValueRef branch = block ? LLVMGetBasicBlockTerminator(block->ref) : NULL;
+    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch))
+        return known;
+    LLVMValueRef test = LLVMIsAICmpInst(LLVMGetCondition(branch));
+    const HdBlock *body = hd_cfg_block(cfg, LLVMGetSuccessor(branch, 0));
+    if (test && LLVMGetICmpPredicate(test) == LLVMIntSLT && !hd_ir_lanes(LLVMTypeOf(atom->value)) &&
+        LLVMGetOperand(test, 0) == atom->value && body->predecessors.count == 1 &&
+        hd_block_dominates(body, hd_cfg_block_of(cfg, access))) {
+        int64_t limit = hd_range(shapes->ranges, LLVMGetOperand(test, 1)).most;
+        if (limit > known.least)
+            known.most = HD_MIN(known.most, limit - 1);
     }
-    return despite_wrapping(despite_wrapping(period, earlier), later);
+    return known;
+}
+
+static bool is_small(HdRange range)
+{
+    return range.least <= range.most && range.least >= -LARGEST_COUNTER &&
+           range.most <= LARGEST_COUNTER;
+}
+
+static bool has_term(const HdSum *sum, HdTerm term)
+{
+    for (size_t i = 0; sum && i < sum->count; i++)
+        if (sum->terms[i].atom == term.atom)
+            return sum->terms[i].factor == term.factor;
+    return false;
+}
+
+/* Adds what one address has that the other may not, times `sign`. */
+static void add_own_terms(const HdShapes *shapes, const HdCfg *cfg, HdGap *gap, HdShapeAt own,
+                          HdShapeAt other, size_t header, int64_t sign)
+{
+    const HdSum *base = own.shape->base;
+    if (own.shape->index)
+        gap->period = with_multiples(gap->period, own.shape->scale, 0);
+    for (size_t i = 0; base && i < base->count; i++) {
+        HdTerm term = base->terms[i];
+        bool is_shared = has_term(other.shape->base, term);
+        if (is_shared && !may_change(cfg, term.atom, header))
+            continue;
+        HdRange range = range_at(shapes, cfg, term.atom, own.access);
+        if (!is_small(range) || term.factor / LARGEST_FACTOR ||
+            (is_shared && !is_small(range_at(shapes, cfg, term.atom, other.access)))) {
+            unsigned zeros =
+                is_shared ? zeros_of_change(shapes, cfg, term.atom, header) : term.atom->zeros;
+            gap->period = with_multiples(gap->period, term.factor, zeros);
+            continue;
+        }
+        gap->least += HD_MIN(sign * term.factor * range.least, sign * term.factor * range.most);
+        gap->most += HD_MAX(sign * term.factor * range.least, sign * term.factor * range.most);
+    }
+}
+
+HdGap hd_shape_gap(const HdShapes *shapes, const HdCfg *cfg, HdShapeAt earlier, HdShapeAt later,
+                   size_t header)
+{
+    const HdShape *first = earlier.shape, *second = later.shape;
+    if (first->root != second->root || may_change(cfg, first->root, header))
+        return (HdGap){.period = 1};
+    HdGap gap = {0};
+    add_own_terms(shapes, cfg, &gap, earlier, later, header, -1);
+    add_own_terms(shapes, cfg, &gap, later, earlier, header, 1);
+    gap.period = despite_wrapping(despite_wrapping(gap.period, first), second);
+    return gap;
 }

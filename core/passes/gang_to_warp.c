@@ -1,6 +1,6 @@
 /* Turns a gang of 32 lanes into one scalar thread of a warp. <32 x T> becomes T, every thread works
- * out the uniform values, and branches stay the same for the whole warp. The threads of a warp do
- * not run in lockstep, so they meet wherever one could tell.
+ * out the uniform values, and the warp takes a branch as one wherever its threads work together.
+ * They do not run in lockstep, so they meet wherever one could tell.
  *
  * It needs foreach and launch lowered. Exports become kernels, and if there are any, functions that
  * they do not reach are dropped. Kernels and libdevice functions that the module has already, and
@@ -20,6 +20,7 @@ static const HdPassOption options[] = {
                               "the most shared memory that a block's warps use as their stacks"},
     [HD_WARP_RECURSION_BYTES] = {"recursion_bytes", 32768, 0, 1 << 26,
                                  "the room on a warp's stack for recursive calls"},
+    [HD_WARP_DIVERGE] = {"diverge", 1, 0, 1, "let an idle thread skip code that needs no other"},
 };
 
 typedef HD_LIST(LLVMValueRef) Values;
@@ -354,6 +355,8 @@ static void analyse(HdWarpModule *module)
         function->uses_stack |= module->indirect.uses_stack && is_address_taken(module, function);
         if (function->cfg)
             hd_warp_place_barriers(module, function);
+        if (function->cfg && module->run->options[HD_WARP_DIVERGE])
+            hd_warp_diverge(module, function);
     }
 }
 

@@ -4,6 +4,7 @@
  *     gang_to_warp.c            the call graph, the checks and the order of work
  *     gang_to_warp_objects.c    what pointers point into, and where each local variable goes
  *     gang_to_warp_order.c      where the threads must meet, so that they see each other's stores
+ *     gang_to_warp_diverge.c    what an idle thread may skip
  *     gang_to_warp_body.c       types, values and instructions
  *     gang_to_warp_constants.c  constant vectors as functions of the lane
  *     gang_to_warp_lanes.c      votes, shuffles and reductions
@@ -18,7 +19,8 @@
 #include "ir/shape.h"
 #include "passes/pass.h"
 
-enum { HD_WARP_BLOCK_SIZE, HD_WARP_SHARED_BYTES, HD_WARP_RECURSION_BYTES }; /* the options */
+/* The options. */
+enum { HD_WARP_BLOCK_SIZE, HD_WARP_SHARED_BYTES, HD_WARP_RECURSION_BYTES, HD_WARP_DIVERGE };
 enum { HD_WARP_FRAME_ALIGNMENT = 128 };
 
 typedef enum HdWarpHome {
@@ -34,7 +36,7 @@ typedef struct HdWarpObject {
     HdWarpHome home;
     bool is_local, escapes, is_written;
     uint64_t size, frame_offset; /* of a local */
-    HD_LIST(LLVMValueRef) users; /* what loads or stores a local */
+    HD_LIST(LLVMValueRef) users; /* what loads or stores a local, each after its dominators */
 } HdWarpObject;
 
 /* Where a thread finds its own part of an access to columns. */
@@ -56,6 +58,7 @@ struct HdWarpFunction {
     HD_LIST(HdWarpObject *) locals;
     HdMap columns;  /* an access -> HdWarpColumn */
     HdMap barriers; /* the instructions that the threads must meet before */
+    HdMap own_bits; /* extractelements that stand for the thread's own bit of a mask */
     bool meets;     /* there is a barrier, or a call that may hold one */
 
     HdWarpFunctions callers; /* one for each call */
@@ -120,6 +123,7 @@ bool hd_warp_read_access(HdWarpModule *module, LLVMValueRef instruction, HdAcces
 /* The addresses of its lanes, if it is not packed. */
 HdShape hd_warp_access_shape(HdWarpModule *module, HdWarpFunction *function,
                              const HdAccess *access);
+bool hd_warp_stores_to_one_address(const HdWarpFunction *function, const HdAccess *access);
 /* Gives each local a home, and sets `frame_size`. */
 void hd_warp_find_objects(HdWarpModule *module, HdWarpFunction *function);
 /* NULL if the pointer may point into any object that escapes. */
@@ -133,6 +137,11 @@ bool hd_warp_is_read_only(const HdWarpObject *object);
 void hd_warp_find_effects(HdWarpModule *module, HdWarpFunction *function);
 /* Needs the effects of its callees. */
 void hd_warp_place_barriers(HdWarpModule *module, HdWarpFunction *function);
+
+/* ---- gang_to_warp_diverge.c ---- */
+
+/* Needs the barriers. It edits the gang's branches, and builds `cfg` again. */
+void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function);
 
 /* ---- gang_to_warp_body.c ---- */
 

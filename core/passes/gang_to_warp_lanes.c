@@ -242,7 +242,7 @@ static LLVMValueRef test_ballot(HdWarpThread *thread, LLVMValueRef test)
     LLVMValueRef mask = LLVMGetOperand(LLVMGetOperand(test, 0), 0);
     bool asks_any = LLVMIsNull(LLVMGetOperand(test, 1));
     LLVMValueRef answer = hd_warp_value(thread, mask);
-    if (!hd_warp_is_alike(thread, mask))
+    if (!hd_warp_is_alike(thread, mask) && LLVMGetFirstUse(test))
         answer = vote(thread, asks_any ? "vote.any.sync" : "vote.all.sync", answer);
     return asks_any == (LLVMGetICmpPredicate(test) == LLVMIntNE)
                ? answer
@@ -341,6 +341,8 @@ LLVMValueRef hd_warp_cross_lanes(HdWarpThread *thread, LLVMValueRef instruction)
     case LLVMInsertElement:
         return hd_warp_is_varying(instruction) ? insert_element(thread, instruction) : NULL;
     case LLVMExtractElement:
+        if (hd_map_get(&thread->source->own_bits, instruction))
+            return hd_warp_value(thread, LLVMGetOperand(instruction, 0));
         if (!hd_warp_is_varying(LLVMGetOperand(instruction, 0)))
             return NULL;
         return read_lane(thread, LLVMGetOperand(instruction, 0), LLVMGetOperand(instruction, 1));

@@ -121,10 +121,7 @@ static LLVMValueRef own_condition(HdWarpThread *thread, const HdAccess *access)
 {
     LLVMBuilderRef builder = thread->builder;
     LLVMValueRef is_on = hd_warp_value(thread, access->mask);
-    if (!access->is_store || access->form != HD_ACCESS_SCATTERED)
-        return is_on;
-    HdShape shape = hd_shape(thread->source->shapes, access->address);
-    if (hd_shape_kind(&shape) != HD_SHAPE_UNIFORM)
+    if (!hd_warp_stores_to_one_address(thread->source, access))
         return is_on;
     LLVMValueRef rest = LLVMBuildLShr(builder, hd_warp_ballot(thread, is_on), thread->lane, "");
     return LLVMBuildICmp(builder, LLVMIntEQ, rest, hd_warp_int(thread, 1), "");

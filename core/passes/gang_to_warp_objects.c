@@ -63,6 +63,14 @@ HdShape hd_warp_access_shape(HdWarpModule *module, HdWarpFunction *function, con
     return shape;
 }
 
+bool hd_warp_stores_to_one_address(const HdWarpFunction *function, const HdAccess *access)
+{
+    if (!access->is_store || access->form != HD_ACCESS_SCATTERED)
+        return false;
+    HdShape shape = hd_shape(function->shapes, access->address);
+    return hd_shape_kind(&shape) == HD_SHAPE_UNIFORM;
+}
+
 /* ---- What pointers point into ---- */
 
 static bool is_pointer(LLVMValueRef value)
@@ -419,8 +427,8 @@ void hd_warp_find_objects(HdWarpModule *module, HdWarpFunction *function)
             add_local(&finder, instruction, LLVMGetAllocatedType(instruction),
                       LLVMConstIntGetZExtValue(LLVMGetOperand(instruction, 0)));
     follow_all(&finder);
-    HD_EACH_BLOCK (block, function->gang)
-        HD_EACH_INSTRUCTION (instruction, block)
+    HD_EACH (i, function->cfg->blocks)
+        HD_EACH_INSTRUCTION (instruction, function->cfg->blocks.items[i]->ref)
             note_uses(&finder, instruction);
     lay_out_frame(&finder);
 }

@@ -12,6 +12,7 @@
 enum { MOST_PENDING = 48, MOST_SWEEPS = 12 };
 
 typedef struct Touch {
+    LLVMValueRef instruction;
     const HdWarpObject *object;
     bool is_store;
     bool is_everywhere; /* it may touch objects that do not escape, too */
@@ -61,7 +62,7 @@ static Touch *touch(const HdWarpFunction *function, Touches *touches, LLVMValueR
     const HdWarpObject *object = pointer ? hd_warp_object(function, pointer) : NULL;
     if (object && (object->home != HD_HOME_COMMON || hd_warp_is_read_only(object)))
         return NULL;
-    touches->items[touches->count] = (Touch){.object = object, .is_store = is_store};
+    touches->items[touches->count] = (Touch){touches->instruction, object, .is_store = is_store};
     return &touches->items[touches->count++];
 }
 
@@ -181,8 +182,9 @@ static bool threads_may_meet(const Order *order, Pending earlier, const Touch *b
         return true;
     if (a->lanes == 1 && b->lanes == 1)
         return false;
-    int64_t period = hd_shape_period_between(order->function->shapes, order->function->cfg,
-                                             &a->shape, &b->shape, earlier.header);
+    HdGap gap = hd_shape_gap(order->function->shapes, order->function->cfg,
+                             (HdShapeAt){&a->shape, a->instruction},
+                             (HdShapeAt){&b->shape, b->instruction}, earlier.header);
     int64_t step_a, step_b;
     /* Then only the difference between two lanes matters. */
     bool is_parallel = a->lanes == b->lanes && hd_shape_step(&a->shape, a->lanes, &step_a) &&
@@ -191,7 +193,8 @@ static bool threads_may_meet(const Order *order, Pending earlier, const Touch *b
         for (unsigned k = 0; k < (i && is_parallel ? 1 : b->lanes); k++) {
             uint64_t distance = (uint64_t)b->shape.constant + (uint64_t)offset_of(b, k) -
                                 (uint64_t)a->shape.constant - (uint64_t)offset_of(a, i);
-            if (i != k && hd_spans_meet((int64_t)distance, period, a->size, b->size))
+            if (i != k && hd_spans_meet((int64_t)(distance + (uint64_t)gap.least), gap.period,
+                                        a->size, b->size + gap.most - gap.least))
                 return true;
         }
     }
@@ -278,15 +281,20 @@ static void step(Order *order, State *state, const Touches *touches)
         insert(order, state, (Pending){&touches->items[i], SIZE_MAX});
 }
 
-/* A barrier before a loop is cheaper than one in it. */
+/* A barrier before a loop is cheaper than one in it, and one between two iterations leaves the
+ * body free to diverge. */
 static bool conflicts_with_loop(const Order *order, const State *state, const HdBlock *from,
                                 const HdBlock *to)
 {
-    if (!to->loop || to->loop->header != to || to->index <= from->index)
+    const State *inside =
+        to->loop && to->loop->header == to ? hd_map_get(&order->in_loop, to->loop) : NULL;
+    if (!inside)
         return false;
-    const State *inside = hd_map_get(&order->in_loop, to->loop);
-    for (size_t i = 0; inside && i < inside->count; i++)
-        if (conflicts(order, state, inside->items[i].touch))
+    State arriving = *state;
+    for (size_t i = 0; to->index <= from->index && i < arriving.count; i++)
+        arriving.items[i].header = HD_MIN(arriving.items[i].header, to->index);
+    for (size_t i = 0; i < inside->count; i++)
+        if (conflicts(order, &arriving, inside->items[i].touch))
             return true;
     return false;
 }
