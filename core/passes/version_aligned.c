@@ -134,6 +134,7 @@ static LLVMBasicBlockRef copy_body(HdPassRun *run, LLVMValueRef kernel)
     LLVMGetBasicBlocks(kernel, blocks);
     LLVMBasicBlockRef entry = LLVMInsertBasicBlockInContext(run->context, body, "");
     LLVMPositionBuilderAtEnd(run->builder, entry);
+    LLVMSetCurrentDebugLocation2(run->builder, NULL);
     for (LLVMValueRef at = LLVMGetFirstInstruction(body), next; at; at = next) {
         next = LLVMGetNextInstruction(at);
         if (LLVMIsAAllocaInst(at) && LLVMIsConstant(LLVMGetOperand(at, 0))) {
