@@ -2,6 +2,7 @@
  * types from the declaration that names it. */
 #include "emit/primitives.h"
 
+#include <llvm-c/Target.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -179,10 +180,21 @@ static LLVMValueRef build_shuffle(Call call)
     return LLVMBuildFreeze(call->builder, moved, "");
 }
 
+/* Tells a packed access that the address is aligned for an element of `vector`. */
+static LLVMValueRef align_packed(Call call, LLVMValueRef access, unsigned index, LLVMTypeRef vector)
+{
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(hd_ir_builder_module(call->builder));
+    hd_ir_add_attribute(access, index, "align",
+                        LLVMStoreSizeOfType(layout, LLVMGetElementType(vector)));
+    return access;
+}
+
 static LLVMValueRef build_compress(Call call)
 {
     LLVMValueRef arguments[] = {call->arguments[1], call->arguments[0], call->mask};
-    hd_ir_simple_intrinsic(call->builder, "llvm.masked.compressstore", arguments, 3);
+    align_packed(call,
+                 hd_ir_simple_intrinsic(call->builder, "llvm.masked.compressstore", arguments, 3),
+                 2, LLVMTypeOf(arguments[0]));
     return count_lanes(call, call->mask);
 }
 
@@ -190,7 +202,9 @@ static LLVMValueRef build_expand(Call call)
 {
     LLVMTypeRef type = call->result;
     LLVMValueRef arguments[] = {call->arguments[0], call->mask, LLVMGetUndef(type)};
-    return hd_ir_intrinsic(call->builder, "llvm.masked.expandload", &type, 1, arguments, 3);
+    return align_packed(
+        call, hd_ir_intrinsic(call->builder, "llvm.masked.expandload", &type, 1, arguments, 3), 1,
+        type);
 }
 
 /* Reductions and scans, named "reduce.<operation>" and "scan.<operation>" */

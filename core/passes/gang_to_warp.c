@@ -108,10 +108,11 @@ static HdWarpFunction *reach(Walk *walk, LLVMValueRef gang, LLVMValueRef user)
     if (LLVMGetIntrinsicID(gang) || hd_gang_op(gang) || hd_map_get(&walk->is_thread_code, gang))
         return NULL;
     if (LLVMIsDeclaration(gang)) {
+        const char *name = hd_ir_name(gang), *mangling = strstr(name, "___");
         if (walk->has_exports && !is_provided(gang))
             hd_pass_report(module->run, HD_SEVERITY_ERROR, user,
-                           "'%s' is not defined in this program, so the GPU cannot call it",
-                           hd_ir_name(gang));
+                           "'%.*s' is not defined in this program, so the GPU cannot call it",
+                           (int)(mangling ? (size_t)(mangling - name) : strlen(name)), name);
         LLVMTypeRef type = LLVMGlobalGetValueType(gang);
         if (hd_warp_function_type(module, type, false) == type)
             return NULL;

@@ -123,7 +123,6 @@ bool hd_warp_read_access(HdWarpModule *module, LLVMValueRef instruction, HdAcces
 /* The addresses of its lanes, if it is not packed. */
 HdShape hd_warp_access_shape(HdWarpModule *module, HdWarpFunction *function,
                              const HdAccess *access);
-bool hd_warp_stores_to_one_address(const HdWarpFunction *function, const HdAccess *access);
 /* Gives each local a home, and sets `frame_size`. */
 void hd_warp_find_objects(HdWarpModule *module, HdWarpFunction *function);
 /* NULL if the pointer may point into any object that escapes. */

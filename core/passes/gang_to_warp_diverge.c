@@ -314,7 +314,7 @@ static bool stores_to_scratch(Search *search, Region *region, LLVMValueRef store
 
 static bool is_harmless_access(const Search *search, const Region *region, const HdAccess *access)
 {
-    if (access->form == HD_ACCESS_PACKED || hd_warp_stores_to_one_address(search->function, access))
+    if (access->form == HD_ACCESS_PACKED)
         return false;
     if (!access->is_store)
         return !LLVMIsALoadInst(access->call) || !LLVMGetVolatile(access->call);

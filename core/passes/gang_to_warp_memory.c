@@ -116,17 +116,6 @@ static LLVMValueRef own_address(HdWarpThread *thread, const HdAccess *access)
                       hd_ir_simple_intrinsic(builder, "llvm.ctpop", &below, 1));
 }
 
-/* Of lanes that are known to store to one address, the highest does, as on a CPU. */
-static LLVMValueRef own_condition(HdWarpThread *thread, const HdAccess *access)
-{
-    LLVMBuilderRef builder = thread->builder;
-    LLVMValueRef is_on = hd_warp_value(thread, access->mask);
-    if (!hd_warp_stores_to_one_address(thread->source, access))
-        return is_on;
-    LLVMValueRef rest = LLVMBuildLShr(builder, hd_warp_ballot(thread, is_on), thread->lane, "");
-    return LLVMBuildICmp(builder, LLVMIntEQ, rest, hd_warp_int(thread, 1), "");
-}
-
 static void mark_invariant(LLVMValueRef load)
 {
     static const char kind[] = "invariant.load";
@@ -150,7 +139,7 @@ static LLVMValueRef access_lane(HdWarpThread *thread, const HdAccess *access)
     LLVMValueRef address =
         column ? hd_warp_value(thread, column->address) : own_address(thread, access);
     LLVMValueRef value = hd_warp_value(thread, access->value);
-    LLVMValueRef condition = own_condition(thread, access);
+    LLVMValueRef condition = hd_warp_value(thread, access->mask);
     bool is_guarded = !hd_ir_is_all_ones(condition);
     if (is_guarded)
         hd_warp_enter_guard(thread, condition);

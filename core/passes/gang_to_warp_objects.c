@@ -63,14 +63,6 @@ HdShape hd_warp_access_shape(HdWarpModule *module, HdWarpFunction *function, con
     return shape;
 }
 
-bool hd_warp_stores_to_one_address(const HdWarpFunction *function, const HdAccess *access)
-{
-    if (!access->is_store || access->form != HD_ACCESS_SCATTERED)
-        return false;
-    HdShape shape = hd_shape(function->shapes, access->address);
-    return hd_shape_kind(&shape) == HD_SHAPE_UNIFORM;
-}
-
 /* ---- What pointers point into ---- */
 
 static bool is_pointer(LLVMValueRef value)
