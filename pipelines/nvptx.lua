@@ -31,9 +31,12 @@ local function compile_kernels(p)
     "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
     "loop(indvars, loop-deletion, loop-unroll-full)",
     UNROLL_WHOLE,
-    "sroa, early-cse, instcombine, simplifycfg",
-    UNROLL_WHOLE
+    "sroa, early-cse, instcombine, simplifycfg"
   )
+  -- Local memory is slow, so small arrays are worth much code.
+  p:run("unroll-private")
+  optimize(p, "unroll", UNROLL_WHOLE, "early-cse, instcombine, simplifycfg")
+  p:run("select-private")
   optimize(p, "clean-up", "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg")
   optimize(
     p,

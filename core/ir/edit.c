@@ -191,6 +191,30 @@ void hd_ir_set_likely(LLVMValueRef branch, bool condition)
     attach(branch, "prof", items, HD_COUNT(items));
 }
 
+static LLVMMetadataRef string_node(LLVMContextRef context, const char *text)
+{
+    return LLVMMDStringInContext2(context, text, strlen(text));
+}
+
+void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll)
+{
+    static const char kind[] = "llvm.loop";
+    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(back_edge));
+    LLVMMetadataRef request[] = {
+        string_node(context, unroll == 1  ? "llvm.loop.unroll.disable"
+                             : unroll < 0 ? "llvm.loop.unroll.enable"
+                                          : "llvm.loop.unroll.count"),
+        LLVMValueAsMetadata(hd_ir_int(LLVMInt32TypeInContext(context), unroll)),
+    };
+    /* A loop's node names itself first. */
+    LLVMMetadataRef self = LLVMTemporaryMDNode(context, NULL, 0);
+    LLVMMetadataRef fields[] = {self, LLVMMDNodeInContext2(context, request, unroll > 1 ? 2 : 1)};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, 2);
+    LLVMMetadataReplaceAllUsesWith(self, node);
+    LLVMSetMetadata(back_edge, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
+                    LLVMMetadataAsValue(context, node));
+}
+
 void hd_ir_mark_unpredictable(LLVMValueRef select)
 {
     if (LLVMIsASelectInst(select))

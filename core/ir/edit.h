@@ -46,6 +46,8 @@ LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef the
 
 /* Tells LLVM that the condition of a branch nearly always has this value. */
 void hd_ir_set_likely(LLVMValueRef branch, bool condition);
+/* Asks for this many copies of a loop's body: 1 forbids unrolling, and -1 leaves it to LLVM. */
+void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll);
 /* Keeps LLVM from turning a select into a branch. */
 void hd_ir_mark_unpredictable(LLVMValueRef select);
 

@@ -17,6 +17,8 @@
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
     X(scalarize_phis)                                                                              \
+    X(select_private)                                                                              \
+    X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
     X(widen_masks)

@@ -1,7 +1,6 @@
 #include "spmd/control.h"
 
-#include <llvm-c/DebugInfo.h>
-#include <string.h>
+#include "ir/edit.h"
 
 /* Carries on under a mask that has lost lanes. */
 static void resume_with_fewer(HdSpmd *spmd, LLVMValueRef mask)
@@ -166,30 +165,6 @@ void hd_spmd_loop_test(HdSpmd *spmd, HdSpmdLoop *loop, LLVMValueRef condition)
     hd_spmd_goto_unless(spmd, condition, &loop->region.end, spmd->mask);
 }
 
-static LLVMMetadataRef string_node(LLVMContextRef context, const char *text)
-{
-    return LLVMMDStringInContext2(context, text, strlen(text));
-}
-
-static void request_unrolling(HdSpmdModule *module, LLVMValueRef back_edge, int unroll)
-{
-    static const char kind[] = "llvm.loop";
-    LLVMContextRef context = module->context;
-    LLVMMetadataRef request[] = {
-        string_node(context, unroll == 1  ? "llvm.loop.unroll.disable"
-                             : unroll < 0 ? "llvm.loop.unroll.enable"
-                                          : "llvm.loop.unroll.count"),
-        LLVMValueAsMetadata(hd_ir_int(module->int32, unroll)),
-    };
-    /* A loop's node names itself first. */
-    LLVMMetadataRef self = LLVMTemporaryMDNode(context, NULL, 0);
-    LLVMMetadataRef fields[] = {self, LLVMMDNodeInContext2(context, request, unroll > 1 ? 2 : 1)};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, 2);
-    LLVMMetadataReplaceAllUsesWith(self, node);
-    LLVMSetMetadata(back_edge, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
-                    LLVMMetadataAsValue(context, node));
-}
-
 void hd_spmd_end_loop(HdSpmd *spmd, HdSpmdLoop *loop)
 {
     if (spmd->mask) {
@@ -200,7 +175,7 @@ void hd_spmd_end_loop(HdSpmd *spmd, HdSpmdLoop *loop)
             LLVMAddIncoming(loop->top_mask, &spmd->mask, &latch, 1);
         LLVMValueRef back_edge = LLVMBuildBr(spmd->builder, loop->top);
         if (loop->unroll)
-            request_unrolling(spmd->module, back_edge, loop->unroll);
+            hd_ir_request_unrolling(back_edge, loop->unroll);
         spmd->mask = NULL;
     }
     leave_breakable(spmd, false);
