@@ -141,7 +141,7 @@ generic(RATES; FLOATS; T = double) {
 generic(RATES; FLOATS) {
     V T log(V T x) {
         V T e = __exponent(x), m = __mantissa(x);
-        if (__rarely(__is_irregular(x))) {
+        IF_RARELY(__is_irregular(x)) {
             V int lift = __denormal_shift(x);
             V T normal = x * POWER_OF_TWO(lift);
             m = __mantissa(normal);
@@ -157,7 +157,7 @@ generic(RATES; FLOATS) {
     V T pow(V T x, V T y) {
         V T e = __exponent(x), m = __mantissa(x), power = y, sign = 1;
         uniform T huge = REAL(0x1p64);
-        if (__rarely(__is_irregular(x) | !(abs(y) <= huge))) {
+        IF_RARELY(__is_irregular(x) | !(abs(y) <= huge)) {
             V int lift = __denormal_shift(x);
             V T normal = abs(x) * POWER_OF_TWO(lift);
             m = __mantissa(normal);

@@ -26,7 +26,7 @@ generic(RATES) {
             part += term - 4 * round(term * 0.25d);
             whole += round(part);
             part -= round(part);
-        } while (__rarely(abs(scaled) > 0x1p-80d));
+        } while (abs(scaled) > 0x1p-80d);
         quarters = (V uint32)intbits(whole);
         return (V float)(part * 0x1.921fb54442d18p0d);
     }
@@ -48,7 +48,7 @@ generic(RATES) {
             sum -= round(sum);
             part = sum + error;
             error -= part - sum;
-        } while (__rarely(abs(scaled) + abs(waiting) > 0x1p-149d));
+        } while (abs(scaled) + abs(waiting) > 0x1p-149d);
         quarters = intbits(whole);
         return part * 0x1.921fb54442d18p0d + (error * 0x1.921fb5p0d + part * 0x1.1a6263p-54d);
     }
@@ -87,13 +87,8 @@ generic(RATES; T, FUSED_LIMIT, F1, F2, F3, SHORT_LIMIT, S1, S2, S3, S4 =
 #define SPLIT_INTO_QUARTERS(x)                                                                     \
     V T rounded = x * TWO_OVER_PI + ROUNDER, r = __reduce(x, rounded - ROUNDER);                   \
     V Bits quarters = intbits(rounded);                                                            \
-    V bool is_huge = __is_huge_angle(x);                                                           \
-    if (__rarely(is_huge)) {                                                                       \
-        V Bits huge_quarters;                                                                      \
-        V T huge_r = __reduce_huge(x, huge_quarters);                                              \
-        r = is_huge ? huge_r : r;                                                                  \
-        quarters = is_huge ? huge_quarters : quarters;                                             \
-    }                                                                                              \
+    IF_RARELY(__is_huge_angle(x))                                                                  \
+        r = __reduce_huge(x, quarters);                                                            \
     V T z = r * r, sine = r + r * (z * SIN_SERIES + 0), cosine = 1 + z * COS_SERIES
 
 generic(RATES; FLOATS; T, SIN_SERIES, COS_SERIES = float, SIN_FLOAT(z), COS_FLOAT(z)
@@ -143,14 +138,12 @@ generic(RATES; FLOATS; T = float; name, AHEAD, QUARTERS =
 V T name(V T x) {
     V T rounded = QUARTERS + 2 * ROUNDER, r = __reduce(x, rounded - 2 * ROUNDER - AHEAD);
     V Bits halves = intbits(rounded);
-    V bool is_huge = __is_huge_angle(x);
-    if (__rarely(is_huge)) {
+    IF_RARELY(__is_huge_angle(x)) {
         V Bits quarters;
         V T rest = __reduce_huge(x, quarters);
         quarters += AHEAD;
-        rest = (quarters & 1) == 0 ? rest : HALF_PI - abs(rest);
-        r = is_huge ? rest : r;
-        halves = is_huge ? quarters >> 1 : halves;
+        r = (quarters & 1) == 0 ? rest : HALF_PI - abs(rest);
+        halves = quarters >> 1;
     }
     return __negate_if_odd(__half_turn_sine(r), halves);
 }
