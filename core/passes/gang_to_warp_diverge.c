@@ -15,12 +15,6 @@
 
 enum { MOST_SWEEPS = 6, MOST_NARROWINGS = 4, MOST_VISITS_PER_INSTRUCTION = 64 };
 
-/* A use, after a region, of a value from inside it. */
-typedef struct Outlet {
-    LLVMValueRef user, idle;
-    int operand;
-} Outlet;
-
 typedef struct Region {
     LLVMValueRef mask;
     LLVMValueRef branch;      /* on any(mask); NULL for the rest of an iteration */
@@ -33,7 +27,6 @@ typedef struct Region {
     HdMap idle; /* an instruction -> what it gives in an idle lane: a constant, an older value, or
                  * `unknown` */
     HD_LIST(LLVMValueRef) votes; /* the branches on any(...) inside it */
-    HD_LIST(Outlet) outlets;
     bool is_skippable;
 } Region;
 
@@ -44,11 +37,12 @@ typedef struct Search {
     const HdCfg *cfg;
     HD_LIST(Region *) regions;
     HdMap by_branch, is_tried;
+    HdMap originals;     /* a new phi -> the value that it brings out of a region */
     int64_t visits_left; /* keeps the time linear, however deeply regions nest */
 } Search;
 
 static const char unknown_value;
-#define UNKNOWN ((LLVMValueRef)(void *)&unknown_value)
+#define UNKNOWN ((LLVMValueRef) & unknown_value)
 
 /* ---- The extent of a region ---- */
 
@@ -212,9 +206,11 @@ static LLVMValueRef evaluate(const Search *search, const Region *region, LLVMVal
     if (opcode == LLVMPHI)
         return evaluate_phi(search, region, instruction);
     LLVMValueRef operands[3] = {UNKNOWN, UNKNOWN, UNKNOWN};
-    for (int i = 0; i < HD_MIN(LLVMGetNumOperands(instruction), 3); i++)
-        if (!(operands[i] = idle_operand(search, region, instruction, i)))
+    for (int i = 0; i < HD_MIN(LLVMGetNumOperands(instruction), 3); i++) {
+        operands[i] = idle_operand(search, region, instruction, i);
+        if (!operands[i])
             return NULL;
+    }
     LLVMValueRef a = operands[0], b = operands[1];
     switch (opcode) {
     case LLVMSelect:
@@ -364,28 +360,29 @@ static bool joins_alike(const Search *search, const Region *region)
     return true;
 }
 
-static bool check_uses(Search *search, Region *region, LLVMValueRef value)
+static int operand_number(LLVMUseRef use)
+{
+    int operand = 0;
+    while (LLVMGetOperandUse(LLVMGetUser(use), operand) != use)
+        operand++;
+    return operand;
+}
+
+/* Whether what follows the region can do without it in an idle lane. */
+static bool check_uses(const Search *search, const Region *region, LLVMValueRef value)
 {
     LLVMValueRef idle = hd_map_get(&region->idle, value);
+    if (region->branch ? idle == older(region, value) : idle && idle != UNKNOWN)
+        return true;
     HD_EACH_USE (use, value) {
         LLVMValueRef user = LLVMGetUser(use);
-        if (hd_map_get(&region->has_instruction, user))
-            continue;
-        int operand = 0;
-        while (LLVMGetOperandUse(user, operand) != use)
-            operand++;
-        if (region->branch) {
-            bool is_joined =
-                LLVMIsAPHINode(user) && LLVMGetInstructionParent(user) == region->to->ref &&
-                hd_map_get(&region->has_block,
-                           hd_cfg_block(search->cfg, LLVMGetIncomingBlock(user, operand)));
-            if (!is_joined && idle != older(region, value))
-                return false;
-        } else if (idle && idle != UNKNOWN) {
-            hd_push(search->arena, &region->outlets, (Outlet){user, idle, operand});
-        } else {
+        bool is_joined =
+            region->branch && LLVMIsAPHINode(user) &&
+            LLVMGetInstructionParent(user) == region->to->ref &&
+            hd_map_get(&region->has_block,
+                       hd_cfg_block(search->cfg, LLVMGetIncomingBlock(user, operand_number(use))));
+        if (!is_joined && !hd_map_get(&region->has_instruction, user))
             return false;
-        }
     }
     return true;
 }
@@ -522,28 +519,64 @@ static void branch_alone(Search *search, const Region *region)
                      region->busy_side ? LLVMBuildNot(search->module->run->builder, bit, "") : bit);
 }
 
-/* Regions inside it have had their turn, so a value may by now come through their phis. */
+/* The blocks under a new branch. Regions inside it have split them since they were listed. */
+typedef struct Guarded {
+    LLVMBasicBlockRef before, last, join;
+    HD_LIST(LLVMBasicBlockRef) blocks;
+    HdMap has_block;
+} Guarded;
+
+static void add_guarded(HdArena *arena, Guarded *guarded, LLVMBasicBlockRef block)
+{
+    if (block == guarded->join || hd_map_get(&guarded->has_block, block))
+        return;
+    hd_map_put(arena, &guarded->has_block, block, block);
+    hd_push(arena, &guarded->blocks, block);
+}
+
+static void bring_out(Search *search, const Region *region, const Guarded *guarded,
+                      LLVMValueRef value)
+{
+    LLVMBuilderRef builder = search->module->run->builder;
+    LLVMValueRef phi = NULL;
+    for (LLVMUseRef use = LLVMGetFirstUse(value), next; use; use = next) {
+        next = LLVMGetNextUse(use);
+        if (hd_map_get(&guarded->has_block, LLVMGetInstructionParent(LLVMGetUser(use))))
+            continue;
+        if (!phi) {
+            hd_ir_position_before(builder, LLVMGetFirstInstruction(guarded->join));
+            phi = LLVMBuildPhi(builder, LLVMTypeOf(value), "");
+        }
+        LLVMSetOperand(LLVMGetUser(use), operand_number(use), phi);
+    }
+    if (!phi)
+        return;
+    LLVMValueRef original = hd_ir_copy_of(&search->originals, value);
+    hd_ir_add_incoming(phi, value, guarded->last);
+    hd_ir_add_incoming(phi, hd_map_get(&region->idle, original), guarded->before);
+    hd_map_put(search->arena, &search->originals, phi, original);
+    hd_map_put(search->arena, &search->function->objects, phi,
+               hd_map_get(&search->function->objects, value));
+}
+
 static void branch_round(Search *search, const Region *region)
 {
     LLVMBuilderRef builder = search->module->run->builder;
     LLVMValueRef bit = own_bit(search, region->mask, region->first);
-    LLVMValueRef inside = LLVMGetNextInstruction(bit);
-    LLVMBasicBlockRef before = hd_ir_split_before(builder, inside);
-    LLVMBasicBlockRef last = hd_ir_split_before(builder, region->end);
-    LLVMBasicBlockRef join = LLVMGetInstructionParent(region->end);
-    hd_ir_reopen(builder, before);
-    LLVMBuildCondBr(builder, bit, LLVMGetInstructionParent(inside), join);
-    HD_EACH (i, region->outlets) {
-        Outlet outlet = region->outlets.items[i];
-        LLVMValueRef value = LLVMGetOperand(outlet.user, outlet.operand);
-        hd_ir_position_before(builder, LLVMGetFirstInstruction(join));
-        LLVMValueRef phi = LLVMBuildPhi(builder, LLVMTypeOf(value), "");
-        hd_ir_add_incoming(phi, value, last);
-        hd_ir_add_incoming(phi, outlet.idle, before);
-        LLVMSetOperand(outlet.user, outlet.operand, phi);
-        hd_map_put(search->arena, &search->function->objects, phi,
-                   hd_map_get(&search->function->objects, value));
+    Guarded guarded = {.before = hd_ir_split_before(builder, region->first)};
+    guarded.last = hd_ir_split_before(builder, region->end);
+    guarded.join = LLVMGetInstructionParent(region->end);
+    hd_ir_reopen(builder, guarded.before);
+    LLVMBuildCondBr(builder, bit, LLVMGetInstructionParent(region->first), guarded.join);
+    add_guarded(search->arena, &guarded, LLVMGetInstructionParent(region->first));
+    HD_EACH (i, guarded.blocks) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(guarded.blocks.items[i]);
+        for (unsigned s = 0; s < LLVMGetNumSuccessors(branch); s++)
+            add_guarded(search->arena, &guarded, LLVMGetSuccessor(branch, s));
     }
+    HD_EACH (i, guarded.blocks)
+        HD_EACH_INSTRUCTION (value, guarded.blocks.items[i])
+            bring_out(search, region, &guarded, value);
 }
 
 void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function)
@@ -560,6 +593,7 @@ void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function)
     HD_EACH (i, search.cfg->blocks)
         try_masks(&search, search.cfg->blocks.items[i]);
     keep_threads_for_votes(&search);
+    /* Inner and later regions first: their new phis use values that others must bring out. */
     for (size_t i = search.regions.count; i-- > 0;) {
         const Region *region = search.regions.items[i];
         if (region->is_skippable)

@@ -30,44 +30,83 @@ local CASES = {
   { "reads what a neighbour stored", "a[i] = b[i]; b[i + 32] = a[i + 1];" },
   { "overwrites only what has been read", "int x = a[i + 1]; a[i] = x;" },
   { "keeps the order of two lanes' stores", "a[i] = 1; a[i + 1] = 2 + i;" },
-  { "orders bytes with the words that hold them", "a[i] = b[i]; b[i] = ((uniform int8 *uniform)a)[i];" },
+  { "orders bytes with the words that hold them",
+    "a[i] = b[i]; b[i] = ((uniform int8 *uniform)a)[i];" },
   { "orders accesses at unknown indices", "a[(i * n) & 31] = i; b[i] = a[b[i] & 31];" },
-  { "orders accesses at an index that wraps", "uint8 k = 16 * n + i * 8; a[k] = i; b[i] = a[(uint8)(k + 8)];" },
+  { "orders accesses at an index that wraps",
+    "uint8 k = 16 * n + i * 8; a[k] = i; b[i] = a[(uint8)(k + 8)];" },
   { "updates a uniform place once", "for (uniform int k = 0; k < n; k++) a[0] += a[1] + k;" },
   { "shows a uniform store to all lanes", "a[n] = 7; b[i] = a[i]; a[i] = i; b[i] += a[n];" },
   { "orders one iteration with the next", "for (uniform int k = 0; k < n; k++) a[k + i] += k;" },
   { "orders iterations a gang apart", "foreach (k = 0 ... 30 * n) a[k + 33] = a[k] + 1;" },
-  { "orders a counter's steps past a lane's record", "for (uniform int c = 0; c < 4; c++) a[3 * i + c] = c + i;" },
-  { "orders a loop with what follows it", "uniform int c; for (c = 0; c < 3; c++) a[3 * i + c] = i; b[i] = a[3 * i + c];" },
+  { "orders a counter's steps past a lane's record",
+    "for (uniform int c = 0; c < 4; c++) a[3 * i + c] = c + i;" },
+  { "orders a loop with what follows it",
+    "uniform int c; for (c = 0; c < 3; c++) a[3 * i + c] = i; b[i] = a[3 * i + c];" },
   { "orders both sides of a branch", "if (n > 3) a[i] = i; else b[i] = 0; b[i + 32] = a[31 - i];" },
-  { "orders calls with their callers", "a[i] = i; int x = peek(a, 31 - i); poke(a, i, x); b[i] = a[i + 1];" },
-  { "orders through a pointer that may be either", "uniform int *uniform p = n > 3 ? a : b; p[i] = i; b[i + 32] = a[31 - i];" },
-  { "orders packed stores and loads", "int x = 0; if (b[i] & 1) { packed_store_active(a, i); packed_load_active(a + 1, &x); } b[i] = x + a[i];" },
-  { "orders global variables", "total = n; each = i + total; total++; a[i] = ((uniform int *uniform)&each)[31 - i] + total;" },
-  { "gives one address one lane's value", "int at = n + a[i] / 100; if (i < 20) a[at] = 200 + i; b[i] = reduce_equal(a[at]) && a[at] / 20 == 10; a[n] = 0;" },
-  { "copies and fills as one gang", "memcpy(a, b, 50 * n + 1); memset(b, a[2], 41 * n); a[200 + i] = b[31 - i];" },
-  { "moves overlapping bytes both ways", "memmove(a + 1, a, 101 * n); memmove(b, b + 2, 101 * n);" },
+  { "orders calls with their callers",
+    "a[i] = i; int x = peek(a, 31 - i); poke(a, i, x); b[i] = a[i + 1];" },
+  { "orders through a pointer that may be either",
+    "uniform int *uniform p = n > 3 ? a : b; p[i] = i; b[i + 32] = a[31 - i];" },
+  { "orders packed stores and loads",
+    "int x = 0; if (b[i] & 1) { packed_store_active(a, i); packed_load_active(a + 1, &x); \z
+     } b[i] = x + a[i];" },
+  { "orders global variables",
+    "total = n; each = i + total; total++; a[i] = ((uniform int *uniform)&each)[31 - i] + total;" },
+  { "gives one address one lane's value",
+    "int at = n + a[i] / 100; if (i < 20) a[at] = 200 + i; \z
+     b[i] = reduce_equal(a[at]) && a[at] / 20 == 10; a[n] = 0;" },
+  { "copies and fills as one gang",
+    "memcpy(a, b, 50 * n + 1); memset(b, a[2], 41 * n); a[200 + i] = b[31 - i];" },
+  { "moves overlapping bytes both ways",
+    "memmove(a + 1, a, 101 * n); memmove(b, b + 2, 101 * n);" },
 
-  { "keeps a varying array at varying indices", "int v[8]; for (uniform int k = 0; k < 8; k++) v[k] = a[i + k]; v[b[i] & 7] = -1; a[i] = v[i & 7] + v[n];" },
-  { "keeps a struct of several widths", "Pair p[4]; for (uniform int k = 0; k < 4; k++) { p[k].low = a[i + k]; p[k].high = b[i + k]; } a[i] = p[i & 3].low - p[n & 3].high;" },
-  { "keeps a struct of both rates", "Mixed m[2]; for (uniform int k = 0; k < 2; k++) { m[k].small[n - 4] = i; m[k].wide = b[i]; m[k].shared = k; } a[i] = m[i & 1].small[1] + m[n & 1].wide + m[n & 1].shared;" },
-  { "shows varying data in gang layout", "int v[2] = {a[i], b[i]}; a[i] = ((uniform int *uniform)v)[(i * n) & 63];" },
-  { "shows varying data at another width", "int v[2] = {a[i], b[i]}; a[i] = *(varying int64 *uniform)&v[n - 5] >> 32;" },
-  { "keeps a uniform array that lanes read", "uniform int u[8]; for (uniform int k = 0; k < 8; k++) u[k] = a[k]; b[i] = u[b[i] & 7] + primes[i & 7];" },
+  { "keeps a varying array at varying indices",
+    "int v[8]; for (uniform int k = 0; k < 8; k++) v[k] = a[i + k]; v[b[i] & 7] = -1; \z
+     a[i] = v[i & 7] + v[n];" },
+  { "keeps a struct of several widths",
+    "Pair p[4]; for (uniform int k = 0; k < 4; k++) { p[k].low = a[i + k]; \z
+     p[k].high = b[i + k]; } a[i] = p[i & 3].low - p[n & 3].high;" },
+  { "keeps a struct of both rates",
+    "Mixed m[2]; for (uniform int k = 0; k < 2; k++) { m[k].small[n - 4] = i; m[k].wide = b[i]; \z
+     m[k].shared = k; } a[i] = m[i & 1].small[1] + m[n & 1].wide + m[n & 1].shared;" },
+  { "shows varying data in gang layout",
+    "int v[2] = {a[i], b[i]}; a[i] = ((uniform int *uniform)v)[(i * n) & 63];" },
+  { "shows varying data at another width",
+    "int v[2] = {a[i], b[i]}; a[i] = *(varying int64 *uniform)&v[n - 5] >> 32;" },
+  { "keeps a uniform array that lanes read",
+    "uniform int u[8]; for (uniform int k = 0; k < 8; k++) u[k] = a[k]; \z
+     b[i] = u[b[i] & 7] + primes[i & 7];" },
   { "keeps a uniform array that lanes write", "a[i] = neighbour(neighbour(b[i]));" },
   { "keeps a large array", "uniform int u[50000]; u[i * 1500] = b[i]; a[i] = u[(31 - i) * 1500];" },
-  { "passes locals by reference", "uniform int count = n; int x = b[i]; if (x & 1) bump(count, x); bump(count, x); a[i] = x + count;" },
+  { "passes locals by reference",
+    "uniform int count = n; int x = b[i]; if (x & 1) bump(count, x); bump(count, x); \z
+     a[i] = x + count;" },
   { "recurses with a frame of the warp's", "a[i] = descend(n, b[i]);" },
-  { "calls through pointers", "int (*f)(int) = twice; if (b[i] < 200) f = neighbour; int (*uniform g)(int) = n ? twice : neighbour; a[i] = g(f(b[i]));" },
+  { "calls through pointers",
+    "int (*f)(int) = twice; if (b[i] < 200) f = neighbour; \z
+     int (*uniform g)(int) = n ? twice : neighbour; a[i] = g(f(b[i]));" },
 
-  { "lets lanes leave a loop alone", "int x = b[i], k = 0; while (x > 3) { if (x == 50) break; x = x * 2 / 3; k++; } a[i] = 100 * x + k;" },
-  { "counts a varying loop's turns in a uniform", "uniform int turns = 0; for (int x = b[i]; x > 0; x -= 9) turns++; a[i] = turns;" },
-  { "sets a uniform under a varying branch", "uniform int u = 0; if (b[i] > 50) { a[i + 32] = 1; u = a[200]; } a[i] = u;" },
+  { "lets lanes leave a loop alone",
+    "int x = b[i], k = 0; while (x > 3) { if (x == 50) break; x = x * 2 / 3; k++; \z
+     } a[i] = 100 * x + k;" },
+  { "counts a varying loop's turns in a uniform",
+    "uniform int turns = 0; for (int x = b[i]; x > 0; x -= 9) turns++; a[i] = turns;" },
+  { "sets a uniform under a varying branch",
+    "uniform int u = 0; if (b[i] > 50) { a[i + 32] = 1; u = a[200]; } a[i] = u;" },
   { "stores a uniform while the first lane idles", "if (i > 3) { a[i + 32] = 1; b[0] = 9; }" },
-  { "reads idle lanes in a varying loop", "int x = b[i]; for (int k = 0; k < i; k += 8) x += rotate(x, 1); a[i] = x;" },
-  { "wakes idle lanes for unmasked code", "int x = 0; if (b[i] > 50) { a[i + 32] = 1; unmasked { x = b[i]; } } a[i] = x;" },
-  { "keeps an array that outlives a branch", "uniform int u[4] = {0}; for (uniform int k = 0; k < n; k++) if (b[i + k] > 50) { u[k & 3] += k; a[i] += u[(k + 1) & 3]; }" },
-  { "carries a sum past a partial gang", "int sum = 0; foreach (y = 0 ... 3, x = 0 ... 9 * n) sum += b[y + x]; a[i] = sum;" },
+  { "reads idle lanes in a varying loop",
+    "int x = b[i]; for (int k = 0; k < i; k += 8) x += rotate(x, 1); a[i] = x;" },
+  { "wakes idle lanes for unmasked code",
+    "int x = 0; if (b[i] > 50) { a[i + 32] = 1; unmasked { x = b[i]; } } a[i] = x;" },
+  { "keeps an array that outlives a branch",
+    "uniform int u[4] = {0}; for (uniform int k = 0; k < n; \z
+     k++) if (b[i + k] > 50) { u[k & 3] += k; a[i] += u[(k + 1) & 3]; }" },
+  { "hands one varying loop's result to the next",
+    "int x = b[i], k = i & 3; do { x += b[i + k]; } while (--k > 0); for (uniform int c = 0; \z
+     c < n; c++) { if (b[i + c] > 9) { b[i + 64] = c; k = x; } } a[i] = k;" },
+  { "carries a sum past a partial gang",
+    "int sum = 0; foreach (y = 0 ... 3, x = 0 ... 9 * n) sum += b[y + x]; a[i] = sum;" },
 }
 
 local function inputs()
@@ -263,18 +302,38 @@ describe("gang-to-warp on forms that LLVM makes", function()
     { "a table", add(function(k) return k * k end) },
     { "floats", "%f = sitofp V %x to <32 x float>\n%g = fmul <32 x float> %f, " .. vector("float", function(k) return k - 4 .. ".0" end)
       .. "\n%h = fmul <32 x float> %g, " .. vector("float", function(k) return k .. ".5" end) .. "\n%r = fptosi <32 x float> %h to V" },
-    { "a constant mask", "%r = select <32 x i1> " .. vector("i1", function(k) return tostring(k % 5 < 2) end) .. ", V %x, V %y" },
+    { "a constant mask",
+      "%r = select <32 x i1> " .. vector("i1", function(k) return tostring(k % 5 < 2) end)
+      .. ", V %x, V %y" },
     { "an interleaving", shuffle(function(k) return k // 2 + k % 2 * 32 end) },
     { "a blend", shuffle(function(k) return k + k % 2 * 32 end) },
     { "one lane in all", shuffle(function() return 41 end) },
-    { "bits as a mask", "%i = bitcast <32 x i1> %m to i32\n%j = lshr i32 %i, 3\n%k = bitcast i32 %j to <32 x i1>\n%r = select <32 x i1> %k, V %x, V %y" },
-    { "a mask in memory", "store <32 x i1> %m, ptr %b\n%k = load <32 x i1>, ptr %b\n%r = sext <32 x i1> %k to V" },
-    { "halves", "%h = bitcast V %x to <64 x i16>\n%k = shufflevector <64 x i16> %h, <64 x i16> poison, V " .. ints(function(k) return 63 - k end) .. "\n%r = zext <32 x i16> %k to V" },
-    { "a shorter vector", "%h = shufflevector V %x, V %y, <4 x i32> " .. ints(function(k) return 20 * k end, 4) .. "\n%s = call i32 @llvm.vector.reduce.add(<4 x i32> %h)" .. SPLAT },
-    { "a product", "%o = or V %x, splat (i32 1)\n%s = call i32 @llvm.vector.reduce.mul(V %o)" .. SPLAT },
-    { "a sum in order", "%f = sitofp V %x to <32 x float>\n%g = call float @llvm.vector.reduce.fadd(float 0x4190000000000000, <32 x float> %f)\n%s = fptosi float %g to i32" .. SPLAT },
-    { "a struct of vectors", "%p = call {V, <32 x i1>} @llvm.usub.with.overflow(V %x, V %y)\n%d = extractvalue {V, <32 x i1>} %p, 0\n%c = extractvalue {V, <32 x i1>} %p, 1\n%r = select <32 x i1> %c, V %y, V %d" },
-    { "a filled local", "call void @llvm.memset(ptr %v, i8 1, i64 256, i1 0)\n%e = getelementptr V, ptr %v, i32 1\nstore V %x, ptr %e\n%z = and i32 %n, 2\n%q = getelementptr V, ptr %v, i32 %z\n%r = load V, ptr %q" },
+    { "bits as a mask",
+      "%i = bitcast <32 x i1> %m to i32\n%j = lshr i32 %i, 3\n%k = bitcast i32 %j to <32 x i1>\n\z
+       %r = select <32 x i1> %k, V %x, V %y" },
+    { "a mask in memory",
+      "store <32 x i1> %m, ptr %b\n%k = load <32 x i1>, ptr %b\n%r = sext <32 x i1> %k to V" },
+    { "halves",
+      "%h = bitcast V %x to <64 x i16>\n\z
+       %k = shufflevector <64 x i16> %h, <64 x i16> poison, V "
+      .. ints(function(k) return 63 - k end) .. "\n%r = zext <32 x i16> %k to V" },
+    { "a shorter vector",
+      "%h = shufflevector V %x, V %y, <4 x i32> " .. ints(function(k) return 20 * k end, 4)
+      .. "\n%s = call i32 @llvm.vector.reduce.add(<4 x i32> %h)" .. SPLAT },
+    { "a product",
+      "%o = or V %x, splat (i32 1)\n%s = call i32 @llvm.vector.reduce.mul(V %o)" .. SPLAT },
+    { "a sum in order",
+      "%f = sitofp V %x to <32 x float>\n\z
+       %g = call float @llvm.vector.reduce.fadd(float 0x4190000000000000, <32 x float> %f)\n\z
+       %s = fptosi float %g to i32" .. SPLAT },
+    { "a struct of vectors",
+      "%p = call {V, <32 x i1>} @llvm.usub.with.overflow(V %x, V %y)\n\z
+       %d = extractvalue {V, <32 x i1>} %p, 0\n%c = extractvalue {V, <32 x i1>} %p, 1\n\z
+       %r = select <32 x i1> %c, V %y, V %d" },
+    { "a filled local",
+      "call void @llvm.memset(ptr %v, i8 1, i64 256, i1 0)\n\z
+       %e = getelementptr V, ptr %v, i32 1\nstore V %x, ptr %e\n%z = and i32 %n, 2\n\z
+       %q = getelementptr V, ptr %v, i32 %z\n%r = load V, ptr %q" },
   }
 
   local function function_of(number)
