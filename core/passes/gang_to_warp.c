@@ -258,7 +258,15 @@ static void drop_unreached(Walk *walk, LLVMModuleRef llvm)
 static void check_functions(HdWarpModule *module)
 {
     HD_EACH (i, module->functions) {
-        LLVMValueRef function = module->functions.items[i]->gang;
+        HdWarpFunction *entry = module->functions.items[i];
+        LLVMValueRef function = entry->gang;
+        if (!hd_pass_enter(module->run, function))
+            hd_pass_report(module->run, HD_SEVERITY_ERROR, function,
+                           "pass 'gang-to-warp' cannot leave one function out");
+        entry->options = module->run->options;
+        if (entry->options[HD_WARP_BLOCK_SIZE] % HD_WARP_WIDTH)
+            hd_pass_report(module->run, HD_SEVERITY_ERROR, NULL,
+                           "setting 'block_size' of pass 'gang-to-warp' must be a multiple of 32");
         HD_EACH_BLOCK (block, function) {
             HD_EACH_INSTRUCTION (instruction, block) {
                 const char *reason = objection(function, instruction);
@@ -325,11 +333,13 @@ static void measure_stacks(HdWarpModule *module)
                 hd_push(arena, &measured, caller);
         }
     }
-    uint64_t room = (uint64_t)module->run->options[HD_WARP_RECURSION_BYTES];
     module->checks_stack = measured.count < users.count;
-    HD_EACH (i, users)
-        if (users.items[i]->open_calls)
-            users.items[i]->stack_size = all_frames + room - room % HD_WARP_FRAME_ALIGNMENT;
+    HD_EACH (i, users) {
+        HdWarpFunction *user = users.items[i];
+        if (user->open_calls && user->gang)
+            user->stack_size = all_frames + hd_warp_round_up(user->options[HD_WARP_RECURSION_BYTES],
+                                                             HD_WARP_FRAME_ALIGNMENT);
+    }
 }
 
 static void analyse(HdWarpModule *module)
@@ -356,7 +366,7 @@ static void analyse(HdWarpModule *module)
         function->uses_stack |= module->indirect.uses_stack && is_address_taken(module, function);
         if (function->cfg)
             hd_warp_place_barriers(module, function);
-        if (function->cfg && module->run->options[HD_WARP_DIVERGE])
+        if (function->cfg && function->options[HD_WARP_DIVERGE])
             hd_warp_diverge(module, function);
     }
 }
@@ -387,25 +397,17 @@ static void replace_functions(HdWarpModule *module)
     erase_functions(old);
 }
 
-static bool check_target(HdPassRun *run)
-{
-    if (run->input->target->architecture != HD_ARCH_NVPTX)
-        hd_pass_report(run, HD_SEVERITY_ERROR, NULL, "pass 'gang-to-warp' needs an NVPTX target");
-    else if (run->options[HD_WARP_BLOCK_SIZE] % HD_WARP_WIDTH)
-        hd_pass_report(run, HD_SEVERITY_ERROR, NULL,
-                       "setting 'block_size' of pass 'gang-to-warp' must be a multiple of 32");
-    else
-        return true;
-    return false;
-}
-
 static bool gang_to_warp(HdPassRun *run)
 {
     LLVMModuleRef llvm = run->input->module;
     const HdDiagnostics *diagnostics = run->input->diagnostics;
     size_t errors = diagnostics->errors;
-    if (run->input->is_skipped || !check_target(run))
+    if (run->input->is_skipped)
         return false;
+    if (run->input->target->architecture != HD_ARCH_NVPTX) {
+        hd_pass_report(run, HD_SEVERITY_ERROR, NULL, "pass 'gang-to-warp' needs an NVPTX target");
+        return false;
+    }
     HdWarpModule module = {
         .run = run,
         .intrinsics = {.arena = run->arena},

@@ -23,6 +23,11 @@
 enum { HD_WARP_BLOCK_SIZE, HD_WARP_SHARED_BYTES, HD_WARP_RECURSION_BYTES, HD_WARP_DIVERGE };
 enum { HD_WARP_FRAME_ALIGNMENT = 128 };
 
+static inline uint64_t hd_warp_round_up(uint64_t size, uint64_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
 typedef enum HdWarpHome {
     HD_HOME_COMMON,   /* in gang layout, where all the threads reach it */
     HD_HOME_REGISTER, /* only loaded and stored whole: each thread has its own part */
@@ -53,6 +58,7 @@ struct HdWarpFunction {
     LLVMValueRef thread, kernel; /* either may be absent */
     HdCfg *cfg;                  /* NULL for a declaration */
     HdShapes *shapes;
+    const int64_t *options;
 
     HdMap objects; /* a pointer, or a vector of them -> HdWarpObject */
     HD_LIST(HdWarpObject *) locals;

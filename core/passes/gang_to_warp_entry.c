@@ -20,11 +20,6 @@ static const char grid_key[] = "heddle-grid";
 static const char workspace_key[] = "heddle-workspace";
 static const char per_warp_key[] = "heddle-workspace-per-warp";
 
-static uint64_t round_up(uint64_t size, uint64_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
 bool hd_warp_is_export(LLVMValueRef function)
 {
     return !LLVMIsDeclaration(function) &&
@@ -178,7 +173,8 @@ static LLVMValueRef own_variable(HdWarpThread *thread, const HdWarpObject *local
     if (local->home == HD_HOME_REGISTER)
         return LLVMBuildAlloca(thread->prologue, hd_warp_type(module, type), "");
     bool is_column = local->home == HD_HOME_COLUMNS;
-    uint64_t size = is_column ? round_up(local->size, HD_WARP_WIDTH) / HD_WARP_WIDTH : local->size;
+    uint64_t size =
+        is_column ? hd_warp_round_up(local->size, HD_WARP_WIDTH) / HD_WARP_WIDTH : local->size;
     LLVMValueRef own = LLVMBuildAlloca(thread->prologue, LLVMArrayType2(module->byte, size), "");
     LLVMSetAlignment(own, is_column ? 16 : LLVMGetAlignment(local->value));
     return own;
@@ -301,8 +297,9 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
     LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
     if (!hd_ir_string_attribute(run->arena, kernel, grid_key))
         hd_ir_set_string_attribute(kernel, grid_key, "one"); /* it marks an export's kernel */
-    hd_ir_set_string_attribute(kernel, "nvvm.maxntid",
-                               hd_format(run->arena, "%" PRId64, run->options[HD_WARP_BLOCK_SIZE]));
+    hd_ir_set_string_attribute(
+        kernel, "nvvm.maxntid",
+        hd_format(run->arena, "%" PRId64, source->options[HD_WARP_BLOCK_SIZE]));
     HD_EACH (i, parameters) {
         Parameter parameter = parameters.items[i];
         if (!parameter.size) {
@@ -371,7 +368,7 @@ static uint64_t scratch_offset(const HdWarpThread *thread)
     result = result ? result : LLVMGetReturnType(LLVMGlobalGetValueType(gang));
     uint64_t size =
         LLVMTypeIsSized(result) ? LLVMABISizeOfType(thread->module->run->layout, result) : 0;
-    return BARRIER_BYTES + round_up(size, RESULT_UNIT);
+    return BARRIER_BYTES + hd_warp_round_up(size, RESULT_UNIT);
 }
 
 static uint64_t read_size(HdWarpThread *thread, const char *key)
@@ -398,7 +395,7 @@ static LLVMValueRef advance(HdWarpThread *thread, LLVMValueRef pointer, LLVMValu
 static LLVMValueRef stack_in_shared_memory(HdWarpThread *thread, uint64_t size)
 {
     HdWarpModule *module = thread->module;
-    const int64_t *options = module->run->options;
+    const int64_t *options = thread->source->options;
     uint64_t warps = thread->is_alone ? 1 : (uint64_t)options[HD_WARP_BLOCK_SIZE] / HD_WARP_WIDTH;
     if (size * warps > (uint64_t)options[HD_WARP_SHARED_BYTES])
         return NULL;

@@ -376,11 +376,6 @@ static HdWarpHome choose_home(Finder *finder, const HdWarpObject *local)
     return split_into_columns(finder, local) ? HD_HOME_COLUMNS : HD_HOME_COMMON;
 }
 
-static uint64_t round_up(uint64_t size, uint64_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
 static void lay_out_frame(Finder *finder)
 {
     HdWarpFunction *function = finder->function;
@@ -392,10 +387,10 @@ static void lay_out_frame(Finder *finder)
             continue;
         unsigned alignment = LLVMIsAAllocaInst(local->value) ? LLVMGetAlignment(local->value)
                                                              : HD_WARP_FRAME_ALIGNMENT;
-        local->frame_offset = round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));
+        local->frame_offset = hd_warp_round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));
         size = local->frame_offset + HD_MIN(HD_MAX(local->size, 1), LARGEST_FRAME + 1);
     }
-    function->frame_size = round_up(size, HD_WARP_FRAME_ALIGNMENT);
+    function->frame_size = hd_warp_round_up(size, HD_WARP_FRAME_ALIGNMENT);
     if (size > LARGEST_FRAME)
         hd_pass_report(finder->module->run, HD_SEVERITY_ERROR, function->gang,
                        "this function's local variables take more than the %d MiB that a gang can "

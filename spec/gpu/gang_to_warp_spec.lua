@@ -24,7 +24,7 @@ static int descend(uniform int depth, int x) {
 }
 ]]
 
--- Each is the body of an export over `a` and `b`, which start as random numbers below 100; `n` is 5.
+-- Each is an export's body. `a` and `b` start as random numbers below 100, and `n` is 5.
 -- stylua: ignore
 local CASES = {
   { "reads what a neighbour stored", "a[i] = b[i]; b[i + 32] = a[i + 1];" },
@@ -300,8 +300,11 @@ describe("gang-to-warp on forms that LLVM makes", function()
     { "a tile", add(function(k) return k % 8 + k // 8 * 100 end) },
     { "two numbers", add(function(k) return k % 3 == 0 and 4 or -9 end) },
     { "a table", add(function(k) return k * k end) },
-    { "floats", "%f = sitofp V %x to <32 x float>\n%g = fmul <32 x float> %f, " .. vector("float", function(k) return k - 4 .. ".0" end)
-      .. "\n%h = fmul <32 x float> %g, " .. vector("float", function(k) return k .. ".5" end) .. "\n%r = fptosi <32 x float> %h to V" },
+    { "floats",
+      "%f = sitofp V %x to <32 x float>\n%g = fmul <32 x float> %f, "
+      .. vector("float", function(k) return k - 4 .. ".0" end)
+      .. "\n%h = fmul <32 x float> %g, " .. vector("float", function(k) return k .. ".5" end)
+      .. "\n%r = fptosi <32 x float> %h to V" },
     { "a constant mask",
       "%r = select <32 x i1> " .. vector("i1", function(k) return tostring(k % 5 < 2) end)
       .. ", V %x, V %y" },
