@@ -30,6 +30,7 @@ HdKernelInfo hd_kernel_info(LLVMValueRef kernel)
         .block_size = (unsigned)read_number(&arena, kernel, "nvvm.maxntid"),
         .workspace = read_number(&arena, kernel, "heddle-workspace"),
         .workspace_per_warp = read_number(&arena, kernel, "heddle-workspace-per-warp"),
+        .thread_stack = read_number(&arena, kernel, "heddle-thread-stack"),
     };
     hd_arena_release(&arena);
     return info;

@@ -13,6 +13,7 @@ typedef struct HdKernelInfo {
     unsigned block_size;         /* the most threads in a block; 0 if the kernel sets no limit */
     uint64_t workspace;          /* bytes; if both are 0, the pointer may be null */
     uint64_t workspace_per_warp; /* more bytes, for each warp of the grid */
+    uint64_t thread_stack;       /* bytes for each thread; 0 if the driver can work that out */
 } HdKernelInfo;
 
 HdKernelInfo hd_kernel_info(LLVMValueRef kernel);

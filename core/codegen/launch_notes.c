@@ -22,7 +22,7 @@ HdText hd_launch_notes(HdArena *arena, LLVMModuleRef module)
         hd_text_printf(&notes, HD_GPU_NOTE_PREFIX "%s" HD_GPU_NOTE_FIELDS, hd_ir_name(function),
                        (size_t)LLVMCountParams(function) - 1, info.grid,
                        info.block_size ? info.block_size : HD_WARP_WIDTH, info.workspace,
-                       info.workspace_per_warp);
+                       info.workspace_per_warp, info.thread_stack);
     }
     return notes;
 }

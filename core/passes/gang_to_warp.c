@@ -20,6 +20,8 @@ static const HdPassOption options[] = {
                               "the most shared memory that a block's warps use as their stacks"},
     [HD_WARP_RECURSION_BYTES] = {"recursion_bytes", 32768, 0, 1 << 26,
                                  "the room on a warp's stack for recursive calls"},
+    [HD_WARP_THREAD_STACK_BYTES] = {"thread_stack_bytes", 8192, 0, 1 << 18,
+                                    "the room on a thread's stack for recursive calls"},
     [HD_WARP_DIVERGE] = {"diverge", 1, 0, 1, "let an idle thread skip code that needs no other"},
 };
 
@@ -342,6 +344,26 @@ static void measure_stacks(HdWarpModule *module)
     }
 }
 
+/* The driver sizes a thread's stack by itself only where it can see the deepest call. */
+static void find_recursion(HdWarpModule *module)
+{
+    HdWarpFunctions bounded = {0};
+    HD_EACH (i, module->functions)
+        HD_EACH (c, module->functions.items[i]->callers)
+            module->functions.items[i]->callers.items[c]->unbounded_calls++;
+    HD_EACH (c, module->indirect.callers)
+        module->indirect.callers.items[c]->unbounded_calls++;
+    HD_EACH (i, module->functions)
+        if (!module->functions.items[i]->unbounded_calls)
+            hd_push(module->run->arena, &bounded, module->functions.items[i]);
+    HD_EACH (i, bounded) {
+        HdWarpFunctions callers = bounded.items[i]->callers;
+        HD_EACH (c, callers)
+            if (callers.items[c] != &module->indirect && !--callers.items[c]->unbounded_calls)
+                hd_push(module->run->arena, &bounded, callers.items[c]);
+    }
+}
+
 static void analyse(HdWarpModule *module)
 {
     HdArena *arena = module->run->arena;
@@ -360,6 +382,7 @@ static void analyse(HdWarpModule *module)
     module->indirect.reads = module->indirect.writes = true;
     pass_effects_up(module);
     measure_stacks(module);
+    find_recursion(module);
     HD_EACH (i, module->functions) {
         HdWarpFunction *function = module->functions.items[i];
         /* A call through a pointer passes the stack to all that it may reach, or to none. */

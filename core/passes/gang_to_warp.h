@@ -20,7 +20,13 @@
 #include "passes/pass.h"
 
 /* The options. */
-enum { HD_WARP_BLOCK_SIZE, HD_WARP_SHARED_BYTES, HD_WARP_RECURSION_BYTES, HD_WARP_DIVERGE };
+enum {
+    HD_WARP_BLOCK_SIZE,
+    HD_WARP_SHARED_BYTES,
+    HD_WARP_RECURSION_BYTES,
+    HD_WARP_THREAD_STACK_BYTES,
+    HD_WARP_DIVERGE
+};
 enum { HD_WARP_FRAME_ALIGNMENT = 128 };
 
 static inline uint64_t hd_warp_round_up(uint64_t size, uint64_t unit)
@@ -69,6 +75,7 @@ struct HdWarpFunction {
 
     HdWarpFunctions callers; /* one for each call */
     size_t open_calls;       /* those of its own whose stack is not yet measured */
+    size_t unbounded_calls;  /* those that lead to recursion or to a function pointer */
     uint64_t frame_size;     /* on the warp's stack */
     uint64_t stack_size;     /* with that of its callees */
     bool reads, writes;      /* common memory, itself or in a callee */
@@ -85,6 +92,7 @@ typedef struct HdWarpModule {
     HdMap by_gang;
     HdWarpFunction indirect;  /* stands for whatever a function pointer may call */
     bool checks_stack;        /* recursion leaves its depth unknown */
+    uint64_t own_bytes;       /* of the locals that a thread keeps, in all the functions */
     LLVMValueRef output_lock; /* made when a print first needs it */
 } HdWarpModule;
 

@@ -19,6 +19,7 @@ static const char export_key[] = "heddle-export";
 static const char grid_key[] = "heddle-grid";
 static const char workspace_key[] = "heddle-workspace";
 static const char per_warp_key[] = "heddle-workspace-per-warp";
+static const char thread_stack_key[] = "heddle-thread-stack";
 
 bool hd_warp_is_export(LLVMValueRef function)
 {
@@ -440,6 +441,9 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
     if (scratch_offset(&thread) > BARRIER_BYTES)
         write_size(&thread, workspace_key,
                    HD_MAX(read_size(&thread, workspace_key), scratch_offset(&thread)));
+    if (source->unbounded_calls)
+        write_size(&thread, thread_stack_key,
+                   module->own_bytes + (uint64_t)module->run->options[HD_WARP_THREAD_STACK_BYTES]);
     find_place_in_grid(&thread);
     HD_EACH (i, parameters)
         receive(&thread, parameters.items[i], LLVMGetParam(source->kernel, (unsigned)i));

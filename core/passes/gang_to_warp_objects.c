@@ -383,8 +383,11 @@ static void lay_out_frame(Finder *finder)
     HD_EACH (i, function->locals) {
         HdWarpObject *local = function->locals.items[i];
         local->home = choose_home(finder, local);
-        if (local->home != HD_HOME_COMMON)
+        if (local->home != HD_HOME_COMMON) {
+            finder->module->own_bytes +=
+                local->size / (local->home == HD_HOME_COPIES ? 1 : HD_WARP_WIDTH);
             continue;
+        }
         unsigned alignment = LLVMIsAAllocaInst(local->value) ? LLVMGetAlignment(local->value)
                                                              : HD_WARP_FRAME_ALIGNMENT;
         local->frame_offset = hd_warp_round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));

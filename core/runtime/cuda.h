@@ -20,6 +20,7 @@ struct CUmemPoolProps_st;
     X(DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 115)                                                \
     X(JIT_ERROR_LOG_BUFFER, 5)                                                                     \
     X(JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                                          \
+    X(LIMIT_STACK_SIZE, 0)                                                                         \
     X(MEM_ALLOCATION_TYPE_PINNED, 1)                                                               \
     X(MEM_LOCATION_TYPE_DEVICE, 1)                                                                 \
     X(MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                                           \
@@ -52,6 +53,8 @@ typedef struct HdCudaPoolProperties {
     X(cuCtxPopCurrent, "_v2", HdCudaContext *)                                                     \
     X(cuCtxGetCurrent, "", HdCudaContext *)                                                        \
     X(cuCtxGetDevice, "", int *)                                                                   \
+    X(cuCtxGetLimit, "", size_t *, unsigned)                                                       \
+    X(cuCtxSetLimit, "", unsigned, size_t)                                                         \
     X(cuCtxSynchronize, "", void)                                                                  \
     X(cuStreamCreate, "", HdGpuStream *, unsigned)                                                 \
     X(cuStreamDestroy, "_v2", HdGpuStream)                                                         \

@@ -10,7 +10,8 @@
 enum {
     WARP_SIZE = 32,
     LONGEST_FIELDS = 160,
-    SHORT_ARGUMENT_LIST = 64, /* one that needs no allocation */
+    WORKSPACES_PER_DEVICE = 16, /* as many of the largest would fill its memory */
+    SHORT_ARGUMENT_LIST = 64,   /* one that needs no allocation */
 };
 
 typedef struct Kernel {
@@ -19,8 +20,8 @@ typedef struct Kernel {
     size_t parameter_count;
     unsigned grid; /* an HdKernelGrid */
     unsigned block_size;
-    unsigned blocks; /* as many as are resident at once */
-    size_t workspace, workspace_per_warp;
+    unsigned blocks; /* as many as are resident at once, and have room */
+    size_t workspace, workspace_per_warp, thread_stack;
 } Kernel;
 
 struct HdGpuModule {
@@ -49,8 +50,9 @@ static bool read_note(const char *note, Kernel *kernel, HdGpuError *error)
     snprintf(fields, sizeof fields, "%.*s", LONGEST_FIELDS - 1, note + length);
     // NOLINTNEXTLINE(bugprone-unchecked-string-to-number-conversion,cert-err34-c)
     int count = sscanf(fields, HD_GPU_NOTE_FIELDS, &kernel->parameter_count, &kernel->grid,
-                       &kernel->block_size, &kernel->workspace, &kernel->workspace_per_warp);
-    if (count != 5 || kernel->grid > HD_KERNEL_GRID_COOPERATIVE || !kernel->block_size ||
+                       &kernel->block_size, &kernel->workspace, &kernel->workspace_per_warp,
+                       &kernel->thread_stack);
+    if (count != 6 || kernel->grid > HD_KERNEL_GRID_COOPERATIVE || !kernel->block_size ||
         kernel->block_size % WARP_SIZE)
         return hd_gpu_fail(error, "the PTX has a damaged launch note for '%s'", kernel->name);
     return true;
@@ -82,18 +84,40 @@ static bool compile(HdGpuModule *module, const char *ptx, HdGpuError *error)
     return false;
 }
 
+/* The driver's default is 1 KiB, which a few recursive calls use up. The host may have asked for
+ * more, so the limit is never lowered. */
+static HdCudaResult reserve_stack(const HdCuda *cuda, size_t bytes)
+{
+    size_t limit = 0;
+    HdCudaResult result = bytes ? cuda->cuCtxGetLimit(&limit, HD_CU_LIMIT_STACK_SIZE) : 0;
+    return result || limit >= bytes ? result : cuda->cuCtxSetLimit(HD_CU_LIMIT_STACK_SIZE, bytes);
+}
+
+/* Large locals make a full grid's workspace larger than the device's memory. */
+static size_t blocks_with_room(const HdGpuContext *gpu, const Kernel *kernel)
+{
+    if (!kernel->workspace_per_warp)
+        return SIZE_MAX;
+    return gpu->description.memory / WORKSPACES_PER_DEVICE / kernel->workspace_per_warp /
+           (kernel->block_size / WARP_SIZE);
+}
+
 static HdCudaResult find_function(const HdGpuModule *module, Kernel *kernel)
 {
     const HdGpuContext *gpu = module->gpu;
     HdCudaResult result =
         gpu->cuda.cuModuleGetFunction(&kernel->function, module->module, kernel->name);
+    if (!result)
+        result = reserve_stack(&gpu->cuda, kernel->thread_stack);
     if (result || kernel->grid == HD_KERNEL_GRID_ONE)
         return result;
     int each = 0;
     result = gpu->cuda.cuOccupancyMaxActiveBlocksPerMultiprocessor(&each, kernel->function,
                                                                    (int)kernel->block_size, 0);
+    size_t resident = (size_t)each * gpu->description.multiprocessors;
+    size_t room = blocks_with_room(gpu, kernel), blocks = resident < room ? resident : room;
     /* If not even one block fits, the launch says what it is short of. */
-    kernel->blocks = each ? (unsigned)each * gpu->description.multiprocessors : 1;
+    kernel->blocks = blocks ? (unsigned)blocks : 1;
     return result;
 }
 

@@ -5,7 +5,7 @@
 
 /* A note is the prefix, the export's name and the fields. `parameters` leaves out the workspace. */
 #define HD_GPU_NOTE_PREFIX "\n// heddle-launch-1 "
-#define HD_GPU_NOTE_FIELDS " parameters=%zu grid=%u block=%u workspace=%zu per-warp=%zu"
+#define HD_GPU_NOTE_FIELDS " parameters=%zu grid=%u block=%u workspace=%zu per-warp=%zu stack=%zu"
 
 /* A launch's workspace starts with the grid barrier's bytes, which must be zero. A result follows
  * them. */

@@ -22,8 +22,9 @@
     "  ld.param.u64 %a, [at]; ld.param.f32 %f, [value]; st.f32 [%a], %f; ret;\n}\n"
 
 static const char ptx[] =
-    PTX "// heddle-launch-1 poke parameters=2 grid=0 block=128 workspace=0 per-warp=0\n"
-        "// heddle-launch-1 count_warps parameters=0 grid=2 block=128 workspace=128 per-warp=8\n";
+    PTX "// heddle-launch-1 poke parameters=2 grid=0 block=128 workspace=0 per-warp=0 stack=0\n"
+        "// heddle-launch-1 count_warps parameters=0 grid=2 block=128 workspace=128 per-warp=8 "
+        "stack=0\n";
 
 enum { WARPS_IN_BLOCK = 4, THREADS = 4, ROUNDS = 50 };
 
@@ -152,7 +153,8 @@ static bool misuse(HdGpuContext *gpu, HdGpuError *error)
     CHECK(!hd_gpu_load(gpu, PTX "// heddle-launch-1 poke parameters=2 gr", error));
     CHECK(says(error, "damaged launch note for 'poke'") && !error->code);
     CHECK(!hd_gpu_load(
-        gpu, PTX "// heddle-launch-1 lost parameters=0 grid=0 block=32 workspace=0 per-warp=0\n",
+        gpu,
+        PTX "// heddle-launch-1 lost parameters=0 grid=0 block=32 workspace=0 per-warp=0 stack=0\n",
         error));
     CHECK(says(error, "cannot load 'lost'"));
 

@@ -25,6 +25,32 @@ describe("a GPU program in Lua", function()
     return workspace:run(driver .. "heddle run script.lua")
   end
 
+  it("raises the driver's stack limit for recursion and function pointers alone", function()
+    local result = run(
+      drivers.mock("MOCK_TRACE=1"),
+      [[
+      local functions = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
+        .. "noinline int twice(int n) { return 2 * n; } int same(int n) { return n; }"
+      local function load_with(value, bytes)
+        return load {
+          source = functions .. "export void f(uniform int x[]) { x[programIndex] = " .. value .. "; }",
+          target = { extends = "nvptx", passes = { ["gang-to-warp"] = { thread_stack_bytes = bytes } } },
+        }
+      end
+      local gpu <close> = assert(heddle.gpu())
+      load_with("twice(x[0])", 4096)
+      load_with("(x[1] ? twice : same)(x[0])", 2048)
+      load_with("fib(x[0])")
+      load_with("fib(x[0])", 4096)
+    ]]
+    )
+    assert.equal("", result.errors)
+    assert.matches(
+      "load sm_90\nload sm_90\nstack 2048\nload sm_90\nstack 8192\nload sm_90\n$",
+      result.output
+    )
+  end)
+
   drivers.it("needs no change but the target", function(driver)
     local script = [[
       local k = load { target = %q }

@@ -3,6 +3,7 @@
  * only when something waits for it. A kernel is run by its twin in C. The environment sets it up:
  *
  *   MOCK_DEVICES, MOCK_SM, MOCK_MEMORY, MOCK_POOLS   the machine
+ *   MOCK_TOTAL   the memory that it says it has
  *   MOCK_FAIL    the function whose every call fails, or the number of the one call that does
  *   MOCK_TRACE   print each load, copy and launch
  */

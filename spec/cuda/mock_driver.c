@@ -14,10 +14,11 @@
 #if __has_include(<cuda.h>)
 #include <cuda.h>
 #else
-typedef unsigned CUresult, CUdevice_attribute, CUjit_option, CUmemPool_attribute;
+typedef unsigned CUresult, CUdevice_attribute, CUjit_option, CUmemPool_attribute, CUlimit;
 #endif
 
 enum { MOST_DEVICES = 4, DEEPEST_STACK = 8, MULTIPROCESSORS = 7, THREADS_EACH = 1024 };
+enum { DEFAULT_STACK_LIMIT = 1024 };
 
 static const struct {
     unsigned code;
@@ -37,7 +38,8 @@ enum { NO_MEMORY, NO_DEVICE, BAD_PTX, NOT_FOUND, FAULT, TOO_MANY_BLOCKS, INJECTE
 struct Context {
     int device;
     int owners;
-    int objects; /* streams, modules and pools */
+    size_t stack_limit; /* 0 for the default */
+    int objects;        /* streams, modules and pools */
 };
 
 /* A stream, a module or a pool. */
@@ -213,7 +215,7 @@ CUresult cuDeviceTotalMem_v2(size_t *bytes, int device)
 {
     ENTER();
     check_device(device);
-    *bytes = (size_t)80 << 30;
+    *bytes = mock_setting("MOCK_TOTAL", (size_t)80 << 30);
     return 0;
 }
 
@@ -325,6 +327,23 @@ CUresult cuCtxGetDevice(int *device)
 {
     ENTER();
     *device = current()->device;
+    return 0;
+}
+
+CUresult cuCtxGetLimit(size_t *value, CUlimit limit)
+{
+    ENTER();
+    REQUIRE((unsigned)limit == HD_CU_LIMIT_STACK_SIZE, "an unknown limit");
+    *value = current()->stack_limit ? current()->stack_limit : DEFAULT_STACK_LIMIT;
+    return 0;
+}
+
+CUresult cuCtxSetLimit(CUlimit limit, size_t value)
+{
+    ENTER();
+    REQUIRE((unsigned)limit == HD_CU_LIMIT_STACK_SIZE, "an unknown limit");
+    TRACE("stack %zu\n", value);
+    current()->stack_limit = value;
     return 0;
 }
 
@@ -486,11 +505,11 @@ static Entry *read_entry(const char *ptx, const char *text)
     char start[128];
     snprintf(start, sizeof start, HD_GPU_NOTE_PREFIX "%s ", entry->name);
     const char *note = strstr(ptx, start);
-    size_t parameters;
+    size_t parameters, thread_stack;
     unsigned block;
     if (note)
         sscanf(note + strlen(start) - 1, HD_GPU_NOTE_FIELDS, &parameters, &entry->grid, &block,
-               &entry->workspace, &entry->workspace_per_warp);
+               &entry->workspace, &entry->workspace_per_warp, &thread_stack);
     return entry;
 }
 

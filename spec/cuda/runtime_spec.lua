@@ -35,6 +35,11 @@ describe("the GPU runtime", function()
     )
   end)
 
+  it("launches fewer warps if their workspaces would crowd the device", function()
+    local command = drivers.mock("MOCK_TRACE=1 MOCK_TOTAL=2048") .. "gpu-host all"
+    assert.matches("launch count_warps on 16 warps", workspace:run(command).output)
+  end)
+
   for _, pools in ipairs { "MOCK_POOLS=1", "MOCK_POOLS=0" } do
     it("reports a failure of each call in turn and leaks nothing, with " .. pools, function()
       local call = 0
