@@ -38,6 +38,7 @@ local function compile_kernels(p)
   optimize(p, "unroll", UNROLL_WHOLE, "early-cse, instcombine, simplifycfg")
   p:run("select-private")
   optimize(p, "clean-up", "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg")
+  p:run("reuse-selects")
   optimize(
     p,
     "finish",

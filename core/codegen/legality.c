@@ -1,4 +1,5 @@
-/* Checks the functions that a module calls, and in IR from elsewhere its types and conventions. */
+/* Checks the functions that a module calls. For a GPU, and in IR from elsewhere, it also checks
+ * types and conventions. */
 #include "codegen/legality.h"
 
 #include <fnmatch.h>
@@ -10,9 +11,9 @@
 #include "ir/location.h"
 #include "ir/text_place.h"
 
-/* What an intrinsic "llvm.x86.<pattern>" needs. The first match counts; one that matches nothing,
- * or a row with no features, is refused. */
-static const struct {
+    /* What an intrinsic "llvm.x86.<pattern>" needs. The first match counts; one that matches
+     * nothing, or a row with no features, is refused. */
+    static const struct {
     const char *pattern;
     const char *features[4];
 } x86_intrinsics[] = {
@@ -179,7 +180,8 @@ void hd_refuse(HdLegality *check, LLVMValueRef value, const char *excerpt, const
     va_end(arguments);
 
     bool is_instruction = LLVMIsAInstruction(value) != NULL;
-    HdLoc loc = is_instruction ? hd_ir_location(&check->arena, value) : (HdLoc){0};
+    bool has_place = is_instruction || (LLVMIsAFunction(value) && !machine->ir_files.count);
+    HdLoc loc = has_place ? hd_ir_location(&check->arena, value) : (HdLoc){0};
     const char *global = hd_ir_name(is_instruction ? function_of(value) : value);
     if (!loc.line && is_instruction)
         hd_text_printf(&message, " (in function '%s')", global);
@@ -302,7 +304,7 @@ bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned 
     HdLegality check = {machine, module, machine->diagnostics->errors, .ptx = machine->target->ptx};
     HD_EACH_FUNCTION (function, module) {
         check_uses(&check, function);
-        if (machine->ir_files.count && !LLVMIsDeclaration(function))
+        if ((machine->ir_files.count || is_gpu(&check)) && !LLVMIsDeclaration(function))
             check_definition(&check, function);
     }
     if (is_gpu(&check))

@@ -49,6 +49,11 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
                  "kernel source needs a target, and none was given with the IR");
         return false;
     }
+    if (job->target->architecture == HD_ARCH_NVPTX && job->target->width != HD_WARP_WIDTH) {
+        hd_error(&context->diagnostics, (HdLoc){name, 0, 0},
+                 "a gang on a GPU is a warp, so its width must be 32, not %u", job->target->width);
+        return false;
+    }
     HdBytes text = source->text;
     if (!text.data)
         text.data = hd_os_read_file(arena, name, &text.size);

@@ -16,6 +16,8 @@
 
 static const HdPassOption options[] = {
     [HD_WARP_BLOCK_SIZE] = {"block_size", 128, 32, 1024, "the most threads in a block"},
+    [HD_WARP_REGISTERS] = {"registers", HD_WARP_MOST_REGISTERS, 24, HD_WARP_MOST_REGISTERS,
+                           "the most registers that a thread uses"},
     [HD_WARP_SHARED_BYTES] = {"shared_bytes", 16384, 0, 49152,
                               "the most shared memory that a block's warps use as their stacks"},
     [HD_WARP_RECURSION_BYTES] = {"recursion_bytes", 32768, 0, 1 << 26,

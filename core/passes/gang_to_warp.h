@@ -22,12 +22,13 @@
 /* The options. */
 enum {
     HD_WARP_BLOCK_SIZE,
+    HD_WARP_REGISTERS,
     HD_WARP_SHARED_BYTES,
     HD_WARP_RECURSION_BYTES,
     HD_WARP_THREAD_STACK_BYTES,
     HD_WARP_DIVERGE
 };
-enum { HD_WARP_FRAME_ALIGNMENT = 128 };
+enum { HD_WARP_FRAME_ALIGNMENT = 128, HD_WARP_MOST_REGISTERS = 255 };
 
 static inline uint64_t hd_warp_round_up(uint64_t size, uint64_t unit)
 {

@@ -280,6 +280,14 @@ static Parameters read_parameters(HdArena *arena, LLVMValueRef gang)
     return parameters;
 }
 
+/* Each quarter of a multiprocessor has 512 registers for each lane, and hands them out by eights.
+ */
+static int64_t registers_that_fit(int64_t block_size)
+{
+    int64_t warps_per_quarter = (block_size / HD_WARP_WIDTH + 3) / 4;
+    return 512 / warps_per_quarter / 8 * 8;
+}
+
 static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *source,
                                    Parameters parameters)
 {
@@ -301,6 +309,13 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
     hd_ir_set_string_attribute(
         kernel, "nvvm.maxntid",
         hd_format(run->arena, "%" PRId64, source->options[HD_WARP_BLOCK_SIZE]));
+    /* A whole block must still fit, or the launch would fail. */
+    int64_t registers = source->options[HD_WARP_REGISTERS];
+    if (registers < HD_WARP_MOST_REGISTERS)
+        hd_ir_set_string_attribute(
+            kernel, "nvvm.maxnreg",
+            hd_format(run->arena, "%" PRId64,
+                      HD_MIN(registers, registers_that_fit(source->options[HD_WARP_BLOCK_SIZE]))));
     HD_EACH (i, parameters) {
         Parameter parameter = parameters.items[i];
         if (!parameter.size) {

@@ -16,6 +16,7 @@
     X(memory_warnings)                                                                             \
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
+    X(reuse_selects)                                                                               \
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
     X(unroll_private)                                                                              \

@@ -97,7 +97,7 @@ static void note_access(HdPassRun *run, const HdRanges *ranges, HdMap *arrays, L
 }
 
 /* Maps each parameter that points to the caller's memory to its Array. */
-static HdMap find_arrays(HdPassRun *run, LLVMValueRef kernel)
+static HdMap find_arrays(HdPassRun *run, LLVMValueRef kernel, const HdCfg *cfg)
 {
     HdMap arrays = {0};
     for (unsigned i = 0; i < LLVMCountParams(kernel); i++) {
@@ -106,7 +106,6 @@ static HdMap find_arrays(HdPassRun *run, LLVMValueRef kernel)
             !hd_ir_attribute(kernel, i + 1, "byval"))
             hd_map_put(run->arena, &arrays, parameter, hd_new(run->arena, Array));
     }
-    const HdCfg *cfg = hd_cfg_build(run->arena, kernel);
     const HdRanges *ranges = hd_ranges_analyse(run->arena, cfg);
     HD_EACH (i, cfg->blocks)
         HD_EACH_INSTRUCTION (instruction, cfg->blocks.items[i]->ref)
@@ -125,8 +124,22 @@ static bool gains(const Array *array)
     return is_better_aligned && (array->loads > 1 || array->stores > 1);
 }
 
+/* The registers of a kernel are the most that either body needs, so the rare one is kept lean. */
+static void forbid_unrolling(const HdCfg *cfg, const HdMap *copies)
+{
+    HD_EACH (i, cfg->loops) {
+        const HdLoop *loop = cfg->loops.items[i];
+        HD_EACH (p, loop->header->predecessors) {
+            const HdBlock *source = loop->header->predecessors.items[p];
+            if (hd_loop_contains(loop, source))
+                hd_ir_request_unrolling(
+                    hd_ir_copy_of(copies, LLVMGetBasicBlockTerminator(source->ref)), 1);
+        }
+    }
+}
+
 /* Returns the copy's first block, and leaves the builder in a new entry that has the allocas. */
-static LLVMBasicBlockRef copy_body(HdPassRun *run, LLVMValueRef kernel)
+static LLVMBasicBlockRef copy_body(HdPassRun *run, LLVMValueRef kernel, const HdCfg *cfg)
 {
     LLVMBasicBlockRef body = LLVMGetEntryBasicBlock(kernel);
     unsigned count = LLVMCountBasicBlocks(kernel);
@@ -146,6 +159,7 @@ static LLVMBasicBlockRef copy_body(HdPassRun *run, LLVMValueRef kernel)
     LLVMBasicBlockRef end = LLVMAppendBasicBlockInContext(run->context, kernel, "");
     hd_ir_clone_blocks(run->arena, run->builder, &copies, blocks, count, end);
     LLVMDeleteBasicBlock(end);
+    forbid_unrolling(cfg, &copies);
     LLVMPositionBuilderAtEnd(run->builder, entry);
     return hd_ir_copy_of_block(&copies, body);
 }
@@ -159,12 +173,13 @@ static bool version_aligned(HdPassRun *run, LLVMValueRef kernel)
     LLVMTypeRef int32 = LLVMInt32TypeInContext(run->context);
     LLVMBasicBlockRef aligned = LLVMGetEntryBasicBlock(kernel), general = NULL;
     LLVMValueRef bits = NULL;
-    HdMap arrays = find_arrays(run, kernel);
+    const HdCfg *cfg = hd_cfg_build(run->arena, kernel);
+    HdMap arrays = find_arrays(run, kernel, cfg);
     for (LLVMValueRef at = LLVMGetFirstParam(kernel); at; at = LLVMGetNextParam(at)) {
         const Array *array = hd_map_get(&arrays, at);
         if (!gains(array))
             continue;
-        general = general ? general : copy_body(run, kernel);
+        general = general ? general : copy_body(run, kernel, cfg);
         LLVMValueRef address = LLVMBuildPtrToInt(builder, at, int32, "");
         bits = bits ? LLVMBuildOr(builder, bits, address, "") : address;
         HD_EACH (i, array->accesses) {

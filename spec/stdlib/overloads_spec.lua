@@ -1,5 +1,6 @@
 -- A function's body is parsed only when a program uses it, so this uses every one.
 local kernel = require "spec.support.kernel"
+local ptxas = require "spec.support.ptxas"
 
 -- The index that the build generated, beside the module under test.
 local function library_index()
@@ -35,5 +36,16 @@ describe("every overload in the library", function()
       assert.equal("", tostring(diagnostics))
       assert.is_nil(assembly:gsub("mem%a+@PLT", ""):match "%w+@PLT")
     end)
+  end)
+
+  it("gives PTX that needs no other library, and that ptxas accepts", function()
+    local options = { target = "nvptx", hide_performance_warnings = true }
+    local ptx, diagnostics = kernel.translate(table.concat(callers(), "\n"), "assembly", options)
+    assert.equal("", tostring(diagnostics))
+    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 400)
+    assert.is_nil(ptx:match "%.extern %.func[^\n]*")
+    if ptxas.is_installed then
+      ptxas.check(ptx)
+    end
   end)
 end)
