@@ -7,6 +7,7 @@
 
 enum { GENERIC = 0, GLOBAL = 1, SHARED = 3, CONSTANT = 4, LOCAL = 5, CLUSTER = 7, PARAMETER = 101 };
 enum { DEEPEST_INITIALIZER = 10000 };
+enum { PARAMETER_BYTES_BEFORE_PTX_81 = 4096, MOST_PARAMETER_BYTES = 32764 };
 
 const char *hd_nvptx_need(HdLegality *check, unsigned sm, unsigned ptx)
 {
@@ -180,7 +181,27 @@ static bool is_empty(const HdLegality *check, LLVMTypeRef type)
            !LLVMSizeOfTypeInBits(LLVMGetModuleDataLayout(check->module), type);
 }
 
-static const char *function_objection(const HdLegality *check, LLVMValueRef function)
+static const char *parameter_space_objection(HdLegality *check, LLVMValueRef kernel)
+{
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(check->module);
+    uint64_t size = 0;
+    for (unsigned i = 0; i < LLVMCountParams(kernel) && size <= MOST_PARAMETER_BYTES; i++) {
+        LLVMAttributeRef by_value = hd_ir_attribute(kernel, i + 1, "byval");
+        LLVMAttributeRef stated = by_value ? hd_ir_attribute(kernel, i + 1, "align") : NULL;
+        LLVMTypeRef type =
+            by_value ? LLVMGetTypeAttributeValue(by_value) : LLVMTypeOf(LLVMGetParam(kernel, i));
+        if (!LLVMTypeIsSized(type) || LLVMGetTypeKind(type) == LLVMScalableVectorTypeKind)
+            continue;
+        uint64_t alignment = HD_MAX(LLVMABIAlignmentOfType(layout, type),
+                                    stated ? LLVMGetEnumAttributeValue(stated) : 1);
+        size += (-size & (alignment - 1)) + LLVMABISizeOfType(layout, type);
+    }
+    if (size > MOST_PARAMETER_BYTES)
+        return "takes more than the 32764 bytes of parameters that a kernel can: pass a pointer";
+    return size > PARAMETER_BYTES_BEFORE_PTX_81 ? hd_nvptx_need(check, 0, 81) : NULL;
+}
+
+static const char *function_objection(HdLegality *check, LLVMValueRef function)
 {
     bool is_kernel = LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv;
     LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(function));
@@ -200,7 +221,7 @@ static const char *function_objection(const HdLegality *check, LLVMValueRef func
         if (is_kernel && is_odd_integer(LLVMTypeOf(at)))
             return "is a kernel, so its integer parameters must have 1, 8, 16, 32 or 64 bits";
     }
-    return NULL;
+    return is_kernel ? parameter_space_objection(check, function) : NULL;
 }
 
 static const char being_visited[] = "refers to itself through initializers, which PTX cannot do";

@@ -1,0 +1,29 @@
+-- The space that a GPU kernel has for its parameters.
+local heddle = require "heddle"
+local ptxas = require "spec.support.ptxas"
+
+--- The struct is followed by two pointers: `o` and the workspace.
+local function translate(bytes)
+  local source = [[
+    struct Big { int8 x[%d]; };
+    export void f(uniform Big big, uniform int o[]) { o[0] = big.x[3]; }]]
+  return heddle.translate { source = source:format(bytes), target = "nvptx", emit = "assembly" }
+end
+
+describe("a GPU kernel's parameters", function()
+  it("take PTX 8.1 only when they pass 4 KiB", function()
+    for bytes, version in pairs { [4080] = "6.3", [4081] = "8.1", [32744] = "8.1" } do
+      local ptx = assert(translate(bytes))
+      assert.equal(version, ptx:match("%.version (%S+)"))
+      if ptxas.is_installed then
+        ptxas.check(ptx)
+      end
+    end
+  end)
+
+  it("are an error at the export when no GPU has room", function()
+    local ptx, diagnostics = translate(32745)
+    assert.is_nil(ptx)
+    assert.matches(":2:%d+: error: 'f' takes more than the 32764 bytes", tostring(diagnostics))
+  end)
+end)
