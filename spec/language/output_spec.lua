@@ -16,7 +16,7 @@ describe("print and assert", function()
     return workspace:run("ulimit -c 0; heddle run run.lua")
   end
 
-  kernel.each_cpu_gang(function(gang)
+  kernel.each_gang(function(gang)
     local function lanes(text_of)
       return "[" .. table.concat(gang:lanes(text_of), ",") .. "]"
     end

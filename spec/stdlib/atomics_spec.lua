@@ -174,8 +174,9 @@ describe("atomics", function()
       export void tally_locally(uniform int keys[], uniform int n, uniform int out[]) {
         foreach (i = 0 ... n)
           atomic_add_local(&out[keys[i] % 5], 1);
-      }
+      }]]
 
+    local tasks = gang:load [[
       task void count(uniform int totals[], uniform float sum[]) {
         for (uniform int i = 0; i < 20; i++) {
           atomic_add_global(totals, 1);
@@ -218,7 +219,7 @@ describe("atomics", function()
 
     it("loses no update between tasks", function()
       local totals, sum = kernel.buffer("int", 4), kernel.buffer("float", 1)
-      exports.contend(totals, sum)
+      tasks.contend(totals, sum)
       local lanes = 320 * gang.width
       assert.same({ 320, lanes, -lanes // 2, -lanes // 2 }, totals:totable())
       assert.equal(lanes, sum[1])
