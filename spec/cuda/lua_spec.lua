@@ -31,10 +31,12 @@ describe("a GPU program in Lua", function()
       [[
       local functions = "int fib(int n) { return n < 2 ? n : fib(n - 1) + fib(n - 2); }"
         .. "noinline int twice(int n) { return 2 * n; } int same(int n) { return n; }"
+      local export = "export void f(uniform int x[]) { x[programIndex] = %s; }"
       local function load_with(value, bytes)
+        local passes = { ["gang-to-warp"] = { thread_stack_bytes = bytes } }
         return load {
-          source = functions .. "export void f(uniform int x[]) { x[programIndex] = " .. value .. "; }",
-          target = { extends = "nvptx", passes = { ["gang-to-warp"] = { thread_stack_bytes = bytes } } },
+          source = functions .. export:format(value),
+          target = { extends = "nvptx", passes = passes },
         }
       end
       local gpu <close> = assert(heddle.gpu())
