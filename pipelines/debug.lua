@@ -6,6 +6,7 @@ return function(p)
   p:run("lower-foreach", { split = false })
   if p:has("nvptx") then
     if p:has_gang_code() then
+      p:run("spread", { grid = false })
       p:run("gang-to-warp")
     end
     p:include("libdevice")

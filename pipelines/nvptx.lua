@@ -10,11 +10,12 @@ end
 
 ---@param p heddle.PipelineRun
 local function compile_kernels(p)
+  p:run("inline-spread")
   p:include("inline-gang")
-  optimize(p, "simplify", "instsimplify, simplifycfg")
-  if require("heddle.policy").pass_settings.spread then
-    p:run("spread")
-  end
+  optimize(p, "simplify", "instsimplify, simplifycfg, loop-simplify")
+  p:run("spread")
+  -- Tasks are now called, so their arguments need not pass through memory.
+  p:stage("inline-tasks", "always-inline, function(sroa, instsimplify, simplifycfg)")
   p:run("lower-foreach", { split = false })
   p:run("gang-to-warp")
   p:include("libdevice")

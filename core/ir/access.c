@@ -124,13 +124,27 @@ LLVMValueRef hd_access_fill_idle(LLVMBuilderRef builder, const HdAccess *access,
     return LLVMBuildSelect(builder, access->mask, loaded, access->value, "");
 }
 
+static unsigned spare_kind(LLVMValueRef local)
+{
+    static const char name[] = "heddle.spare";
+    return LLVMGetMDKindIDInContext(LLVMGetValueContext(local), name, sizeof name - 1);
+}
+
 LLVMValueRef hd_access_unless_idle(LLVMBuilderRef builder, const HdAccess *access,
                                    LLVMValueRef pointer)
 {
     if (hd_ir_is_all_ones(access->mask) || hd_gang_op(access->mask) == HD_GANG_FOREACH_MASK)
         return pointer;
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
     LLVMValueRef spare = hd_access_new_local(builder, access->element, access->alignment);
+    LLVMSetMetadata(spare, spare_kind(spare),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
     return LLVMBuildSelect(builder, hd_gang_any(builder, access->mask), pointer, spare, "");
+}
+
+bool hd_access_is_spare(LLVMValueRef value)
+{
+    return LLVMIsAAllocaInst(value) && LLVMGetMetadata(value, spare_kind(value));
 }
 
 LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsigned alignment)

@@ -46,6 +46,8 @@ LLVMValueRef hd_access_fill_idle(LLVMBuilderRef builder, const HdAccess *access,
 /* `pointer` if any lane is active, or else that of a spare element. */
 LLVMValueRef hd_access_unless_idle(LLVMBuilderRef builder, const HdAccess *access,
                                    LLVMValueRef pointer);
+/* Whether a value is such a spare. */
+bool hd_access_is_spare(LLVMValueRef value);
 
 /* A new local variable of the builder's function. */
 LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsigned alignment);

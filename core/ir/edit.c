@@ -115,6 +115,21 @@ static void reroute_phis(LLVMBuilderRef builder, LLVMBasicBlockRef block, const 
     }
 }
 
+LLVMBasicBlockRef hd_ir_split_edge(HdArena *arena, LLVMBuilderRef builder, LLVMBasicBlockRef from,
+                                   LLVMBasicBlockRef to)
+{
+    LLVMBasicBlockRef edge = LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), to, "");
+    hd_ir_redirect(from, to, edge);
+    LLVMPositionBuilderAtEnd(builder, edge);
+    LLVMSetCurrentDebugLocation2(builder,
+                                 LLVMInstructionGetDebugLoc(LLVMGetBasicBlockTerminator(from)));
+    LLVMBuildBr(builder, to);
+    HdMap edges = {0};
+    hd_map_put(arena, &edges, LLVMBasicBlockAsValue(from), LLVMBasicBlockAsValue(edge));
+    reroute_phis(builder, to, &edges);
+    return edge;
+}
+
 void hd_ir_isolate_invoke_results(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function)
 {
     HdMap edges = {0};

@@ -29,6 +29,11 @@ void hd_ir_reopen(LLVMBuilderRef builder, LLVMBasicBlockRef block);
  * block many times from top to bottom takes linear time. */
 LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instruction);
 
+/* Puts a new block on the edges from one block to another, and returns it. The phis of `to` are
+ * replaced. If there were several edges, hd_ir_remove_unreachable must follow. */
+LLVMBasicBlockRef hd_ir_split_edge(HdArena *arena, LLVMBuilderRef builder, LLVMBasicBlockRef from,
+                                   LLVMBasicBlockRef to);
+
 /* Gives each invoke that returns a vector or an aggregate a normal destination of its own, without
  * phis, where its result can be used first. */
 void hd_ir_isolate_invoke_results(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function);

@@ -1,5 +1,6 @@
 #include "ir/gang.h"
 
+#include <llvm-c/Target.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -166,6 +167,17 @@ HdGangOp hd_gang_op(LLVMValueRef value)
         if (strncmp(name + sizeof prefix - 1, op_names[op], strlen(op_names[op])) == 0)
             return has_signature(op, signature) ? op : HD_GANG_NONE;
     return HD_GANG_NONE;
+}
+
+uint64_t hd_gang_scratch_offset(LLVMValueRef export)
+{
+    const uint64_t unit = HD_GRID_SCRATCH_ALIGNMENT;
+    LLVMAttributeRef through_pointer = hd_ir_attribute(export, 1, "sret");
+    LLVMTypeRef result = through_pointer ? LLVMGetTypeAttributeValue(through_pointer)
+                                         : LLVMGetReturnType(LLVMGlobalGetValueType(export));
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(export));
+    uint64_t size = LLVMTypeIsSized(result) ? LLVMABISizeOfType(layout, result) : 0;
+    return HD_GRID_BARRIER_BYTES + (size + unit - 1) / unit * unit;
 }
 
 LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition)

@@ -56,6 +56,10 @@ void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion);
 /* The operation that a function declares or a call performs; HD_GANG_NONE for any other value. */
 HdGangOp hd_gang_op(LLVMValueRef value);
 
+/* A launch's workspace holds the barrier's state, the export's result, and then the scratch. */
+enum { HD_GRID_BARRIER_BYTES = 64, HD_GRID_SCRATCH_ALIGNMENT = 64 };
+uint64_t hd_gang_scratch_offset(LLVMValueRef export);
+
 /* Lanes of `mask` where `condition` holds; idle lanes of the condition may be poison. */
 LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition);
 LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask);

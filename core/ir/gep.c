@@ -7,6 +7,12 @@ static bool is_scalable(LLVMTypeRef type)
     return LLVMGetTypeKind(type) == LLVMScalableVectorTypeKind;
 }
 
+bool hd_ir_is_gep(LLVMValueRef value)
+{
+    return LLVMIsAGetElementPtrInst(value) ||
+           (LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == LLVMGetElementPtr);
+}
+
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step)
 {
     if (++step->operand >= (unsigned)LLVMGetNumOperands(step->gep))

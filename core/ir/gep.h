@@ -16,6 +16,7 @@ typedef struct HdGepStep {
     LLVMTypeRef type;   /* of the unit or the field */
 } HdGepStep;
 
+bool hd_ir_is_gep(LLVMValueRef value);
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step);
 
 #endif

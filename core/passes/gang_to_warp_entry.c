@@ -13,7 +13,7 @@
 #include "ir/globals.h"
 #include "passes/gang_to_warp.h"
 
-enum { BARRIER_BYTES = 64, RESULT_UNIT = 64, SHARED_SPACE = 3, PIECE_BYTES = 8, MOST_PIECES = 2 };
+enum { SHARED_SPACE = 3, PIECE_BYTES = 8, MOST_PIECES = 2 };
 
 static const char export_key[] = "heddle-export";
 static const char grid_key[] = "heddle-grid";
@@ -379,12 +379,7 @@ static void find_place_in_grid(HdWarpThread *thread)
 /* The bytes of the workspace before its scratch. */
 static uint64_t scratch_offset(const HdWarpThread *thread)
 {
-    LLVMValueRef gang = thread->source->gang;
-    LLVMTypeRef result = returned_through_pointer(gang);
-    result = result ? result : LLVMGetReturnType(LLVMGlobalGetValueType(gang));
-    uint64_t size =
-        LLVMTypeIsSized(result) ? LLVMABISizeOfType(thread->module->run->layout, result) : 0;
-    return BARRIER_BYTES + hd_warp_round_up(size, RESULT_UNIT);
+    return hd_gang_scratch_offset(thread->source->gang);
 }
 
 static uint64_t read_size(HdWarpThread *thread, const char *key)
@@ -453,7 +448,7 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
     const char *grid = hd_ir_string_attribute(thread.arena, source->kernel, grid_key);
     thread.is_alone = !grid || !strcmp(grid, "one");
     thread.workspace = LLVMGetLastParam(source->kernel);
-    if (scratch_offset(&thread) > BARRIER_BYTES)
+    if (scratch_offset(&thread) > HD_GRID_BARRIER_BYTES)
         write_size(&thread, workspace_key,
                    HD_MAX(read_size(&thread, workspace_key), scratch_offset(&thread)));
     if (source->unbounded_calls)
@@ -464,7 +459,7 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
         receive(&thread, parameters.items[i], LLVMGetParam(source->kernel, (unsigned)i));
     if (returned_through_pointer(source->gang))
         hd_map_put(thread.arena, &thread.values, LLVMGetFirstParam(source->gang),
-                   at_offset(&thread, thread.workspace, BARRIER_BYTES));
+                   at_offset(&thread, thread.workspace, HD_GRID_BARRIER_BYTES));
     if (source->stack_size) {
         thread.stack = stack_in_shared_memory(&thread, source->stack_size);
         thread.stack =
@@ -500,7 +495,8 @@ void hd_warp_return(HdWarpThread *thread, LLVMValueRef instruction)
         hd_warp_enter_guard(
             thread,
             LLVMBuildIsNull(builder, LLVMBuildOr(builder, thread->warp, thread->lane, ""), ""));
-        LLVMBuildStore(builder, result, at_offset(thread, thread->workspace, BARRIER_BYTES));
+        LLVMBuildStore(builder, result,
+                       at_offset(thread, thread->workspace, HD_GRID_BARRIER_BYTES));
         hd_warp_close_guard(thread);
     }
     LLVMBuildRetVoid(builder);
@@ -521,7 +517,8 @@ static void meet_in_grid(HdWarpThread *thread)
 {
     LLVMBuilderRef builder = thread->builder;
     unsigned scope = LLVMGetSyncScopeID(thread->module->run->context, "device", strlen("device"));
-    write_size(thread, workspace_key, HD_MAX(read_size(thread, workspace_key), BARRIER_BYTES));
+    write_size(thread, workspace_key,
+               HD_MAX(read_size(thread, workspace_key), HD_GRID_BARRIER_BYTES));
     meet_in_block(thread);
     LLVMBasicBlockRef after = hd_warp_new_block(thread, "");
     LLVMBasicBlockRef leave = hd_warp_new_block(thread, "grid.leave");

@@ -7,6 +7,7 @@
     X(blend_private)                                                                               \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
+    X(inline_spread)                                                                               \
     X(libdevice_calls)                                                                             \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
@@ -19,6 +20,7 @@
     X(reuse_selects)                                                                               \
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
+    X(spread)                                                                                      \
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \

@@ -8,10 +8,11 @@
  * the loop needs no change. Any other marker becomes arithmetic with the same meaning.
  *
  * Run it after inlining, so that the constant mask reaches the callees' code. */
+#include "passes/lower_foreach.h"
+
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
-#include "passes/pass.h"
 
 enum { OPTION_SPLIT };
 
@@ -274,19 +275,23 @@ static void split_all(HdPassRun *run, LLVMValueRef function, Values markers)
     hd_ir_remove_unreachable(run->arena, run->builder, function);
 }
 
+void hd_lower_foreach_markers(HdPassRun *run, LLVMValueRef function)
+{
+    Values markers = find_markers(run->arena, function);
+    HD_EACH (i, markers) {
+        hd_pass_position(run, markers.items[i]);
+        hd_ir_replace(markers.items[i], plain_meaning(run->builder, markers.items[i]));
+    }
+}
+
 static bool lower_foreach(HdPassRun *run, LLVMValueRef function)
 {
     Values markers = find_markers(run->arena, function);
     if (!markers.count)
         return false;
-    if (run->options[OPTION_SPLIT]) {
+    if (run->options[OPTION_SPLIT])
         split_all(run, function, markers);
-        markers = find_markers(run->arena, function);
-    }
-    HD_EACH (i, markers) {
-        hd_pass_position(run, markers.items[i]);
-        hd_ir_replace(markers.items[i], plain_meaning(run->builder, markers.items[i]));
-    }
+    hd_lower_foreach_markers(run, function);
     return true;
 }
 

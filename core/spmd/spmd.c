@@ -1,5 +1,7 @@
 #include "spmd/spmd.h"
 
+#include <llvm-c/DebugInfo.h>
+
 #include "spmd/debug_info.h"
 
 void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function, const char *name,
@@ -38,7 +40,10 @@ void hd_spmd_locate(HdSpmd *spmd, HdLoc loc)
 
 LLVMValueRef hd_spmd_slot(HdSpmd *spmd, LLVMTypeRef type)
 {
-    return LLVMBuildAlloca(spmd->entry, type, "");
+    LLVMValueRef slot = LLVMBuildAlloca(spmd->entry, type, "");
+    /* The position tells passes which loops it is declared in. */
+    LLVMInstructionSetDebugLoc(slot, LLVMGetCurrentDebugLocation2(spmd->builder));
+    return slot;
 }
 
 LLVMValueRef hd_spmd_broadcast(HdSpmd *spmd, LLVMValueRef value)
