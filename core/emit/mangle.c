@@ -52,6 +52,9 @@ const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const cha
     HdText text = {.arena = arena};
     hd_text_printf(&text, "%s___%s", function->name, function->type->is_unmasked ? "UM" : "");
     append_parameters(&text, function->type);
-    hd_text_printf(&text, "_%s", tag);
+    hd_text_append(&text, "_", 1);
+    /* A target's name may have these two, and a name in PTX may not. */
+    for (; *tag; tag++)
+        hd_text_append(&text, *tag == '-' || *tag == '.' ? "_" : tag, 1);
     return text.bytes;
 }
