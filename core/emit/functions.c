@@ -52,6 +52,8 @@ static void set_linkage(HdUnitEmitter *unit, const HdFunction *function, LLVMVal
         (function->linkage == HD_LINKAGE_STATIC || function->is_inline ||
          unit->options->is_whole_program))
         LLVMSetLinkage(llvm, LLVMInternalLinkage);
+    else if (function->instance)
+        LLVMSetLinkage(llvm, LLVMWeakODRLinkage);
 }
 
 HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc use)

@@ -47,10 +47,26 @@ static void append_type(HdText *text, const HdType *type)
         append_parameters(text, type);
 }
 
+/* Two templates of one name may differ only in their results. */
+static void append_instance(HdText *text, const HdFunction *function)
+{
+    HD_EACH (i, function->instance->arguments) {
+        const HdTemplateArgument *argument = &function->instance->arguments.items[i];
+        hd_text_printf(text, "G");
+        append_type(text, argument->type);
+        if (argument->is_value)
+            hd_text_printf(text, "N%llu", (unsigned long long)argument->value);
+    }
+    hd_text_printf(text, "Y");
+    append_type(text, function->type->element);
+}
+
 const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const char *tag)
 {
     HdText text = {.arena = arena};
     hd_text_printf(&text, "%s___%s", function->name, function->type->is_unmasked ? "UM" : "");
+    if (function->instance)
+        append_instance(&text, function);
     append_parameters(&text, function->type);
     hd_text_append(&text, "_", 1);
     /* A target's name may have these two, and a name in PTX may not. */

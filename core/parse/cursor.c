@@ -85,7 +85,7 @@ HdExpr *hd_parser_expected(HdParser *p, const char *what)
 {
     const HdToken *token = p->token;
     p->sema->is_muted |= has_error(p, token->loc);
-    if (p->kind >= HD_KEYWORD_TEMPLATE)
+    if (p->kind > HD_KEYWORD_TYPENAME)
         hd_sema_error(p->sema, token->loc, "'%s' is not supported", token->text);
     else if (p->kind == HD_TOKEN_END)
         hd_sema_error(p->sema, token->loc, "expected %s, but the file ends", what);
@@ -98,7 +98,7 @@ HdExpr *hd_parser_expected(HdParser *p, const char *what)
     else
         hd_sema_error(p->sema, token->loc, "expected %s, but found '%.60s'", what, token->text);
 
-    if (p->kind >= HD_KEYWORD_TEMPLATE || (p->kind == HD_TOKEN_END && !p->is_lost))
+    if (p->kind > HD_KEYWORD_TYPENAME || (p->kind == HD_TOKEN_END && !p->is_lost))
         p->has_stopped = true;
     set_lost(p, true);
     return p->sema->poison;
@@ -109,7 +109,7 @@ static bool supply_semicolon(HdParser *p)
 {
     const HdToken *last = p->token - 1;
     bool starts_afresh = p->kind == HD_TOKEN_NAME || p->kind == HD_TOKEN_RIGHT_BRACE ||
-                         (p->kind > HD_BEFORE_KEYWORDS && p->kind < HD_KEYWORD_TEMPLATE);
+                         (p->kind > HD_BEFORE_KEYWORDS && p->kind <= HD_KEYWORD_TYPENAME);
     if (!starts_afresh || (last->loc.line == p->token->loc.line && p->kind != HD_TOKEN_RIGHT_BRACE))
         return false;
     HdLoc end = last->loc;

@@ -85,6 +85,8 @@ void hd_parse_file(HdParser *p)
             open_blocks--;
         } else if (hd_parser_accept(p, HD_TOKEN_PRAGMA)) {
             hd_sema_warning(p->sema, start->loc, "this #pragma is ignored, as no loop follows it");
+        } else if (p->kind == HD_KEYWORD_TEMPLATE) {
+            hd_parse_template(p);
         } else if (p->kind == HD_TOKEN_NAME ? hd_parser_peek(p, 1) != HD_TOKEN_EQUAL &&
                                                   hd_parser_peek(p, 1) != HD_TOKEN_LEFT_BRACKET
                                             : hd_parser_sees_type(p, 0)) {

@@ -111,6 +111,8 @@ static void parse_derivations(HdParser *p, HdDeclaration *declaration, bool need
         declaration->loc = p->token->loc;
         declaration->name = p->kind == HD_KEYWORD_OPERATOR ? hd_parse_operator_name(p)
                                                            : hd_parser_expect_name(p, "a name");
+        if (declaration->template_arguments && p->kind == HD_TOKEN_LESS)
+            *declaration->template_arguments = hd_parse_template_arguments(p);
     }
     while (p->kind == HD_TOKEN_LEFT_BRACKET || p->kind == HD_TOKEN_LEFT_PAREN) {
         Derivation suffix = parse_suffix(p);

@@ -115,10 +115,10 @@ static HdExpr *parse_primary(HdParser *p)
     if (kind == HD_TOKEN_NUMBER)
         return hd_parse_number(p);
     if (kind == HD_TOKEN_NAME && !hd_name_type(sema, p->token->text))
-        return hd_expr_name(sema, loc, hd_parser_advance(p)->text);
+        return hd_parse_name_use(p, loc, hd_parser_advance(p)->text);
     if (kind == HD_KEYWORD_OPERATOR) {
         const char *name = hd_parse_operator_name(p);
-        return name ? hd_expr_name(sema, loc, name) : sema->poison;
+        return name ? hd_parse_name_use(p, loc, name) : sema->poison;
     }
     if (hd_parser_accept(p, HD_KEYWORD_TRUE) || hd_parser_accept(p, HD_KEYWORD_FALSE))
         return hd_expr_integer(sema, loc, HD_TYPE_BOOL, kind == HD_KEYWORD_TRUE);

@@ -25,8 +25,9 @@
     X(BREAK, "break") X(CONTINUE, "continue") X(RETURN, "return") X(LAUNCH, "launch")              \
     X(SYNC, "sync") X(SIZEOF, "sizeof") X(TRUE, "true") X(FALSE, "false") X(NULL_POINTER, "NULL")  \
     X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect") X(PRINT, "print") X(ASSERT, "assert")     \
+    X(TEMPLATE, "template") X(TYPENAME, "typename")                                                \
     /* From here on, reserved but not supported. */                                                \
-    X(TEMPLATE, "template") X(TYPENAME, "typename") X(GOTO, "goto") X(SOA, "soa") X(NEW, "new")    \
+    X(GOTO, "goto") X(SOA, "soa") X(NEW, "new")                                                    \
     X(DELETE, "delete") X(ALLOCA, "alloca")                                                        \
     X(INVOKE_SYCL, "invoke_sycl") X(REGCALL, "__regcall") X(VECTORCALL, "__vectorcall")
 /* clang-format on */
@@ -123,6 +124,18 @@ const HdType *hd_parse_type_name(HdParser *p);
 HdFunction *hd_parse_declaration(HdParser *p, HdStmt *block);
 void hd_parse_function_body(HdParser *p, HdFunction *function);
 void hd_parse_file(HdParser *p);
+
+/* templates.c */
+
+/* Takes a '>', or half of a '>>'. */
+void hd_parser_close_angle(HdParser *p);
+HdTemplateArguments hd_parse_template_arguments(HdParser *p);
+/* A name that was just passed, with its template arguments if it has any. */
+HdExpr *hd_parse_name_use(HdParser *p, HdLoc loc, const char *name);
+void hd_parse_template(HdParser *p);
+HdDeclaration hd_parser_read_head(void *parser, const HdToken *tokens);
+/* Gives a wanted instance its body, if its template has one. */
+void hd_parse_instance(HdParser *p, HdFunction *function);
 
 /* statements.c */
 

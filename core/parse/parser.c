@@ -43,13 +43,15 @@ static const char *library_name_at(void *user, size_t index)
 }
 
 /* The list grows as these bodies call further functions. */
-static void define_library_functions(HdParser *p)
+static void define_wanted_functions(HdParser *p)
 {
     HD_EACH (i, p->sema->wanted) {
         HdFunction *function = p->sema->wanted.items[i];
+        if (function->instance && !p->has_stopped)
+            hd_parse_instance(p, function);
         const char *body = hd_map_get(&p->library_bodies, function);
         if (!body)
-            continue; /* extern "C" */
+            continue; /* extern "C", or an instance */
         HdDetour detour = begin_library_text(p, body);
         hd_parse_function_body(p, function);
         hd_parser_end_detour(p, detour);
@@ -64,11 +66,12 @@ HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *
     HdParser parser = {.context = context, .library = library};
     parser.sema = hd_sema_new(context->arena, context->names, diagnostics, width,
                               (HdLibraryLoader){declare_library_name, library_name_at, &parser});
+    parser.sema->read_head = hd_parser_read_head;
     hd_parser_add_keywords(&parser);
     hd_parser_seek(&parser, tokens.items);
     hd_parse_file(&parser);
     if (diagnostics->errors == earlier_errors) {
-        define_library_functions(&parser);
+        define_wanted_functions(&parser);
         hd_sema_finish(parser.sema);
     }
     return diagnostics->errors == earlier_errors ? parser.sema->unit : NULL;

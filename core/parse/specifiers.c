@@ -197,7 +197,7 @@ static const HdType *accept_base_type(HdParser *p, const Specifiers *seen)
     if (type && p->kind == HD_TOKEN_LESS) {
         HdLoc loc = hd_parser_advance(p)->loc;
         type = hd_derive_vector(p->sema, loc, type, hd_parse_angle_argument(p));
-        hd_parser_expect(p, HD_TOKEN_GREATER);
+        hd_parser_close_angle(p);
     }
     return type;
 }

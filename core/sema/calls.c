@@ -3,7 +3,9 @@
 
 HdExpr *hd_function_pointer(HdSema *sema, HdLoc loc, HdFunction *function)
 {
-    if (function->is_library && !function->is_used && !function->primitive && !function->body)
+    if (function->instance)
+        hd_instance_use(sema, loc, function);
+    else if (function->is_library && !function->is_used && !function->primitive && !function->body)
         hd_push(sema->arena, &sema->wanted, function);
     function->is_used = true;
     if (function->deprecation)

@@ -52,7 +52,9 @@ const HdType *hd_derive_rate(HdSema *sema, HdLoc loc, const HdType *type, HdRate
 {
     if (rate == HD_UNBOUND || type->kind <= HD_TYPE_VOID)
         return type;
-    if (type->rate != HD_UNBOUND && type->rate != rate)
+    /* In a template, the keyword overrides the rate that an argument brings. */
+    bool overrides = sema->scope->instance || sema->scope->is_pattern;
+    if (type->rate != HD_UNBOUND && type->rate != rate && !overrides)
         return hd_sema_error(sema, loc, "'%s' cannot be both uniform and varying",
                              hd_spell(sema, type))
             ->type;
@@ -110,12 +112,16 @@ static int64_t read_count(HdSema *sema, HdExpr *expr, int64_t least, const char 
 
 const HdType *hd_derive_array(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count)
 {
+    if (sema->scope->is_pattern)
+        return within_limit(sema, loc, hd_pattern_sequence(sema, HD_TYPE_ARRAY, element, count));
     int64_t size = count ? read_count(sema, count, 0, "an array's size") : 0;
     return size < 0 ? sema->poison->type : hd_array_of(sema, loc, element, (uint64_t)size);
 }
 
 const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count)
 {
+    if (sema->scope->is_pattern)
+        return within_limit(sema, loc, hd_pattern_sequence(sema, HD_TYPE_VECTOR, element, count));
     int64_t size = read_count(sema, count, 1, "a short vector's length");
     if (size < 0 || is_poison(element))
         return sema->poison->type;

@@ -80,7 +80,7 @@ static HdExpr *check_default(HdSema *sema, HdExpr *argument, const HdType *type)
     return value;
 }
 
-static void add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters)
+void hd_add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters)
 {
     HD_EACH (i, parameters) {
         const HdParameter *parameter = &parameters.items[i];
@@ -134,14 +134,23 @@ static HdFunction *redeclare(HdSema *sema, HdFunction *old, HdFunction *fresh, b
 }
 
 /* Functions always belong to the file or the library, even when declared in a block. */
-static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_definition)
+HdSymbol *hd_overloads_named(HdSema *sema, HdLoc loc, const char *name)
 {
     HdScope *scope = sema->scope->top;
-    HdSymbol *symbol = hd_map_get(&scope->symbols, function->name);
+    HdSymbol *symbol = hd_map_get(&scope->symbols, name);
     if (symbol && hd_is_poison_symbol(symbol))
-        return function;
+        return NULL;
     if (!symbol || symbol->kind != HD_SYMBOL_FUNCTIONS)
-        symbol = hd_scope_add(sema, scope, HD_SYMBOL_FUNCTIONS, function->loc, function->name);
+        symbol = hd_scope_add(sema, scope, HD_SYMBOL_FUNCTIONS, loc, name);
+    return symbol;
+}
+
+static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_definition)
+{
+    HdSymbol *symbol = hd_overloads_named(sema, function->loc, function->name);
+    if (!symbol)
+        return function;
+    function->serial = ++sema->serial;
     HdFunction *same = NULL;
     HD_EACH (i, symbol->functions) {
         HdFunction *old = symbol->functions.items[i];
@@ -164,7 +173,7 @@ static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_defi
     return function;
 }
 
-HdFunction *hd_declare_function(HdSema *sema, const HdDeclaration *declaration, bool is_definition)
+HdFunction *hd_new_function(HdSema *sema, const HdDeclaration *declaration)
 {
     HdFunction *function = hd_new(sema->arena, HdFunction);
     *function = (HdFunction){
@@ -180,11 +189,17 @@ HdFunction *hd_declare_function(HdSema *sema, const HdDeclaration *declaration, 
         .defaults = hd_new_array(sema->arena, HdExpr *, declaration->type->count + 1),
         .deprecation = declaration->deprecation,
     };
+    return function;
+}
+
+HdFunction *hd_declare_function(HdSema *sema, const HdDeclaration *declaration, bool is_definition)
+{
+    HdFunction *function = hd_new_function(sema, declaration);
     check_specifiers(sema, declaration);
     if (function->linkage == HD_LINKAGE_EXPORT)
         check_export(sema, function);
     function = add_overload(sema, function, is_definition);
-    add_defaults(sema, function, declaration->parameters);
+    hd_add_defaults(sema, function, declaration->parameters);
     return function;
 }
 
@@ -192,6 +207,8 @@ void hd_function_open(HdSema *sema, HdFunction *function)
 {
     sema->function = function;
     sema->scope = function->is_library ? sema->library_scope : sema->file_scope;
+    if (function->instance && function->instance->scope)
+        sema->scope = function->instance->scope;
     hd_scope_push(sema, NULL);
     if (function->type->element->record)
         hd_require_complete(sema, function->loc, function->type->element, "the result");

@@ -6,7 +6,7 @@
 #ifndef HD_SEMA_INTERNAL_H
 #define HD_SEMA_INTERNAL_H
 
-#include "sema/sema.h"
+#include "sema/template.h"
 
 typedef enum HdSymbolKind {
     HD_SYMBOL_VARIABLE,
@@ -29,6 +29,11 @@ typedef struct HdSymbol {
         const HdType *type;
         HdFunctions functions;
     };
+    size_t serial;
+    /* With `functions`. A copy of the symbol stands for name<given>. */
+    HD_LIST(HdTemplate *) templates;
+    HdTemplateArguments given;
+    bool has_given;
 } HdSymbol;
 
 struct HdScope {
@@ -37,6 +42,10 @@ struct HdScope {
     HdStmt *owner; /* the statement that opened it, if one did */
     HdMap symbols;
     HdSymbol *last;
+    /* Inside a template. */
+    const HdInstance *instance;
+    size_t horizon;
+    bool is_pattern;
 };
 
 /* sema.c */
@@ -100,6 +109,12 @@ HdSymbol *hd_scope_find_in_library(HdSema *sema, const char *name);
 HdSymbol *hd_scope_add(HdSema *sema, HdScope *scope, HdSymbolKind kind, HdLoc loc,
                        const char *name);
 
+/* Whether this was declared after the template that is being read. */
+static inline bool hd_is_beyond_horizon(const HdSema *sema, size_t serial)
+{
+    return sema->scope->instance && serial > sema->scope->horizon;
+}
+
 /* Finds the known name that is nearest to a misspelt one. */
 typedef struct HdSuggestion {
     const char *wanted, *best;
@@ -160,8 +175,41 @@ HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element)
 const char *hd_operator_spelling(HdOperator op);
 HdExpr *hd_offset(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *pointer, HdExpr *count);
 
+/* functions.c */
+
+/* Belongs to no scope, and has no defaults yet. */
+HdFunction *hd_new_function(HdSema *sema, const HdDeclaration *declaration);
+void hd_add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters);
+/* The symbol that a new overload joins; NULL if the name's declaration was in error. */
+HdSymbol *hd_overloads_named(HdSema *sema, HdLoc loc, const char *name);
+
+/* deduce.c */
+
+const HdType *hd_stand_in(HdSema *sema, size_t position);
+/* An array or a vector in a pattern, which is checked only in its instances. */
+const HdType *hd_pattern_sequence(HdSema *sema, HdTypeKind kind, const HdType *element,
+                                  const HdExpr *count);
+/* Greater for a pattern that fits fewer types. */
+int hd_pattern_detail(const HdType *pattern);
+/* Both return NULL if no instance fits. With a NULL `signature`, `given` must be complete. */
+HdFunction *hd_deduce_call(HdSema *sema, HdTemplate *template, HdTemplateArguments given,
+                           HdExprs arguments);
+HdFunction *hd_deduce_signature(HdSema *sema, HdTemplate *template, HdTemplateArguments given,
+                                const HdType *signature);
+
+/* templates.c */
+
+/* Takes an argument for each parameter. NULL if they make the signature wrong. */
+HdFunction *hd_instance_of(HdSema *sema, HdTemplate *template, HdTemplateArgument *values);
+void hd_instance_use(HdSema *sema, HdLoc loc, HdFunction *function);
+const char *hd_spell_instance(HdSema *sema, const char *name, HdTemplateArguments arguments);
+/* After an error, says which instances led to it. */
+void hd_note_instances(HdSema *sema);
+
 /* overloads.c */
 
+/* Of two that cost the same to call, the greater wins. */
+int hd_function_rank(const HdFunction *function);
 HdExpr *hd_overload_set(HdSema *sema, HdLoc loc, const HdSymbol *symbol);
 /* The overload of this type or, if `type` is NULL, the only one. NULL if there is none. */
 HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdType *type);

@@ -19,6 +19,9 @@ enum {
     UNFIT = -1,
 };
 
+/* More than any list of arguments costs. */
+#define LAST_RESORT (INT64_C(1) << 40)
+
 HdExpr *hd_overload_set(HdSema *sema, HdLoc loc, const HdSymbol *symbol)
 {
     HdExpr *set =
@@ -28,35 +31,66 @@ HdExpr *hd_overload_set(HdSema *sema, HdLoc loc, const HdSymbol *symbol)
 }
 
 typedef struct Candidates {
-    HdFunctions own, library;
+    HdFunctions own, library, instances;
     size_t count;
 } Candidates;
 
-static Candidates candidates_of(HdSema *sema, const HdSymbol *symbol)
+/* Templates give their instances for a call's `arguments` or, if that is NULL, for a `type`. */
+static Candidates candidates_of(HdSema *sema, const HdSymbol *symbol, const HdExprs *arguments,
+                                const HdType *type)
 {
     Candidates candidates = {.own = symbol->functions};
     const HdSymbol *library = hd_scope_find_in_library(sema, symbol->name);
-    if (library && library != symbol && library->kind == HD_SYMBOL_FUNCTIONS)
+    if (library && library != symbol && library->kind == HD_SYMBOL_FUNCTIONS && !symbol->has_given)
         candidates.library = library->functions;
-    candidates.count = candidates.own.count + candidates.library.count;
+    HD_EACH (i, symbol->templates) {
+        HdTemplate *template = symbol->templates.items[i];
+        HdFunction *instance = arguments ? hd_deduce_call(sema, template, symbol->given, *arguments)
+                                         : hd_deduce_signature(sema, template, symbol->given, type);
+        if (instance)
+            hd_push(sema->arena, &candidates.instances, instance);
+    }
+    candidates.count = candidates.own.count + candidates.library.count + candidates.instances.count;
     return candidates;
 }
 
 static HdFunction *candidate_at(const Candidates *candidates, size_t index)
 {
-    return index < candidates->own.count ? candidates->own.items[index]
-                                         : candidates->library.items[index - candidates->own.count];
+    if (index < candidates->own.count)
+        return candidates->own.items[index];
+    index -= candidates->own.count;
+    return index < candidates->library.count
+               ? candidates->library.items[index]
+               : candidates->instances.items[index - candidates->library.count];
+}
+
+/* Functions come before templates, the program's own before the library's, and then the template
+ * that says more about its parameters. */
+int hd_function_rank(const HdFunction *function)
+{
+    enum { OWN = 1 << 20, ORDINARY = 1 << 21 };
+    int rank = function->is_library ? 0 : OWN;
+    if (!function->instance)
+        return rank + ORDINARY;
+    const HdType *pattern = function->instance->template->pattern.type;
+    return rank + hd_pattern_detail(pattern) - hd_pattern_detail(pattern->element);
 }
 
 HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdType *type)
 {
-    if (!type)
+    if (!type && !symbol->has_given)
         return symbol->functions.count == 1 ? symbol->functions.items[0] : NULL;
-    Candidates candidates = candidates_of(sema, symbol);
-    HD_EACH (i, candidates)
-        if (candidate_at(&candidates, i)->type == type)
-            return candidate_at(&candidates, i);
-    return NULL;
+    Candidates candidates = candidates_of(sema, symbol, NULL, type);
+    if (!type)
+        return candidates.count == 1 ? candidate_at(&candidates, 0) : NULL;
+    HdFunction *best = NULL;
+    HD_EACH (i, candidates) {
+        HdFunction *function = candidate_at(&candidates, i);
+        if (function->type == type &&
+            (!best || hd_function_rank(function) > hd_function_rank(best)))
+            best = function;
+    }
+    return best;
 }
 
 static bool widens(const HdType *from, const HdType *to)
@@ -173,11 +207,25 @@ static bool takes_count(const HdFunction *function, size_t count)
            (count < function->type->count && function->defaults[count]);
 }
 
+/* A template calls what was declared before it. As in C++, a struct brings its later overloads. */
+static bool is_out_of_sight(const HdSema *sema, const HdFunction *function, HdExprs arguments)
+{
+    size_t serial =
+        function->instance ? function->instance->template->first.horizon : function->serial;
+    if (function->is_library || !hd_is_beyond_horizon(sema, serial))
+        return false;
+    HD_EACH (i, arguments)
+        for (const HdType *part = arguments.items[i]->type; part; part = part->element)
+            if (part->record)
+                return false;
+    return true;
+}
+
 static int64_t call_cost(HdSema *sema, const HdFunction *function, HdExprs arguments)
 {
     if (!takes_count(function, arguments.count))
         return UNFIT;
-    int64_t total = 0;
+    int64_t total = is_out_of_sight(sema, function, arguments) ? LAST_RESORT : 0;
     HD_EACH (i, arguments) {
         const HdExpr *argument = arguments.items[i];
         int64_t cost = argument_cost(sema, argument, function->type->parameters[i]);
@@ -201,10 +249,12 @@ static Choice cheapest(HdSema *sema, const Candidates *candidates, HdExprs argum
         int64_t cost = call_cost(sema, function, arguments);
         if (cost == UNFIT || cost > lowest)
             continue;
-        /* The program's own functions come first, and win a tie with the library's. */
-        if (cost < lowest)
+        int lead = cost < lowest || !choice.best
+                       ? 1
+                       : hd_function_rank(function) - hd_function_rank(choice.best);
+        if (lead > 0)
             choice = (Choice){.best = function};
-        else if (choice.best && function->is_library == choice.best->is_library)
+        else if (!lead)
             choice.rival = function;
         lowest = cost;
     }
@@ -213,7 +263,7 @@ static Choice cheapest(HdSema *sema, const Candidates *candidates, HdExprs argum
 
 bool hd_overload_is_viable(HdSema *sema, const HdSymbol *symbol, HdExprs arguments)
 {
-    Candidates candidates = candidates_of(sema, symbol);
+    Candidates candidates = candidates_of(sema, symbol, &arguments, NULL);
     return cheapest(sema, &candidates, arguments).best != NULL;
 }
 
@@ -263,7 +313,7 @@ static void warn_if_surprising(HdSema *sema, const Candidates *candidates, const
 
 HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, HdExprs arguments)
 {
-    Candidates candidates = candidates_of(sema, symbol);
+    Candidates candidates = candidates_of(sema, symbol, &arguments, NULL);
     Choice choice = cheapest(sema, &candidates, arguments);
     if (choice.rival) {
         hd_sema_error(sema, loc, "the call '%s(%s)' is ambiguous", symbol->name,
@@ -277,14 +327,23 @@ HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, 
         return choice.best;
     }
     /* The caller can say more exactly what is wrong with a call to a lone function. */
-    if (symbol->functions.count == 1)
-        return symbol->functions.items[0];
+    if (symbol->functions.count + symbol->templates.count == 1 &&
+        candidates.own.count + candidates.instances.count == 1)
+        return (candidates.own.count ? candidates.own : candidates.instances).items[0];
+    if (sema->has_too_many_instances)
+        return NULL;
 
-    hd_sema_error(sema, loc, "no overload of '%s' takes (%s)", symbol->name,
+    hd_sema_error(sema, loc, "no overload of '%s' takes (%s)",
+                  symbol->has_given ? hd_spell_instance(sema, symbol->name, symbol->given)
+                                    : symbol->name,
                   spell_arguments(sema, arguments));
     enum { MOST_NOTES = 4 };
     for (size_t i = 0; i < HD_MIN(candidates.own.count, MOST_NOTES); i++)
         if (!candidates.own.items[i]->is_library)
             note_candidate(sema, loc, candidates.own.items[i]);
+    for (size_t i = 0; i < HD_MIN(symbol->templates.count, MOST_NOTES); i++)
+        if (!symbol->templates.items[i]->is_library)
+            hd_sema_note(sema, symbol->templates.items[i]->pattern.loc,
+                         "no instance of this template fits");
     return NULL;
 }

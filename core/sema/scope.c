@@ -9,6 +9,10 @@ void hd_scope_push(HdSema *sema, HdStmt *owner)
     scope->parent = sema->scope;
     scope->top = sema->scope ? sema->scope->top : NULL;
     scope->owner = owner;
+    if (sema->scope) {
+        scope->instance = sema->scope->instance;
+        scope->horizon = sema->scope->horizon;
+    }
     sema->scope = scope;
 }
 
@@ -31,7 +35,9 @@ HdSymbol *hd_scope_find(HdSema *sema, const char *name)
 {
     for (const HdScope *scope = sema->scope; scope != sema->library_scope; scope = scope->parent) {
         HdSymbol *symbol = hd_map_get(&scope->symbols, name);
-        if (symbol)
+        /* Later functions are judged one by one, when an overload is chosen. */
+        if (symbol && (scope != sema->file_scope || symbol->kind == HD_SYMBOL_FUNCTIONS ||
+                       !hd_is_beyond_horizon(sema, symbol->serial)))
             return symbol;
     }
     return hd_scope_find_in_library(sema, name);
@@ -48,6 +54,7 @@ HdSymbol *hd_scope_add(HdSema *sema, HdScope *scope, HdSymbolKind kind, HdLoc lo
     symbol->kind = kind;
     symbol->name = name;
     symbol->loc = loc;
+    symbol->serial = ++sema->serial;
     symbol->previous = scope->last;
     scope->last = symbol;
     hd_map_put(sema->arena, &scope->symbols, name, symbol);
@@ -124,7 +131,7 @@ static void report_unknown(HdSema *sema, HdLoc loc, const char *name, bool is_ty
     HdSuggestion suggestion = {.wanted = name};
     for (const HdScope *scope = sema->scope; scope; scope = scope->parent)
         for (const HdSymbol *symbol = scope->last; symbol; symbol = symbol->previous)
-            if ((symbol->kind == HD_SYMBOL_TYPE) == is_type)
+            if ((symbol->kind == HD_SYMBOL_TYPE) == is_type && symbol->name != name)
                 hd_suggestion_offer(&suggestion, symbol->name);
     if (is_type)
         offer_types(&suggestion);

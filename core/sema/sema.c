@@ -12,8 +12,18 @@ HdExpr *hd_sema_error(HdSema *sema, HdLoc loc, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!sema->is_muted) {
+    if (sema->is_tentative) {
+        HdText text = {.arena = sema->arena};
+        hd_text_vprintf(&text, format, arguments);
+        sema->rejection = sema->rejection ? sema->rejection : text.bytes;
+    } else if (!sema->is_muted) {
+        /* The library has no text to show, so what is wrong in its template is wrong in the call.
+         */
+        const HdInstance *instance = sema->scope->instance;
+        for (; instance && instance->template->is_library; instance = instance->user)
+            loc = instance->use;
         hd_vreport(sema->diagnostics, HD_SEVERITY_ERROR, loc, format, arguments);
+        hd_note_instances(sema);
         sema->last_error = loc;
     }
     va_end(arguments);
@@ -24,14 +34,14 @@ void hd_sema_warning(HdSema *sema, HdLoc loc, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (!sema->is_muted && sema->scope->top != sema->library_scope)
+    if (!sema->is_muted && !sema->is_tentative && sema->scope->top != sema->library_scope)
         hd_vreport(sema->diagnostics, HD_SEVERITY_WARNING, loc, format, arguments);
     va_end(arguments);
 }
 
 void hd_sema_note(HdSema *sema, HdLoc loc, const char *message)
 {
-    if (!sema->is_muted && loc.file)
+    if (!sema->is_muted && !sema->is_tentative && loc.file)
         hd_note(sema->diagnostics, loc, "%s", message);
 }
 

@@ -9,6 +9,7 @@
 #include "sema/tree.h"
 
 typedef struct HdScope HdScope;
+struct HdToken;
 
 /* The standard library, whose names are declared when they are first looked up. */
 typedef struct HdLibraryLoader {
@@ -26,7 +27,12 @@ typedef struct HdSema {
     HdLibraryLoader loader;
     HdLoc last_error;
     bool is_muted; /* set by a caller that has reported an error and is unwinding */
-    /* The library functions in use so far. The caller gives each one its body. */
+    /* While set, an error only rules out an instance: the first is kept, and none is reported. */
+    bool is_tentative;
+    const char *rejection;
+    /* Reads a template's specifiers and declarator in the current scope, given `loader.user`. */
+    struct HdDeclaration (*read_head)(void *user, const struct HdToken *tokens);
+    /* The library functions and instances in use so far. The caller gives each one its body. */
     HD_LIST(HdFunction *) wanted;
 
     HdScope *scope, *library_scope, *file_scope;
@@ -38,6 +44,11 @@ typedef struct HdSema {
     HdMap cases;    /* interned switch and value -> its label */
     HdMap invented; /* interned name for an anonymous type -> how often it was given */
     HdMap wrappers; /* primitive -> the function that stands for it behind a pointer */
+
+    size_t serial; /* counts declarations, so that a template sees only those before it */
+    HD_LIST(const HdType *) stand_ins;
+    size_t instance_count, instance_tokens;
+    bool has_too_many_instances;
 } HdSema;
 
 HdSema *hd_sema_new(HdArena *arena, HdNames *names, HdDiagnostics *diagnostics, unsigned width,
@@ -161,8 +172,9 @@ typedef struct HdDeclaration {
     HdLoc loc;
     const HdType *type;
     unsigned specifiers;
-    HdParameters parameters;             /* of a function */
-    const char *primitive, *deprecation; /* from attributes, or NULL */
+    HdParameters parameters;                 /* of a function */
+    const char *primitive, *deprecation;     /* from attributes, or NULL */
+    HdTemplateArguments *template_arguments; /* if not NULL, takes any that follow the name */
 } HdDeclaration;
 
 void hd_declare_type(HdSema *sema, HdLoc loc, const char *name, const HdType *type);

@@ -31,6 +31,7 @@ typedef struct HdVariable {
      * HD_STORAGE_LOCAL it is built only of CONSTANT, AGGREGATE, FUNCTION, and ADDRESS, OFFSET or
      * pointer CONVERT with constant operands over a variable that is not local. */
     HdExpr *initializer;
+    size_t position; /* as in HdEnum */
 } HdVariable;
 
 typedef HD_LIST(HdVariable *) HdVariables;
@@ -42,6 +43,28 @@ typedef enum HdLinkage {
     HD_LINKAGE_C,      /* extern "C" */
 } HdLinkage;
 
+typedef struct HdTemplateArgument {
+    const HdType *type; /* the argument itself, or the type of `value` */
+    uint64_t value;
+    bool is_value;
+} HdTemplateArgument;
+
+typedef HD_LIST(HdTemplateArgument) HdTemplateArguments;
+
+/* What a function that comes from a template has besides. Several units may define one. */
+typedef struct HdInstance {
+    HdTemplateArguments arguments;
+
+    /* For the checker. */
+    struct HdTemplate *template;
+    struct HdScope *scope;         /* that of the arguments, once the body is being read */
+    HdLoc use;                     /* the first */
+    const struct HdInstance *user; /* the instance that holds `use`, if one does */
+    size_t depth;
+    unsigned specifiers; /* of its explicit instantiation */
+    bool is_explicit, is_specialized, is_listed;
+} HdInstance;
+
 /* One for each signature, however often it is declared. */
 typedef struct HdFunction {
     const char *name;
@@ -51,6 +74,7 @@ typedef struct HdFunction {
     bool is_inline, is_noinline, is_library;
     /* Set by __attribute__((primitive("name"))) in the library: emit builds each call in place. */
     const char *primitive;
+    HdInstance *instance; /* NULL unless it comes from a template */
     HdVariables parameters;
     HdStmt *body; /* NULL if only declared; never for a library function that is used */
 
@@ -58,6 +82,7 @@ typedef struct HdFunction {
     HdExpr **defaults; /* a default argument, or NULL, for each parameter */
     const char *deprecation;
     bool is_used;
+    size_t serial;
 } HdFunction;
 
 /* Signed integers are sign-extended, others zero-extended, and floats rounded to their type. */

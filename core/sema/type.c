@@ -155,7 +155,7 @@ unsigned hd_type_scalar_size(const HdType *type)
     return kinds[type->kind].size;
 }
 
-static const char *const rate_names[] = {"", "uniform", "varying"};
+static const char *const rate_names[] = {"", "uniform", "varying", "dependent"};
 
 static bool needs_parentheses(const HdType *pointee)
 {

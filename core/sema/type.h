@@ -5,8 +5,9 @@
 
 #include "base/diagnostics.h"
 
-/* Unbound types appear only in struct members and typedefs, and inside the parser. */
-typedef enum HdRate { HD_UNBOUND, HD_UNIFORM, HD_VARYING } HdRate;
+/* Unbound types appear only in struct members and typedefs, and inside the parser. Dependent ones
+ * appear only in a template's pattern. */
+typedef enum HdRate { HD_UNBOUND, HD_UNIFORM, HD_VARYING, HD_DEPENDENT } HdRate;
 
 typedef enum HdTypeKind {
     HD_TYPE_POISON,
@@ -61,6 +62,7 @@ typedef struct HdEnum {
     const char *name; /* never NULL */
     HdLoc loc;
     HD_LIST(HdEnumerator) enumerators;
+    size_t position; /* from 1, of the template parameter that it stands in for; otherwise 0 */
 } HdEnum;
 
 struct HdType {

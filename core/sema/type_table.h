@@ -7,7 +7,7 @@
 struct HdTypes {
     HdArena *arena;
     HdNames interned; /* the bytes of types, and of parameter lists */
-    const HdType *basic[HD_TYPE_DOUBLE + 1][HD_VARYING + 1];
+    const HdType *basic[HD_TYPE_DOUBLE + 1][HD_DEPENDENT + 1];
     HdMap layouts; /* aggregate type -> its layouts, one for each width asked for */
 };
 
