@@ -304,6 +304,7 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
                                        LLVMFunctionType(LLVMVoidTypeInContext(run->context), types,
                                                         (unsigned)parameters.count + 1, false));
     LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
+    hd_ir_add_attribute(kernel, (unsigned)parameters.count + 1, "align", HD_GRID_SCRATCH_ALIGNMENT);
     if (!hd_ir_string_attribute(run->arena, kernel, grid_key))
         hd_ir_set_string_attribute(kernel, grid_key, "one"); /* it marks an export's kernel */
     hd_ir_set_string_attribute(

@@ -1,4 +1,4 @@
--- The space that a GPU kernel has for its parameters.
+-- A GPU kernel's parameters: their space, and the workspace that ends them.
 local heddle = require "heddle"
 local ptxas = require "spec.support.ptxas"
 
@@ -19,6 +19,17 @@ describe("a GPU kernel's parameters", function()
         ptxas.check(ptx)
       end
     end
+  end)
+
+  it("end in a workspace that is known to be aligned, so no body is copied for it", function()
+    local source = [[
+      export void f(uniform int a[], uniform int b[], uniform int n) {
+        foreach (i = 0 ... n) b[i] = a[i];
+        foreach (i = 0 ... n) a[i] = b[n - 1 - i];
+        foreach (i = 0 ... n) b[i] = a[n - 1 - i];
+      }]]
+    local ptx = assert(heddle.translate { source = source, target = "nvptx", emit = "assembly" })
+    assert.equal(2, select(2, ptx:gsub("atom%.global%.add", "")))
   end)
 
   it("are an error at the export when no GPU has room", function()
