@@ -29,7 +29,11 @@ static void declare_library_name(void *user, const char *name)
          i < library->count && strcmp(library->entries[i].name, name) == 0; i++) {
         const HdLibraryEntry *entry = &library->entries[i];
         HdDetour detour = begin_library_text(p, entry->declaration);
-        HdFunction *function = hd_parse_declaration(p, NULL);
+        HdFunction *function = NULL;
+        if (p->kind == HD_KEYWORD_TEMPLATE)
+            hd_parse_template(p);
+        else
+            function = hd_parse_declaration(p, NULL);
         if (function && entry->body)
             hd_map_put(p->sema->arena, &p->library_bodies, function, entry->body);
         hd_parser_end_detour(p, detour);

@@ -7,7 +7,7 @@
 
 /* One top-level declaration of the standard library, as preprocessed source text. */
 typedef struct HdLibraryEntry {
-    const char *name;
+    const char *name;        /* "name<>" for the short-vector forms, which are templates */
     const char *declaration; /* parsed when a program first names `name`; ends with ';' */
     const char *body;        /* "{ ... }", parsed only if the function is used; NULL if none */
 } HdLibraryEntry;

@@ -75,6 +75,20 @@ static HdPpFile *load_from(HdPp *pp, const char *folder, size_t folder_size, con
     return load(pp, *path);
 }
 
+/* The library needs no header, so these are all but empty. No build depends on them. */
+static HdPpFile *load_standard(HdPp *pp, const char *name, const char **path)
+{
+    const char *text = !strcmp(name, "short_vec.isph") ? "typedef void __short_vec_isph;\n"
+                       : !strcmp(name, "stdlib.isph")  ? ""
+                                                       : NULL;
+    if (!text)
+        return NULL;
+    *path = hd_pp_intern(pp, hd_format(pp->scratch, "<%s>", name));
+    HdPpFile *file = new_file(pp, *path, text, strlen(text));
+    file->is_listed = true;
+    return file;
+}
+
 static HdPpFile *search(HdPp *pp, HdToken header, const char **path)
 {
     if (++pp->includes > HD_PP_MAX_INCLUDES)
@@ -94,7 +108,7 @@ static HdPpFile *search(HdPp *pp, HdToken header, const char **path)
         const char *folder = pp->options->include_paths.items[i];
         file = load_from(pp, folder, strlen(folder), name, path);
     }
-    return file;
+    return file ? file : load_standard(pp, name, path);
 }
 
 static void enter(HdPp *pp, HdPpFile *file, const char *path, HdLoc loc)
@@ -156,7 +170,10 @@ void hd_pp_include(HdPp *pp, HdToken header)
     const char *path;
     HdPpFile *file = search(pp, header, &path);
     if (!file) {
-        hd_pp_error(pp, header.loc, "cannot find the included file %s", header.text);
+        if (!strcmp(header.text, "<amx.isph>") || !strcmp(header.text, "\"amx.isph\""))
+            hd_pp_error(pp, header.loc, "AMX is not supported");
+        else
+            hd_pp_error(pp, header.loc, "cannot find the included file %s", header.text);
         return;
     }
     if (!file->is_listed)

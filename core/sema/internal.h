@@ -16,6 +16,7 @@ typedef enum HdSymbolKind {
 } HdSymbolKind;
 
 typedef HD_LIST(HdFunction *) HdFunctions;
+typedef HD_LIST(HdTemplate *) HdTemplates;
 
 typedef struct HdSymbol {
     HdSymbolKind kind;
@@ -31,7 +32,7 @@ typedef struct HdSymbol {
     };
     size_t serial;
     /* With `functions`. A copy of the symbol stands for name<given>. */
-    HD_LIST(HdTemplate *) templates;
+    HdTemplates templates;
     HdTemplateArguments given;
     bool has_given;
 } HdSymbol;
@@ -199,6 +200,8 @@ HdFunction *hd_deduce_signature(HdSema *sema, HdTemplate *template, HdTemplateAr
 
 /* templates.c */
 
+/* Reads the library's templates of this name, which its other overloads do not bring in. */
+HdTemplates hd_library_templates(HdSema *sema, const char *name);
 /* Takes an argument for each parameter. NULL if they make the signature wrong. */
 HdFunction *hd_instance_of(HdSema *sema, HdTemplate *template, HdTemplateArgument *values);
 void hd_instance_use(HdSema *sema, HdLoc loc, HdFunction *function);

@@ -35,7 +35,28 @@ typedef struct Candidates {
     size_t count;
 } Candidates;
 
-/* Templates give their instances for a call's `arguments` or, if that is NULL, for a `type`. */
+static void add_instances(HdSema *sema, HdFunctions *instances, HdTemplates templates,
+                          HdTemplateArguments given, const HdExprs *arguments, const HdType *type)
+{
+    HD_EACH (i, templates) {
+        HdFunction *instance = arguments
+                                   ? hd_deduce_call(sema, templates.items[i], given, *arguments)
+                                   : hd_deduce_signature(sema, templates.items[i], given, type);
+        if (instance)
+            hd_push(sema->arena, instances, instance);
+    }
+}
+
+static bool takes_vector(const HdExprs *arguments, const HdType *type)
+{
+    for (size_t i = 0; i < (arguments ? arguments->count : type ? type->count : 0); i++)
+        if ((arguments ? arguments->items[i]->type : type->parameters[i])->kind == HD_TYPE_VECTOR)
+            return true;
+    return false;
+}
+
+/* Templates give their instances for a call's `arguments` or, if that is NULL, for a function
+ * `type`. */
 static Candidates candidates_of(HdSema *sema, const HdSymbol *symbol, const HdExprs *arguments,
                                 const HdType *type)
 {
@@ -43,13 +64,12 @@ static Candidates candidates_of(HdSema *sema, const HdSymbol *symbol, const HdEx
     const HdSymbol *library = hd_scope_find_in_library(sema, symbol->name);
     if (library && library != symbol && library->kind == HD_SYMBOL_FUNCTIONS && !symbol->has_given)
         candidates.library = library->functions;
-    HD_EACH (i, symbol->templates) {
-        HdTemplate *template = symbol->templates.items[i];
-        HdFunction *instance = arguments ? hd_deduce_call(sema, template, symbol->given, *arguments)
-                                         : hd_deduce_signature(sema, template, symbol->given, type);
-        if (instance)
-            hd_push(sema->arena, &candidates.instances, instance);
-    }
+    if (symbol->templates.count && !symbol->templates.items[0]->is_library)
+        add_instances(sema, &candidates.instances, symbol->templates, symbol->given, arguments,
+                      type);
+    if (symbol->has_given || takes_vector(arguments, type))
+        add_instances(sema, &candidates.instances, hd_library_templates(sema, symbol->name),
+                      symbol->given, arguments, type);
     candidates.count = candidates.own.count + candidates.library.count + candidates.instances.count;
     return candidates;
 }
@@ -80,6 +100,8 @@ HdFunction *hd_overload_of_type(HdSema *sema, const HdSymbol *symbol, const HdTy
 {
     if (!type && !symbol->has_given)
         return symbol->functions.count == 1 ? symbol->functions.items[0] : NULL;
+    if (type && type->kind != HD_TYPE_FUNCTION)
+        return NULL;
     Candidates candidates = candidates_of(sema, symbol, NULL, type);
     if (!type)
         return candidates.count == 1 ? candidate_at(&candidates, 0) : NULL;
@@ -207,9 +229,12 @@ static bool takes_count(const HdFunction *function, size_t count)
            (count < function->type->count && function->defaults[count]);
 }
 
-/* A template calls what was declared before it. As in C++, a struct brings its later overloads. */
-static bool is_out_of_sight(const HdSema *sema, const HdFunction *function, HdExprs arguments)
+/* A template calls what was declared before it. As in C++, a struct brings its later overloads.
+ * The short-vector forms must not take calls from a program that has not included them. */
+static bool is_out_of_sight(HdSema *sema, const HdFunction *function, HdExprs arguments)
 {
+    if (function->instance && function->is_library)
+        return !hd_scope_find(sema, hd_sema_intern(sema, "__short_vec_isph"));
     size_t serial =
         function->instance ? function->instance->template->first.horizon : function->serial;
     if (function->is_library || !hd_is_beyond_horizon(sema, serial))

@@ -112,7 +112,8 @@ void hd_declare_template(HdSema *sema, const HdDeclaration *pattern, HdTemplateT
         hd_name_excuse(sema, pattern->name);
         return;
     }
-    text.horizon = ++sema->serial;
+    /* The library's declarations have no order. */
+    text.horizon = sema->scope == sema->library_scope ? SIZE_MAX : ++sema->serial;
     HdTemplate *template = NULL;
     HD_EACH (i, symbol->templates)
         if (is_same_template(symbol->templates.items[i], pattern->type, text.parameters))
@@ -137,10 +138,20 @@ void hd_declare_template(HdSema *sema, const HdDeclaration *pattern, HdTemplateT
         template->definition = text;
 }
 
+HdTemplates hd_library_templates(HdSema *sema, const char *name)
+{
+    const HdSymbol *symbol = hd_scope_find_in_library(sema, name);
+    if (!symbol)
+        return (HdTemplates){0};
+    hd_scope_find_in_library(sema, hd_sema_intern(sema, hd_format(sema->arena, "%s<>", name)));
+    return symbol->templates;
+}
+
 bool hd_name_is_template(HdSema *sema, const char *name)
 {
     const HdSymbol *symbol = hd_scope_find(sema, name);
-    return symbol && symbol->kind == HD_SYMBOL_FUNCTIONS && symbol->templates.count;
+    return symbol && symbol->kind == HD_SYMBOL_FUNCTIONS &&
+           (symbol->templates.count || hd_library_templates(sema, name).count);
 }
 
 HdTemplateArgument hd_template_type_argument(HdSema *sema, const HdType *type)

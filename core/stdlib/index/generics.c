@@ -113,6 +113,13 @@ static void add_declaration(const Expander *expander, Span span, const Binding *
     if (has_body)
         substitute(arena, (Span){head_end, span.end}, bindings, &declaration.body);
     declaration.name = declared_name(declaration.head);
+    if (declaration.name && is_word(span.begin, "template")) {
+        /* A template keeps its body. If scalar forms share its name, they are read without it. */
+        substitute(arena, (Span){head_end, span.end}, bindings, &declaration.head);
+        declaration.body = (HdTokens){0};
+        if (declaration.name[0] != '_')
+            declaration.name = hd_format(arena, "%s<>", declaration.name);
+    }
     if (declaration.name && head_end < span.end)
         hd_push(arena, expander->declarations, declaration);
     else
