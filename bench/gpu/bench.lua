@@ -78,8 +78,9 @@ local function compile(name)
     emit = "assembly",
   }
   kernel.name, kernel.stem, kernel.compile_seconds = name, FOLDER .. name, os.clock() - before
-  write_file(kernel.stem .. ".ptx", ptx or error(tostring(diagnostics), 0))
-  kernel.spreads = not tostring(diagnostics):find("one warp")
+  ptx = ptx or error(tostring(diagnostics), 0)
+  write_file(kernel.stem .. ".ptx", ptx)
+  kernel.spreads = not ptx:find("// heddle%-launch[^\n]* grid=0 ")
   return kernel
 end
 
