@@ -1,5 +1,5 @@
 -- Builds kernels with Heddle and their CUDA twins with nvcc, compares the machine code, checks that
--- they agree, and times both in one run. It needs no Lua package, so that it runs from a packed kit.
+-- they agree, and times both in one run. It needs no Lua package, so it runs from a packed kit.
 local arguments = require("heddle.arguments")
 local count_sass = require("bench.gpu.sass")
 local describe = require("bench.description")
