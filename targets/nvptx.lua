@@ -16,6 +16,8 @@ return {
     __HEDDLE_FINE_ESTIMATES = 1,
   },
   passes = {
+    -- A thread forms its own address anyway, and one 32-bit index costs less than 64-bit parts.
+    memory = false,
     -- An immediate holds the top half of a double. The rest go to half of the constant bank.
     preselect = {
       pool = true,

@@ -102,6 +102,21 @@ static size_t blocks_with_room(const HdGpuContext *gpu, const Kernel *kernel)
            (kernel->block_size / WARP_SIZE);
 }
 
+/* A warp takes every Nth gang. If a row's gangs divided N, it would stay in one column, and the
+ * warps in an image's costly columns would finish late. So a large grid has a prime number of
+ * blocks. */
+static size_t out_of_step(size_t blocks)
+{
+    enum { FEW_BLOCKS = 256 };
+    for (size_t factor = 2; blocks > FEW_BLOCKS && factor * factor <= blocks; factor++) {
+        if (blocks % factor == 0) {
+            blocks--;
+            factor = 1;
+        }
+    }
+    return blocks;
+}
+
 static HdCudaResult find_function(const HdGpuModule *module, Kernel *kernel)
 {
     const HdGpuContext *gpu = module->gpu;
@@ -117,7 +132,7 @@ static HdCudaResult find_function(const HdGpuModule *module, Kernel *kernel)
     size_t resident = (size_t)each * gpu->description.multiprocessors;
     size_t room = blocks_with_room(gpu, kernel), blocks = resident < room ? resident : room;
     /* If not even one block fits, the launch says what it is short of. */
-    kernel->blocks = blocks ? (unsigned)blocks : 1;
+    kernel->blocks = blocks ? (unsigned)out_of_step(blocks) : 1;
     return result;
 }
 

@@ -61,7 +61,7 @@ static bool exercise(HdGpuContext *gpu, HdGpuError *error)
         hd_gpu_wait(gpu, stream, error);
     if (succeeded) {
         CHECK(values[0] == 1 && values[1] == 0 && values[2] == 7 && values[3] == 1);
-        CHECK(warps && warps % (hd_gpu_device(gpu)->multiprocessors * WARPS_IN_BLOCK) == 0);
+        CHECK(warps >= hd_gpu_device(gpu)->multiprocessors * WARPS_IN_BLOCK);
     }
     hd_gpu_free(gpu, x);
     hd_gpu_stream_destroy(gpu, stream);
