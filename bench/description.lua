@@ -49,5 +49,8 @@ return function(path)
     description.outliers = tonumber(line:match("^// outliers (%S+)")) or description.outliers
     description.is_unordered = description.is_unordered or line:find("^// unordered%s*$") ~= nil
   end
-  return has_output and description or error(path .. ": no `// arg out` line", 0)
+  if not has_output then
+    error(path .. ": no `// arg out` line", 0)
+  end
+  return description
 end

@@ -254,6 +254,6 @@ end
 io.stdout:setvbuf("line")
 local returned, result = pcall(main)
 if not returned then
-  io.stderr:write(result, "\n")
+  io.stderr:write(tostring(result), "\n")
 end
 os.exit(returned and result)
