@@ -16,7 +16,6 @@ local function compile_kernels(p)
   p:run("spread")
   -- Tasks are now called, so their arguments need not pass through memory.
   p:stage("inline-tasks", "always-inline, function(sroa, instsimplify, simplifycfg)")
-  p:run("lower-foreach", { split = false })
   p:run("gang-to-warp")
   p:include("libdevice")
 

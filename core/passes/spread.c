@@ -277,7 +277,36 @@ static void prepare(HdSpread *spread)
     spread->ranges = hd_ranges_analyse(run->arena, spread->cfg);
 }
 
-static void spread_export(HdCallees *callees, LLVMValueRef function)
+/* The functions that hold a foreach or a launch. */
+static HdMap find_workers(HdPassRun *run)
+{
+    HdMap is_worker = {0};
+    HD_EACH_FUNCTION (callee, run->input->module) {
+        HD_EACH_USE (use, callee) {
+            LLVMValueRef call = LLVMIsACallInst(LLVMGetUser(use));
+            if (call && (hd_gang_op(call) == HD_GANG_FOREACH_NEXT || hd_is_launch(call)))
+                hd_map_put(run->arena, &is_worker,
+                           LLVMGetBasicBlockParent(LLVMGetInstructionParent(call)), call);
+        }
+    }
+    return is_worker;
+}
+
+static void warn_of_calls(const HdSpread *spread, const HdMap *is_worker)
+{
+    HD_EACH_BLOCK (block, spread->function) {
+        HD_EACH_INSTRUCTION (call, block) {
+            bool warns = LLVMIsACallInst(call) && hd_map_get(is_worker, LLVMGetCalledValue(call));
+            for (size_t i = 0; warns && i < spread->nests.count; i++)
+                warns = !hd_nest_defines(spread->nests.items[i], call);
+            if (warns)
+                hd_pass_report(spread->run, HD_SEVERITY_PERFORMANCE, call,
+                               "this call runs on one warp, because it was not inlined");
+        }
+    }
+}
+
+static void spread_export(HdCallees *callees, const HdMap *is_worker, LLVMValueRef function)
 {
     HdPassRun *run = callees->run;
     HdSpread spread = {.run = run, .function = function};
@@ -289,6 +318,7 @@ static void spread_export(HdCallees *callees, LLVMValueRef function)
         return;
     }
     choose_nests(&spread);
+    warn_of_calls(&spread, is_worker);
     if (!spread.nests.count && !spread.launches.count)
         return;
 
@@ -342,10 +372,11 @@ static bool spread_module(HdPassRun *run)
         hd_map_put(run->arena, &is_kernel, function, function);
         hd_push(run->arena, &kernels, function);
     }
+    HdMap is_worker = find_workers(run);
     hd_tasks_run_in_place(&callees, &is_kernel);
     HD_EACH (i, kernels) {
         hd_pass_enter(run, kernels.items[i]);
-        spread_export(&callees, kernels.items[i]);
+        spread_export(&callees, &is_worker, kernels.items[i]);
     }
     hd_tasks_run_in_place(&callees, &(HdMap){0});
     hd_tasks_erase_runtime(run);

@@ -170,7 +170,7 @@ void hd_nest_spread(HdNest *nest);
 
 /* spread_tasks.c */
 
-enum { HD_LAUNCH_TASK = 1, HD_LAUNCH_DATA, HD_LAUNCH_COUNTS, HD_LAUNCH_OPERANDS = 6 };
+enum { HD_LAUNCH_TASK = 1, HD_LAUNCH_DATA = 2, HD_LAUNCH_COUNTS = 3, HD_LAUNCH_OPERANDS = 6 };
 
 bool hd_is_launch(LLVMValueRef instruction);
 bool hd_is_sync(LLVMValueRef instruction);

@@ -223,7 +223,7 @@ HdNest *hd_nest_new(HdSpread *spread, const HdCounted *const *levels, size_t dep
         nest->levels[i] = levels[i];
         nest->is_unordered &= levels[i]->is_foreach;
     }
-    const HdCounted *outer = nest->levels[0];
+    const HdCounted *outer = levels[0];
     add_touches(nest, outer->header);
     for (size_t i = 0; i < outer->body->tree_size; i++)
         add_touches(nest, spread->cfg->tree[outer->body->tree_index + i]);

@@ -4,6 +4,8 @@
  * Once nothing spread can follow, the other warps return.
  *
  * A barrier goes before a step only if it may conflict with what has happened since the last. */
+#include <assert.h>
+
 #include "ir/edit.h"
 #include "passes/spread.h"
 
@@ -550,6 +552,7 @@ static void guard_loop(HdSerial *serial, const Step *step)
     LLVMBuilderRef builder = spread->run->builder;
     LLVMTypeRef int32 = LLVMTypeOf(spread->warp);
     Exits exits = exits_of(serial, step);
+    assert(exits.count); /* something spread follows it */
     HD_EACH (i, exits)
         exits.items[i].to =
             hd_ir_split_edge(serial->arena, builder, exits.items[i].from->ref, exits.items[i].to);

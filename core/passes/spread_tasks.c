@@ -10,7 +10,8 @@
 enum { DIMENSIONS = 3 };
 
 /* A task's parameters. */
-enum { DATA, THREAD, THREADS, INDEX, TOTAL, INDICES, COUNTS = 8, TASK_PARAMETERS = 11 };
+enum { DATA, THREAD, THREADS, INDEX, TOTAL, INDICES };
+enum { COUNTS = INDICES + DIMENSIONS, TASK_PARAMETERS = COUNTS + DIMENSIONS };
 
 /* Which tasks of a launch a warp runs, and what it tells them. */
 typedef struct Share {

@@ -20,6 +20,7 @@ local REQUIRED = {
   reflect = {},
   ["lower-foreach"] = { split = 0 },
   ["lower-gang"] = {},
+  spread = { grid = 0 },
   ["gang-to-warp"] = {},
   ["libdevice-calls"] = {},
 }

@@ -35,6 +35,15 @@ describe("a foreach", function()
     void fill(uniform int to[], uniform int n) { foreach (i = 0 ... n) to[i] = 2 * i; }
     ---
     fill(a, w * h); fill(b, w);]])
+  case("reaches its arrays through a struct", "spread", [[
+    struct Job { uniform int *uniform to, *uniform from; uniform int n; };
+    noinline uniform Job plan(uniform int a[], uniform int b[], uniform int n) {
+      uniform Job job = { a, b, n };
+      return job;
+    }
+    ---
+    uniform Job job = plan(a, b, w * h);
+    foreach (i = 0 ... job.n) job.to[i] += job.from[i + 1];]])
   case("has an array of its own", "spread", [[
     foreach (i = 0 ... w * h) {
       int few[40];
@@ -42,7 +51,10 @@ describe("a foreach", function()
       a[i] = few[c[i] % 40];
     }]])
   case("calls what is not inlined", "spread", [[
-    noinline int climb(uniform int t[], int n) { if (n < 9) return t[n]; return climb(t, n / 2) + 1; }
+    noinline int climb(uniform int t[], int n) {
+      if (n < 9) return t[n];
+      return climb(t, n / 2) + 1;
+    }
     ---
     foreach (i = 0 ... w * h) a[i] = climb(b, c[i]);]])
   case("assigns a variable from outside", "spread",
@@ -51,12 +63,17 @@ describe("a foreach", function()
   case("gives a warp to each row that it adds to", "spread",
     "foreach (y = 0 ... h, x = 0 ... w) a[extract(y, 0)] += reduce_add(b[y * w + x]);")
 
+  case("that is not inlined", "one", [[
+    noinline void fill(uniform int to[], uniform int n) { foreach (i = 0 ... n) to[i] = i; }
+    ---
+    fill(a, w * h);]], "not inlined")
   case("that compacts", "one", [[
     uniform int found = 0;
     foreach (i = 0 ... w * h) if (b[i] > 50) found += packed_store_active(&a[found], i);
     return found;]], "carries a value")
   case("that makes a histogram", "one",
-    "foreach (i = 0 ... w * h) { int bin = b[i]; foreach_active (lane) a[bin] += 1; }", "take turns")
+    "foreach (i = 0 ... w * h) { int bin = b[i]; foreach_active (lane) a[bin] += 1; }",
+    "take turns")
   case("that adds to one address", "one",
     "foreach (i = 0 ... w * h) a[0] += reduce_add(b[i]);", "same address")
   case("that reads ahead of its writes", "one",
@@ -76,7 +93,8 @@ describe("loops over rows", function()
   case("join the foreach", "spread",
     "for (uniform int y = 0; y < h; y++) foreach (x = 0 ... w) a[y * w + x] += y;")
   case("may overlap at run time", "spread",
-    "for (uniform int y = 0; y < h; y++) foreach (x = 0 ... w) a[y * h + x] = 3 * a[y * h + x] % 101;")
+    [[for (uniform int y = 0; y < h; y++)
+        foreach (x = 0 ... w) a[y * h + x] = 3 * a[y * h + x] % 101;]])
   case("step a pointer", "spread", [[
     uniform int *uniform row = a;
     for (uniform int y = 1; y <= h; y++, row += w) foreach (x = 0 ... w) row[x] = y;
@@ -95,7 +113,8 @@ describe("loops over rows", function()
     for (; i < w * h - 31; i += programCount) a[i + programIndex] += 1;
     b[0] = i;]])
   case("run in order if one reads the last", "cooperative",
-    "for (uniform int y = 1; y < h; y++) foreach (x = 0 ... w) a[y * w + x] += a[(y - 1) * w + w - 1 - x];",
+    [[for (uniform int y = 1; y < h; y++)
+        foreach (x = 0 ... w) a[y * w + x] += a[(y - 1) * w + w - 1 - x];]],
     "one after another")
   case("run in order if they share a line buffer", "cooperative", [[
     uniform int line[2000];
@@ -122,6 +141,13 @@ describe("serial code", function()
     uniform int k = 0; int last = 0;
     for (; k < w; k++) { c[k + 1] += c[k]; last = c[k] + programIndex; if (c[k] > 4000) return k; }
     foreach (i = 0 ... w * h) a[i] = k + last;]])
+  case("jumps about", "cooperative", [[
+    uniform int k = 0;
+    do {
+      c[k] += a[k];
+      switch (c[k] % 5) { case 0: case 1: k++; break; case 2: case 3: if (k > 2) return k; }
+      foreach (i = 0 ... w * h) a[i] += c[k];
+    } while (++k < 5);]], "one after another")
   case("fills a small table on each warp", "spread", [[
     uniform int table[100];
     foreach (i = 0 ... 100) table[i] = i * w;
@@ -169,7 +195,9 @@ end)
 
 describe("tasks", function()
   case("take a warp each", "spread", [[
-    task void row(uniform int a[], uniform int w) { foreach (x = 0 ... w) a[taskIndex * w + x] += taskCount; }
+    task void row(uniform int a[], uniform int w) {
+      foreach (x = 0 ... w) a[taskIndex * w + x] += taskCount;
+    }
     ---
     launch[h] row(a, w);]])
   case("have three dimensions", "spread", [[
@@ -183,7 +211,9 @@ describe("tasks", function()
     ---
     for (uniform int y = 0; y < h; y++) launch[5] put(a, 5 * y);]])
   case("wait for a sync", "cooperative", [[
-    task void step(uniform int to[], uniform int from[]) { to[taskIndex] += from[taskCount - 1 - taskIndex] % 7; }
+    task void step(uniform int to[], uniform int from[]) {
+      to[taskIndex] += from[taskCount - 1 - taskIndex] % 7;
+    }
     ---
     for (uniform int t = 0; t < 3; t++) { launch[w] step(a, b); sync; launch[w] step(b, a); sync; }
     return b[0];]])
@@ -262,6 +292,17 @@ it("a warning is at the loop, and names the line of the cause", function()
     }]],
     { target = "nvptx" }
   )
+end)
+
+it("a struct parameter that a foreach writes moves to the workspace", function()
+  local source = [[
+    struct Table { int v[1100]; };
+    export uniform int f(uniform Table t, uniform int n) {
+      foreach (i = 0 ... n) t.v[i] += i;
+      return t.v[n - 1];
+    }]]
+  local ir = kernel.translate(source, "ir", { target = "nvptx" })
+  assert.is_true(tonumber(ir:match('"heddle%-workspace"="(%d+)"')) > 4400)
 end)
 
 it("the debug pipeline runs tasks on one warp", function()
