@@ -249,6 +249,8 @@ static HdSource check_source(lua_State *L)
         .name = string_field(L, 2, "name"),
         .is_whole_program = boolean_field(L, 2, "is_whole_program"),
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
+        .is_instrumented = boolean_field(L, 2, "is_instrumented"),
+        .dwarf_version = unsigned_field(L, 2, "dwarf_version"),
     };
     source.text.data = luaL_optlstring(L, push_field(L, 2, "text"), NULL, &source.text.size);
     source.defines = strings_field(L, 2, "defines", &source.define_count);

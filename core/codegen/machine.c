@@ -201,7 +201,8 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
     unsigned ptx;
     if (!hd_check_legality(machine, module, &ptx))
         return NULL;
-    if (!machine->ir_files.count)
+    static const char dwarf_flag[] = "Dwarf Version";
+    if (!machine->ir_files.count && !LLVMGetModuleFlag(module, dwarf_flag, sizeof dwarf_flag - 1))
         LLVMStripModuleDebugInfo(module); /* a kernel's locations served the diagnostics */
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);

@@ -317,3 +317,13 @@ HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit
     hd_arena_release(&writer.arena);
     return (HdBytes){text.bytes, text.size};
 }
+
+HdBytes hd_header_with_instrumentation(HdArena *arena, HdBytes header)
+{
+    HdText text = {.arena = arena};
+    hd_text_append(&text, header.data, header.size);
+    hd_text_printf(&text, "\n#define ISPC_INSTRUMENTATION 1\n" IF_EXTERN_C "extern \"C\"\n#endif\n"
+                          "void ISPCInstrument(const char *file, const char *note, int line, "
+                          "uint64_t mask);\n");
+    return (HdBytes){text.bytes, text.size};
+}

@@ -9,5 +9,7 @@
  * that launches each export, in place of the export's prototype. */
 HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit,
                         bool is_for_gpu);
+/* Adds the declaration of the function that instrumented code calls. */
+HdBytes hd_header_with_instrumentation(HdArena *arena, HdBytes header);
 
 #endif

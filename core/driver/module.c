@@ -370,6 +370,8 @@ static void emit(void *data)
             hd_error(&context->diagnostics, (HdLoc){0},
                      "a header describes one kernel source, and this module has %zu",
                      module->units.count);
+        if (job->output.data && LLVMGetNamedFunction(module->llvm, "ISPCInstrument"))
+            job->output = hd_header_with_instrumentation(&context->arena, job->output);
         return;
     }
     hd_error(&context->diagnostics, (HdLoc){0}, "unknown kind of output %d", (int)job->kind);

@@ -100,6 +100,19 @@ bool hd_source_preprocess(HdContext *context, const HdTarget *target, const HdSo
     return succeeded;
 }
 
+static bool check_observation(const Job *job)
+{
+    unsigned dwarf = job->source->dwarf_version;
+    const char *problem = NULL;
+    if (dwarf && (dwarf < 2 || dwarf > 5))
+        problem = "the version of DWARF must be from 2 to 5";
+    else if (job->target->architecture == HD_ARCH_NVPTX && (dwarf || job->source->is_instrumented))
+        problem = "debug info and instrumentation are not supported on a GPU";
+    if (problem)
+        hd_error(&job->context->diagnostics, (HdLoc){0}, "%s", problem);
+    return !problem;
+}
+
 static void build_module(void *data)
 {
     Job *job = data;
@@ -107,7 +120,7 @@ static void build_module(void *data)
     HdArena *arena = &context->arena;
     const char *name = hd_format(arena, "%s", job->source->name); /* locations point at it */
     HdTokens tokens;
-    if (!preprocess(job, name, &tokens))
+    if (!check_observation(job) || !preprocess(job, name, &tokens))
         return;
     HdLexContext lex = lex_context(context);
     const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width);
@@ -124,6 +137,8 @@ static void build_module(void *data)
         .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
         .is_whole_program = job->source->is_whole_program,
         .disables_assertions = job->source->disables_assertions,
+        .dwarf_version = job->source->dwarf_version,
+        .is_instrumented = job->source->is_instrumented,
     };
     if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
         hd_prepare_functions(job->target, &context->diagnostics, module->llvm);

@@ -1,7 +1,6 @@
 /* Constants, and the variables outside the stack that they initialize. */
-#include <string.h>
-
 #include "emit/emitter.h"
+#include "spmd/debug_info.h"
 
 static LLVMValueRef lane_literal(LLVMTypeRef type, const HdType *source, HdScalar value)
 {
@@ -142,30 +141,6 @@ LLVMValueRef hd_emit_constant(HdUnitEmitter *unit, const HdExpr *expr)
     }
 }
 
-LLVMValueRef hd_emit_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name)
-{
-    /* The dot keeps the name clear of any that the program gives to the linker. */
-    LLVMValueRef global =
-        LLVMAddGlobal(module->llvm, LLVMTypeOf(value), hd_format(module->arena, ".%s", name));
-    LLVMSetInitializer(global, value);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
-    LLVMSetUnnamedAddress(global, LLVMGlobalUnnamedAddr);
-    return global;
-}
-
-LLVMValueRef hd_emit_string(HdUnitEmitter *unit, const char *text)
-{
-    HdSpmdModule *module = &unit->module;
-    LLVMValueRef bytes = LLVMConstStringInContext2(module->context, text, strlen(text), false);
-    LLVMValueRef global = hd_map_get(&unit->strings, bytes);
-    if (!global) {
-        global = hd_emit_private_constant(module, bytes, "text");
-        hd_map_put(module->arena, &unit->strings, bytes, global);
-    }
-    return global;
-}
-
 LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable)
 {
     HdSpmdModule *module = &unit->module;
@@ -190,6 +165,7 @@ LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable)
     unsigned alignment = hd_spmd_alignment(module, type);
     bool is_long_array = type->kind == HD_TYPE_ARRAY && hd_spmd_size(module, type) >= 16;
     LLVMSetAlignment(global, is_long_array ? HD_MAX(alignment, 16u) : alignment);
+    hd_debug_info_global(module, global, variable);
     hd_push(module->arena, &unit->defined_globals, variable);
     return global;
 }

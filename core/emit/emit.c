@@ -25,7 +25,9 @@ bool hd_emit_unit(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit
 {
     size_t earlier_errors = diagnostics->errors;
     HdUnitEmitter emitter = {.diagnostics = diagnostics, .options = options};
-    hd_spmd_module_begin(&emitter.module, arena, unit, module, options->file);
+    hd_spmd_module_begin(
+        &emitter.module, arena, unit, module,
+        (HdSpmdOptions){options->file, options->dwarf_version, options->is_instrumented});
 
     HD_EACH (i, unit->globals)
         if (unit->globals.items[i]->storage == HD_STORAGE_GLOBAL)

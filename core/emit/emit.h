@@ -13,6 +13,8 @@ typedef struct HdEmitOptions {
     /* No other unit will be linked with this one: only exports and variables stay visible. */
     bool is_whole_program;
     bool disables_assertions;
+    unsigned dwarf_version; /* 0 for no debug info */
+    bool is_instrumented;
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

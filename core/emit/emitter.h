@@ -5,6 +5,7 @@
 #include "emit/emit.h"
 #include "spmd/calls.h"
 #include "spmd/control.h"
+#include "spmd/observe.h"
 
 /* A function as the rest of the program calls it. */
 typedef struct HdCallee {
@@ -21,7 +22,6 @@ typedef struct HdUnitEmitter {
     const HdEmitOptions *options;
     HdMap callees; /* by HdFunction */
     HdMap globals; /* by HdVariable */
-    HdMap strings; /* by their LLVM constant */
     HdMap jumps;   /* by HdStmt */
     HD_LIST(HdCallee *) declared;
     HD_LIST(const HdVariable *) defined_globals;
@@ -56,9 +56,6 @@ const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const cha
 LLVMValueRef hd_emit_literal(HdSpmdModule *module, const HdExpr *constant);
 /* An expression as a constant of its memory type, or NULL if it is not one. */
 LLVMValueRef hd_emit_constant(HdUnitEmitter *unit, const HdExpr *expr);
-LLVMValueRef hd_emit_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name);
-/* The address of a C string. */
-LLVMValueRef hd_emit_string(HdUnitEmitter *unit, const char *text);
 /* Declares a variable that is not local; its initializer follows before the unit ends. */
 LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable);
 void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable);
@@ -67,8 +64,10 @@ void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable)
 
 HdPlace hd_emit_variable(HdEmitter *emitter, const HdVariable *variable);
 void hd_emit_declaration(HdEmitter *emitter, const HdVariable *variable);
-/* Declares a parameter or a loop's variable. An aggregate value becomes the variable itself. */
-void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value);
+/* Declares a loop's variable or, if `parameter` is not 0, that parameter. An aggregate value may
+ * become the variable itself. */
+void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value,
+                  unsigned parameter);
 
 /* arithmetic.c: operations on scalars of either rate */
 

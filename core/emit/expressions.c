@@ -1,9 +1,7 @@
 /* Expressions. A scalar is a value in a register, and an aggregate is a place in memory. */
-#include <assert.h>
-#include <string.h>
-
 #include "emit/emitter.h"
 #include "spmd/tasks.h"
+#include <assert.h>
 
 static HdOperand scalar(LLVMValueRef value)
 {
@@ -271,9 +269,7 @@ void hd_emit_initialize(HdEmitter *emitter, HdPlace place, const HdExpr *expr)
 static LLVMValueRef emit_reflect(HdSpmd *spmd, const HdExpr *expr)
 {
     HdSpmdModule *module = spmd->module;
-    LLVMValueRef key = hd_emit_private_constant(
-        module, LLVMConstStringInContext2(module->context, expr->text, strlen(expr->text), false),
-        "key");
+    LLVMValueRef key = hd_spmd_string(module, expr->text);
     hd_spmd_locate(spmd, expr->loc);
     return hd_ir_call_named(spmd->builder, "__nvvm_reflect", module->int32, &key, 1);
 }

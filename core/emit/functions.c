@@ -86,8 +86,7 @@ static void begin(HdEmitter *emitter, HdUnitEmitter *unit, const HdFunction *fun
 {
     *emitter = (HdEmitter){.unit = unit};
     unit->open_functions++;
-    hd_spmd_begin(&emitter->spmd, &unit->module, llvm, function->is_library ? NULL : function->name,
-                  function->loc);
+    hd_spmd_begin(&emitter->spmd, &unit->module, llvm, function);
     emitter->frame = function->type->is_task ? hd_spmd_enter_task(&emitter->spmd, abi)
                                              : hd_spmd_enter_function(&emitter->spmd, abi);
 }
@@ -105,7 +104,12 @@ static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
     HdEmitter emitter;
     begin(&emitter, unit, function, abi, llvm);
     HD_EACH (i, function->parameters)
-        hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i]);
+        hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i],
+                     (unsigned)i + 1);
+    /* A debugger stops at the first position, so that comes once the parameters are in place. */
+    hd_spmd_describe_mask(&emitter.spmd, function->loc);
+    hd_spmd_locate(&emitter.spmd, function->loc);
+    hd_spmd_instrument(&emitter.spmd, "function entry");
     hd_emit_statement(&emitter, function->body);
     return end(&emitter);
 }
@@ -187,6 +191,7 @@ void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef ent
     HdEmitter emitter;
     HdAbi c_abi = hd_abi_of(&unit->module, function->type, true);
     begin(&emitter, unit, function, callee->abi, thunk);
+    hd_spmd_locate(&emitter.spmd, function->loc);
     HdOperand result = hd_spmd_call(&emitter.spmd, &c_abi, entry, emitter.frame.arguments);
     /* Inlining would bring back the second copy. */
     HD_EACH_USE (use, entry)

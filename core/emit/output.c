@@ -12,7 +12,7 @@ typedef struct Printer {
 
 static LLVMValueRef string(Printer *printer, const char *text)
 {
-    return hd_emit_string(printer->unit, text);
+    return hd_spmd_string(&printer->unit->module, text);
 }
 
 static void add_text(Printer *printer, const char *text)
@@ -138,8 +138,8 @@ void hd_emit_assert(HdEmitter *emitter, const HdExpr *assertion)
     LLVMValueRef failing = hd_spmd_except(spmd, spmd->mask, hd_spmd_broadcast(spmd, holds));
     LLVMValueRef arguments[HD_ASSERT_OPERANDS];
     arguments[HD_ASSERT_FAILS] = hd_gang_any(spmd->builder, failing);
-    arguments[HD_ASSERT_TEXT] = hd_emit_string(emitter->unit, assertion->text);
-    arguments[HD_ASSERT_FILE] = hd_emit_string(emitter->unit, assertion->loc.file);
+    arguments[HD_ASSERT_TEXT] = hd_spmd_string(&emitter->unit->module, assertion->text);
+    arguments[HD_ASSERT_FILE] = hd_spmd_string(&emitter->unit->module, assertion->loc.file);
     arguments[HD_ASSERT_LINE] = hd_ir_int(spmd->module->int32, assertion->loc.line);
     hd_gang_call(spmd->builder, HD_GANG_ASSERT, LLVMVoidTypeInContext(spmd->module->context),
                  arguments, HD_ASSERT_OPERANDS);

@@ -2,13 +2,34 @@
 #include "emit/emitter.h"
 #include "spmd/foreach.h"
 
+/* Emits a statement whose declarations belong to the scope round it. */
+static void emit_unscoped(HdEmitter *emitter, const HdStmt *stmt)
+{
+    if (stmt->kind != HD_STMT_BLOCK)
+        hd_emit_statement(emitter, stmt);
+    else
+        HD_EACH (i, stmt->list)
+            hd_emit_statement(emitter, stmt->list.items[i]);
+}
+
+/* A gang that takes a path together has nothing to report. */
+static void instrument_if(HdEmitter *emitter, bool is_varying, const HdStmt *stmt, const char *note)
+{
+    if (!is_varying || !emitter->unit->options->is_instrumented)
+        return;
+    hd_spmd_locate(&emitter->spmd, stmt->loc);
+    hd_spmd_instrument(&emitter->spmd, note);
+}
+
 static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdIf branch;
     hd_spmd_if(&emitter->spmd, &branch, hd_emit_scalar(emitter, stmt->expr), stmt->is_coherent);
+    instrument_if(emitter, branch.is_varying, stmt, "if: true statements");
     hd_emit_statement(emitter, stmt->body);
     if (stmt->otherwise) {
         hd_spmd_else(&emitter->spmd, &branch);
+        instrument_if(emitter, branch.is_varying, stmt, "if: false statements");
         hd_emit_statement(emitter, stmt->otherwise);
     }
     hd_spmd_end_if(&emitter->spmd, &branch);
@@ -17,6 +38,8 @@ static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
 {
     HdRegion iteration;
+    instrument_if(emitter, emitter->spmd.region->parks_lanes, loop,
+                  loop->kind == HD_STMT_LOOP ? "loop body" : "foreach loop body");
     hd_spmd_begin_iteration(&emitter->spmd, &iteration, hd_emit_jumps(emitter->unit, loop->body),
                             loop->is_coherent);
     hd_emit_statement(emitter, loop->body);
@@ -40,7 +63,7 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
         hd_emit_statement(emitter, stmt->init);
     hd_spmd_begin_loop(spmd, &loop);
     if (declares)
-        hd_emit_statement(emitter, stmt->init);
+        emit_unscoped(emitter, stmt->init);
 
     hd_spmd_loop_top(spmd, &loop);
     if (stmt->tests_last)
@@ -69,7 +92,7 @@ static void emit_foreach(HdEmitter *emitter, const HdStmt *stmt)
     hd_spmd_begin_foreach(&emitter->spmd, &loop);
     HD_EACH (i, stmt->dimensions)
         hd_emit_bind(emitter, stmt->dimensions.items[i].variable,
-                     (HdOperand){.scalar = loop.ranges[i].index});
+                     (HdOperand){.scalar = loop.ranges[i].index}, 0);
     emit_iteration(emitter, stmt);
     hd_spmd_end_foreach(&emitter->spmd, &loop);
 }
@@ -82,7 +105,7 @@ static void emit_lane_groups(HdEmitter *emitter, const HdStmt *stmt)
     LLVMValueRef value = hd_spmd_begin_groups(spmd, &groups, values);
     if (!values)
         value = LLVMBuildZExt(spmd->builder, value, spmd->module->int64, "");
-    hd_emit_bind(emitter, stmt->variable, (HdOperand){.scalar = value});
+    hd_emit_bind(emitter, stmt->variable, (HdOperand){.scalar = value}, 0);
     emit_iteration(emitter, stmt);
     hd_spmd_end_groups(spmd, &groups);
 }
@@ -102,10 +125,13 @@ static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
     }
     hd_spmd_begin_switch(spmd, &state);
     HD_EACH (i, stmt->list) {
-        if (stmt->list.items[i]->kind == HD_STMT_CASE)
+        const HdStmt *item = stmt->list.items[i];
+        if (item->kind == HD_STMT_CASE) {
             hd_spmd_next_case(spmd, &state);
-        else
-            hd_emit_statement(emitter, stmt->list.items[i]);
+            instrument_if(emitter, stmt->expr->type->rate == HD_VARYING, item, "switch case");
+        } else {
+            hd_emit_statement(emitter, item);
+        }
     }
     hd_spmd_end_switch(spmd, &state);
 }
@@ -114,8 +140,14 @@ static void emit_unmasked(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdRegion region;
     hd_spmd_begin_unmasked(&emitter->spmd, &region);
-    hd_emit_statement(emitter, stmt->body);
+    emit_unscoped(emitter, stmt->body);
     hd_spmd_end_unmasked(&emitter->spmd);
+}
+
+static bool has_scope(const HdStmt *stmt)
+{
+    return stmt->list.count || stmt->init || stmt->dimensions.count ||
+           (stmt->variable && stmt->body);
 }
 
 void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
@@ -123,11 +155,12 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
     HdSpmd *spmd = &emitter->spmd;
     if (!spmd->mask)
         return;
+    LLVMMetadataRef scope = has_scope(stmt) ? hd_spmd_open_scope(spmd, stmt->loc) : spmd->scope;
+    hd_spmd_show_mask(spmd);
     hd_spmd_locate(spmd, stmt->loc);
     switch (stmt->kind) {
     case HD_STMT_BLOCK:
-        HD_EACH (i, stmt->list)
-            hd_emit_statement(emitter, stmt->list.items[i]);
+        emit_unscoped(emitter, stmt);
         break;
     case HD_STMT_EXPR:
         hd_emit_effects(emitter, stmt->expr);
@@ -167,4 +200,5 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
     case HD_STMT_CASE: /* its switch emits it */
         break;
     }
+    spmd->scope = scope;
 }

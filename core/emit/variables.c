@@ -1,5 +1,6 @@
 /* Where each variable lives. */
 #include "emit/emitter.h"
+#include "spmd/debug_info.h"
 
 /* A constant aggregate of up to this many bytes is stored piece by piece, not copied. */
 enum { LARGEST_STORED_CONSTANT = 256 };
@@ -24,11 +25,18 @@ static HdPlace *put(HdEmitter *emitter, const HdVariable *variable, HdPlace plac
     return kept;
 }
 
+static HdPlace *allocate_as(HdEmitter *emitter, const HdVariable *variable, unsigned parameter)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    HdPlace place = hd_spmd_local(spmd, stored_type(emitter, variable),
+                                  variable->is_address_taken || hd_spmd_is_debugged(spmd));
+    hd_spmd_describe(spmd, variable, place, parameter);
+    return put(emitter, variable, place);
+}
+
 static HdPlace *allocate(HdEmitter *emitter, const HdVariable *variable)
 {
-    HdPlace place =
-        hd_spmd_local(&emitter->spmd, stored_type(emitter, variable), variable->is_address_taken);
-    return put(emitter, variable, place);
+    return allocate_as(emitter, variable, 0);
 }
 
 static HdPlace storage_of(HdEmitter *emitter, const HdVariable *variable)
@@ -69,13 +77,15 @@ static bool declare_table(HdEmitter *emitter, const HdVariable *variable)
     if (!value)
         return false;
 
-    HdPlace table = {type, hd_emit_private_constant(module, value, variable->name),
+    HdPlace table = {type, hd_spmd_private_constant(module, value, variable->name),
                      .reach = HD_REACH_WHOLE};
     LLVMSetAlignment(table.address, hd_spmd_alignment(module, type));
-    if (type->is_const)
+    if (type->is_const) {
         put(emitter, variable, table);
-    else
+        hd_debug_info_global(module, table.address, variable);
+    } else {
         hd_spmd_write(&emitter->spmd, *allocate(emitter, variable), (HdOperand){.object = table});
+    }
     return true;
 }
 
@@ -87,10 +97,11 @@ void hd_emit_declaration(HdEmitter *emitter, const HdVariable *variable)
         hd_emit_initialize(emitter, *allocate(emitter, variable), variable->initializer);
 }
 
-void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value)
+void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand value,
+                  unsigned parameter)
 {
-    if (value.scalar)
-        hd_spmd_store(&emitter->spmd, *allocate(emitter, variable), value.scalar);
+    if (value.scalar || hd_spmd_is_debugged(&emitter->spmd))
+        hd_spmd_write(&emitter->spmd, *allocate_as(emitter, variable, parameter), value);
     else
         put(emitter, variable, value.object);
 }

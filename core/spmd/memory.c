@@ -1,5 +1,7 @@
 #include "spmd/memory.h"
 
+#include "spmd/observe.h"
+
 enum {
     /* An array with more scalars than this is walked by a loop. */
     MOST_UNROLLED_SCALARS = 64,
@@ -90,8 +92,9 @@ static unsigned lane_size(HdSpmd *spmd, const HdType *type)
 }
 
 /* A lane that points at varying data reaches its own column of it. */
-static LLVMValueRef lane_addresses(HdSpmd *spmd, HdPlace place)
+static LLVMValueRef lane_addresses(HdSpmd *spmd, HdPlace place, const char *access)
 {
+    hd_spmd_instrument(spmd, access);
     hd_spmd_spend(spmd, PER_LANE_COST);
     if (place.type->rate != HD_VARYING)
         return place.address;
@@ -114,8 +117,8 @@ static LLVMValueRef load_stored(HdSpmd *spmd, HdPlace place)
         return LLVMBuildLoad2(spmd->builder, type, place.address, "");
     unsigned alignment = lane_size(spmd, place.type);
     if (is_per_lane(place))
-        return hd_ir_masked_load(spmd->builder, type, lane_addresses(spmd, place), spmd->mask,
-                                 alignment);
+        return hd_ir_masked_load(spmd->builder, type, lane_addresses(spmd, place, "gather"),
+                                 spmd->mask, alignment);
     bool is_masked = place.reach == HD_REACH_POINTED && hd_ir_lanes(type);
     return hd_ir_masked_load(spmd->builder, type, place.address,
                              is_masked ? spmd->mask : spmd->module->all_on, alignment);
@@ -149,7 +152,7 @@ void hd_spmd_store(HdSpmd *spmd, HdPlace place, LLVMValueRef scalar)
     if (place.type->kind == HD_TYPE_BOOL)
         value = LLVMBuildZExtOrBitCast(builder, value, type, "");
     if (is_per_lane(place)) {
-        hd_ir_masked_store(builder, value, lane_addresses(spmd, place), spmd->mask,
+        hd_ir_masked_store(builder, value, lane_addresses(spmd, place, "scatter"), spmd->mask,
                            lane_size(spmd, place.type));
         return;
     }

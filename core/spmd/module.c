@@ -1,16 +1,19 @@
 #include "spmd/module.h"
 
+#include <string.h>
+
 #include "spmd/debug_info.h"
 
 /* No access gains from more than a cache line. */
 enum { LARGEST_USEFUL_ALIGNMENT = 64 };
 
 void hd_spmd_module_begin(HdSpmdModule *module, HdArena *arena, const HdUnit *unit,
-                          LLVMModuleRef llvm, const char *file)
+                          LLVMModuleRef llvm, HdSpmdOptions options)
 {
     LLVMContextRef context = LLVMGetModuleContext(llvm);
     LLVMTypeRef mask = LLVMVectorType(LLVMInt1TypeInContext(context), unit->width);
     *module = (HdSpmdModule){
+        .options = options,
         .arena = arena,
         .types = unit->types,
         .width = unit->width,
@@ -24,13 +27,13 @@ void hd_spmd_module_begin(HdSpmdModule *module, HdArena *arena, const HdUnit *un
         .mask = mask,
         .all_on = LLVMConstAllOnes(mask),
         .all_off = LLVMConstNull(mask),
-        .debug = hd_debug_info_begin(arena, llvm, file),
     };
+    hd_debug_info_begin(module);
 }
 
 void hd_spmd_module_end(HdSpmdModule *module)
 {
-    hd_debug_info_end(module->debug);
+    hd_debug_info_end(module);
 }
 
 static LLVMTypeRef lane_type(HdSpmdModule *module, const HdType *type)
@@ -135,4 +138,27 @@ uint64_t hd_spmd_part_offset(HdSpmdModule *module, const HdType *type, uint64_t 
     if (type->kind == HD_TYPE_STRUCT)
         return hd_type_member_offset(module->types, type, index, module->width);
     return index * hd_spmd_size(module, type->element);
+}
+
+LLVMValueRef hd_spmd_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name)
+{
+    /* The dot keeps the name clear of any that the program gives to the linker. */
+    LLVMValueRef global =
+        LLVMAddGlobal(module->llvm, LLVMTypeOf(value), hd_format(module->arena, ".%s", name));
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMSetUnnamedAddress(global, LLVMGlobalUnnamedAddr);
+    return global;
+}
+
+LLVMValueRef hd_spmd_string(HdSpmdModule *module, const char *text)
+{
+    LLVMValueRef bytes = LLVMConstStringInContext2(module->context, text, strlen(text), false);
+    LLVMValueRef global = hd_map_get(&module->strings, bytes);
+    if (!global) {
+        global = hd_spmd_private_constant(module, bytes, "text");
+        hd_map_put(module->arena, &module->strings, bytes, global);
+    }
+    return global;
 }

@@ -5,7 +5,14 @@
 #include "ir/gang.h"
 #include "sema/tree.h"
 
+typedef struct HdSpmdOptions {
+    const char *file;
+    unsigned dwarf_version; /* 0 for no debug info beyond positions */
+    bool is_instrumented;
+} HdSpmdOptions;
+
 typedef struct HdSpmdModule {
+    HdSpmdOptions options;
     HdArena *arena;
     HdTypes *types;
     unsigned width;
@@ -14,11 +21,12 @@ typedef struct HdSpmdModule {
     LLVMTypeRef bit, byte, int32, int64, pointer, mask;
     LLVMValueRef all_on, all_off;
     HdMap memory_types;
+    HdMap strings; /* by their LLVM constant */
     struct HdDebugInfo *debug;
 } HdSpmdModule;
 
 void hd_spmd_module_begin(HdSpmdModule *module, HdArena *arena, const HdUnit *unit,
-                          LLVMModuleRef llvm, const char *file);
+                          LLVMModuleRef llvm, HdSpmdOptions options);
 void hd_spmd_module_end(HdSpmdModule *module);
 
 /* The type of a scalar in a register, where a bool is i1. A reference is a pointer. */
@@ -35,5 +43,9 @@ unsigned hd_spmd_alignment(HdSpmdModule *module, const HdType *type);
 uint64_t hd_spmd_part_count(const HdType *type);
 const HdType *hd_spmd_part_type(HdSpmdModule *module, const HdType *type, uint64_t index);
 uint64_t hd_spmd_part_offset(HdSpmdModule *module, const HdType *type, uint64_t index);
+
+LLVMValueRef hd_spmd_private_constant(HdSpmdModule *module, LLVMValueRef value, const char *name);
+/* The address of a C string. */
+LLVMValueRef hd_spmd_string(HdSpmdModule *module, const char *text);
 
 #endif

@@ -4,15 +4,15 @@
 
 #include "spmd/debug_info.h"
 
-void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function, const char *name,
-                   HdLoc loc)
+void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function,
+                   const HdFunction *source)
 {
     *spmd = (HdSpmd){
         .module = module,
         .function = function,
         .builder = LLVMCreateBuilderInContext(module->context),
         .entry = LLVMCreateBuilderInContext(module->context),
-        .scope = name ? hd_debug_info_function(module->debug, function, name, loc) : NULL,
+        .scope = source->is_library ? NULL : hd_debug_info_function(module, function, source),
         .function_mask = module->all_on,
         .mask = module->all_on,
         .outermost = {.kind = HD_REGION_FUNCTION},
@@ -21,7 +21,6 @@ void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function, co
     LLVMPositionBuilderAtEnd(spmd->entry,
                              LLVMAppendBasicBlockInContext(module->context, function, "entry"));
     LLVMPositionBuilderAtEnd(spmd->builder, hd_ir_new_block(spmd->entry, "start"));
-    hd_spmd_locate(spmd, loc);
 }
 
 void hd_spmd_end(HdSpmd *spmd)
@@ -33,9 +32,11 @@ void hd_spmd_end(HdSpmd *spmd)
 
 void hd_spmd_locate(HdSpmd *spmd, HdLoc loc)
 {
-    if (spmd->scope && loc.file)
-        LLVMSetCurrentDebugLocation2(spmd->builder,
-                                     hd_debug_info_location(spmd->module->debug, spmd->scope, loc));
+    if (!spmd->scope || !loc.file)
+        return;
+    spmd->loc = loc;
+    LLVMSetCurrentDebugLocation2(spmd->builder,
+                                 hd_debug_info_location(spmd->module, spmd->scope, loc));
 }
 
 LLVMValueRef hd_spmd_slot(HdSpmd *spmd, LLVMTypeRef type)

@@ -58,6 +58,8 @@ typedef struct HdSpmd {
     LLVMBuilderRef builder;
     LLVMBuilderRef entry;  /* adds to the first block, which holds the slots */
     LLVMMetadataRef scope; /* NULL in a library function, which takes its caller's position */
+    HdLoc loc;
+    LLVMValueRef shown_mask; /* NULL, or the slot where a debugger finds the mask */
 
     LLVMValueRef function_mask;
     LLVMValueRef mask; /* NULL where control cannot reach */
@@ -67,9 +69,9 @@ typedef struct HdSpmd {
     LLVMValueRef task_group; /* NULL, or the slot of the task system's handle */
 } HdSpmd;
 
-/* Starts the body of an LLVM function; `name` is NULL for one that has no positions of its own. */
-void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function, const char *name,
-                   HdLoc loc);
+/* Starts the body of an LLVM function, which has no position until hd_spmd_locate gives one. */
+void hd_spmd_begin(HdSpmd *spmd, HdSpmdModule *module, LLVMValueRef function,
+                   const HdFunction *source);
 /* Call it once every block has its terminator. */
 void hd_spmd_end(HdSpmd *spmd);
 

@@ -94,6 +94,8 @@ local function set_inputs(settings, files, is_opt)
   settings.link = inputs[1] and inputs
   local source_flag = settings.defines and "-D"
     or settings.include_paths and "-I"
+    or (settings.debug_info or settings.dwarf_version) and "-g"
+    or settings.instrument and "--instrument"
     or settings.disable_assertions and "--opt"
   if source_flag and Unit.is_all_ir(settings) then
     check.fail("'%s' needs a kernel source, but every input is IR", source_flag)

@@ -77,6 +77,15 @@ local function set_optimization(settings, name)
   settings.disable_assertions = true
 end
 
+---@param settings heddle.Settings
+---@param digit string
+local function set_dwarf_version(settings, digit)
+  if not digit:find("^[2-5]$") then
+    check.fail("'--dwarf-version' takes 2, 3, 4 or 5, got '%s'", digit)
+  end
+  settings.dwarf_version = math.tointeger(tonumber(digit))
+end
+
 ---@param word string
 ---@return heddle.StepChoice
 local function step_choice(word)
@@ -136,6 +145,11 @@ return {
   { "-O1", "-O2", "-O3", apply = optimize, help = "Use the policy's pipeline (the default)" },
   { "--opt", value = "disable-assertions", apply = set_optimization,
     help = "Leave out every assert" },
+  { "-g", field = "debug_info", help = "Add debug info" },
+  { "--dwarf-version", value = "N", apply = set_dwarf_version,
+    help = "Add debug info in this version of DWARF, from 2 to 5 (the default)" },
+  { "--instrument", field = "instrument",
+    help = "Call ISPCInstrument at functions, varying control flow, gathers and scatters" },
   { "--pipeline", value = "PIPELINE", field = "pipeline",
     help = "debug, release, nvptx or a Lua file" },
   { "--passes", value = "PASS,...", field = "passes",

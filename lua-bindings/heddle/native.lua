@@ -57,6 +57,8 @@
 ---@field include_paths string[]
 ---@field is_whole_program boolean
 ---@field disables_assertions? boolean
+---@field is_instrumented? boolean
+---@field dwarf_version integer
 
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean

@@ -22,6 +22,9 @@ local tables = require "heddle.tables"
 ---@field defines? table
 ---@field include_paths? string[]
 ---@field disable_assertions? boolean
+---@field debug_info? boolean
+---@field dwarf_version? integer
+---@field instrument? boolean
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
@@ -112,6 +115,8 @@ function Unit:source(input, is_whole_program)
     include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,
     disables_assertions = self.request.disable_assertions,
+    is_instrumented = self.request.instrument,
+    dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
   }
 end
 

@@ -130,6 +130,11 @@ typedef struct HdSource {
      * visible. That compiles sooner; set it for a module that will be loaded. */
     bool is_whole_program;
     bool disables_assertions; /* they are checked for errors, but never evaluated */
+    /* From 2 to 5 for debug info in that version of DWARF, or 0 for none. Not for a GPU. */
+    unsigned dwarf_version;
+    /* Calls void ISPCInstrument(const char *file, const char *note, int line, uint64_t mask) at
+     * function entries, varying control flow, gathers and scatters. Not for a GPU. */
+    bool is_instrumented;
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
