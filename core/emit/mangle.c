@@ -33,6 +33,8 @@ static void append_type(HdText *text, const HdType *type)
     };
     char code = codes[type->kind];
     hd_text_printf(text, "%s%s", type->is_const ? "k" : "", type->rate == HD_VARYING ? "v" : "");
+    if (type->rate == HD_DEPENDENT)
+        hd_text_printf(text, "w");
     if (type->record)
         append_named(text, code, type->record->name);
     else if (type->enumeration)
@@ -47,7 +49,6 @@ static void append_type(HdText *text, const HdType *type)
         append_parameters(text, type);
 }
 
-/* Two templates of one name may differ only in their results. */
 static void append_instance(HdText *text, const HdFunction *function)
 {
     HD_EACH (i, function->instance->arguments) {
@@ -58,7 +59,7 @@ static void append_instance(HdText *text, const HdFunction *function)
             hd_text_printf(text, "N%llu", (unsigned long long)argument->value);
     }
     hd_text_printf(text, "Y");
-    append_type(text, function->type->element);
+    append_type(text, function->instance->pattern);
 }
 
 const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const char *tag)

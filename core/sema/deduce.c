@@ -5,15 +5,20 @@
  * template have the same type. */
 #include "sema/internal.h"
 
-/* A count in a pattern that is not yet known. Those above it are the value parameters. */
-#define UNKNOWN_COUNT (UINT64_C(1) << 63)
+/* The count, too large to be real, of a sequence in a pattern whose size is not yet known. Those
+ * above it are the value parameters. A vector's stays small, as a cast may write out its elements.
+ */
+static uint64_t unknown_count(HdTypeKind kind)
+{
+    return kind == HD_TYPE_VECTOR ? HD_MAX_VECTOR_COUNT + 1 : UINT64_C(1) << 62;
+}
 
 const HdType *hd_stand_in(HdSema *sema, size_t position)
 {
     while (sema->stand_ins.count <= position) {
         HdEnum *enumeration = hd_new(sema->arena, HdEnum);
         enumeration->position = sema->stand_ins.count + 1;
-        enumeration->name = hd_format(sema->arena, "<parameter %zu>", enumeration->position);
+        enumeration->name = hd_format(sema->arena, "T%zu", enumeration->position);
         HdType fields = {.kind = HD_TYPE_ENUM, .rate = HD_DEPENDENT, .enumeration = enumeration};
         hd_push(sema->arena, &sema->stand_ins, hd_type_intern(sema->types, fields));
     }
@@ -28,8 +33,9 @@ const HdType *hd_pattern_sequence(HdSema *sema, HdTypeKind kind, const HdType *e
     uint64_t size = 0;
     if (count) {
         const HdExpr *value = hd_known_value(count);
-        size = value->kind == HD_EXPR_CONSTANT ? HD_MIN(value->constant.value.bits, UNKNOWN_COUNT)
-                                               : UNKNOWN_COUNT;
+        size = unknown_count(kind);
+        if (value->kind == HD_EXPR_CONSTANT)
+            size = HD_MIN(value->constant.value.bits, size);
         if (value->kind == HD_EXPR_VARIABLE)
             size += value->variable->position;
     }
@@ -45,7 +51,7 @@ int hd_pattern_detail(const HdType *pattern)
 {
     if (position_of(pattern))
         return pattern->is_const + (pattern->rate != HD_DEPENDENT);
-    int detail = 3 + (pattern->count && pattern->count < UNKNOWN_COUNT);
+    int detail = 3 + (pattern->count && pattern->count < unknown_count(pattern->kind));
     if (pattern->kind == HD_TYPE_REFERENCE)
         detail = 0;
     for (size_t i = 0; pattern->kind == HD_TYPE_FUNCTION && i < pattern->count; i++)
@@ -104,8 +110,9 @@ static void match(Deduction *d, const HdType *pattern, const HdType *type)
     }
     if (pattern->kind != type->kind || !pattern->element)
         return;
-    if (pattern->count > UNKNOWN_COUNT && type->count)
-        deduce_count(d, (size_t)(pattern->count - UNKNOWN_COUNT - 1), type->count);
+    uint64_t unknown = unknown_count(pattern->kind);
+    if (pattern->count > unknown && type->count)
+        deduce_count(d, (size_t)(pattern->count - unknown - 1), type->count);
     if (pattern->kind == HD_TYPE_FUNCTION && pattern->count == type->count)
         for (size_t i = 0; i < pattern->count; i++)
             match(d, pattern->parameters[i], type->parameters[i]);
@@ -162,6 +169,7 @@ HdFunction *hd_deduce_call(HdSema *sema, HdTemplate *template, HdTemplateArgumen
                            HdExprs arguments)
 {
     const HdType *pattern = template->pattern.type;
+    template->rejection = NULL;
     if (arguments.count > pattern->count)
         return NULL;
     Deduction d = begin(sema, template, given);

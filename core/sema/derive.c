@@ -5,7 +5,6 @@
 
 /* Far enough below 2^64 that no sum of members' sizes can wrap. */
 #define MAX_TYPE_SIZE (UINT64_C(1) << 40)
-enum { MAX_VECTOR_COUNT = 1024 };
 
 static bool is_poison(const HdType *type)
 {
@@ -128,9 +127,9 @@ const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, H
     if (!hd_type_is_number(element))
         return hd_sema_error(sema, loc, "a short vector cannot hold '%s'", hd_spell(sema, element))
             ->type;
-    if (size > MAX_VECTOR_COUNT)
+    if (size > HD_MAX_VECTOR_COUNT)
         return hd_sema_error(sema, loc, "short vector is longer than the limit of %d",
-                             MAX_VECTOR_COUNT)
+                             HD_MAX_VECTOR_COUNT)
             ->type;
     return hd_type_sequence(sema->types, HD_TYPE_VECTOR, element, (uint64_t)size);
 }

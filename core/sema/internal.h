@@ -8,6 +8,8 @@
 
 #include "sema/template.h"
 
+enum { HD_MAX_VECTOR_COUNT = 1024 };
+
 typedef enum HdSymbolKind {
     HD_SYMBOL_VARIABLE,
     HD_SYMBOL_VALUE,

@@ -92,7 +92,7 @@ int hd_function_rank(const HdFunction *function)
     int rank = function->is_library ? 0 : OWN;
     if (!function->instance)
         return rank + ORDINARY;
-    const HdType *pattern = function->instance->template->pattern.type;
+    const HdType *pattern = function->instance->pattern;
     return rank + hd_pattern_detail(pattern) - hd_pattern_detail(pattern->element);
 }
 
@@ -311,6 +311,14 @@ static void note_candidate(HdSema *sema, HdLoc call, const HdFunction *function)
                  hd_format(sema->arena, "one candidate is '%s'", hd_spell(sema, function->type)));
 }
 
+static void note_template(HdSema *sema, const HdTemplate *template)
+{
+    if (!template->is_library)
+        hd_sema_note(sema, template->pattern.loc,
+                     template->rejection ? template->rejection
+                                         : "no instance of this template fits");
+}
+
 /* By these costs, max(uniform int, varying float) compares integers. That is kept, since programs
  * must compute what they do under ISPC, but it is seldom what was meant. */
 static void warn_if_surprising(HdSema *sema, const Candidates *candidates, const HdFunction *chosen,
@@ -367,8 +375,6 @@ HdFunction *hd_overload_choose(HdSema *sema, HdLoc loc, const HdSymbol *symbol, 
         if (!candidates.own.items[i]->is_library)
             note_candidate(sema, loc, candidates.own.items[i]);
     for (size_t i = 0; i < HD_MIN(symbol->templates.count, MOST_NOTES); i++)
-        if (!symbol->templates.items[i]->is_library)
-            hd_sema_note(sema, symbol->templates.items[i]->pattern.loc,
-                         "no instance of this template fits");
+        note_template(sema, symbol->templates.items[i]);
     return NULL;
 }

@@ -28,7 +28,8 @@ typedef struct HdTemplate {
     HdDeclaration pattern;
     HdTemplateText first, definition; /* the latter has no tokens until there is a body */
     bool is_library;
-    HdMap instances; /* interned arguments -> HdFunction */
+    const char *rejection; /* why the signature was wrong for the last call, or NULL */
+    HdMap instances;       /* interned arguments -> HdFunction */
 } HdTemplate;
 
 /* Between these two, the parameters are in scope as stand-ins. */

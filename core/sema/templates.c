@@ -278,6 +278,7 @@ static HdFunction *read_signature(HdSema *sema, HdInstance *instance)
         function->instance = instance;
         hd_add_defaults(sema, function, head.parameters);
     }
+    instance->template->rejection = sema->rejection;
     if (sema->rejection)
         function = NULL;
 
@@ -298,8 +299,10 @@ HdFunction *hd_instance_of(HdSema *sema, HdTemplate *template, HdTemplateArgumen
     if (!afford(sema, template->pattern.loc, depth_here(sema), template->first.head_size))
         return NULL;
     HdInstance *instance = hd_new(sema->arena, HdInstance);
-    *instance =
-        (HdInstance){.template = template, .arguments = arguments, .depth = depth_here(sema)};
+    *instance = (HdInstance){.arguments = arguments,
+                             .pattern = template->pattern.type,
+                             .template = template,
+                             .depth = depth_here(sema)};
     function = read_signature(sema, instance);
     hd_map_put(sema->arena, &template->instances, key, function);
     return function;

@@ -54,6 +54,7 @@ typedef HD_LIST(HdTemplateArgument) HdTemplateArguments;
 /* What a function that comes from a template has besides. Several units may define one. */
 typedef struct HdInstance {
     HdTemplateArguments arguments;
+    const HdType *pattern; /* its template's signature, which tells overloaded ones apart */
 
     /* For the checker. */
     struct HdTemplate *template;
