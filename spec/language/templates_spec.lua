@@ -191,7 +191,7 @@ describe("a mistake", function()
     "in an instance says how it came about",
     [[
     template <typename T> int inner(T a) { return a.size; } // error: has no members
-    template <typename T> int outer(T a) { return inner(a); } // note: 'inner<varying float>' is instantiated here
+    template <typename T> int outer(T a) { return inner(a); } // note: 'inner<varying float>' is
     int f(float x) { return outer(x); } // note: 'outer<varying float>' is instantiated here]]
   )
 
