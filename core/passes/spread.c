@@ -354,6 +354,22 @@ static bool is_called(HdPassRun *run, LLVMValueRef function)
     return false;
 }
 
+/* A global is always safe to read, so LLVM would hoist warp 0's load of one out of its branch, and
+ * the other warps would race with its store. This attribute is how to forbid that. It goes on all
+ * functions, as one is inlined only into its like. */
+static void forbid_speculative_loads(LLVMModuleRef module)
+{
+    bool has_variable = false;
+    bool has_barrier = false;
+    for (LLVMValueRef at = LLVMGetFirstGlobal(module); at; at = LLVMGetNextGlobal(at))
+        has_variable |= !LLVMIsGlobalConstant(at);
+    HD_EACH_FUNCTION (function, module)
+        has_barrier |= hd_gang_op(function) == HD_GANG_GRID_BARRIER;
+    HD_EACH_FUNCTION (function, module)
+        if (has_variable && has_barrier && !LLVMIsDeclaration(function))
+            hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "sanitize_thread", 0);
+}
+
 static bool spread_module(HdPassRun *run)
 {
     HdCallees callees = {.run = run};
@@ -380,6 +396,7 @@ static bool spread_module(HdPassRun *run)
     }
     hd_tasks_run_in_place(&callees, &(HdMap){0});
     hd_tasks_erase_runtime(run);
+    forbid_speculative_loads(run->input->module);
     HD_EACH_FUNCTION (function, run->input->module)
         hd_lower_foreach_markers(run, function);
     return LLVMGetFirstFunction(run->input->module) != NULL;

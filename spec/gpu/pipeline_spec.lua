@@ -1,5 +1,6 @@
 -- What the GPU's pipeline and policy make of kernels. ptxas assembles each, where it is installed.
 local Workspace = require "spec.support.workspace"
+local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 local merge = require("heddle.tables").merge
 local path = require "pl.path"
@@ -190,5 +191,25 @@ describe("a GPU", function()
     end
     local diagnostics = kernel.diagnose(map "1", { target = "nvptx", width = 8 })
     assert.matches("its width must be 32, not 8", tostring(diagnostics))
+  end)
+end)
+
+describe("a global that one warp updates", function()
+  it("is not read early by the others", function()
+    local program <close> = assert(heddle.compile {
+      target = "nvptx-sim",
+      source = [[
+        static uniform int calls = 1;
+        export void f(uniform int a[], uniform int n) {
+          calls++;
+          foreach (i = 0 ... n) a[i] += calls;
+          calls += a[0];
+        }]],
+    })
+    local a = heddle.buffer("int", 500)
+    for _ = 1, 3 do
+      program.exports.f(a, #a)
+    end
+    assert.equal(2 + 5 + 13, a[500])
   end)
 end)
