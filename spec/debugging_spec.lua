@@ -1,4 +1,7 @@
 local Workspace = require "spec.support.workspace"
+local dir = require "pl.dir"
+local path = require "pl.path"
+local quote = require("pl.utils").quote_arg
 
 local KERNEL = [[
 enum Kind { ROCK, WATER };
@@ -115,6 +118,18 @@ describe("watching a kernel", function()
       assert.equal(RESULT, succeed "./a.out")
       assert.matches("version = 0x000" .. version, succeed "llvm-dwarfdump-22 k.o")
       succeed "llvm-dwarfdump-22 --verify k.o"
+    end)
+  end
+
+  for _, target in ipairs { "sse4", "avx512" } do
+    it("optimizes the benchmark's kernels as well under -g on " .. target, function()
+      local function code_size(file, flags)
+        succeed(("heddle %s --woff --target=%s %s -o k.o"):format(quote(file), target, flags))
+        return tonumber(succeed("size -A k.o"):match "%.text%s+(%d+)")
+      end
+      for _, file in ipairs(dir.getfiles(path.abspath "bench/kernels", "*.ispc")) do
+        assert.is_true(code_size(file, "-g") < 1.2 * code_size(file, ""), file)
+      end
     end)
   end
 

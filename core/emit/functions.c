@@ -159,6 +159,8 @@ static bool makes_a_difference(HdArena *arena, LLVMValueRef mask)
     HD_EACH (i, masks) {
         LLVMValueRef current = masks.items[i];
         HD_EACH_USE (use, current) {
+            if (hd_spmd_only_shows_mask(LLVMGetUser(use)))
+                continue;
             LLVMValueRef call = LLVMIsACallInst(LLVMGetUser(use));
             LLVMValueRef callee = call ? LLVMIsAFunction(LLVMGetCalledValue(call)) : NULL;
             if (!callee || LLVMIsDeclaration(callee) ||

@@ -7,7 +7,8 @@ typedef HD_LIST(LLVMValueRef) Values;
 
 void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction)
 {
-    LLVMPositionBuilderBefore(builder, instruction);
+    /* Before its debug records too, which a phi may not follow. */
+    LLVMPositionBuilderBeforeInstrAndDbgRecords(builder, instruction);
     LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
 }
 
@@ -260,6 +261,27 @@ static void connect_copy(const HdMap *copies, LLVMValueRef original)
     }
 }
 
+/* Tells a debugger of the copies' values as of the originals'. LLVM-C can neither clone a record
+ * nor count its operands, so one that has a list of them is left out. */
+static void copy_debug_values(LLVMDIBuilderRef debug, const HdMap *copies, LLVMValueRef original)
+{
+    for (LLVMDbgRecordRef record = LLVMGetFirstDbgRecord(original); record;
+         record = LLVMGetNextDbgRecord(record)) {
+        if (LLVMDbgRecordGetKind(record) != LLVMDbgRecordValue)
+            continue;
+        LLVMMetadataRef expression = LLVMDbgVariableRecordGetExpression(record);
+        char *text =
+            LLVMPrintValueToString(LLVMMetadataAsValue(LLVMGetValueContext(original), expression));
+        LLVMValueRef value =
+            strstr(text, "DW_OP_LLVM_arg") ? NULL : LLVMDbgVariableRecordGetValue(record, 0);
+        LLVMDisposeMessage(text);
+        if (value)
+            LLVMDIBuilderInsertDbgValueRecordBefore(
+                debug, hd_ir_copy_of(copies, value), LLVMDbgVariableRecordGetVariable(record),
+                expression, LLVMDbgRecordGetDebugLoc(record), hd_map_get(copies, original));
+    }
+}
+
 void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
                         const LLVMBasicBlockRef *blocks, size_t count, LLVMBasicBlockRef before)
 {
@@ -284,8 +306,12 @@ void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
             hd_push(arena, &originals, original);
         }
     }
-    HD_EACH (i, originals)
+    LLVMDIBuilderRef debug = LLVMCreateDIBuilder(hd_ir_builder_module(builder));
+    HD_EACH (i, originals) {
         connect_copy(copies, originals.items[i]);
+        copy_debug_values(debug, copies, originals.items[i]);
+    }
+    LLVMDisposeDIBuilder(debug);
 }
 
 /* The block that a use of a block's label branches from; NULL if it only takes the address. */
@@ -401,15 +427,20 @@ HdReach hd_ir_find_reach(HdArena *arena, LLVMValueRef function)
 
 bool hd_ir_erase_unreached(HdArena *arena, LLVMBuilderRef builder, const HdReach *reach)
 {
-    /* Then every branch to a block is a live edge. */
-    HD_EACH (i, reach->dead)
+    /* Then every branch to a block is a live edge. Each keeps an end to hold its debug records:
+     * LLVM would hand those of an empty block to the next block that has its address. */
+    HD_EACH (i, reach->dead) {
         discard(LLVMGetBasicBlockTerminator(reach->dead.items[i]));
+        LLVMPositionBuilderAtEnd(builder, reach->dead.items[i]);
+        LLVMBuildUnreachable(builder);
+    }
     HdMap counts = {0};
     bool has_constant_phi = false;
     HD_EACH (i, reach->live)
         has_constant_phi |= drop_stale_entries(arena, builder, &counts, reach->live.items[i]);
     HD_EACH (i, reach->dead) {
-        for (LLVMValueRef last; (last = LLVMGetLastInstruction(reach->dead.items[i]));)
+        LLVMValueRef end = LLVMGetLastInstruction(reach->dead.items[i]);
+        for (LLVMValueRef last; (last = LLVMGetPreviousInstruction(end));)
             discard(last);
         LLVMDeleteBasicBlock(reach->dead.items[i]);
     }

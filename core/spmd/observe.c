@@ -54,6 +54,17 @@ void hd_spmd_describe_mask(HdSpmd *spmd, HdLoc loc)
     hd_spmd_show_mask(spmd);
 }
 
+static unsigned shown_mark(LLVMValueRef value)
+{
+    static const char name[] = "heddle.shown";
+    return LLVMGetMDKindIDInContext(LLVMGetValueContext(value), name, sizeof name - 1);
+}
+
+bool hd_spmd_only_shows_mask(LLVMValueRef instruction)
+{
+    return LLVMIsAZExtInst(instruction) && LLVMGetMetadata(instruction, shown_mark(instruction));
+}
+
 void hd_spmd_show_mask(HdSpmd *spmd)
 {
     if (!spmd->shown_mask)
@@ -63,6 +74,10 @@ void hd_spmd_show_mask(HdSpmd *spmd)
     LLVMSetCurrentDebugLocation2(spmd->builder, NULL);
     LLVMValueRef bytes =
         LLVMBuildZExt(spmd->builder, spmd->mask, LLVMGetAllocatedType(spmd->shown_mask), "");
+    LLVMContextRef context = spmd->module->context;
+    if (LLVMIsAInstruction(bytes))
+        LLVMSetMetadata(bytes, shown_mark(bytes),
+                        LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
     LLVMBuildStore(spmd->builder, bytes, spmd->shown_mask);
     LLVMSetCurrentDebugLocation2(spmd->builder, location);
 }

@@ -14,6 +14,8 @@ void hd_spmd_describe(HdSpmd *spmd, const HdVariable *variable, HdPlace place, u
 /* Declares the debugger's `__mask`, and brings it up to date. */
 void hd_spmd_describe_mask(HdSpmd *spmd, HdLoc loc);
 void hd_spmd_show_mask(HdSpmd *spmd);
+/* Whether an instruction reads a mask only for that. */
+bool hd_spmd_only_shows_mask(LLVMValueRef instruction);
 
 /* Calls ISPCInstrument(file, note, line, mask). */
 void hd_spmd_instrument(HdSpmd *spmd, const char *note);
