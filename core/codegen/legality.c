@@ -11,9 +11,9 @@
 #include "ir/location.h"
 #include "ir/text_place.h"
 
-    /* What an intrinsic "llvm.x86.<pattern>" needs. The first match counts; one that matches
-     * nothing, or a row with no features, is refused. */
-    static const struct {
+/* What an intrinsic "llvm.x86.<pattern>" needs. The first match counts; one that matches
+ * nothing, or a row with no features, is refused. */
+static const struct {
     const char *pattern;
     const char *features[4];
 } x86_intrinsics[] = {
@@ -92,6 +92,9 @@ static bool is_gpu(const HdLegality *check)
 
 static const char *x86_objection(HdArena *arena, const HdTarget *target, const char *name)
 {
+    /* AVX-VNNI has the same instructions, on the narrower registers. */
+    if (!fnmatch("avx512.vpdp*.[12]*", name, 0) && hd_target_has(target, "avxvnni"))
+        return NULL;
     for (size_t i = 0; i < HD_COUNT(x86_intrinsics); i++) {
         const char *const *features = x86_intrinsics[i].features;
         if (fnmatch(x86_intrinsics[i].pattern, name, 0))

@@ -99,6 +99,23 @@ static LLVMValueRef build_clamp(Call call)
     return extreme(call, true, raised, call->arguments[2]);
 }
 
+static LLVMValueRef build_saturating_product(Call call)
+{
+    LLVMBuilderRef builder = call->builder;
+    bool is_signed = hd_type_is_signed(first_parameter(call));
+    const char *name = is_signed ? "llvm.smul.with.overflow" : "llvm.umul.with.overflow";
+    LLVMValueRef both = hd_ir_simple_intrinsic(builder, name, call->arguments, 2);
+    LLVMValueRef limit = LLVMConstAllOnes(call->result);
+    if (is_signed) {
+        int64_t top = 8 * (int64_t)hd_type_scalar_size(first_parameter(call)) - 1;
+        LLVMValueRef sign = LLVMBuildXor(builder, call->arguments[0], call->arguments[1], "");
+        sign = LLVMBuildAShr(builder, sign, hd_ir_int(call->result, top), "");
+        limit = LLVMBuildXor(builder, sign, hd_ir_int(call->result, INT64_MAX >> (63 - top)), "");
+    }
+    return LLVMBuildSelect(builder, LLVMBuildExtractValue(builder, both, 1, ""), limit,
+                           LLVMBuildExtractValue(builder, both, 0, ""), "");
+}
+
 static LLVMValueRef build_estimate(Call call)
 {
     return hd_gang_call(call->builder, is_named(call, "rcp") ? HD_GANG_RCP : HD_GANG_RSQRT,
@@ -125,6 +142,11 @@ static LLVMValueRef build_all(Call call)
     LLVMValueRef fails = LLVMBuildNot(call->builder, call->arguments[0], "");
     LLVMValueRef against = hd_gang_narrow(call->builder, call->mask, fails);
     return LLVMBuildNot(call->builder, hd_gang_any(call->builder, against), "");
+}
+
+static LLVMValueRef build_all_on(Call call)
+{
+    return hd_gang_all(call->builder, call->mask);
 }
 
 static LLVMValueRef build_rarely(Call call)
@@ -391,10 +413,12 @@ static const HdPrimitive primitives[] = {
     {"min", build_extreme, PURE},
     {"max", build_extreme, PURE},
     {"clamp", build_clamp, PURE},
+    {"saturating.mul", build_saturating_product, PURE},
     {"rcp", build_estimate, PURE},
     {"rsqrt", build_estimate, PURE},
     {"any", build_any, MASKED},
     {"all", build_all, MASKED},
+    {"all_on", build_all_on, MASKED},
     {"rarely", build_rarely, MASKED},
     {"ballot", build_ballot, MASKED},
     {"count", build_count, MASKED},
@@ -416,14 +440,21 @@ static const HdPrimitive primitives[] = {
     {"global.", build_atomic, EFFECT},
     {"local.", build_atomic, EFFECT},
     {"llvm.", build_intrinsic, PURE},
+    {0},
 };
+
+static const HdPrimitive *find_in(const HdPrimitive *table, const char *name)
+{
+    for (; table->name; table++) {
+        size_t size = strlen(table->name);
+        if (strncmp(table->name, name, size) == 0 && (!name[size] || name[size - 1] == '.'))
+            return table;
+    }
+    return NULL;
+}
 
 const HdPrimitive *hd_primitive_find(const char *name)
 {
-    for (size_t i = 0; i < HD_COUNT(primitives); i++) {
-        size_t size = strlen(primitives[i].name);
-        if (strncmp(primitives[i].name, name, size) == 0 && (!name[size] || name[size - 1] == '.'))
-            return &primitives[i];
-    }
-    return NULL;
+    const HdPrimitive *primitive = find_in(primitives, name);
+    return primitive ? primitive : find_in(hd_machine_primitives, name);
 }

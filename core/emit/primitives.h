@@ -21,6 +21,9 @@ typedef struct HdPrimitive {
     bool is_speculable; /* harmless when no lane is running */
 } HdPrimitive;
 
+/* Those of primitives_machine.c, up to one with no name. */
+extern const HdPrimitive hd_machine_primitives[];
+
 /* NULL if there is none of that name. */
 const HdPrimitive *hd_primitive_find(const char *name);
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/edit.h"
+#include "ir/globals.h"
 
 static const char prefix[] = "heddle.";
 
@@ -14,6 +15,7 @@ static const char *const op_names[HD_GANG_OPS] = {
     [HD_GANG_SHUFFLE] = "shuffle.",
     [HD_GANG_RCP] = "rcp.",
     [HD_GANG_RSQRT] = "rsqrt.",
+    [HD_GANG_DOT] = "dot.",
     [HD_GANG_GRID_WARP] = "grid.warp.",
     [HD_GANG_GRID_WARPS] = "grid.warps.",
     [HD_GANG_GRID_BARRIER] = "grid.barrier.",
@@ -91,6 +93,24 @@ LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef resul
     return hd_gang_call_variant(builder, op, "", result, arguments, count);
 }
 
+LLVMValueRef hd_gang_dot(LLVMBuilderRef builder, const char *form, LLVMValueRef operands[3])
+{
+    char variant[16];
+    (void)snprintf(variant, sizeof variant, "%s.", form);
+    return hd_gang_call_variant(builder, HD_GANG_DOT, variant, LLVMTypeOf(operands[0]), operands,
+                                3);
+}
+
+HdDotForm hd_gang_dot_form(LLVMValueRef call)
+{
+    const char *name = hd_ir_name(LLVMGetCalledValue(call));
+    return (HdDotForm){
+        .is_signed = {!strstr(name, ".u8"), !strstr(name, "u8.")},
+        .has_bytes = !strstr(name, ".i16i16."),
+        .saturates = strstr(name, ".sat.") != NULL,
+    };
+}
+
 void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion)
 {
     HdIfElse sides = hd_ir_if_else(builder, assertion, LLVMGetOperand(assertion, HD_ASSERT_FAILS));
@@ -135,6 +155,9 @@ static bool has_signature(HdGangOp op, LLVMTypeRef signature)
     case HD_GANG_RSQRT:
         return count == 1 && parameters[0] == result &&
                LLVMGetTypeKind(scalar) == LLVMFloatTypeKind;
+    case HD_GANG_DOT:
+        return count == 3 && parameters[0] == result && parameters[1] == result &&
+               parameters[2] == result && lanes && lanes <= HD_MAX_LANES && is_i32(scalar);
     case HD_GANG_ATOMIC:
         return count >= 3 && lanes && lanes <= HD_MAX_LANES &&
                hd_ir_lanes(parameters[0]) == lanes &&

@@ -28,6 +28,7 @@ typedef enum HdGangOp {
     HD_GANG_SHUFFLE,      /* (<W x T> v, <W x i32> from): v[from[lane] mod W] */
     HD_GANG_RCP,          /* (float or a vector of them): 1 / x, to at least 11 bits */
     HD_GANG_RSQRT,        /* likewise: 1 / sqrt(x) */
+    HD_GANG_DOT,          /* (<W x i32> a, b, sum): see hd_gang_dot */
     HD_GANG_GRID_WARP,    /* () -> i32: this gang's index among those that run the export */
     HD_GANG_GRID_WARPS,   /* () -> i32: how many do */
     HD_GANG_GRID_BARRIER, /* () -> void: they all meet, and their earlier stores become visible */
@@ -51,6 +52,13 @@ LLVMValueRef hd_gang_call(LLVMBuilderRef builder, HdGangOp op, LLVMTypeRef resul
 /* The same, with `variant` before the type in the function's name. */
 LLVMValueRef hd_gang_call_variant(LLVMBuilderRef builder, HdGangOp op, const char *variant,
                                   LLVMTypeRef result, LLVMValueRef *arguments, unsigned count);
+/* In each lane, the sum plus the products of the parts of a and b. Every target has the forms
+ * "u8i8", "i8i8" and "u8u8"; x86 has "i16i16"; and VNNI has "u8i8.sat" and "i16i16.sat". */
+LLVMValueRef hd_gang_dot(LLVMBuilderRef builder, const char *form, LLVMValueRef operands[3]);
+typedef struct HdDotForm {
+    bool is_signed[2], has_bytes, saturates;
+} HdDotForm;
+HdDotForm hd_gang_dot_form(LLVMValueRef call);
 /* Adds a branch before an assert, and puts the builder on the side where it has failed. */
 void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion);
 /* The operation that a function declares or a call performs; HD_GANG_NONE for any other value. */

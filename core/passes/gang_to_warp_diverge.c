@@ -340,7 +340,8 @@ static bool is_harmless(Search *search, Region *region, LLVMValueRef instruction
         return only_feeds_branches(instruction);
     if (LLVMIsALoadInst(instruction))
         return !hd_ir_has_effects(instruction);
-    return hd_gang_op(instruction) == HD_GANG_RCP || hd_gang_op(instruction) == HD_GANG_RSQRT ||
+    HdGangOp op = hd_gang_op(instruction);
+    return op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_DOT ||
            hd_ir_calls_intrinsic(instruction, "llvm.experimental.noalias.scope.decl");
 }
 

@@ -317,11 +317,26 @@ static LLVMValueRef reduce(HdWarpThread *thread, LLVMValueRef call)
                            : value;
 }
 
+/* NULL for a form that only x86 has. */
+static LLVMValueRef dot(HdWarpThread *thread, LLVMValueRef call)
+{
+    static const char *const names[2][2] = {{"idp4a.u.u", "idp4a.u.s"}, {"idp4a.s.u", "idp4a.s.s"}};
+    HdDotForm form = hd_gang_dot_form(call);
+    if (!form.has_bytes || form.saturates || !hd_warp_is_varying(call))
+        return NULL;
+    LLVMValueRef operands[3];
+    for (unsigned i = 0; i < HD_COUNT(operands); i++)
+        operands[i] = hd_warp_value(thread, LLVMGetOperand(call, i));
+    return hd_warp_nvvm(thread->builder, names[form.is_signed[0]][form.is_signed[1]], operands, 3);
+}
+
 static LLVMValueRef build_call(HdWarpThread *thread, LLVMValueRef call)
 {
     HdGangOp op = hd_gang_op(call);
     if (op == HD_GANG_SHUFFLE)
         return read_lane(thread, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1));
+    if (op == HD_GANG_DOT)
+        return dot(thread, call);
     if (op != HD_GANG_RCP && op != HD_GANG_RSQRT)
         return reduce(thread, call);
     LLVMValueRef x = hd_warp_value(thread, LLVMGetOperand(call, 0));

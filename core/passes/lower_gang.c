@@ -1,5 +1,5 @@
-/* Lowers shuffle, rcp and rsqrt to the x86 instructions that the target has, or else to plain IR.
- * A vector is cut, or padded, to the size of the instruction's register. Run it late: LLVM
+/* Lowers shuffle, rcp, rsqrt and dot to the x86 instructions that the target has, or else to plain
+ * IR. A vector is cut, or padded, to the size of the instruction's register. Run it late: LLVM
  * optimises the gang operations more freely than what they become. Atomics, print and assert are in
  * lower_gang_effects.c. */
 #include "ir/gang.h"
@@ -243,6 +243,74 @@ static LLVMValueRef lower_shuffle(HdPassRun *run, LLVMValueRef value, LLVMValueR
                    : shuffle_by_lane(builder, value, from);
 }
 
+static LLVMValueRef in_parts_of(LLVMBuilderRef builder, LLVMValueRef words, unsigned bits)
+{
+    LLVMTypeRef part = LLVMIntTypeInContext(LLVMGetBuilderContext(builder), bits);
+    unsigned count = hd_ir_lanes(LLVMTypeOf(words)) * 32 / bits;
+    return LLVMBuildBitCast(builder, words, LLVMVectorType(part, count), "");
+}
+
+static LLVMValueRef dot_by_vnni(HdPassRun *run, HdDotForm form, const LLVMValueRef *operands)
+{
+    unsigned bits = form.has_bytes ? 8 : 16;
+    LLVMValueRef arguments[] = {operands[2], in_parts_of(run->builder, operands[0], bits),
+                                in_parts_of(run->builder, operands[1], bits)};
+    const char *name =
+        hd_format(run->arena, "llvm.x86.avx512.vpdp%s%s.%u", form.has_bytes ? "busd" : "wssd",
+                  form.saturates ? "s" : "", 32 * hd_ir_lanes(LLVMTypeOf(operands[0])));
+    return hd_ir_intrinsic(run->builder, name, NULL, 0, arguments, HD_COUNT(arguments));
+}
+
+/* pmaddwd takes halves, so bytes go through it twice: the odd ones, then the even. */
+static LLVMValueRef dot_by_halves(LLVMBuilderRef builder, HdDotForm form,
+                                  const LLVMValueRef *operands)
+{
+    LLVMValueRef sum = operands[2];
+    unsigned lanes = hd_ir_lanes(LLVMTypeOf(sum));
+    const char *name = lanes == 4   ? "llvm.x86.sse2.pmadd.wd"
+                       : lanes == 8 ? "llvm.x86.avx2.pmadd.wd"
+                                    : "llvm.x86.avx512.pmaddw.d.512";
+    for (int is_even = 0; is_even <= form.has_bytes; is_even++) {
+        LLVMValueRef halves[2];
+        for (size_t i = 0; i < HD_COUNT(halves); i++) {
+            halves[i] = in_parts_of(builder, operands[i], 16);
+            LLVMValueRef byte = hd_ir_int(LLVMTypeOf(halves[i]), 8);
+            if (is_even)
+                halves[i] = LLVMBuildShl(builder, halves[i], byte, "");
+            if (form.has_bytes)
+                halves[i] = LLVMBuildBinOp(builder, form.is_signed[i] ? LLVMAShr : LLVMLShr,
+                                           halves[i], byte, "");
+        }
+        sum = LLVMBuildAdd(builder, sum, hd_ir_intrinsic(builder, name, NULL, 0, halves, 2), "");
+    }
+    return sum;
+}
+
+static LLVMValueRef lower_dot(HdPassRun *run, LLVMValueRef call)
+{
+    const HdTarget *target = run->input->target;
+    HdDotForm form = hd_gang_dot_form(call);
+    bool has_wide_vnni = hd_target_has(target, "avx512vnni");
+    bool is_vnni = form.saturates || ((has_wide_vnni || hd_target_has(target, "avxvnni")) &&
+                                      form.is_signed[1] && form.is_signed[0] != form.has_bytes);
+    unsigned lanes = hd_ir_lanes(LLVMTypeOf(call)), step = 4;
+    if (lanes > 8 && (is_vnni ? has_wide_vnni : hd_target_has(target, "avx512bw")))
+        step = 16;
+    else if (lanes > 4 && hd_target_has(target, "avx2"))
+        step = 8;
+
+    LLVMValueRef pieces[HD_MAX_LANES];
+    unsigned count = 0;
+    for (unsigned first = 0; first < lanes; first += step) {
+        LLVMValueRef operands[3];
+        for (unsigned i = 0; i < HD_COUNT(operands); i++)
+            operands[i] = take_lanes(run->builder, LLVMGetOperand(call, i), NULL, first, step);
+        pieces[count++] = is_vnni ? dot_by_vnni(run, form, operands)
+                                  : dot_by_halves(run->builder, form, operands);
+    }
+    return concatenate(run->builder, pieces, count, lanes);
+}
+
 static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
 {
     HdGangOp op = hd_gang_op(call);
@@ -250,12 +318,14 @@ static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
         return lower_shuffle(run, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1));
     if (op == HD_GANG_RCP || op == HD_GANG_RSQRT)
         return lower_reciprocal(run, op, LLVMGetOperand(call, 0));
+    if (op == HD_GANG_DOT)
+        return lower_dot(run, call);
     return hd_lower_gang_effect(run, call);
 }
 
 const HdPass hd_pass_lower_gang = {
     .name = "lower-gang",
-    .summary = "lowers shuffle, rcp, rsqrt, atomics, print and assert for x86",
+    .summary = "lowers shuffle, rcp, rsqrt, dot, atomics, print and assert for x86",
     .opcode = LLVMCall,
     .rewrite = lower_gang,
 };

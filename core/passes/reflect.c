@@ -2,11 +2,15 @@
  * dead: it may hold things that the target cannot compile, so this cannot wait for an optimiser.
  * No query or declaration is left, because LLVM's own pass would answer it differently. */
 #include <inttypes.h>
+#include <string.h>
 
 #include "ir/edit.h"
 #include "ir/fold.h"
 #include "passes/pass.h"
 #include "passes/reflect_queries.h"
+
+/* A key that starts so names a feature, and the target answers it. */
+static const char feature_prefix[] = "__HEDDLE_HAS_";
 
 /* What one function has to fold. */
 typedef struct Batch {
@@ -42,7 +46,9 @@ static LLVMValueRef look_up(Reflector *reflector, const HdKey *key)
 {
     const HdPassInput *input = reflector->run->input;
     int64_t value = 0;
-    if (input->reflect && !input->reflect(reflector->run->reflect_user, key->text, &value))
+    if (!strncmp(key->text, feature_prefix, strlen(feature_prefix)))
+        value = hd_target_has(input->target, key->text + strlen(feature_prefix));
+    else if (input->reflect && !input->reflect(reflector->run->reflect_user, key->text, &value))
         return NULL;
     LLVMTypeRef type = LLVMTypeOf(key->query);
     unsigned bits = LLVMGetIntTypeWidth(type);

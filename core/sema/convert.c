@@ -111,10 +111,11 @@ static bool loses_lanes(const HdType *from, const HdType *to)
 
 bool hd_can_convert(HdSema *sema, const HdExpr *expr, const HdType *to)
 {
-    if (to->kind == HD_TYPE_POINTER && hd_is_null_constant(hd_known_value(expr)))
-        return true;
     const HdType *from = hd_value_type(sema, expr);
-    return !loses_lanes(from, to) && kind_converts(from, to, false);
+    if (loses_lanes(from, to))
+        return false;
+    return (to->kind == HD_TYPE_POINTER && hd_is_null_constant(hd_known_value(expr))) ||
+           kind_converts(from, to, false);
 }
 
 static HdExpr *conversion(HdSema *sema, HdLoc loc, HdExpr *value, const HdType *to)

@@ -16,7 +16,8 @@ typedef long double Exact;
 typedef enum Operation {
     ADD, SUB, MUL, DIV, FMA, RCP, SQRT, RSQRT, SIN, COS, EX2, LG2, TANH,
     FABS, FMIN, FMAX, FLOOR, CEIL, TRUNC, ROUND, SATURATE, CONVERT,
-    MULHI, MUL24, SAD, PRMT, BFIND, LOW, HIGH, JOIN, /* these work on bits */
+    MULHI, MUL24, SAD, PRMT, BFIND, LOW, HIGH, JOIN, /* these and the rest work on bits */
+    DOT_UU, DOT_US, DOT_SS,
 } Operation;
 
 static const struct {
@@ -33,6 +34,7 @@ static const struct {
     {"*[il]2[fd].r*", CONVERT},
     {"mulhi.*", MULHI}, {"mul24.*", MUL24}, {"sad.*i", SAD}, {"prmt", PRMT},
     {"bfind.shiftamt.u32", BFIND}, {"d2i.lo", LOW}, {"d2i.hi", HIGH}, {"lohi.i2d", JOIN},
+    {"idp4a.u.u", DOT_UU}, {"idp4a.u.s", DOT_US}, {"idp4a.s.s", DOT_SS},
 };
 // clang-format on
 
@@ -196,6 +198,15 @@ static Wide extend(const Arithmetic *arithmetic, uint64_t bits, unsigned width)
     return arithmetic->is_unsigned ? value : value - (value >> (width - 1) << width);
 }
 
+static uint64_t dot(Operation operation, uint64_t a, uint64_t b)
+{
+    int64_t sum = 0;
+    for (unsigned i = 0; i < 4; i++, a >>= 8, b >>= 8)
+        sum += (operation == DOT_SS ? (int64_t)(int8_t)a : (uint8_t)a) *
+               (operation == DOT_UU ? (uint8_t)b : (int64_t)(int8_t)b);
+    return (uint64_t)sum;
+}
+
 static uint64_t calculate_on_bits(const Arithmetic *arithmetic, uint64_t a, uint64_t b, uint64_t c)
 {
     unsigned width = arithmetic->operand == HD_FORMAT_INT32 ? 32 : 64;
@@ -206,6 +217,10 @@ static uint64_t calculate_on_bits(const Arithmetic *arithmetic, uint64_t a, uint
         return extend(arithmetic, a, 24) * extend(arithmetic, b, 24);
     case SAD:
         return c + (uint64_t)fabsl(decode(arithmetic, a) - decode(arithmetic, b));
+    case DOT_UU:
+    case DOT_US:
+    case DOT_SS:
+        return c + dot(arithmetic->operation, a, b);
     case PRMT:
         return permute(b << 32 | a, c);
     case BFIND:

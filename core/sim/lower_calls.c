@@ -26,6 +26,7 @@ static const struct {
     REGISTER("ctaid.[yz]", HD_REGISTER_ZERO),
     REGISTER("ntid.[yz]", HD_REGISTER_ONE),
     REGISTER("nctaid.[yz]", HD_REGISTER_ONE),
+    REGISTER("nsmid", HD_REGISTER_ONE),
     REGISTER("lanemask.eq", HD_REGISTER_LANES_EQ),
     REGISTER("lanemask.lt", HD_REGISTER_LANES_LT),
     REGISTER("lanemask.le", HD_REGISTER_LANES_LE),

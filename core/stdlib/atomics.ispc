@@ -1,7 +1,6 @@
 // Atomic operations. A global one is atomic against every thread, a local one within the gang.
 #include "generic.isph"
 
-#define WIDE_INTEGERS T = int32 | uint32 | int64 | uint64
 #define WIDE_NUMBERS WIDE_INTEGERS | float | double
 
 // One update for the gang, or one for each lane. The primitives have LLVM's names.

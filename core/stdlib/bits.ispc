@@ -7,7 +7,7 @@ generic(RATES) {
 
     V int sign_extend(V bool value) { return -(V int)value; }
 
-    generic(T = int32 | uint32 | int64 | uint64) {
+    generic(WIDE_INTEGERS) {
         PRIMITIVE("llvm.ctpop") V int popcnt(V T value);
         PRIMITIVE("llvm.ctlz") V T count_leading_zeros(V T value);
         PRIMITIVE("llvm.cttz") V T count_trailing_zeros(V T value);
@@ -19,6 +19,10 @@ generic(RATES) {
 
         V Bits signbits(V T value) { return intbits(value) & ((uniform Bits)1 << (SIZE - 1)); }
     }
+    PRIMITIVE("bitcast") V uint16 intbits(V float16 value);
+    V uint16 signbits(V float16 value) { return intbits(value) & (uniform uint16)0x8000; }
+
+    generic(T = int16 | uint16) PRIMITIVE("bitcast") V float16 float16bits(V T bits);
     generic(T = int32 | uint32) PRIMITIVE("bitcast") V float floatbits(V T bits);
     generic(T = int64 | uint64) PRIMITIVE("bitcast") V double doublebits(V T bits);
 }

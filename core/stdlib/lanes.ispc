@@ -63,6 +63,12 @@ generic(NUMBERS) {
 
     generic(name = packed_store_active | packed_store_active2)
     PRIMITIVE("compress") uniform int name(uniform T *uniform to, varying T value);
+
+    uniform int packed_store_active(varying bool is_kept, uniform T *uniform to, varying T value) {
+        if (is_kept)
+            packed_store_active(to, value);
+        return popcnt(is_kept);
+    }
 }
 
 generic(INTEGERS) {

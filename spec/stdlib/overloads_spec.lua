@@ -1,5 +1,6 @@
 -- A function's body is parsed only when a program uses it, so this uses every one.
 local kernel = require "spec.support.kernel"
+local lfs = require "lfs"
 local ptxas = require "spec.support.ptxas"
 
 -- The index that the build generated, beside the module under test.
@@ -12,8 +13,13 @@ end
 
 local function callers()
   local sources = {}
-  for name, declaration in library_index():gmatch '{"(%a[%w_]*)", "(.-);",' do
+  for name, declaration in library_index():gmatch '{"(%a[%w_]*)", "([^\n]-%) )[;{]' do
     local signature = declaration:gsub("^__attribute__ %b()", "")
+    if name:find "<>" then -- a short-vector form, whose elements may be of any of the scalar types
+      name = name:sub(1, -3)
+      signature = signature:gsub("^template %b<>", ""):gsub(" T ", " float ")
+      signature = signature:gsub("< N >", "< 2 >")
+    end
     local result, parameters = signature:match "^(.-)[%w_]+ (%b()) $"
     local arguments = {}
     for argument in parameters:gmatch "([%w_]+) [,)]" do
@@ -26,23 +32,46 @@ local function callers()
   return sources
 end
 
+local function x86_targets()
+  local names = {}
+  for file in lfs.dir "targets" do
+    names[#names + 1] = file:match "^(sse.*)%.lua$" or file:match "^(avx.*)%.lua$"
+  end
+  table.sort(names)
+  return names
+end
+
+local C_LIBRARY = { memcpy = "", memmove = "", memset = "", sysconf = "" }
+for _, name in ipairs { "extendhfsf2", "truncsfhf2" } do
+  C_LIBRARY[name] = ""
+end
+
 describe("every overload in the library", function()
-  kernel.each_cpu_gang(function(gang)
-    it("compiles without a diagnostic or a call of libm", function()
-      local sources = callers()
-      assert.is_true(#sources > 400)
-      local assembly, diagnostics =
-        kernel.translate(table.concat(sources, "\n"), "assembly", gang:options())
-      assert.equal("", tostring(diagnostics))
-      assert.is_nil(assembly:gsub("mem%a+@PLT", ""):match "%w+@PLT")
-    end)
-  end)
+  local function check(options)
+    it(
+      ("compiles for #%s #%s, with no call of libm"):format(options.target, options.pipeline),
+      function()
+        local sources = callers()
+        assert.is_true(#sources > 800)
+        options.hide_performance_warnings = true
+        local assembly, diagnostics =
+          kernel.translate(table.concat(sources, "\n"), "assembly", options)
+        assert.equal("", tostring(diagnostics))
+        assert.is_nil(assembly:gsub("_*(%w+)@PLT", C_LIBRARY):match "[%w_]+@PLT")
+      end
+    )
+  end
+  for _, target in ipairs(x86_targets()) do
+    check { target = target, pipeline = "release" }
+  end
+  check { target = "sse4", pipeline = "debug" }
+  check { target = "avx512", pipeline = "debug" }
 
   it("gives PTX that needs no other library, and that ptxas accepts", function()
     local options = { target = "nvptx", hide_performance_warnings = true }
     local ptx, diagnostics = kernel.translate(table.concat(callers(), "\n"), "assembly", options)
     assert.equal("", tostring(diagnostics))
-    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 400)
+    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 800)
     assert.is_nil(ptx:match "%.extern %.func[^\n]*")
     if ptxas.is_installed then
       ptxas.check(ptx)

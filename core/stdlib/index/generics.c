@@ -61,7 +61,8 @@ static Span take_declaration(Span *span)
 {
     const HdToken *begin = span->begin;
     const HdToken *brace = find(*span, HD_TOKEN_LEFT_BRACE);
-    if (brace < find(*span, HD_TOKEN_SEMICOLON) && brace < find(*span, HD_TOKEN_EQUAL)) {
+    if (!is_word(begin, "struct") && brace < find(*span, HD_TOKEN_SEMICOLON) &&
+        brace < find(*span, HD_TOKEN_EQUAL)) {
         span->begin = brace;
         take_enclosed(span, HD_TOKEN_RIGHT_BRACE);
     } else {
@@ -89,7 +90,8 @@ static void substitute(HdArena *arena, Span span, const Binding *bindings, HdTok
     }
 }
 
-/* What precedes the parameters of a function, or the bound or the value of a variable. */
+/* What precedes the parameters of a function, the bound or the value of a variable, or the members
+ * of a struct. */
 static const char *declared_name(HdTokens head)
 {
     Span span = {head.items, head.items + head.count};
@@ -98,6 +100,7 @@ static const char *declared_name(HdTokens head)
         take_enclosed(&span, HD_TOKEN_RIGHT_PAREN);
     }
     span.end = find(span, HD_TOKEN_EQUAL);
+    span.end = find(span, HD_TOKEN_LEFT_BRACE);
     span.end = find(span, HD_TOKEN_LEFT_PAREN);
     span.end = find(span, HD_TOKEN_LEFT_BRACKET);
     return !is_empty(span) && span.end[-1].kind == HD_TOKEN_NAME ? span.end[-1].text : NULL;
