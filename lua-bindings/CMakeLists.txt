@@ -28,7 +28,7 @@ target_link_options(heddle-module PRIVATE "LINKER:--version-script=${version_scr
 
 # Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
 # relocate or look up. It exports Lua's API for the C modules that scripts load.
-add_executable(heddle main.c)
+add_executable(heddle main.c processes.c)
 set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STATIC_CXX ON)
 target_link_libraries(heddle PRIVATE heddle-bindings "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
 target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*")

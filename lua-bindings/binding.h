@@ -125,4 +125,7 @@ int hd_lua_open_ir(lua_State *L);
 /* A method of modules. */
 int hd_lua_run_custom_pass(lua_State *L);
 
+/* processes.c, which only the command has. */
+int hd_lua_open_processes(lua_State *L);
+
 #endif

@@ -197,6 +197,19 @@ static int context_clear_diagnostics(lua_State *L)
     return 0;
 }
 
+static int context_included_files(lua_State *L)
+{
+    lua_newtable(L);
+    for (size_t i = 0, count;; i++) {
+        const char *const *paths =
+            hd_context_included_files(check_open(L, check_context(L)), &count);
+        if (i == count)
+            return 1;
+        lua_pushstring(L, paths[i]);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+}
+
 static int context_write_file(lua_State *L)
 {
     const char *path = hd_lua_check_c_string(L, 2);
@@ -210,7 +223,15 @@ static int context_write_file(lua_State *L)
 
 static int context_target(lua_State *L)
 {
+    static const char *const protectors[] = {
+        [HD_PROTECT_NONE] = "none",
+        [HD_PROTECT_SOME] = "on",
+        [HD_PROTECT_STRONG] = "strong",
+        [HD_PROTECT_ALL] = "all",
+        NULL,
+    };
     ContextBox *owner = check_context(L);
+    luaL_checkstack(L, LUA_MINSTACK, NULL);
     HdTargetOptions options = {
         .name = string_field(L, 2, "name"),
         .cpu = string_field(L, 2, "cpu"),
@@ -218,6 +239,12 @@ static int context_target(lua_State *L)
         .tune_cpu = optional_string_field(L, 2, "tune_cpu"),
         .width = unsigned_field(L, 2, "width"),
         .codegen_level = unsigned_field(L, 2, "codegen_level"),
+        .isa = optional_string_field(L, 2, "isa"),
+        .avoids_zmm = luaL_optinteger(L, push_field(L, 2, "vector_bits"), 512) < 512,
+        .keeps_frame_pointer = boolean_field(L, 2, "frame_pointer"),
+        .has_function_sections = boolean_field(L, 2, "function_sections"),
+        .stack_protector = (HdStackProtector)luaL_checkoption(
+            L, push_field(L, 2, "stack_protector"), "none", protectors),
     };
     ChildBox *box = push_empty_child(L, target_class, owner);
     box->target = hd_target_create(check_open(L, owner), &options);
@@ -245,8 +272,11 @@ static int target_runs_here(lua_State *L)
 
 static HdSource check_source(lua_State *L)
 {
+    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
     HdSource source = {
         .name = string_field(L, 2, "name"),
+        .is_preprocessed = boolean_field(L, 2, "is_preprocessed"),
+        .wraps_signed_integers = boolean_field(L, 2, "wraps_signed_integers"),
         .is_whole_program = boolean_field(L, 2, "is_whole_program"),
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
         .is_instrumented = boolean_field(L, 2, "is_instrumented"),
@@ -294,6 +324,29 @@ static const ChildBox *check_sibling(lua_State *L, int index, const char *class,
     luaL_argcheck(L, sibling->owner == box->owner && (sibling->target || sibling->module), index,
                   "it is closed, or of another compile");
     return sibling;
+}
+
+/* Takes a list of { module = ..., suffix = ... }. */
+static int target_dispatcher(lua_State *L)
+{
+    const ChildBox *parent = check_child(L, target_class);
+    luaL_checktype(L, 2, LUA_TTABLE);
+    size_t count = lua_rawlen(L, 2);
+    luaL_argcheck(L, count <= UCHAR_MAX, 2, "a list is too long");
+    luaL_checkstack(L, 3 * (int)count + LUA_MINSTACK, NULL);
+    HdVariant *variants = lua_newuserdatauv(L, count * sizeof *variants, 0);
+    ChildBox *box = push_empty_child(L, module_class, parent->owner);
+    int result = lua_gettop(L);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, 2, (lua_Integer)i + 1);
+        int entry = lua_gettop(L);
+        variants[i].suffix = string_field(L, entry, "suffix");
+        variants[i].module =
+            check_sibling(L, push_field(L, entry, "module"), module_class, parent)->module;
+    }
+    box->module = hd_dispatcher_create(check_open(L, box->owner), parent->target, variants, count);
+    lua_settop(L, result);
+    return box->module ? 1 : 0;
 }
 
 static HdLinkMode check_link_mode(lua_State *L, int index)
@@ -603,6 +656,7 @@ void hd_lua_open_compiler(lua_State *L)
     static const luaL_Reg context_methods[] = {
         {"diagnostics", context_diagnostics},
         {"clear_diagnostics", context_clear_diagnostics},
+        {"included_files", context_included_files},
         {"read", context_read},
         {"close", context_close},
         {"write_file", context_write_file},
@@ -617,6 +671,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"runs_here", target_runs_here},
         {"preprocess", target_preprocess},
         {"module", target_module},
+        {"dispatcher", target_dispatcher},
         {NULL, NULL},
     };
     static const luaL_Reg module_methods[] = {

@@ -3,10 +3,16 @@ local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 
 ---@param p heddle.PipelineRun
 return function(p)
+  local unrolls = p.policy.unroll ~= false
+
   ---@param name string
-  ---@param ... string LLVM's passes on functions
+  ---@param ... string|false LLVM's passes on functions
   local function optimize(name, ...)
-    p:stage(name, ("function(%s)"):format(table.concat({ ... }, ",")))
+    local passes = {}
+    for _, pass in ipairs { ... } do
+      passes[#passes + 1] = pass or nil
+    end
+    p:stage(name, ("function(%s)"):format(table.concat(passes, ",")))
   end
 
   p:run("reflect")
@@ -25,10 +31,10 @@ return function(p)
     "loops",
     "instcombine, simplifycfg",
     "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
-    "loop(indvars, loop-deletion, loop-unroll-full)",
-    UNROLL_WHOLE,
+    ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
+    unrolls and UNROLL_WHOLE,
     "sroa, early-cse, instcombine, simplifycfg",
-    UNROLL_WHOLE
+    unrolls and UNROLL_WHOLE
   )
   p:run("memory")
   p:run("blend-private", { indexed = not p:has("avx512f") })
@@ -41,7 +47,8 @@ return function(p)
   optimize(
     "finish",
     "early-cse, loop-mssa(licm), infer-alignment",
-    "loop-unroll<O3;no-peeling>, instsimplify, simplifycfg"
+    unrolls and "loop-unroll<O3;no-peeling>",
+    "instsimplify, simplifycfg"
   )
   if p:has("avx512f") then
     p:skip("widen-masks")

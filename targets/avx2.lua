@@ -2,6 +2,7 @@
 ---@type heddle.Policy
 return {
   name = "avx2",
+  isa = "AVX2",
   cpu = "x86-64-v3",
   requires = { "avx2" },
   width = 8,

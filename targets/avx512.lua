@@ -2,6 +2,7 @@
 ---@type heddle.Policy
 return {
   name = "avx512",
+  isa = "AVX512SKX",
   cpu = "x86-64-v4",
   requires = { "avx512f", "avx512vl", "avx512bw", "avx512dq" },
   width = 16,

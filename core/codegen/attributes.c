@@ -12,13 +12,22 @@ static const char tune_key[] = "tune-cpu";
 
 static void adopt_x86(const HdTarget *target, LLVMValueRef function, const char *features)
 {
+    static const char *const protectors[] = {
+        [HD_PROTECT_SOME] = "ssp", [HD_PROTECT_STRONG] = "sspstrong", [HD_PROTECT_ALL] = "sspreq"};
     enum { ASYNCHRONOUS_UNWIND_TABLE = 2 };
     hd_ir_set_string_attribute(function, cpu_key, target->cpu);
     hd_ir_set_string_attribute(function, features_key, features);
     hd_ir_set_string_attribute(function, tune_key, target->tune_cpu);
     /* Intel's tunings would stop at 256 bits. Wider vectors stay legal only while there is no
      * "min-legal-vector-width". */
-    hd_ir_set_string_attribute(function, "prefer-vector-width", "512");
+    hd_ir_set_string_attribute(function, "prefer-vector-width", target->avoids_zmm ? "256" : "512");
+    if (target->avoids_zmm)
+        hd_ir_set_string_attribute(function, "min-legal-vector-width", "256");
+    if (target->keeps_frame_pointer)
+        hd_ir_set_string_attribute(function, "frame-pointer", "all");
+    if (target->stack_protector != HD_PROTECT_NONE)
+        hd_ir_add_attribute(function, LLVMAttributeFunctionIndex,
+                            protectors[target->stack_protector], 0);
     /* A large frame must hit the guard page, and not step over it. */
     hd_ir_set_string_attribute(function, "probe-stack", "inline-asm");
     /* Debuggers and profilers walk through kernels by these tables. */
@@ -101,6 +110,17 @@ void hd_prepare_functions(const HdTarget *target, HdDiagnostics *diagnostics, LL
             screen_x86(&screen, function);
         hd_arena_release(&screen.arena);
     }
+}
+
+void hd_separate_functions(LLVMModuleRef module)
+{
+    HdArena arena = {0};
+    HD_EACH_FUNCTION (function, module) {
+        const char *section = LLVMGetSection(function);
+        if (!LLVMIsDeclaration(function) && !(section && *section))
+            LLVMSetSection(function, hd_format(&arena, ".text.%s", hd_ir_name(function)));
+    }
+    hd_arena_release(&arena);
 }
 
 void hd_forget_cpus(LLVMModuleRef module)

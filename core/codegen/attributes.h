@@ -10,6 +10,8 @@
 /* Comes before a back end sees the module. A chosen target gives its attributes to each function
  * that has no CPU. Under an implied one, what is not safe is dropped with a warning. */
 void hd_prepare_functions(const HdTarget *target, HdDiagnostics *diagnostics, LLVMModuleRef module);
+/* Gives each function a section of its own. */
+void hd_separate_functions(LLVMModuleRef module);
 /* Removes the choices that another compiler made. */
 void hd_forget_cpus(LLVMModuleRef module);
 

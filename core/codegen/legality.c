@@ -95,6 +95,8 @@ static const char *x86_objection(HdArena *arena, const HdTarget *target, const c
     /* AVX-VNNI has the same instructions, on the narrower registers. */
     if (!fnmatch("avx512.vpdp*.[12]*", name, 0) && hd_target_has(target, "avxvnni"))
         return NULL;
+    if (target->avoids_zmm && strstr(name, ".512"))
+        return hd_format(arena, "needs ZMM registers, which target '%s' avoids", target->name);
     for (size_t i = 0; i < HD_COUNT(x86_intrinsics); i++) {
         const char *const *features = x86_intrinsics[i].features;
         if (fnmatch(x86_intrinsics[i].pattern, name, 0))

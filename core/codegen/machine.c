@@ -207,5 +207,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);
     hd_pin_mask_registers(target, module);
+    if (target->has_function_sections)
+        hd_separate_functions(module);
     return run_back_end(diagnostics, machine->llvm, module, type);
 }

@@ -72,6 +72,12 @@ void hd_context_report(HdContext *context, HdSeverity severity, const char *file
     hd_report(&context->diagnostics, severity, (HdLoc){file, line, 0}, "%s", message);
 }
 
+const char *const *hd_context_included_files(const HdContext *context, size_t *count)
+{
+    *count = context->included.count;
+    return context->included.items;
+}
+
 bool hd_write_file(HdContext *context, const char *path, HdBytes bytes)
 {
     if (hd_os_write_file(&context->arena, path, bytes.data, bytes.size))

@@ -14,6 +14,8 @@ struct HdContext {
     HdStack stack;
     LLVMContextRef llvm; /* NULL until the first module */
     HD_LIST(HdModule *) modules;
+    HD_LIST(const char *) included; /* interned */
+    HdMap is_included;
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
 };
 
@@ -26,6 +28,7 @@ struct HdModule {
     LLVMModuleRef llvm;
     HdText unverified_makers; /* what has changed the IR since it was last verified */
     bool has_failed;
+    bool is_dispatcher;       /* its units are those of its variants */
     bool is_busy;             /* a host's pass is running on it */
     bool has_stand_in_layout; /* which is not written out */
 };

@@ -16,7 +16,9 @@ typedef struct Writer {
     HdMap declared, defined;           /* sets of interned tags */
     HD_LIST(const HdType *) mentioned; /* structs, each of which will be defined */
     HdText declarations, definitions;
-    bool is_cpp; /* C has a pointer where C++ has a reference */
+    bool has_several_targets;
+    HdMap exported; /* a set of interned names */
+    bool is_cpp;    /* C has a pointer where C++ has a reference */
 } Writer;
 
 static const char *const scalar_names[] = {
@@ -150,6 +152,21 @@ static const char *add_dimension(Writer *writer, const char *declarator, uint64_
                       count ? hd_format(&writer->arena, "[%" PRIu64 "]", count) : "[]");
 }
 
+/* What has a layout for each target cannot be named in a prototype that serves them all. */
+static const char *declare_passed(Writer *writer, const HdType *type, const char *declarator)
+{
+    const char *declaration = declare(writer, type, declarator, false);
+    const HdType *data = type;
+    while (data->kind == HD_TYPE_POINTER || data->kind == HD_TYPE_REFERENCE ||
+           data->kind == HD_TYPE_ARRAY)
+        data = data->element;
+    if (!writer->has_several_targets || data == type || data->rate != HD_VARYING ||
+        data->kind == HD_TYPE_VOID || data->kind == HD_TYPE_FUNCTION)
+        return declaration;
+    return hd_format(&writer->arena, "%svoid *%s", type->element->is_const ? "const " : "",
+                     declarator);
+}
+
 /* `named` may be NULL. */
 static const char *declare_function(Writer *writer, const HdType *type, const char *declarator,
                                     const HdVariables *named)
@@ -158,13 +175,16 @@ static const char *declare_function(Writer *writer, const HdType *type, const ch
     hd_text_printf(&list, "(%s", type->count ? "" : "void");
     for (size_t i = 0; i < type->count; i++) {
         const char *name = named && i < named->count ? named->items[i]->name : "";
-        const char *parameter =
-            declare(writer, type->parameters[i], identifier(writer, name), false);
+        name = identifier(writer, name);
+        const char *parameter = named ? declare_passed(writer, type->parameters[i], name)
+                                      : declare(writer, type->parameters[i], name, false);
         hd_text_printf(&list, "%s%s", i ? ", " : "", parameter);
     }
     hd_text_printf(&list, ")");
     const HdType *result = hd_type_with_const(writer->unit->types, type->element, false);
-    return declare(writer, result, add_suffix(writer, declarator, list.bytes), false);
+    declarator = add_suffix(writer, declarator, list.bytes);
+    return named ? declare_passed(writer, result, declarator)
+                 : declare(writer, result, declarator, false);
 }
 
 /* Wraps a declarator in a type, from the inside out, and defines what the type needs. */
@@ -268,7 +288,8 @@ static void write_exports(Writer *writer, HdText *text, bool is_for_gpu)
         /* C comes first, so that struct definitions are spelled for both languages. The host
          * declares its extern "C" functions itself, but needs their types. */
         const char *for_c = spell(writer, function, false);
-        if (function->linkage == HD_LINKAGE_C)
+        if (function->linkage == HD_LINKAGE_C ||
+            !add_tag(writer, &writer->exported, function->name))
             continue;
         const char *for_cpp = spell(writer, function, true);
         if (is_for_gpu && text->size)
@@ -283,15 +304,19 @@ static void write_exports(Writer *writer, HdText *text, bool is_for_gpu)
 #define IF_EXTERN_C                                                                                \
     "#if defined(__cplusplus) && (!defined(__ISPC_NO_EXTERN_C) || !__ISPC_NO_EXTERN_C)\n"
 
-HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit,
-                        bool is_for_gpu)
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *const *units,
+                        size_t count, bool is_for_gpu)
 {
-    Writer writer = {.unit = unit};
+    Writer writer = {.has_several_targets = count > 1};
     writer.declarations.arena = writer.definitions.arena = &writer.arena;
     HdText prototypes = {.arena = &writer.arena};
-    write_exports(&writer, &prototypes, is_for_gpu);
-    HD_EACH (i, writer.mentioned)
-        use_struct(&writer, writer.mentioned.items[i], true);
+    for (size_t i = 0; i < count; i++) {
+        writer.unit = units[i];
+        writer.mentioned.count = 0;
+        write_exports(&writer, &prototypes, is_for_gpu);
+        HD_EACH (j, writer.mentioned)
+            use_struct(&writer, writer.mentioned.items[j], true);
+    }
 
     HdText text = {.arena = arena};
     if (writer.arena.total > LARGEST_SCRATCH) {

@@ -6,9 +6,11 @@
 #include "sema/tree.h"
 
 /* Returns text in `arena`, or no bytes after reporting an error. For a GPU, it defines a function
- * that launches each export, in place of the export's prototype. */
-HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit,
-                        bool is_for_gpu);
+ * that launches each export, in place of the export's prototype. Several units are one source on
+ * several targets: their types are all defined, and a pointer to varying data is passed as void *.
+ */
+HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *const *units,
+                        size_t count, bool is_for_gpu);
 /* Adds the declaration of the function that instrumented code calls. */
 HdBytes hd_header_with_instrumentation(HdArena *arena, HdBytes header);
 

@@ -150,6 +150,7 @@ static void clone_module(void *data)
     job->module = hd_module_new(job->other->context, job->other->machine.target);
     job->module->llvm = LLVMCloneModule(job->other->llvm);
     job->module->has_stand_in_layout = job->other->has_stand_in_layout;
+    job->module->is_dispatcher = job->other->is_dispatcher;
     copy_origins(job->module, job->other);
 }
 

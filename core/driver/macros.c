@@ -2,6 +2,7 @@
 #include "driver/macros.h"
 
 #include <llvm-c/Core.h>
+#include <string.h>
 
 static const char *const fixed_macros[] = {
     "HEDDLE=1",
@@ -33,32 +34,62 @@ static const char *const fixed_macros[] = {
     "FLT_MAX=0x1.fffffep+127f",
     "DBL_MIN=0x1p-1022d",
     "DBL_MAX=0x1.fffffffffffffp+1023d",
+    /* ISPC's preprocessor is Clang's, so shared headers may test for the platform. */
+    "__linux=1",
+    "__linux__=1",
+    "__gnu_linux__=1",
+    "__unix=1",
+    "__unix__=1",
+    "__ELF__=1",
+    "__x86_64=1",
+    "__x86_64__=1",
+    "__amd64=1",
+    "__amd64__=1",
+    "_LP64=1",
+    "__LP64__=1",
+    "__CHAR_BIT__=8",
+    "__SIZEOF_POINTER__=8",
+    "__LITTLE_ENDIAN__=1",
+    "__ORDER_LITTLE_ENDIAN__=1234",
+    "__ORDER_BIG_ENDIAN__=4321",
+    "__BYTE_ORDER__=__ORDER_LITTLE_ENDIAN__",
+    "__STDC__=1",
+    "__clang__=1",
+    "__clang_major__=LLVM_VERSION_MAJOR",
+    "__clang_minor__=LLVM_VERSION_MINOR",
+    "__llvm__=1",
 };
 
-/* The first row whose feature the target has names its family. */
-static const struct {
-    const char *feature, *macro;
-} families[] = {
-    {"avx512fp16", "ISPC_TARGET_AVX512SPR=1"},
-    {"avx512vbmi2", "ISPC_TARGET_AVX512ICL=1"},
-    {"avx512f", "ISPC_TARGET_AVX512SKX=1"},
-    {"avx2", "ISPC_TARGET_AVX2=1"},
-    {"avx", "ISPC_TARGET_AVX=1"},
-    {"sse4.1", "ISPC_TARGET_SSE4=1"},
-    {"sse2", "ISPC_TARGET_SSE2=1"},
-};
+/* NULL for a GPU. */
+static const char *isa_of(const HdTarget *target)
+{
+    static const struct {
+        const char *feature, *isa;
+    } best_first[] = {
+        {"avx512fp16", "AVX512SPR"},
+        {"avx512vbmi2", "AVX512ICL"},
+        {"avx512f", "AVX512SKX"},
+        {"avx2", "AVX2"},
+        {"avx", "AVX"},
+        {"sse4.1", "SSE4"},
+        {"sse2", "SSE2"},
+    };
+    for (size_t i = 0; !target->isa && i < HD_COUNT(best_first); i++)
+        if (hd_target_has(target, best_first[i].feature))
+            return best_first[i].isa;
+    return target->isa;
+}
 
 HdStrings hd_predefined_macros(HdArena *arena, const HdTarget *target)
 {
     HdStrings macros = {0};
     for (size_t i = 0; i < HD_COUNT(fixed_macros); i++)
         hd_push(arena, &macros, fixed_macros[i]);
-    for (size_t i = 0; i < HD_COUNT(families); i++) {
-        if (hd_target_has(target, families[i].feature)) {
-            hd_push(arena, &macros, families[i].macro);
-            break;
-        }
-    }
+    const char *isa = isa_of(target);
+    if (isa)
+        hd_push(arena, &macros, hd_format(arena, "ISPC_TARGET_%s=1", isa));
+    if (isa && !strcmp(isa, "AVX2VNNI")) /* the manual promises one of a list that lacks it */
+        hd_push(arena, &macros, "ISPC_TARGET_AVX2=1");
     unsigned major, minor;
     LLVMGetVersion(&major, &minor, NULL);
     hd_push(arena, &macros, hd_format(arena, "LLVM_VERSION_MAJOR=%u", major));

@@ -362,10 +362,10 @@ static void emit(void *data)
         job->output = write_ir(module, job->kind);
         return;
     case HD_OUTPUT_HEADER:
-        if (module->units.count == 1)
-            job->output =
-                hd_write_header(&context->arena, &context->diagnostics, module->units.items[0],
-                                module->machine.target->architecture == HD_ARCH_NVPTX);
+        if (module->units.count == 1 || module->is_dispatcher)
+            job->output = hd_write_header(&context->arena, &context->diagnostics,
+                                          module->units.items, module->units.count,
+                                          module->machine.target->architecture == HD_ARCH_NVPTX);
         else
             hd_error(&context->diagnostics, (HdLoc){0},
                      "a header describes one kernel source, and this module has %zu",

@@ -28,9 +28,19 @@ static void report_unreadable(HdContext *context, const char *path)
     hd_error(&context->diagnostics, (HdLoc){0}, "cannot read '%s': %s", path, strerror(errno));
 }
 
+static void note_included(HdContext *context, const char *path)
+{
+    path = hd_intern(&context->arena, &context->names, path, strlen(path));
+    if (!hd_map_get(&context->is_included, path))
+        hd_push(&context->arena, &context->included, path);
+    hd_map_put(&context->arena, &context->is_included, path, path);
+}
+
 static const char *read_include(void *context, HdArena *arena, const char *path, size_t *size)
 {
     const char *text = hd_os_read_file(arena, path, size);
+    if (text)
+        note_included(context, path);
     if (text || errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == ENAMETOOLONG)
         return text;
     /* The file is there, so the search must not go on to another of the same name. */
@@ -69,6 +79,8 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
     };
     for (size_t i = 0; i < source->define_count; i++)
         hd_push(arena, &options.defines, source->defines[i]);
+    if (source->is_preprocessed)
+        options.defines.count = 0;
     for (size_t i = 0; i < source->include_path_count; i++)
         hd_push(arena, &options.include_paths, source->include_paths[i]);
 
@@ -135,6 +147,7 @@ static void build_module(void *data)
     HdEmitOptions options = {
         .file = name,
         .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
+        .wraps_signed_integers = job->source->wraps_signed_integers,
         .is_whole_program = job->source->is_whole_program,
         .disables_assertions = job->source->disables_assertions,
         .dwarf_version = job->source->dwarf_version,

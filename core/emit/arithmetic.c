@@ -50,9 +50,10 @@ LLVMValueRef hd_emit_index(HdSpmd *spmd, LLVMValueRef value, const HdType *type)
 }
 
 /* Narrow signed types wrap: programs count on it, and no address gains from assuming otherwise. */
-static bool never_overflows(const HdType *type)
+static bool never_overflows(const HdSpmd *spmd, const HdType *type)
 {
-    return type->kind == HD_TYPE_INT32 || type->kind == HD_TYPE_INT64;
+    return !spmd->module->wraps_signed_integers &&
+           (type->kind == HD_TYPE_INT32 || type->kind == HD_TYPE_INT64);
 }
 
 LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a)
@@ -62,7 +63,7 @@ LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVM
         return LLVMBuildNot(spmd->builder, a, "");
     if (hd_type_is_float(type))
         return LLVMBuildFNeg(spmd->builder, a, "");
-    return (never_overflows(type) ? LLVMBuildNSWNeg : LLVMBuildNeg)(spmd->builder, a, "");
+    return (never_overflows(spmd, type) ? LLVMBuildNSWNeg : LLVMBuildNeg)(spmd->builder, a, "");
 }
 
 static bool can_trap(LLVMValueRef divisor)
@@ -146,7 +147,7 @@ LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLV
     LLVMValueRef result = LLVMBuildBinOp(
         spmd->builder, hd_type_is_signed(type) ? opcodes[op].with_sign : opcodes[op].without_sign,
         a, divides ? safe_divisor(spmd, b) : b, "");
-    if (op <= HD_OP_MULTIPLY && never_overflows(type) && LLVMIsAInstruction(result))
+    if (op <= HD_OP_MULTIPLY && never_overflows(spmd, type) && LLVMIsAInstruction(result))
         LLVMSetNSW(result, true);
     return result;
 }

@@ -28,6 +28,7 @@ bool hd_emit_unit(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit
     hd_spmd_module_begin(
         &emitter.module, arena, unit, module,
         (HdSpmdOptions){options->file, options->dwarf_version, options->is_instrumented});
+    emitter.module.wraps_signed_integers = options->wraps_signed_integers;
 
     HD_EACH (i, unit->globals)
         if (unit->globals.items[i]->storage == HD_STORAGE_GLOBAL)

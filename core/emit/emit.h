@@ -15,6 +15,7 @@ typedef struct HdEmitOptions {
     bool disables_assertions;
     unsigned dwarf_version; /* 0 for no debug info */
     bool is_instrumented;
+    bool wraps_signed_integers;
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

@@ -4,6 +4,7 @@
  * lower_gang_effects.c. */
 #include "ir/gang.h"
 #include "passes/lower_gang_effects.h"
+#include "passes/lower_rounding.h"
 
 static LLVMValueRef int32(LLVMBuilderRef builder, int64_t value)
 {
@@ -62,6 +63,7 @@ static const Estimate *choose_estimate(const HdTarget *target, unsigned lanes)
     const Estimate *best = NULL;
     for (size_t i = 0; i < HD_COUNT(estimates); i++)
         if ((!best || best->lanes < HD_MIN(lanes, estimates[i].lanes)) &&
+            estimates[i].lanes * 32 <= hd_target_vector_bits(target) &&
             hd_target_has(target, estimates[i].feature))
             best = &estimates[i];
     return best;
@@ -136,6 +138,7 @@ static const Permute *choose_permute(const HdTarget *target, unsigned bits, unsi
         unsigned registers = (lanes * parts_of(permute, bits) - 1) / permute->lanes + 1;
         unsigned cost = 2 * registers * registers + (permute->bits != bits);
         if (registers <= MOST_PERMUTED_REGISTERS && cost < least &&
+            permute->bits * permute->lanes <= hd_target_vector_bits(target) &&
             hd_target_has(target, permute->feature)) {
             best = permute;
             least = cost;
@@ -320,7 +323,8 @@ static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
         return lower_reciprocal(run, op, LLVMGetOperand(call, 0));
     if (op == HD_GANG_DOT)
         return lower_dot(run, call);
-    return hd_lower_gang_effect(run, call);
+    LLVMValueRef rounded = hd_lower_rounding(run, call);
+    return rounded ? rounded : hd_lower_gang_effect(run, call);
 }
 
 const HdPass hd_pass_lower_gang = {

@@ -16,6 +16,7 @@ typedef struct HdSpmdModule {
     HdArena *arena;
     HdTypes *types;
     unsigned width;
+    bool wraps_signed_integers;
     LLVMModuleRef llvm;
     LLVMContextRef context;
     LLVMTypeRef bit, byte, int32, int64, pointer, mask;

@@ -113,6 +113,12 @@ static bool check_options(HdDiagnostics *diagnostics, const HdTargetOptions *opt
         hd_error(diagnostics, (HdLoc){0},
                  "target name '%s' must be made of letters, digits, '_', '.' and '-'",
                  options->name);
+    else if (options->isa &&
+             (options->isa[strspn(options->isa, name_characters)] || strpbrk(options->isa, ".-")))
+        hd_error(diagnostics, (HdLoc){0}, "ISA '%s' must be made of letters, digits and '_'",
+                 options->isa);
+    else if (options->stack_protector > HD_PROTECT_ALL)
+        hd_error(diagnostics, (HdLoc){0}, "unknown kind of stack protector");
     else if (width < 4 || width > 64 || width & (width - 1))
         hd_error(diagnostics, (HdLoc){0}, "a gang's width must be 4, 8, 16, 32 or 64, not %u",
                  width);
@@ -186,6 +192,9 @@ const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
         set = edit_features(diagnostics, set, options->features);
     if (!set)
         return NULL;
+    HdX86Features narrow_forms = hd_x86_find_feature("avx512vl", strlen("avx512vl"));
+    if (options->avoids_zmm && !(set & narrow_forms))
+        set = hd_x86_remove(set, hd_x86_find_feature("avx512f", strlen("avx512f")));
 
     HdTarget *target = hd_new(arena, HdTarget);
     *target = (HdTarget){
@@ -194,6 +203,11 @@ const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
         .cpu = "x86-64",
         .tune_cpu = llvm_cpu_name(arena, options->tune_cpu ? options->tune_cpu : options->cpu),
         .features = feature_list(arena, set),
+        .isa = options->isa ? hd_format(arena, "%s", options->isa) : NULL,
+        .avoids_zmm = options->avoids_zmm,
+        .keeps_frame_pointer = options->keeps_frame_pointer,
+        .has_function_sections = options->has_function_sections,
+        .stack_protector = options->stack_protector,
         .width = options->width,
         .codegen_level = options->codegen_level,
     };
@@ -236,7 +250,9 @@ const char *hd_feature_name(size_t index)
 
 unsigned hd_target_vector_bits(const HdTarget *target)
 {
-    return hd_target_has(target, "avx512f") ? 512 : hd_target_has(target, "avx") ? 256 : 128;
+    if (hd_target_has(target, "avx512f") && !target->avoids_zmm)
+        return 512;
+    return hd_target_has(target, "avx") ? 256 : 128;
 }
 
 const char *hd_target_missing_feature(const HdTarget *target)

@@ -20,6 +20,9 @@ struct HdTarget {
     const char *features; /* "+a,+b": every feature that the code may use */
     unsigned width;       /* lanes in a gang */
     unsigned codegen_level;
+    const char *isa; /* this and the next four are as in HdTargetOptions */
+    bool avoids_zmm, keeps_frame_pointer, has_function_sections;
+    HdStackProtector stack_protector;
     unsigned sm, ptx; /* of NVPTX, as in target/nvptx.h; `ptx` is the least that is written */
 };
 

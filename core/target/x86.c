@@ -3,50 +3,54 @@
 
 #include <string.h>
 
-/* Each feature comes after those that it needs. */
+/* Each feature comes after those that it needs, and gives the word and bit by which CPUID shows it.
+ */
 /* clang-format off */
 #define FEATURES(X)                                                                                \
-    X(SSE, "sse", 0)                                                                               \
-    X(SSE2, "sse2", F(SSE))                                                                        \
-    X(SSE3, "sse3", F(SSE2))                                                                       \
-    X(SSSE3, "ssse3", F(SSE3))                                                                     \
-    X(SSE41, "sse4.1", F(SSSE3))                                                                   \
-    X(SSE42, "sse4.2", F(SSE41))                                                                   \
-    X(CX16, "cx16", 0)                                                                             \
-    X(POPCNT, "popcnt", 0)                                                                         \
-    X(LZCNT, "lzcnt", 0)                                                                           \
-    X(MOVBE, "movbe", 0)                                                                           \
-    X(BMI, "bmi", 0)                                                                               \
-    X(BMI2, "bmi2", 0)                                                                             \
-    X(RDRND, "rdrnd", 0)                                                                           \
-    X(GFNI, "gfni", F(SSE2))                                                                       \
-    X(AVX, "avx", F(SSE42))                                                                        \
-    X(F16C, "f16c", F(AVX))                                                                        \
-    X(FMA, "fma", F(AVX))                                                                          \
-    X(AVX2, "avx2", F(AVX))                                                                        \
-    X(AVXVNNI, "avxvnni", F(AVX2))                                                                 \
-    X(AVX512F, "avx512f", F(AVX2) | F(F16C) | F(FMA))                                              \
-    X(AVX512CD, "avx512cd", F(AVX512F))                                                            \
-    X(AVX512BW, "avx512bw", F(AVX512F))                                                            \
-    X(AVX512DQ, "avx512dq", F(AVX512F))                                                            \
-    X(AVX512VL, "avx512vl", F(AVX512F))                                                            \
-    X(AVX512VNNI, "avx512vnni", F(AVX512F))                                                        \
-    X(AVX512IFMA, "avx512ifma", F(AVX512F))                                                        \
-    X(AVX512VPOPCNTDQ, "avx512vpopcntdq", F(AVX512F))                                              \
-    X(AVX512VBMI, "avx512vbmi", F(AVX512BW))                                                       \
-    X(AVX512VBMI2, "avx512vbmi2", F(AVX512BW))                                                     \
-    X(AVX512BITALG, "avx512bitalg", F(AVX512BW))                                                   \
-    X(AVX512BF16, "avx512bf16", F(AVX512BW))                                                       \
-    X(AVX512FP16, "avx512fp16", F(AVX512BW))
+    X(SSE, "sse", LEAF1_EDX, 25, 0)                                                                \
+    X(SSE2, "sse2", LEAF1_EDX, 26, F(SSE))                                                         \
+    X(SSE3, "sse3", LEAF1_ECX, 0, F(SSE2))                                                         \
+    X(SSSE3, "ssse3", LEAF1_ECX, 9, F(SSE3))                                                       \
+    X(SSE41, "sse4.1", LEAF1_ECX, 19, F(SSSE3))                                                    \
+    X(SSE42, "sse4.2", LEAF1_ECX, 20, F(SSE41))                                                    \
+    X(CX16, "cx16", LEAF1_ECX, 13, 0)                                                              \
+    X(POPCNT, "popcnt", LEAF1_ECX, 23, 0)                                                          \
+    X(LZCNT, "lzcnt", EXTENDED_ECX, 5, 0)                                                          \
+    X(MOVBE, "movbe", LEAF1_ECX, 22, 0)                                                            \
+    X(BMI, "bmi", LEAF7_EBX, 3, 0)                                                                 \
+    X(BMI2, "bmi2", LEAF7_EBX, 8, 0)                                                               \
+    X(RDRND, "rdrnd", LEAF1_ECX, 30, 0)                                                            \
+    X(PREFETCHI, "prefetchi", LEAF7_1_EDX, 14, 0)                                                  \
+    X(GFNI, "gfni", LEAF7_ECX, 8, F(SSE2))                                                         \
+    X(AVX, "avx", LEAF1_ECX, 28, F(SSE42))                                                         \
+    X(F16C, "f16c", LEAF1_ECX, 29, F(AVX))                                                         \
+    X(FMA, "fma", LEAF1_ECX, 12, F(AVX))                                                           \
+    X(AVX2, "avx2", LEAF7_EBX, 5, F(AVX))                                                          \
+    X(AVXVNNI, "avxvnni", LEAF7_1_EAX, 4, F(AVX2))                                                 \
+    X(AVX512F, "avx512f", LEAF7_EBX, 16, F(AVX2) | F(F16C) | F(FMA))                               \
+    X(AVX512CD, "avx512cd", LEAF7_EBX, 28, F(AVX512F))                                             \
+    X(AVX512BW, "avx512bw", LEAF7_EBX, 30, F(AVX512F))                                             \
+    X(AVX512DQ, "avx512dq", LEAF7_EBX, 17, F(AVX512F))                                             \
+    X(AVX512VL, "avx512vl", LEAF7_EBX, 31, F(AVX512F))                                             \
+    X(AVX512VNNI, "avx512vnni", LEAF7_ECX, 11, F(AVX512F))                                         \
+    X(AVX512IFMA, "avx512ifma", LEAF7_EBX, 21, F(AVX512F))                                         \
+    X(AVX512VPOPCNTDQ, "avx512vpopcntdq", LEAF7_ECX, 14, F(AVX512F))                               \
+    X(AVX512VBMI, "avx512vbmi", LEAF7_ECX, 1, F(AVX512BW))                                         \
+    X(AVX512VBMI2, "avx512vbmi2", LEAF7_ECX, 6, F(AVX512BW))                                       \
+    X(AVX512BITALG, "avx512bitalg", LEAF7_ECX, 12, F(AVX512BW))                                    \
+    X(AVX512BF16, "avx512bf16", LEAF7_1_EAX, 5, F(AVX512BW))                                       \
+    X(AVX512FP16, "avx512fp16", LEAF7_EDX, 23, F(AVX512BW))
 /* clang-format on */
 
-#define FEATURE_BIT(id, name, needs) BIT_##id,
+#define FEATURE_BIT(id, name, word, bit, needs) BIT_##id,
 enum { FEATURES(FEATURE_BIT) };
 #define F(id) ((HdX86Features)1 << BIT_##id)
 
-#define FEATURE_ROW(id, name, needs) {name, needs},
+#define FEATURE_ROW(id, name, word, bit, needs) {name, HD_CPU_##word, bit, needs},
 static const struct {
     const char *name;
+    HdCpuWord word;
+    unsigned bit;
     HdX86Features needs;
 } features[] = {FEATURES(FEATURE_ROW)};
 
@@ -102,7 +106,8 @@ static const struct {
     {"rocketlake", ICE_LAKE},
     {"sapphirerapids", SAPPHIRE_RAPIDS},
     {"emeraldrapids", SAPPHIRE_RAPIDS},
-    {"graniterapids", SAPPHIRE_RAPIDS},
+    {"graniterapids", SAPPHIRE_RAPIDS | F(PREFETCHI)},
+    {"knl", HASWELL | F(AVX512CD)},
 
     {"atom", F(SSSE3) | F(CX16) | F(MOVBE)},
     {"bonnell", F(SSSE3) | F(CX16) | F(MOVBE)},
@@ -127,7 +132,7 @@ static const char other_features[] =
     " avxvnniint16 avxvnniint8 ccmp cf cldemote clflushopt clwb clzero cmov cmpccxadd crc32 cx8"
     " egpr enqcmd ermsb evex512 fast-gather fma4 fsgsbase fsrm fxsr harden-sls-ijmp harden-sls-ret"
     " hreset inline-asm-use-gpr32 invpcid kl lvi-cfi lvi-load-hardening lwp mmx movdir64b movdiri"
-    " movrs mwaitx ndd nf nopl pclmul pconfig pku ppx prefer-no-gather prefer-no-scatter prefetchi"
+    " movrs mwaitx ndd nf nopl pclmul pconfig pku ppx prefer-no-gather prefer-no-scatter"
     " prfchw ptwrite push2pop2 raoint rdpid rdpru rdseed retpoline retpoline-external-thunk"
     " retpoline-indirect-branches retpoline-indirect-calls rtm sahf serialize seses sgx sha sha512"
     " shstk sm3 sm4 sse-unaligned-mem sse4a tbm tsxldtrk uintr usermsr vaes vpclmulqdq vzeroupper"
@@ -178,4 +183,15 @@ HdX86Features hd_x86_remove(HdX86Features set, HdX86Features removed)
         if (features[bit].needs & ~set)
             set &= ~((HdX86Features)1 << bit);
     return set;
+}
+
+void hd_x86_evidence(HdX86Features set, uint32_t words[HD_CPU_WORDS])
+{
+    enum { SAVES_XMM_AND_YMM = 0x06, SAVES_MASKS_AND_ZMM = 0xe0 };
+    memset(words, 0, HD_CPU_WORDS * sizeof *words);
+    for (size_t i = 0; i < HD_COUNT(features); i++)
+        if (set >> i & 1)
+            words[features[i].word] |= UINT32_C(1) << features[i].bit;
+    words[HD_CPU_XCR0] =
+        (set & F(AVX) ? SAVES_XMM_AND_YMM : 0) | (set & F(AVX512F) ? SAVES_MASKS_AND_ZMM : 0);
 }

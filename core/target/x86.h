@@ -23,4 +23,21 @@ HdX86Features hd_x86_add(HdX86Features set, HdX86Features added);
 /* Removes features, and those that need them. */
 HdX86Features hd_x86_remove(HdX86Features set, HdX86Features removed);
 
+/* Where a CPU shows what it has: registers after CPUID, and the state that the system saves. */
+typedef enum HdCpuWord {
+    HD_CPU_LEAF1_ECX,
+    HD_CPU_LEAF1_EDX,
+    HD_CPU_LEAF7_EBX,
+    HD_CPU_LEAF7_ECX,
+    HD_CPU_LEAF7_EDX,
+    HD_CPU_LEAF7_1_EAX,
+    HD_CPU_LEAF7_1_EDX,
+    HD_CPU_EXTENDED_ECX,
+    HD_CPU_XCR0,
+    HD_CPU_WORDS
+} HdCpuWord;
+
+/* The bits that are set in each word on a machine that can use all of the features. */
+void hd_x86_evidence(HdX86Features set, uint32_t words[HD_CPU_WORDS]);
+
 #endif

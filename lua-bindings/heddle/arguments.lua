@@ -6,6 +6,7 @@ local arguments = {}
 ---@class heddle.Flag
 ---@field [integer] string its spellings
 ---@field value? string what its value is called, if it takes one
+---@field default? string the value if none follows `=`
 ---@field joined? boolean the value may touch the flag, as in -DN=4
 ---@field help string
 ---@field field? string the setting that takes the value; with no value, it takes `constant` or true
@@ -52,17 +53,20 @@ function arguments.parse(flags, words, settings)
       elseif flag.value then
         -- In `-o --pic`, the file was forgotten.
         local follower = words[position + 1]
-        value = value or (follower and not find(flags, follower) and next_word()) or ""
+        value = value
+          or flag.default
+          or (follower and not find(flags, follower) and next_word())
+          or ""
         if value == "" then
           check.fail("'%s' needs a value: %s", name, flag.value)
         end
       end
       if flag.field then
-        settings[flag.field] = value or flag.constant or true
+        settings[flag.field] = value or flag.constant == nil or flag.constant
       elseif flag.apply then
         flag.apply(settings, value --[[@as string]])
       end
-    elseif word:find("^%-.") or word:find("^@") then
+    elseif word:find("^%-.") then
       check.fail("'%s' is not supported", word)
     else
       operands[#operands + 1] = word
@@ -77,7 +81,9 @@ function arguments.help(flags)
   local lines = {}
   for i, flag in ipairs(flags) do
     local usage = table.concat(flag, ", ")
-    if flag.value then
+    if flag.default then
+      usage = ("%s[=%s]"):format(usage, flag.value)
+    elseif flag.value then
       usage = usage .. (flag[#flag]:find("^%-%-") and "=" or " ") .. flag.value
     end
     lines[i] = ("  %-27s %s\n"):format(usage, flag.help)

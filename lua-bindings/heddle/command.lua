@@ -3,9 +3,13 @@ local Unit = require "heddle.unit"
 local arguments = require "heddle.arguments"
 local check = require "heddle.check"
 local flags = require "heddle.flags"
+local messages = require "heddle.messages"
 local native = require "heddle.native"
+local outputs = require "heddle.outputs"
 local pipelines = require "heddle.pipeline"
+local response_files = require "heddle.response_files"
 local scripts = require "heddle.scripts"
+local several_targets = require "heddle.several_targets"
 
 local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
 local STANDARD_STREAM = "-"
@@ -15,23 +19,16 @@ usage: heddle FILE [IR...] [FLAG...]  compile an ISPC source; - is standard inpu
        heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
        heddle run SCRIPT [ARG...]     run a Lua script, which can require "heddle"
 
+@FILE stands for the arguments in that file. Those in ISPC_ARGS follow a compile's own.
+
 ]]
+-- Builds take the first version in this for ISPC's, and CMake finds it by the text before it.
+local VERSION = "Heddle (a compiler for the language of ISPC), %s.0 (Heddle %s)\n"
 
 --- `prepare` raises for a bad command line, and `execute` for bad input.
 ---@class heddle.Command
 ---@field prepare fun(words: string[]): any
 ---@field execute fun(prepared: any): succeeded: boolean
-
----@param text string
-local function print_output(text)
-  local written, problem = io.stdout:write(text)
-  if written then
-    written, problem = io.stdout:flush()
-  end
-  if not written then
-    check.fail("cannot write to standard output: %s", problem)
-  end
-end
 
 ---@param kind heddle.ScriptKind
 ---@param reference any
@@ -51,25 +48,6 @@ local function check_machine(settings)
   if settings.cpu and not settings.policy and not (target and scripts.is_path(target)) then
     local context <close> = native.context {}
     Unit.new(context, { target = target, cpu = settings.cpu })
-  end
-end
-
----@param settings heddle.Settings
-local function check_outputs(settings)
-  if settings.emit == "preprocessed" then
-    settings.output = settings.output or STANDARD_STREAM
-    if settings.header then
-      check.fail("'-E' cannot be combined with '-h'")
-    end
-  end
-  if settings.output and settings.output == settings.header then
-    check.fail("'-o' and '-h' both name '%s'", settings.output)
-  end
-  for _, input in ipairs { settings, table.unpack(settings.link or {}) } do
-    local file = input.file
-    if file ~= STANDARD_STREAM and (file == settings.output or file == settings.header) then
-      check.fail("the output would overwrite the source '%s'", file)
-    end
   end
 end
 
@@ -116,18 +94,37 @@ local function choose_pipeline(settings, is_opt)
   end
 end
 
+--- Leaves `targets` only if there are several.
+---@param settings heddle.Settings
+---@return heddle.Settings
+local function choose_targets(settings)
+  local targets = settings.targets or { {} }
+  if #targets == 1 then
+    settings.targets = nil
+    return several_targets.narrow(settings, targets[1])
+  elseif settings.cpu then
+    check.fail("'--cpu' cannot be combined with several targets")
+  elseif settings.link or Unit.is_ir(settings) then
+    check.fail("several targets need one kernel source, and no IR")
+  end
+  return settings
+end
+
 ---@param words string[]
 ---@param is_opt? boolean
 ---@return heddle.Settings
 local function prepare_compile(words, is_opt)
   local settings = {} ---@type heddle.Settings
-  local files = arguments.parse(flags, words, settings)
+  local appended = response_files.split(not is_opt and os.getenv("ISPC_ARGS") or "", "ISPC_ARGS")
+  table.move(appended, 1, #appended, #words + 1, words)
+  local files = arguments.parse(flags, response_files.expand(words), settings)
   if settings.show then
     return settings
   elseif #files == 0 then
     check.fail("no source file was given")
   end
   set_inputs(settings, files, is_opt or false)
+  settings = choose_targets(settings)
   check_machine(settings)
   choose_pipeline(settings, is_opt or false)
   if is_opt and not settings.header then
@@ -138,7 +135,7 @@ local function prepare_compile(words, is_opt)
   if is_opt or settings.wants_ptx then
     settings.emit = settings.emit or OUTPUT_KINDS[suffix] or "ir"
   end
-  check_outputs(settings)
+  settings.files = outputs.plan(settings)
   return settings
 end
 
@@ -148,57 +145,29 @@ local function prepare_opt(words)
   return prepare_compile(table.move(words, 2, #words, 1, {}), true)
 end
 
----@param context heddle.native.Context
 ---@param settings heddle.Settings
----@param kinds heddle.Output[]
----@return table<heddle.Output, string>?
-local function translate(context, settings, kinds)
-  if not settings.wants_ptx then
-    return Unit.translate(context, settings, kinds)
+---@param diagnostics heddle.Diagnostic[]
+local function warn_of_idle_flags(settings, diagnostics)
+  local message = #settings.files == 0 and "nothing was written, as neither -o nor -h was given"
+    or settings.rule_target
+      and not (settings.wants_rule or settings.rule_file)
+      and "'-MT' does nothing without '-M'"
+  if message then
+    table.insert(
+      diagnostics,
+      { severity = "warning", message = message, text = "warning: " .. message }
+    )
   end
-  local unit, module = Unit.open(context, settings)
-  if unit and not unit.target:has("nvptx") then
-    check.fail("'%s' names PTX, which needs IR for NVPTX or '--target=nvptx'", settings.output)
-  end
-  return unit and module and unit:finish(module, kinds)
-end
-
---- Nothing is written until every output has been made.
----@param context heddle.native.Context
----@param settings heddle.Settings
----@return boolean succeeded
-local function write_outputs(context, settings)
-  local kinds, paths = {}, {}
-  if settings.output then
-    kinds[1], paths[1] = settings.emit or "object", settings.output
-  end
-  if settings.header then
-    kinds[#kinds + 1], paths[#paths + 1] = "header", settings.header
-  end
-  local outputs = translate(context, settings, kinds)
-  if not outputs then
-    return false
-  elseif #kinds == 0 and not settings.hide_warnings then
-    io.stderr:write("heddle: warning: nothing was written, as neither -o nor -h was given\n")
-  end
-  for i, path in ipairs(paths) do
-    if path == STANDARD_STREAM then
-      print_output(outputs[kinds[i]])
-    elseif not context:write_file(path, outputs[kinds[i]]) then
-      return false
-    end
-  end
-  return true
 end
 
 ---@param settings heddle.Settings
 ---@return boolean succeeded
 local function execute_compile(settings)
   if settings.show == "help" then
-    print_output(USAGE .. arguments.help(flags))
+    outputs.print(USAGE .. arguments.help(flags))
     return true
   elseif settings.show == "version" then
-    print_output(("Heddle %s (ISPC language %s)\n"):format(native.version, native.language_version))
+    outputs.print(VERSION:format(native.language_version, native.version))
     return true
   elseif settings.file == STANDARD_STREAM then
     local source, problem = io.stdin:read("a")
@@ -209,10 +178,13 @@ local function execute_compile(settings)
     settings[settings.is_ir and "ir" or "source"] = source
   end
   local context <close> = native.context(settings)
-  local succeeded = write_outputs(context, settings)
-  for _, diagnostic in ipairs(context:diagnostics()) do
-    io.stderr:write((diagnostic.file and "" or "heddle: ") .. diagnostic.text .. "\n")
+  local later = {}
+  local succeeded = outputs.write(context, settings, later)
+  if succeeded and not settings.hide_warnings then
+    warn_of_idle_flags(settings, later)
   end
+  local diagnostics = context:diagnostics()
+  messages.show(settings, table.move(later, 1, #later, #diagnostics + 1, diagnostics))
   return succeeded
 end
 

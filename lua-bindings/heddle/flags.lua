@@ -1,12 +1,24 @@
 -- The flags of a compile, in ISPC's spelling. They fill in a heddle.Settings.
 local Observer = require "heddle.pipeline_observer"
 local check = require "heddle.check"
+local ispc_names = require "heddle.ispc_names"
 local pass_list = require "heddle.pass_list"
-local scripts = require "heddle.scripts"
+local policies = require "heddle.policy"
+local tables = require "heddle.tables"
 
 ---@class heddle.Settings: heddle.Request
 ---@field output? string
 ---@field header? string
+---@field wants_guard? boolean in place of #pragma once
+---@field wants_rule? boolean
+---@field rule_file? string
+---@field rule_target? string
+---@field list_file? string
+---@field files? heddle.OutputFile[]
+---@field targets? heddle.NamedTarget[]
+---@field is_quiet? boolean
+---@field is_coloured? boolean
+---@field error_limit? number
 ---@field emit? heddle.Output
 ---@field is_unoptimized? boolean
 ---@field passes? string
@@ -14,23 +26,68 @@ local scripts = require "heddle.scripts"
 ---@field wants_ptx? boolean
 ---@field show? "help"|"version"
 
---- ISPC's name for an instruction set, and the stock policy for it.
-local ISPC_FAMILIES = { sse4 = "sse4", ["sse4.2"] = "sse4", avx2 = "avx2", avx512skx = "avx512" }
-local MASK_BITS = { [""] = true, i8 = true, i16 = true, i32 = true, i64 = true }
-local WIDTHS = { ["4"] = 4, ["8"] = 8, ["16"] = 16, ["32"] = 32, ["64"] = 64 }
+---@param settings heddle.Settings
+---@param list string
+local function set_targets(settings, list)
+  settings.targets = ispc_names.targets(list)
+end
 
---- The size of a mask's elements in an ISPC name is only a hint, so it chooses nothing here.
 ---@param settings heddle.Settings
 ---@param name string
-local function set_target(settings, name)
-  local family, mask, width = name:match("^([%w.]+)%-(i?%d*)x(%d+)$")
-  if ISPC_FAMILIES[family] and MASK_BITS[mask] and WIDTHS[width] then
-    settings.target, settings.width = ISPC_FAMILIES[family], WIDTHS[width]
-    return
-  elseif name:find(",", 1, true) and not scripts.is_path(name) then
-    check.fail("'--target=%s' is not supported: give one target", name)
+local function set_cpu(settings, name)
+  settings.cpu = ispc_names.cpu(name)
+end
+
+--- For a flag whose every value leaves the output as it is.
+---@param flag string
+---@param ... string
+---@return fun(settings: table, value: string)
+local function only(flag, ...)
+  local accepted = { ... }
+  return function(_, value)
+    for _, other in ipairs(accepted) do
+      if value == other then
+        return
+      end
+    end
+    check.fail(
+      "'%s=%s' is not supported; it must be %s",
+      flag,
+      value,
+      table.concat(accepted, " or ")
+    )
   end
-  settings.target, settings.width = ISPC_FAMILIES[name] or name, nil
+end
+
+--- Sets a field of the policy, by default to the flag's value.
+---@param field string
+---@param constant? any
+---@return fun(settings: heddle.Settings, value: string)
+local function change(field, constant)
+  return function(settings, value)
+    local what = ("'--%s'"):format(field:gsub("_", "-"))
+    settings.changes = settings.changes or {}
+    settings.changes[field] = policies.fields[field](constant == nil and value or constant, what)
+  end
+end
+
+---@param instruction "gather"|"scatter"
+---@return fun(settings: heddle.Settings)
+local function avoid(instruction)
+  return function(settings)
+    settings.changes = settings.changes or {}
+    settings.changes.passes = settings.changes.passes or { ["lower-memory"] = {} }
+    settings.changes.passes["lower-memory"][instruction] = false
+  end
+end
+
+---@param settings heddle.Settings
+---@param digits string
+local function set_error_limit(settings, digits)
+  if digits ~= "-1" and not digits:find("^%d+$") then
+    check.fail("'--error-limit' takes a count, or -1 for none, got '%s'", digits)
+  end
+  settings.error_limit = digits ~= "-1" and math.max(tonumber(digits), 1) or nil
 end
 
 ---@param settings heddle.Settings
@@ -61,20 +118,31 @@ local function optimize(settings)
   settings.is_unoptimized = false
 end
 
----@param name string
-local function check_architecture(_, name)
-  if name ~= "x86-64" and name ~= "x86_64" then
-    check.fail("'--arch=%s' is not supported; the only architecture is x86-64", name)
-  end
-end
+--- What --opt takes. One that is `true` allows or forbids something that Heddle never does.
+---@type table<string, true|fun(settings: heddle.Settings, value: string)>
+local OPTIMIZATIONS = {
+  ["disable-assertions"] = function(settings)
+    settings.disable_assertions = true
+  end,
+  ["disable-gathers"] = avoid("gather"),
+  ["disable-scatters"] = avoid("scatter"),
+  ["disable-loop-unroll"] = change("unroll", false),
+  ["disable-zmm"] = change("vector_bits", 256),
+  ["disable-apx"] = true,
+  ["fast-masked-vload"] = true,
+  ["force-aligned-memory"] = true,
+}
 
 ---@param settings heddle.Settings
 ---@param name string
 local function set_optimization(settings, name)
-  if name ~= "disable-assertions" then
-    check.fail("'--opt=%s' is not supported; the only one is disable-assertions", name)
+  local apply = OPTIMIZATIONS[name:match("^(disable%-apx)=") or name]
+  if not apply then
+    local known = table.concat(tables.sorted_keys(OPTIMIZATIONS), ", ")
+    check.fail("'--opt=%s' is not supported; the choices are %s", name, known)
+  elseif apply ~= true then
+    apply(settings, name)
   end
-  settings.disable_assertions = true
 end
 
 ---@param settings heddle.Settings
@@ -135,21 +203,51 @@ return {
     help = "Define a macro" },
   { "-I", value = "FOLDER", joined = true, apply = append_to("include_paths"),
     help = "Search here for #include" },
-  { "--target", value = "TARGET", apply = set_target,
-    help = "sse4, avx2, avx512, host (the default), nvptx, or as in avx2-i32x16" },
-  { "--cpu", "--device", value = "CPU", field = "cpu",
+  { "--nocpp", field = "is_preprocessed", help = "The source has been preprocessed" },
+  { "-M", field = "wants_rule", help = "Write a rule for Make that lists the files read" },
+  { "-MF", value = "FILE", field = "rule_file", help = "Write that rule here" },
+  { "-MT", value = "TARGET", field = "rule_target", help = "Make this the target of that rule" },
+  { "-MMM", value = "FILE", field = "list_file", help = "List the files read, one on each line" },
+  { "--no-pragma-once", field = "wants_guard", help = "Guard the header with #ifndef" },
+  { "--pragma-once", field = "wants_guard", constant = false,
+    help = "Guard it with #pragma once (the default)" },
+  { "--target", value = "TARGET,...", apply = set_targets,
+    help = "host (the default), nvptx, or " .. table.concat(policies.BEST_FIRST, ", ")
+      .. ", as in avx2-i32x16" },
+  { "--cpu", "--device", value = "CPU", apply = set_cpu,
     help = "Use this CPU's instructions and costs" },
-  { "--arch", value = "x86-64", apply = check_architecture, help = "The only architecture" },
+  { "--arch", value = "x86-64", apply = only("--arch", "x86-64", "x86_64"),
+    help = "The only architecture" },
+  { "--target-os", value = "linux", apply = only("--target-os", "linux", "custom_linux"),
+    help = "The only operating system" },
+  { "--addressing", value = "32|64", apply = only("--addressing", "32", "64"),
+    help = "With either, an address never wraps" },
+  { "--x86-asm-syntax", value = "att", apply = only("--x86-asm-syntax", "att"),
+    help = "The only syntax of assembly" },
+  { "--wrap-signed-int", field = "wrap_signed_int", help = "Signed overflow wraps" },
+  { "--no-wrap-signed-int", field = "wrap_signed_int", constant = false,
+    help = "Signed overflow is undefined (the default)" },
+  { "-ffunction-sections", apply = change("function_sections", true),
+    help = "Give each function a section" },
+  { "-fno-function-sections", apply = change("function_sections", false),
+    help = "Do not (the default)" },
+  { "--no-omit-frame-pointer", apply = change("frame_pointer", true),
+    help = "Keep a frame pointer in every function" },
+  { "--stack-protector", value = "LEVEL", default = "on", apply = change("stack_protector"),
+    help = "Check for overruns of the stack: none, on, strong or all" },
+  { "--internal-export-functions", "--no-internal-export-functions",
+    help = "With either, kernels can call an export" },
+  { "--dllexport", "--vectorcall", "--no-vectorcall", help = "These affect only Windows" },
   { "--pic", "--PIC", help = "Make position-independent code, as is always done" },
   { "-O0", field = "is_unoptimized", help = "Do not optimize: use the debug pipeline" },
   { "-O1", "-O2", "-O3", apply = optimize, help = "Use the policy's pipeline (the default)" },
-  { "--opt", value = "disable-assertions", apply = set_optimization,
-    help = "Leave out every assert" },
   { "-g", field = "debug_info", help = "Add debug info" },
   { "--dwarf-version", value = "N", apply = set_dwarf_version,
     help = "Add debug info in this version of DWARF, from 2 to 5 (the default)" },
   { "--instrument", field = "instrument",
     help = "Call ISPCInstrument at functions, varying control flow, gathers and scatters" },
+  { "--opt", value = "CHOICE", apply = set_optimization,
+    help = table.concat(tables.sorted_keys(OPTIMIZATIONS), ", ") },
   { "--pipeline", value = "PIPELINE", field = "pipeline",
     help = "debug, release, nvptx or a Lua file" },
   { "--passes", value = "PASS,...", field = "passes",
@@ -172,6 +270,9 @@ return {
   { "--woff", field = "hide_warnings", help = "Hide all warnings" },
   { "--wno-perf", field = "hide_performance_warnings", help = "Hide performance warnings" },
   { "--werror", field = "warnings_are_errors", help = "Treat warnings as errors" },
+  { "--quiet", field = "is_quiet", help = "Show no diagnostics" },
+  { "--colored-output", field = "is_coloured", help = "Show diagnostics in colour" },
+  { "--error-limit", value = "N", apply = set_error_limit, help = "Show at most N errors" },
   { "--version", field = "show", constant = "version", help = "Print the version" },
   { "--help", field = "show", constant = "help", help = "Print this help" },
 }

@@ -45,6 +45,7 @@
 ---@class heddle.native.Context
 ---@field diagnostics fun(self): heddle.Diagnostic[]
 ---@field clear_diagnostics fun(self)
+---@field included_files fun(self): string[]
 ---@field read fun(self, name: string, bytes: string?): heddle.native.Module?
 ---@field close fun(self)
 ---@field write_file fun(self, path: string, bytes: string): boolean
@@ -56,6 +57,8 @@
 ---@field defines string[]
 ---@field include_paths string[]
 ---@field is_whole_program boolean
+---@field is_preprocessed? boolean
+---@field wraps_signed_integers? boolean
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean
 ---@field dwarf_version integer
@@ -63,6 +66,7 @@
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean
 ---@field cpu fun(self): string
+---@field dispatcher fun(self, variants: table[]): heddle.native.Module?
 ---@field runs_here fun(self): boolean
 ---@field preprocess fun(self, source: heddle.native.Source): string?
 ---@field module fun(self, source: heddle.native.Source): heddle.native.Module?

@@ -11,12 +11,18 @@ local policies = {}
 ---@class heddle.Policy
 ---@field extends? string|heddle.Policy
 ---@field name? string
+---@field isa? string what follows ISPC_TARGET_ in the predefined macro
 ---@field cpu? string
 ---@field features? string
 ---@field tune_cpu? string
 ---@field requires? string[] features that the CPU must have
 ---@field width? integer
 ---@field codegen_level? integer
+---@field vector_bits? integer no wider register is used
+---@field unroll? boolean false asks the pipeline to leave loops as they are
+---@field frame_pointer? boolean
+---@field function_sections? boolean
+---@field stack_protector? "none"|"on"|"strong"|"all"
 ---@field pipeline? heddle.Steps
 ---@field libdevice? string the path of libdevice.10.bc
 ---@field reflect? heddle.Reflect
@@ -33,7 +39,20 @@ local policies = {}
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
 local SIMULATION_DEFAULTS = { blocks = 3, seed = 1, max_steps = 1000000000 }
-local BEST_FIRST = { "avx512", "avx2", "sse4" }
+local BEST_FIRST = {
+  "avx512gnr",
+  "avx512spr",
+  "avx512icl",
+  "avx512",
+  "avx512knl",
+  "avx2vnni",
+  "avx2",
+  "avx",
+  "sse4",
+  "sse4.1",
+  "sse2",
+}
+policies.BEST_FIRST = BEST_FIRST
 local MAX_CHAIN = 32
 
 --- In place of a pass's settings, a boolean is short for { enabled = that }.
@@ -118,12 +137,18 @@ end
 policies.fields = {
   extends = scripts.reference_to("table"),
   name = check.string,
+  isa = check.string,
   cpu = check.string,
   features = check_features,
   tune_cpu = check.string,
   requires = check.list(policies.check_feature),
   width = check.one_of(4, 8, 16, 32, 64),
   codegen_level = check.one_of(0, 1, 2, 3),
+  vector_bits = check.one_of(256, 512),
+  unroll = check.boolean,
+  frame_pointer = check.boolean,
+  function_sections = check.boolean,
+  stack_protector = check.one_of("none", "on", "strong", "all"),
   pipeline = scripts.check_steps,
   libdevice = check.string,
   reflect = ReflectMap.check,
@@ -214,6 +239,9 @@ function policies.resolve(request)
   end
   if not policy.cpu then
     policy = extend(flatten(request.cpu and policies.best_for(request.cpu) or "host", 0), policy)
+  end
+  if request.changes then
+    policy = extend(policy, check_policy(request.changes, "policy"))
   end
   policy = tables.merge(DEFAULTS, policy, {
     cpu = request.cpu,

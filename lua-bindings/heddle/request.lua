@@ -77,6 +77,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   debug_info = check.boolean,
   dwarf_version = check.one_of(2, 3, 4, 5),
   instrument = check.boolean,
+  wrap_signed_int = check.boolean,
   target = policies.fields.extends,
   policy = policies.fields.extends,
   cpu = policies.fields.cpu,

@@ -25,6 +25,9 @@ local tables = require "heddle.tables"
 ---@field debug_info? boolean
 ---@field dwarf_version? integer
 ---@field instrument? boolean
+---@field wrap_signed_int? boolean
+---@field is_preprocessed? boolean
+---@field changes? heddle.Policy a last layer, from the command's flags
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
@@ -114,6 +117,8 @@ function Unit:source(input, is_whole_program)
     defines = self.request.defines or {},
     include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,
+    is_preprocessed = self.request.is_preprocessed,
+    wraps_signed_integers = self.request.wrap_signed_int,
     disables_assertions = self.request.disable_assertions,
     is_instrumented = self.request.instrument,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),

@@ -75,11 +75,22 @@ void hd_context_clear_diagnostics(HdContext *context);
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message);
 
+/* The files that #include and __has_include have found, each once, as the search spelled them. */
+const char *const *hd_context_included_files(const HdContext *context, size_t *count);
+
 /* Replaces a file in one step: a reader sees all of the old bytes or all of the new, even if the
  * writer is killed. A device, a pipe or a symbolic link is written through directly. */
 bool hd_write_file(HdContext *context, const char *path, HdBytes bytes);
 
 /* ---- Targets --------------------------------------------------------------------------------- */
+
+/* Which functions check for an overrun of the stack, as under GCC's -fstack-protector flags. */
+typedef enum HdStackProtector {
+    HD_PROTECT_NONE,
+    HD_PROTECT_SOME,
+    HD_PROTECT_STRONG,
+    HD_PROTECT_ALL
+} HdStackProtector;
 
 /* The part of a policy that describes the machine. */
 typedef struct HdTargetOptions {
@@ -97,6 +108,14 @@ typedef struct HdTargetOptions {
     const char *tune_cpu;
     unsigned width;         /* lanes in a gang: 4, 8, 16, 32 or 64 */
     unsigned codegen_level; /* the effort of LLVM's code generator, from 0 to 3 */
+    /* What follows ISPC_TARGET_ in the predefined macro, such as "AVX2". If NULL, the features
+     * choose. */
+    const char *isa;
+    /* A GPU has no use for the rest. */
+    bool avoids_zmm; /* AVX-512 code keeps to registers of 256 bits */
+    bool keeps_frame_pointer;
+    bool has_function_sections; /* so that a linker can drop each function that is not used */
+    HdStackProtector stack_protector;
 } HdTargetOptions;
 
 /* Fails on a name or number that is not known or is out of range. */
@@ -135,6 +154,8 @@ typedef struct HdSource {
     /* Calls void ISPCInstrument(const char *file, const char *note, int line, uint64_t mask) at
      * function entries, varying control flow, gathers and scatters. Not for a GPU. */
     bool is_instrumented;
+    bool wraps_signed_integers; /* overflow of int32 and int64 is otherwise undefined */
+    bool is_preprocessed;       /* no macro is predefined, and `defines` have been used already */
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
@@ -167,6 +188,19 @@ typedef enum HdLinkMode {
 bool hd_module_link(HdModule *module, HdModule *other, HdLinkMode mode);
 /* The same for IR, given as to hd_module_read. Of bitcode, only what is needed is decoded. */
 bool hd_module_link_ir(HdModule *module, const char *name, HdBytes bytes, HdLinkMode mode);
+
+typedef struct HdVariant {
+    HdModule *module;
+    const char *suffix; /* of its functions' names: letters, digits and '_' */
+} HdVariant;
+
+/* Joins from 1 to 16 modules, made from one source for different x86 targets, best first, on which
+ * no pass has run. It changes them: a function that C can call gains "_" and the suffix, and each
+ * global variable stays defined in only one. The result is a module for `target` that needs no
+ * pass. It has those functions under their plain names, and each jumps to the first variant that
+ * the CPU can run. Its header covers them all. */
+HdModule *hd_dispatcher_create(HdContext *context, const HdTarget *target,
+                               const HdVariant *variants, size_t count);
 
 /* An independent copy, in the same context. */
 HdModule *hd_module_clone(HdModule *module);

@@ -1,0 +1,198 @@
+/* Makes the modules of one source, for several targets, fit into one program behind a dispatcher.
+ */
+#include <string.h>
+
+#include "codegen/dispatch.h"
+#include "driver/context.h"
+#include "ir/globals.h"
+
+typedef struct Job {
+    HdContext *context;
+    const HdTarget *target;
+    const HdVariant *variants;
+    size_t count;
+    HdDispatch dispatch;
+    HdMap functions;  /* interned name -> its HdDispatched */
+    HdMap signatures; /* an export's interned name -> its type in the first variant */
+    HdMap shared;     /* the set of the interned names of variables that are dealt with */
+    HdModule *dispatcher;
+} Job;
+
+static const HdUnit *unit_of(const Job *job, size_t variant)
+{
+    return job->variants[variant].module->units.items[0];
+}
+
+static bool check_variants(const Job *job)
+{
+    static const char name_characters[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
+    bool is_valid = job->count >= 1 && job->count <= HD_MAX_VARIANTS &&
+                    job->target->architecture == HD_ARCH_X86;
+    for (size_t i = 0; is_valid && i < job->count; i++) {
+        const HdModule *module = job->variants[i].module;
+        const char *suffix = job->variants[i].suffix;
+        is_valid = module->context == job->context && module->units.count == 1 &&
+                   !module->has_failed && !module->is_busy && !module->is_dispatcher &&
+                   module->machine.target->architecture == HD_ARCH_X86 &&
+                   !suffix[strspn(suffix, name_characters)];
+        for (size_t j = 0; j < i; j++)
+            is_valid &=
+                job->variants[j].module != module && strcmp(job->variants[j].suffix, suffix);
+    }
+    if (!is_valid)
+        hd_error(&job->context->diagnostics, (HdLoc){0},
+                 "a dispatcher needs from 1 to %d x86 modules of one kernel source, each with a "
+                 "suffix of its own",
+                 HD_MAX_VARIANTS);
+    return is_valid;
+}
+
+static void add_function(Job *job, size_t variant, const HdFunction *function)
+{
+    HdContext *context = job->context;
+    HdArena *arena = &context->arena;
+    LLVMModuleRef module = job->variants[variant].module->llvm;
+    LLVMValueRef llvm = LLVMGetNamedFunction(module, function->name);
+    if (!llvm || LLVMIsDeclaration(llvm) || hd_ir_is_local(llvm))
+        return;
+    const char *name = hd_format(arena, "%s_%s", function->name, job->variants[variant].suffix);
+    if (hd_ir_named_global(module, name) ||
+        hd_map_get(&job->functions, hd_intern(arena, &context->names, name, strlen(name))))
+        hd_error(&context->diagnostics, function->loc,
+                 "with several targets, '%s' needs the name '%s', which is taken", function->name,
+                 name);
+    LLVMSetValueName2(llvm, name, strlen(name));
+
+    HdDispatched *dispatched = hd_map_get(&job->functions, function->name);
+    if (!dispatched) {
+        dispatched = hd_new(arena, HdDispatched);
+        dispatched->name = function->name;
+        hd_push(arena, &job->dispatch.functions, dispatched);
+        hd_map_put(arena, &job->functions, function->name, dispatched);
+        hd_map_put(arena, &job->signatures, function->name, LLVMGlobalGetValueType(llvm));
+    }
+    dispatched->variants |= 1U << variant;
+    if (function->linkage == HD_LINKAGE_EXPORT &&
+        hd_map_get(&job->signatures, function->name) != LLVMGlobalGetValueType(llvm))
+        hd_error(&context->diagnostics, function->loc,
+                 "export '%s' must have the same signature on every target", function->name);
+}
+
+/* Whether constants of two modules mean the same. Each target has its own static variables. */
+static bool is_same_constant(LLVMValueRef a, LLVMValueRef b)
+{
+    if (a == b)
+        return true;
+    if (LLVMGetValueKind(a) != LLVMGetValueKind(b) || LLVMTypeOf(a) != LLVMTypeOf(b))
+        return false;
+    if (LLVMIsAGlobalValue(a))
+        return !strcmp(hd_ir_name(a), hd_ir_name(b)) &&
+               ((!hd_ir_is_local(a) && !hd_ir_is_local(b)) ||
+                (LLVMIsAGlobalVariable(a) && LLVMIsGlobalConstant(a) &&
+                 LLVMGetInitializer(a) == LLVMGetInitializer(b)));
+    int count = LLVMGetNumOperands(a);
+    bool is_same = count > 0 && count == LLVMGetNumOperands(b);
+    for (int i = 0; is_same && i < count; i++)
+        is_same = is_same_constant(LLVMGetOperand(a, (unsigned)i), LLVMGetOperand(b, (unsigned)i));
+    return is_same;
+}
+
+static unsigned long long size_of(LLVMValueRef global)
+{
+    return LLVMABISizeOfType(LLVMGetModuleDataLayout(LLVMGetGlobalParent(global)),
+                             LLVMGlobalGetValueType(global));
+}
+
+/* Whether one definition can stand for the other. Only one target runs in a process, so zeros serve
+ * any layout that fits in them. */
+static bool can_serve(LLVMValueRef owner, LLVMValueRef other)
+{
+    LLVMValueRef ours = LLVMGetInitializer(owner), theirs = LLVMGetInitializer(other);
+    return (LLVMIsNull(ours) && LLVMIsNull(theirs)) || is_same_constant(ours, theirs);
+}
+
+/* The target in which a variable is largest defines it. One that would start it with other values
+ * keeps a copy of its own. */
+static void share_variable(Job *job, const HdVariable *variable)
+{
+    HD_LIST(LLVMValueRef) copies = {0};
+    LLVMValueRef owner = NULL;
+    for (size_t i = 0; i < job->count; i++) {
+        LLVMValueRef copy = LLVMGetNamedGlobal(job->variants[i].module->llvm, variable->name);
+        if (!copy || LLVMIsDeclaration(copy) || hd_ir_is_local(copy))
+            continue;
+        hd_push(&job->context->arena, &copies, copy);
+        if (!owner || size_of(copy) >= size_of(owner))
+            owner = copy;
+    }
+    HD_EACH (i, copies) {
+        LLVMValueRef copy = copies.items[i];
+        if (copy == owner)
+            continue;
+        LLVMSetAlignment(owner, HD_MAX(LLVMGetAlignment(owner), LLVMGetAlignment(copy)));
+        if (!can_serve(owner, copy)) {
+            LLVMSetLinkage(copy, LLVMInternalLinkage);
+            if (!LLVMIsGlobalConstant(copy) || size_of(copy) != size_of(owner))
+                hd_warning(&job->context->diagnostics, variable->loc,
+                           "'%s' starts with a different value on each target, so other files may "
+                           "see another copy of it",
+                           variable->name);
+        } else if (LLVMIsGlobalConstant(copy)) {
+            LLVMSetLinkage(copy, LLVMAvailableExternallyLinkage); /* so that loads still fold */
+        } else {
+            LLVMSetInitializer(copy, NULL);
+        }
+    }
+}
+
+static void share_variables(Job *job, const HdUnit *unit)
+{
+    HD_EACH (i, unit->globals) {
+        const HdVariable *variable = unit->globals.items[i];
+        if (variable->storage != HD_STORAGE_GLOBAL || hd_map_get(&job->shared, variable->name))
+            continue;
+        hd_map_put(&job->context->arena, &job->shared, variable->name, variable);
+        share_variable(job, variable);
+    }
+}
+
+static void create_dispatcher(void *data)
+{
+    Job *job = data;
+    HdContext *context = job->context;
+    if (!check_variants(job))
+        return;
+    HdModule *module = job->dispatcher = hd_module_new(context, job->target);
+    module->is_dispatcher = true;
+    module->llvm = LLVMModuleCreateWithNameInContext(
+        hd_ir_module_name(job->variants[0].module->llvm), hd_context_llvm(context));
+    hd_machine_claim(&module->machine, module->llvm);
+
+    job->dispatch.variant_count = job->count;
+    for (size_t i = 0; i < job->count; i++) {
+        const HdUnit *unit = unit_of(job, i);
+        hd_push(&context->arena, &module->units, unit);
+        LLVMValueRef hook = LLVMGetNamedFunction(job->variants[i].module->llvm, "ISPCInstrument");
+        if (hook && !LLVMGetNamedFunction(module->llvm, hd_ir_name(hook))) /* for the header */
+            LLVMAddFunction(module->llvm, hd_ir_name(hook), LLVMGlobalGetValueType(hook));
+        job->dispatch.targets[i] = job->variants[i].module->machine.target;
+        job->dispatch.suffixes[i] = job->variants[i].suffix;
+        HD_EACH (j, unit->functions) {
+            const HdFunction *function = unit->functions.items[j];
+            if (function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C)
+                add_function(job, i, function);
+        }
+    }
+    /* After the renaming, by which pointers to those functions differ between targets. */
+    for (size_t i = 0; i < job->count; i++)
+        share_variables(job, unit_of(job, i));
+    hd_write_dispatcher(job->target, &job->dispatch, module->llvm);
+}
+
+HdModule *hd_dispatcher_create(HdContext *context, const HdTarget *target,
+                               const HdVariant *variants, size_t count)
+{
+    Job job = {.context = context, .target = target, .variants = variants, .count = count};
+    return hd_context_run(context, create_dispatcher, &job) ? job.dispatcher : NULL;
+}

@@ -1,0 +1,102 @@
+-- Compiles one source for several targets at once, and makes the dispatcher that joins them.
+local Unit = require "heddle.unit"
+local processes = require "heddle.processes"
+local tables = require "heddle.tables"
+
+local several_targets = {}
+
+--- The request for one of the targets that --target names.
+---@param settings heddle.Settings
+---@param named heddle.NamedTarget
+---@return heddle.Settings
+function several_targets.narrow(settings, named)
+  local request = tables.merge(settings, { target = named.target, width = named.width })
+  if named.element_bytes then
+    local defines = settings.defines or {}
+    request.defines = { "TARGET_ELEMENT_WIDTH=" .. named.element_bytes }
+    table.move(defines, 1, #defines, 2, request.defines)
+  end
+  return request
+end
+
+--- Tables of strings and integers cross between processes as Lua's own literals.
+---@param value any
+---@return string
+local function literal(value)
+  if type(value) ~= "table" then
+    return ("%q"):format(value)
+  end
+  local fields = {}
+  for key, field in pairs(value) do
+    fields[#fields + 1] = ("[%q]=%s"):format(key, literal(field))
+  end
+  return "{" .. table.concat(fields, ",") .. "}"
+end
+
+--- Returns a function that waits for { outputs, diagnostics, problem }.
+---@param context heddle.native.Context
+---@param variant table
+---@param kinds heddle.Output[]
+---@return fun(): table
+local function start(context, variant, kinds)
+  local wait = processes.start(function()
+    context:clear_diagnostics()
+    local returned, outputs = pcall(variant.unit.finish, variant.unit, variant.module, kinds)
+    return literal(
+      returned and { outputs = outputs, diagnostics = context:diagnostics() }
+        or { problem = tostring(outputs) }
+    )
+  end)
+  return function()
+    local text, cause = wait()
+    return text and assert(load("return " .. text, "=result", "t", {}))()
+      or { problem = ("the compile for %s failed: %s"):format(variant.suffix, cause) }
+  end
+end
+
+--- Returns each target's outputs by its suffix, and the dispatcher's under "".
+---@param context heddle.native.Context
+---@param settings heddle.Settings
+---@param kinds heddle.Output[]
+---@param diagnostics heddle.Diagnostic[] gains those that the context will not have
+---@return table<string, table<heddle.Output, string>>?
+function several_targets.translate(context, settings, kinds, diagnostics)
+  local variants = {}
+  for i, named in ipairs(settings.targets) do
+    local unit, module = Unit.open(context, several_targets.narrow(settings, named))
+    if not unit then
+      return nil
+    end
+    variants[i] = { unit = unit, module = module, suffix = named.suffix }
+  end
+  local baseline = Unit.new(context, { target = "sse2", changes = settings.changes })
+  local dispatcher = baseline.target:dispatcher(variants)
+  if not dispatcher then
+    return nil
+  end
+
+  local waits, results = {}, {}
+  for i, variant in ipairs(variants) do
+    waits[i] = start(context, variant, kinds)
+    -- What is printed while a pipeline is watched must not be mixed.
+    results[i] = settings.observe and waits[i]()
+  end
+  local all, problem, is_whole = { [""] = {} }, nil, true
+  for i, variant in ipairs(variants) do
+    local result = results[i] or waits[i]()
+    local reported = result.diagnostics or {}
+    table.move(reported, 1, #reported, #diagnostics + 1, diagnostics)
+    all[variant.suffix], problem = result.outputs, problem or result.problem
+    is_whole = is_whole and result.outputs ~= nil
+  end
+  if problem then
+    error(problem, 0)
+  end
+  for _, kind in ipairs(kinds) do
+    all[""][kind] = is_whole and dispatcher:emit(kind)
+    is_whole = all[""][kind]
+  end
+  return is_whole and all or nil
+end
+
+return several_targets

@@ -1,0 +1,10 @@
+-- AVX without FMA: Sandy Bridge, Bulldozer and later.
+---@type heddle.Policy
+return {
+  extends = "sse4",
+  name = "avx",
+  isa = "AVX",
+  cpu = "sandybridge",
+  requires = { "avx" },
+  width = 8,
+}

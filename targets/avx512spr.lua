@@ -1,0 +1,9 @@
+-- AVX-512 with FP16, as on Sapphire Rapids. AMX is not used.
+---@type heddle.Policy
+return {
+  extends = "avx512icl",
+  name = "avx512spr",
+  isa = "AVX512SPR",
+  cpu = "sapphirerapids",
+  requires = { "avx512fp16" },
+}
