@@ -23,26 +23,15 @@ describe("the command", function()
     workspace:write("k.ispc", KERNEL)
   end)
 
-  --- Returns the standard output of a command that must succeed in silence.
-  local function succeeds(command)
-    local result = workspace:run(command)
-    assert.same({ 0, "" }, { result.status, result.errors })
-    return result.output
-  end
-
-  local function fails(status, part, command)
-    local result = workspace:run(command)
-    assert.matches(part, result.errors, 1, true)
-    assert.same({ status, "" }, { result.status, result.output })
-  end
-
   local function run_driver(flags)
     workspace:write("main.c", DRIVER)
-    return succeeds("heddle k.ispc -o k.o -h k.h " .. flags .. " && cc main.c k.o && ./a.out")
+    return workspace:succeeds(
+      "heddle k.ispc -o k.o -h k.h " .. flags .. " && cc main.c k.o && ./a.out"
+    )
   end
 
   local function assembly(flags)
-    return succeeds("heddle k.ispc --emit-asm -o - " .. flags)
+    return workspace:succeeds("heddle k.ispc --emit-asm -o - " .. flags)
   end
 
   it("makes an object and a header that C can use", function()
@@ -84,7 +73,7 @@ describe("the command", function()
 
   it("uses the debug pipeline for -O0 alone, and the last level wins", function()
     local function ir(flags)
-      return succeeds("heddle k.ispc --emit-llvm-text -o - " .. flags)
+      return workspace:succeeds("heddle k.ispc --emit-llvm-text -o - " .. flags)
     end
     local debug, release = ir("--pipeline=debug"), ir("")
     assert.not_equal(debug, release)
@@ -94,31 +83,34 @@ describe("the command", function()
   end)
 
   it("writes each kind of output", function()
-    assert.matches("^\127ELF", succeeds("heddle k.ispc --emit-asm --emit-obj -o -"))
-    assert.matches("^BC", succeeds("heddle k.ispc --emit-llvm --outfile=k.bc && cat k.bc"))
-    assert.matches("void twice(", succeeds("heddle k.ispc --header-outfile=-"), 1, true)
+    assert.matches("^\127ELF", workspace:succeeds("heddle k.ispc --emit-asm --emit-obj -o -"))
+    assert.matches(
+      "^BC",
+      workspace:succeeds("heddle k.ispc --emit-llvm --outfile=k.bc && cat k.bc")
+    )
+    assert.matches("void twice(", workspace:succeeds("heddle k.ispc --header-outfile=-"), 1, true)
   end)
 
   it("gives the same bytes every time", function()
-    assert.equal(succeeds("heddle k.ispc -o -"), succeeds("heddle k.ispc -o -"))
+    assert.equal(workspace:succeeds("heddle k.ispc -o -"), workspace:succeeds("heddle k.ispc -o -"))
   end)
 
   it("preprocesses with -D and -I, joined or apart", function()
     workspace:write("one/a.h", "first")
     workspace:write("t w o/b.h", "second")
     workspace:write("k.ispc", "#include <a.h>\n#include <b.h>\nX Y Z\n")
-    local text = succeeds("heddle -E k.ispc -Ione -I 't w o' -DX -D Y=a=b -DZ=3")
+    local text = workspace:succeeds("heddle -E k.ispc -Ione -I 't w o' -DX -D Y=a=b -DZ=3")
     assert.matches("first.*second.*1 a ?= ?b 3", text)
   end)
 
   it("reads standard input", function()
-    assert.matches("\ntwice:", succeeds("heddle - --emit-asm -o - < k.ispc"))
-    fails(1, "<stdin>:1:", "echo '#error no' | heddle - -o k.o")
+    assert.matches("\ntwice:", workspace:succeeds("heddle - --emit-asm -o - < k.ispc"))
+    workspace:fails(1, "<stdin>:1:", "echo '#error no' | heddle - -o k.o")
   end)
 
   it("only checks a source when no output is named", function()
-    fails(0, "nothing was written", "heddle k.ispc")
-    assert.equal("k.ispc\n", succeeds("heddle k.ispc --woff && ls"))
+    workspace:fails(0, "nothing was written", "heddle k.ispc")
+    assert.equal("k.ispc\n", workspace:succeeds("heddle k.ispc --woff && ls"))
   end)
 
   it("shows, hides or fails on warnings", function()
@@ -134,13 +126,13 @@ describe("the command", function()
     errors = workspace:run("heddle k.ispc -o k.o --wno-perf").errors
     assert.matches("careful", errors)
     assert.not_matches("performance", errors)
-    succeeds("heddle k.ispc -o k.o --woff")
-    fails(1, "error: ", "heddle k.ispc -o new.o --werror")
+    workspace:succeeds("heddle k.ispc -o k.o --woff")
+    workspace:fails(1, "error: ", "heddle k.ispc -o new.o --werror")
     assert.is_nil(workspace:read("new.o"))
   end)
 
   it("reports bad source with a caret, and leaves earlier outputs whole", function()
-    succeeds("heddle k.ispc -o k.o -h k.h")
+    workspace:succeeds("heddle k.ispc -o k.o -h k.h")
     local object, header = workspace:read("k.o"), workspace:read("k.h")
     workspace:write("bad.ispc", "export void f() {\n  nope = 1;\n}\n")
     local result = workspace:run("heddle bad.ispc -o k.o -h k.h")
@@ -148,31 +140,52 @@ describe("the command", function()
     assert.matches("^bad%.ispc:2:3: error: [^\n]*\n  nope = 1;\n  %^\n$", result.errors)
     workspace:write("late.lua", [[return function(p) p:llvm("no-such-pass") end]])
     workspace:write("other.ispc", "export void other() {}")
-    fails(1, "no-such-pass", "heddle other.ispc -o k.o -h k.h --pipeline=late.lua")
+    workspace:fails(1, "no-such-pass", "heddle other.ispc -o k.o -h k.h --pipeline=late.lua")
     assert.same({ object, header }, { workspace:read("k.o"), workspace:read("k.h") })
   end)
 
   it("exits with 1 for bad input", function()
     workspace:write("typo.lua", "return { lanes = 8 }")
     workspace:write("raises.lua", "return function(p)\n  p:run('nope')\nend")
-    fails(1, "missing.ispc", "heddle missing.ispc -o k.o")
-    fails(1, "missing/k.o", "heddle k.ispc -o missing/k.o")
-    fails(1, "cannot write to standard output", "heddle k.ispc -o - > /dev/full")
-    fails(1, "cannot open missing.lua", "heddle k.ispc -o k.o --pipeline=missing.lua")
-    fails(1, "typo.lua: policy has no field 'lanes'", "heddle k.ispc -o k.o --policy=typo.lua")
-    fails(1, "raises.lua:2: unknown pass 'nope'", "heddle k.ispc -o k.o --pipeline=raises.lua")
+    workspace:fails(1, "missing.ispc", "heddle missing.ispc -o k.o")
+    workspace:fails(1, "missing/k.o", "heddle k.ispc -o missing/k.o")
+    workspace:fails(1, "cannot write to standard output", "heddle k.ispc -o - > /dev/full")
+    workspace:fails(1, "cannot open missing.lua", "heddle k.ispc -o k.o --pipeline=missing.lua")
+    workspace:fails(
+      1,
+      "typo.lua: policy has no field 'lanes'",
+      "heddle k.ispc -o k.o --policy=typo.lua"
+    )
+    workspace:fails(
+      1,
+      "raises.lua:2: unknown pass 'nope'",
+      "heddle k.ispc -o k.o --pipeline=raises.lua"
+    )
   end)
 
   it("exits with 2 for a bad command line, and names the cause", function()
-    fails(2, "no source file", "heddle")
+    workspace:fails(2, "no source file", "heddle")
     for flags, part in pairs {
       ["other.ispc"] = "not both 'k.ispc' and 'other.ispc'",
       ["--frobnicate"] = "'--frobnicate' is not supported",
       ["--target-os=windows"] = "'--target-os=windows' is not supported",
       ["-O4"] = "'-O4' is not supported",
       ["--arch=aarch64"] = "'--arch=aarch64' is not supported",
-      ["--target=neon-i32x4"] = "unknown target 'neon-i32x4'",
+      ["--target=neon-i32x4"] = "makes no code for ARM",
       ["--target=avx2-i32x7"] = "unknown target 'avx2-i32x7'",
+      ["--target=avx2,xelp-x8"] = "makes no code for Intel Xe",
+      ["--arch=x86"] = "'--arch=x86' is not supported",
+      ["--addressing=16"] = "'--addressing=16' is not supported",
+      ["--opt=faster"] = "'--opt=faster' is not supported",
+      ["--stack-protector=some"] = "'--stack-protector'",
+      ["--error-limit=few"] = "takes a count",
+      ["--target=sse4.1,sse4.2"] = "of one family",
+      ["--target=avx2,host"] = "'host' cannot be one of several",
+      ["--target=avx2,sse2 --cpu=skx"] = "cannot be combined with several",
+      ["--target=avx2,sse2 -o -"] = "not standard output",
+      ["--target=avx2,sse2 -o k.o -h k_sse2.o"] = "both name 'k_sse2.o'",
+      ["-M -MF k.ispc"] = "would overwrite the source",
+      ["@missing"] = "cannot read response file 'missing'",
       ["--pipeline=fast"] = "unknown pipeline 'fast'",
       ["--cpu=pentium9"] = "pentium9",
       ["--cpu=nehalem --target=avx2"] = "requires avx2",
@@ -187,16 +200,16 @@ describe("the command", function()
       ["-o k.o -h k.o"] = "both name 'k.o'",
       ["-E -h k.h"] = "cannot be combined",
     } do
-      fails(2, part, "heddle k.ispc " .. flags)
+      workspace:fails(2, part, "heddle k.ispc " .. flags)
     end
     assert.equal(KERNEL, workspace:read("k.ispc"))
   end)
 
   it("prints its version, and help that the manual matches", function()
-    assert.matches("Heddle " .. heddle.version, succeeds("heddle --version"), 1, true)
+    assert.matches("Heddle " .. heddle.version, workspace:succeeds("heddle --version"), 1, true)
     local file <close> = assert(io.open("docs/command.md"))
     local manual, count = file:read("a"), 0
-    for flag in succeeds("heddle --help"):gmatch("\n  (%-[%w-]+)") do
+    for flag in workspace:succeeds("heddle --help"):gmatch("\n  (%-[%w-]+)") do
       assert.matches("`" .. flag, manual, 1, true)
       count = count + 1
     end
@@ -210,22 +223,22 @@ describe("the command", function()
         [[local program = require("heddle").compile { file = arg[1], width = 32 }
           print(program.exports.width(), arg[0], #arg, ...)]]
       )
-      local output = succeeds("heddle run s.lua k.ispc --help 'a b'")
+      local output = workspace:succeeds("heddle run s.lua k.ispc --help 'a b'")
       assert.equal("32\ts.lua\t3\tk.ispc\t--help\ta b\n", output)
     end)
 
     it("lets a script load C modules", function()
       workspace:write("s.lua", [[io.write(require("lfs").attributes("s.lua", "mode"))]])
-      assert.equal("file", succeeds("heddle run s.lua"))
+      assert.equal("file", workspace:succeeds("heddle run s.lua"))
     end)
 
     it("reports errors with a traceback, and passes on an exit status", function()
       workspace:write("s.lua", "local function inner() error('oops') end\ninner()")
-      fails(1, "s.lua:1: oops\nstack traceback:", "heddle run s.lua")
+      workspace:fails(1, "s.lua:1: oops\nstack traceback:", "heddle run s.lua")
       workspace:write("s.lua", "os.exit(7, true)")
-      fails(7, "", "heddle run s.lua")
-      fails(1, "cannot open missing.lua", "heddle run missing.lua")
-      fails(2, "needs a script", "heddle run")
+      workspace:fails(7, "", "heddle run s.lua")
+      workspace:fails(1, "cannot open missing.lua", "heddle run missing.lua")
+      workspace:fails(2, "needs a script", "heddle run")
     end)
   end)
 end)

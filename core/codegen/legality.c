@@ -41,6 +41,8 @@ static const struct {
     {"avx512.*var.qi.*", {"avx512vl", "avx512vbmi"}},
     {"avx512.mask.*.v*i8", {"avx512vl", "avx512vbmi2"}},
     {"avx512.mask.*.v*i16", {"avx512vl", "avx512vbmi2"}},
+    {"avx512.r*14.p[sd].512", {"avx512f"}},
+    {"avx512.permvar.[sd][if].512", {"avx512f"}},
     {"avx512.*", {"avx512vl", "avx512bw", "avx512dq", "avx512cd"}},
 };
 

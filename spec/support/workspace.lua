@@ -1,6 +1,7 @@
 -- A temporary folder in which a spec writes files and runs commands.
 local busted = require "busted"
 local dir = require "pl.dir"
+local luassert = require "luassert"
 local path = require "pl.path"
 local utils = require "pl.utils"
 
@@ -53,6 +54,20 @@ function Workspace:run(command)
   local output = process:read("a")
   local _, _, status = process:close()
   return { status = status, output = output, errors = utils.readfile(self.reserved, true) }
+end
+
+--- Returns the standard output of a command that must succeed in silence.
+function Workspace:succeeds(command)
+  local result = self:run(command)
+  luassert.same({ 0, "" }, { result.status, result.errors })
+  return result.output
+end
+
+--- For a command that must end with that status, say `part` and print nothing else.
+function Workspace:fails(status, part, command)
+  local result = self:run(command)
+  luassert.matches(part, result.errors, 1, true)
+  luassert.same({ status, "" }, { result.status, result.output })
 end
 
 return Workspace
