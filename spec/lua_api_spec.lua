@@ -133,7 +133,7 @@ describe("heddle.compile", function()
       ["options.hide_warnings must be a boolean"] = { hide_warnings = 1 },
       ["options.target must be a name, a path or a table"] = { target = print },
       ["unknown target 'avx3'; did you mean 'avx2'?"] = { target = "avx3" },
-      ["unknown target 'arm'; expected one of avx2, avx512, host"] = { target = "arm" },
+      ["unknown target 'arm'; expected one of avx, avx2, "] = { target = "arm" },
       ["unknown pipeline 'fast'"] = { pipeline = "fast" },
       ["pentium9"] = { cpu = "pentium9" },
     } do

@@ -297,7 +297,8 @@ static LLVMValueRef lower_dot(HdPassRun *run, LLVMValueRef call)
     bool is_vnni = form.saturates || ((has_wide_vnni || hd_target_has(target, "avxvnni")) &&
                                       form.is_signed[1] && form.is_signed[0] != form.has_bytes);
     unsigned lanes = hd_ir_lanes(LLVMTypeOf(call)), step = 4;
-    if (lanes > 8 && (is_vnni ? has_wide_vnni : hd_target_has(target, "avx512bw")))
+    if (lanes > 8 && !target->avoids_zmm &&
+        (is_vnni ? has_wide_vnni : hd_target_has(target, "avx512bw")))
         step = 16;
     else if (lanes > 4 && hd_target_has(target, "avx2"))
         step = 8;
