@@ -4,6 +4,7 @@
  * Run it after the last instcombine. */
 #include "ir/edit.h"
 #include "passes/lanewise.h"
+#include "passes/lower_memory_packed.h"
 
 enum {
     OPTION_GATHER,
@@ -191,6 +192,9 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         return NULL;
     if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store && run->options[OPTION_READ_IDLE])
         return hd_lanewise_load_whole(&lowering->lanewise, access);
+    LLVMValueRef permuted = hd_lower_packed_by_permute(run, access);
+    if (permuted)
+        return permuted;
 
     bool is_unrolled =
         (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);

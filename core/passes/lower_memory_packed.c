@@ -1,0 +1,63 @@
+/* A table gives the permute for each mask of a register, as a lane's number in each four bits. */
+#include "passes/lower_memory_packed.h"
+
+#include "ir/gang.h"
+
+enum { LANES = 8, LANE_BYTES = 4, INDEX_BITS = 4 };
+
+static LLVMValueRef permute_table(HdPassRun *run, bool is_store)
+{
+    const char *name = is_store ? ".compress" : ".expand";
+    LLVMValueRef table = LLVMGetNamedGlobal(run->input->module, name);
+    if (table)
+        return table;
+    LLVMTypeRef int32 = LLVMInt32TypeInContext(run->context);
+    LLVMValueRef rows[1 << LANES];
+    for (unsigned mask = 0; mask < HD_COUNT(rows); mask++) {
+        uint32_t row = 0;
+        for (unsigned lane = 0, rank = 0; lane < LANES; rank += mask >> lane & 1, lane++)
+            if (mask >> lane & 1)
+                row |= is_store ? lane << INDEX_BITS * rank : rank << INDEX_BITS * lane;
+        rows[mask] = hd_ir_int(int32, row);
+    }
+    LLVMValueRef contents = LLVMConstArray2(int32, rows, HD_COUNT(rows));
+    table = LLVMAddGlobal(run->input->module, LLVMTypeOf(contents), name);
+    LLVMSetInitializer(table, contents);
+    LLVMSetGlobalConstant(table, true);
+    LLVMSetLinkage(table, LLVMPrivateLinkage);
+    return table;
+}
+
+static LLVMValueRef permute(HdPassRun *run, bool is_store, LLVMValueRef value, LLVMValueRef bits)
+{
+    LLVMBuilderRef builder = run->builder;
+    LLVMTypeRef int32 = LLVMTypeOf(bits), words = LLVMVectorType(int32, LANES);
+    LLVMValueRef place = LLVMBuildGEP2(builder, int32, permute_table(run, is_store), &bits, 1, "");
+    LLVMValueRef row = hd_ir_splat(builder, LLVMBuildLoad2(builder, int32, place, ""), LANES);
+    LLVMValueRef arguments[] = {
+        LLVMBuildBitCast(builder, LLVMBuildFreeze(builder, value, ""), words, ""),
+        LLVMBuildLShr(builder, row, hd_ir_ramp(words, INDEX_BITS), ""),
+    };
+    LLVMValueRef moved = hd_ir_intrinsic(builder, "llvm.x86.avx2.permd", NULL, 0, arguments, 2);
+    return LLVMBuildBitCast(builder, moved, LLVMTypeOf(value), "");
+}
+
+LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access)
+{
+    if (access->form != HD_ACCESS_PACKED || access->lanes != LANES || access->size != LANE_BYTES ||
+        !hd_target_has(run->input->target, "avx2"))
+        return NULL;
+    LLVMBuilderRef builder = run->builder;
+    LLVMTypeRef int32 = LLVMInt32TypeInContext(run->context);
+    LLVMValueRef bits = LLVMBuildZExt(builder, hd_gang_bits(builder, access->mask), int32, "");
+    LLVMValueRef counts =
+        hd_ir_splat(builder, hd_ir_simple_intrinsic(builder, "llvm.ctpop", &bits, 1), LANES);
+    LLVMValueRef lowest =
+        LLVMBuildICmp(builder, LLVMIntSGT, counts, hd_ir_ramp(LLVMTypeOf(counts), 1), "");
+    if (access->is_store)
+        return hd_ir_masked_store(builder, permute(run, true, access->value, bits), access->address,
+                                  lowest, access->alignment);
+    LLVMValueRef loaded = hd_ir_masked_load(builder, LLVMTypeOf(access->value), access->address,
+                                            lowest, access->alignment);
+    return hd_access_fill_idle(builder, access, permute(run, false, loaded, bits));
+}

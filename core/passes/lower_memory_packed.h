@@ -1,0 +1,11 @@
+/* lower-memory: packed loads and stores on AVX2, which has no instruction for them. */
+#ifndef HD_PASSES_LOWER_MEMORY_PACKED_H
+#define HD_PASSES_LOWER_MEMORY_PACKED_H
+
+#include "ir/access.h"
+#include "passes/pass.h"
+
+/* Builds a permute and a masked access, with no branch. NULL if the access does not suit that. */
+LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access);
+
+#endif
