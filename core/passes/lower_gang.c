@@ -303,7 +303,7 @@ static LLVMValueRef lower_dot(HdPassRun *run, LLVMValueRef call)
     else if (lanes > 4 && hd_target_has(target, "avx2"))
         step = 8;
 
-    LLVMValueRef pieces[HD_MAX_LANES];
+    LLVMValueRef pieces[HD_MAX_LANES] = {0};
     unsigned count = 0;
     for (unsigned first = 0; first < lanes; first += step) {
         LLVMValueRef operands[3];

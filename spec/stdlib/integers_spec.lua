@@ -2,6 +2,8 @@
 local kernel = require "spec.support.kernel"
 
 local UNTOUCHED = 99
+local LOOPS =
+  { uniform = "for (uniform int i = 0; i < count; i++)", varying = "foreach (i = 0 ... count)" }
 
 local function range(bits, is_signed)
   return is_signed and -1 << (bits - 1) or 0, -1 >> (64 - bits + (is_signed and 1 or 0))
@@ -31,7 +33,7 @@ local function check(gang, type, cases, rows, rates)
       end
     end
     statements[r] = ("%s { %s T a = as[i], b = bs[i], c = cs[i]; if (c & 1) { %s } }"):format(
-      rate == "uniform" and "for (uniform int i = 0; i < count; i++)" or "foreach (i = 0 ... count)",
+      LOOPS[rate],
       rate,
       table.concat(lines, "\n")
     )
@@ -106,7 +108,8 @@ local wide_rows = {
 }
 local wide_cases = {}
 for i, name in ipairs { "add", "sub", "mul", "div" } do
-  wide_cases[i] = { "saturating_" .. name .. "(a, b)", function(...) return (select(3 + i, ...)) end }
+  wide_cases[i] = { "saturating_" .. name .. "(a, b)",
+    function(...) return (select(3 + i, ...)) end }
 end
 -- stylua: ignore end
 
