@@ -38,7 +38,7 @@ static bool check_variants(const Job *job)
                    !suffix[strspn(suffix, name_characters)];
         for (size_t j = 0; j < i; j++)
             is_valid &=
-                job->variants[j].module != module && strcmp(job->variants[j].suffix, suffix);
+                job->variants[j].module != module && strcmp(job->variants[j].suffix, suffix) != 0;
     }
     if (!is_valid)
         hd_error(&job->context->diagnostics, (HdLoc){0},

@@ -73,6 +73,7 @@ local function set_inputs(settings, files, is_opt)
   local source_flag = settings.defines and "-D"
     or settings.include_paths and "-I"
     or (settings.debug_info or settings.dwarf_version) and "-g"
+    or settings.wrap_signed_int and "--wrap-signed-int"
     or settings.instrument and "--instrument"
     or settings.disable_assertions and "--opt"
   if source_flag and Unit.is_all_ir(settings) then

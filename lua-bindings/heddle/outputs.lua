@@ -34,7 +34,7 @@ local function with_suffix(path, suffix)
   return path:sub(1, #path - #extension) .. "_" .. suffix .. extension
 end
 
---- The dispatcher's files follow its targets', so a build that is killed leaves none that looks new.
+--- The dispatcher's files come after its targets', so a killed build does not look finished.
 ---@param settings heddle.Settings
 ---@return heddle.OutputFile[]
 local function list_files(settings)

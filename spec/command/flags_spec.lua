@@ -47,6 +47,11 @@ describe("the command", function()
     end
   end)
 
+  it("refuses them for IR that keeps its own target", function()
+    workspace:write("k.ll", "")
+    workspace:fails(1, "function sections needs a target", "heddle opt k.ll -ffunction-sections")
+  end)
+
   it("takes the flags that change nothing, and those that undo others", function()
     assert.equal(
       assembly(""),
@@ -105,7 +110,8 @@ describe("the command", function()
       workspace:write("old.isph", "")
       workspace:write(
         "k.ispc",
-        '#include <$x #1.isph>\n#include <$x #1.isph>\n#ifdef ISPC_TARGET_SSE2\n#include "old.isph"\n#endif\n'
+        "#include <$x #1.isph>\n#include <$x #1.isph>\n"
+          .. '#ifdef ISPC_TARGET_SSE2\n#include "old.isph"\n#endif\n'
       )
     end)
     local command = "heddle k.ispc -I 'a b' --target=avx2 "

@@ -207,7 +207,7 @@ describe("several targets", function()
     for source, part in pairs {
       ["#ifdef ISPC_TARGET_SSE2\n#error old\n#endif"] = "old",
       ["export void f() {} export void f_avx2() {}"] = "needs the name 'f_avx2'",
-      ["#if TARGET_WIDTH == 4\nexport void f() {}\n#else\nexport void f(uniform int a) {}\n#endif"] = "same signature",
+      ["export void f(\n#if TARGET_WIDTH == 4\nuniform int a\n#endif\n) {}"] = "same signature",
     } do
       workspace:write("k.ispc", source)
       workspace:fails(1, part, command)
