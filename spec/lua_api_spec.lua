@@ -132,7 +132,7 @@ describe("heddle.compile", function()
       ["options.reflect.A must be an integer, got 1.5"] = { reflect = { A = 1.5 } },
       ["options.hide_warnings must be a boolean"] = { hide_warnings = 1 },
       ["options.target must be a name, a path or a table"] = { target = print },
-      ["unknown target 'avx3'; did you mean 'avx2'?"] = { target = "avx3" },
+      ["unknown target 'avx22'; did you mean 'avx2'?"] = { target = "avx22" },
       ["unknown target 'arm'; expected one of avx, avx2, "] = { target = "arm" },
       ["unknown pipeline 'fast'"] = { pipeline = "fast" },
       ["pentium9"] = { cpu = "pentium9" },

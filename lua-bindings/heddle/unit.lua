@@ -77,7 +77,8 @@ local function imply(request, module)
   if request.width or policy.features or policy.tune_cpu then
     error("a width, features and a CPU to tune for need a target to go with the IR", 0)
   end
-  for _, field in ipairs { "vector_bits", "frame_pointer", "function_sections", "stack_protector" } do
+  local fields = { "vector_bits", "frame_pointer", "function_sections", "stack_protector" }
+  for _, field in ipairs(fields) do
     if policy[field] and policy[field] ~= "none" then
       error(("the choice of %s needs a target to go with the IR"):format(field:gsub("_", " ")), 0)
     end
