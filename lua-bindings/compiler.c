@@ -270,6 +270,26 @@ static int target_runs_here(lua_State *L)
     return 1;
 }
 
+static HdMathOptions check_math(lua_State *L)
+{
+    static const char *const libraries[] = {
+        [HD_MATH_DEFAULT] = "default", [HD_MATH_FAST] = "fast", [HD_MATH_SYSTEM] = "system", NULL};
+    static const char *const modes[] = {
+        [HD_FAST_MATH_OFF] = "off",
+        [HD_FAST_MATH_LEGACY] = "legacy",
+        [HD_FAST_MATH_BALANCED] = "balanced",
+        [HD_FAST_MATH_AGGRESSIVE] = "aggressive",
+        NULL,
+    };
+    return (HdMathOptions){
+        .library = (HdMathLibrary)luaL_checkoption(L, push_field(L, 2, "math_library"), "default",
+                                                   libraries),
+        .fast_math = (HdFastMath)luaL_checkoption(L, push_field(L, 2, "fast_math"), "off", modes),
+        .disables_fma = boolean_field(L, 2, "disables_fma"),
+        .is_deterministic = boolean_field(L, 2, "is_deterministic"),
+    };
+}
+
 static HdSource check_source(lua_State *L)
 {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
@@ -281,6 +301,7 @@ static HdSource check_source(lua_State *L)
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
         .is_instrumented = boolean_field(L, 2, "is_instrumented"),
         .dwarf_version = unsigned_field(L, 2, "dwarf_version"),
+        .math = check_math(L),
     };
     source.text.data = luaL_optlstring(L, push_field(L, 2, "text"), NULL, &source.text.size);
     source.defines = strings_field(L, 2, "defines", &source.define_count);

@@ -177,6 +177,8 @@ describe("the command", function()
       ["--arch=x86"] = "'--arch=x86' is not supported",
       ["--addressing=16"] = "'--addressing=16' is not supported",
       ["--opt=faster"] = "'--opt=faster' is not supported",
+      ["--opt=fast-math:wild"] = "'--opt=fast-math:wild' is not supported",
+      ["--math-lib=svml"] = "'--math-lib=svml' is not supported",
       ["--stack-protector=some"] = "'--stack-protector'",
       ["--error-limit=few"] = "takes a count",
       ["--target=sse4.1,sse4.2"] = "of one family",

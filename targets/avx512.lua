@@ -7,5 +7,5 @@ return {
   requires = { "avx512f", "avx512vl", "avx512bw", "avx512dq" },
   width = 16,
   pipeline = "release",
-  reflect = { __HEDDLE_FMA = 1, __HEDDLE_LDEXP = 1 },
+  reflect = { __HEDDLE_FMA = 1, __HEDDLE_LDEXP = 1, __HEDDLE_DOUBLE_ESTIMATES = 1 },
 }

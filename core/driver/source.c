@@ -125,6 +125,24 @@ static bool check_observation(const Job *job)
     return !problem;
 }
 
+static bool check_math(const Job *job)
+{
+    const HdMathOptions *math = &job->source->math;
+    bool calls_libm = math->library == HD_MATH_SYSTEM;
+    const char *problem = NULL;
+    if (math->library > HD_MATH_SYSTEM || math->fast_math > HD_FAST_MATH_AGGRESSIVE)
+        problem = "the maths library or the mode of fast-math is unknown";
+    else if (calls_libm && job->target->architecture == HD_ARCH_NVPTX)
+        problem = "a GPU cannot call the system's maths library";
+    else if (calls_libm && math->is_deterministic)
+        problem = "deterministic code cannot call the system's maths library, whose results vary";
+    else if (math->fast_math != HD_FAST_MATH_OFF && math->is_deterministic)
+        problem = "deterministic code cannot use fast-math, whose results vary with the target";
+    if (problem)
+        hd_error(&job->context->diagnostics, (HdLoc){0}, "%s", problem);
+    return !problem;
+}
+
 static void build_module(void *data)
 {
     Job *job = data;
@@ -132,7 +150,7 @@ static void build_module(void *data)
     HdArena *arena = &context->arena;
     const char *name = hd_format(arena, "%s", job->source->name); /* locations point at it */
     HdTokens tokens;
-    if (!check_observation(job) || !preprocess(job, name, &tokens))
+    if (!check_observation(job) || !check_math(job) || !preprocess(job, name, &tokens))
         return;
     HdLexContext lex = lex_context(context);
     const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width);
@@ -147,11 +165,13 @@ static void build_module(void *data)
     HdEmitOptions options = {
         .file = name,
         .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
-        .wraps_signed_integers = job->source->wraps_signed_integers,
+        .wraps_signed_integers =
+            job->source->wraps_signed_integers || job->source->math.is_deterministic,
         .is_whole_program = job->source->is_whole_program,
         .disables_assertions = job->source->disables_assertions,
         .dwarf_version = job->source->dwarf_version,
         .is_instrumented = job->source->is_instrumented,
+        .math = job->source->math,
     };
     if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
         hd_prepare_functions(job->target, &context->diagnostics, module->llvm);

@@ -1,7 +1,49 @@
 /* Conversions and operators on scalars of either rate. */
 #include "emit/emitter.h"
 
+#include <math.h>
+
 enum { FLOAT_DIVIDE_COST = 6, INTEGER_DIVIDE_COST = 24 };
+
+void hd_emit_set_arithmetic(HdSpmd *spmd, const HdMathOptions *math, bool is_library)
+{
+    static const LLVMFastMathFlags modes[] = {
+        [HD_FAST_MATH_LEGACY] = LLVMFastMathAllowReciprocal,
+        [HD_FAST_MATH_BALANCED] =
+            LLVMFastMathAllowReciprocal | LLVMFastMathAllowReassoc | LLVMFastMathNoSignedZeros,
+        [HD_FAST_MATH_AGGRESSIVE] = LLVMFastMathAll & ~LLVMFastMathAllowContract,
+    };
+    /* The library's bounds rest on the order of its operations. */
+    spmd->liberties = is_library ? 0 : modes[math->fast_math];
+    if (!math->disables_fma && !math->is_deterministic)
+        spmd->liberties |= LLVMFastMathAllowContract;
+    spmd->is_deterministic = math->is_deterministic;
+}
+
+static LLVMValueRef compare_with(HdSpmd *spmd, LLVMValueRef value, LLVMRealPredicate predicate,
+                                 double limit)
+{
+    return LLVMBuildFCmp(spmd->builder, predicate, value, LLVMConstReal(LLVMTypeOf(value), limit),
+                         "");
+}
+
+/* Deterministic code gets what x86's signed instruction gives when the value does not fit. */
+static LLVMValueRef real_to_integer(HdSpmd *spmd, LLVMValueRef value, LLVMTypeRef type,
+                                    bool is_signed)
+{
+    LLVMBuilderRef builder = spmd->builder;
+    LLVMValueRef result = (is_signed ? LLVMBuildFPToSI : LLVMBuildFPToUI)(builder, value, type, "");
+    if (!spmd->is_deterministic)
+        return result;
+    int bits = (int)LLVMGetIntTypeWidth(hd_ir_scalar_type(type));
+    double limit = ldexp(1, bits - is_signed);
+    LLVMValueRef fits =
+        LLVMBuildAnd(builder, compare_with(spmd, value, LLVMRealOGT, is_signed ? -limit : -1),
+                     compare_with(spmd, value, LLVMRealOLT, limit), "");
+    LLVMValueRef otherwise = is_signed ? hd_ir_int(type, INT64_MIN >> (64 - bits))
+                                       : real_to_integer(spmd, value, type, true);
+    return LLVMBuildSelect(builder, fits, result, otherwise, "");
+}
 
 static LLVMValueRef convert_kind(HdSpmd *spmd, LLVMValueRef value, const HdType *from,
                                  const HdType *to)
@@ -31,9 +73,9 @@ static LLVMValueRef convert_kind(HdSpmd *spmd, LLVMValueRef value, const HdType 
     /* Through int32, a value that is too large for a narrow type wraps, as it does in C on x86. */
     if (to->kind < HD_TYPE_INT32) {
         LLVMTypeRef wide = hd_ir_type_like(spmd->module->int32, source);
-        return LLVMBuildTrunc(builder, LLVMBuildFPToSI(builder, value, wide, ""), type, "");
+        return LLVMBuildTrunc(builder, real_to_integer(spmd, value, wide, true), type, "");
     }
-    return (hd_type_is_signed(to) ? LLVMBuildFPToSI : LLVMBuildFPToUI)(builder, value, type, "");
+    return real_to_integer(spmd, value, type, hd_type_is_signed(to));
 }
 
 LLVMValueRef hd_emit_convert(HdSpmd *spmd, LLVMValueRef value, const HdType *from, const HdType *to)
@@ -140,10 +182,14 @@ LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLV
         LLVMValueRef result = LLVMBuildBinOp(spmd->builder, opcodes[op].real, a, b, "");
         if (divides)
             hd_spmd_spend(spmd, FLOAT_DIVIDE_COST);
-        else if (LLVMIsAInstruction(result))
-            LLVMSetFastMathFlags(result, LLVMFastMathAllowContract);
+        if (LLVMIsAInstruction(result))
+            LLVMSetFastMathFlags(result,
+                                 spmd->liberties & ~(divides ? LLVMFastMathAllowContract : 0u));
         return result;
     }
+    if (spmd->is_deterministic && (op == HD_OP_SHIFT_LEFT || op == HD_OP_SHIFT_RIGHT))
+        b = LLVMBuildAnd(spmd->builder, b,
+                         hd_ir_int(LLVMTypeOf(b), 8 * hd_type_scalar_size(type) - 1), "");
     LLVMValueRef result = LLVMBuildBinOp(
         spmd->builder, hd_type_is_signed(type) ? opcodes[op].with_sign : opcodes[op].without_sign,
         a, divides ? safe_divisor(spmd, b) : b, "");

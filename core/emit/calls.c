@@ -22,6 +22,7 @@ static HdOperand call_primitive(HdEmitter *emitter, const HdFunction *function,
     HdPrimitiveCall call = {
         .builder = spmd->builder,
         .function = function,
+        .math = &emitter->unit->options->math,
         .arguments = hd_new_array(spmd->module->arena, LLVMValueRef, function->type->count),
         .result = hd_spmd_value_type(spmd->module, function->type->element),
         .mask = primitive->is_masked ? spmd->mask : NULL,

@@ -4,6 +4,7 @@
 
 #include <llvm-c/Types.h>
 
+#include "heddle/heddle.h"
 #include "sema/tree.h"
 
 typedef struct HdEmitOptions {
@@ -16,6 +17,7 @@ typedef struct HdEmitOptions {
     unsigned dwarf_version; /* 0 for no debug info */
     bool is_instrumented;
     bool wraps_signed_integers;
+    HdMathOptions math;
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

@@ -30,6 +30,7 @@ typedef struct HdUnitEmitter {
 
 typedef struct HdEmitter {
     HdUnitEmitter *unit;
+    bool is_library;
     HdSpmd spmd;
     HdFrame frame;
     HdMap locals;       /* HdVariable -> HdPlace */
@@ -73,6 +74,8 @@ void hd_emit_bind(HdEmitter *emitter, const HdVariable *variable, HdOperand valu
 
 LLVMValueRef hd_emit_convert(HdSpmd *spmd, LLVMValueRef value, const HdType *from,
                              const HdType *to);
+/* Sets the rules for a function that has just begun. */
+void hd_emit_set_arithmetic(HdSpmd *spmd, const HdMathOptions *math, bool is_library);
 /* An integer as a 64-bit index, at the same rate. */
 LLVMValueRef hd_emit_index(HdSpmd *spmd, LLVMValueRef value, const HdType *type);
 LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVMValueRef a);

@@ -84,9 +84,10 @@ HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc 
 static void begin(HdEmitter *emitter, HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
                   LLVMValueRef llvm)
 {
-    *emitter = (HdEmitter){.unit = unit};
+    *emitter = (HdEmitter){.unit = unit, .is_library = function->is_library};
     unit->open_functions++;
     hd_spmd_begin(&emitter->spmd, &unit->module, llvm, function);
+    hd_emit_set_arithmetic(&emitter->spmd, &unit->options->math, function->is_library);
     emitter->frame = function->type->is_task ? hd_spmd_enter_task(&emitter->spmd, abi)
                                              : hd_spmd_enter_function(&emitter->spmd, abi);
 }

@@ -122,6 +122,29 @@ static LLVMValueRef build_estimate(Call call)
                         call->result, call->arguments, 1);
 }
 
+/* "math.<question>": a constant. */
+static LLVMValueRef build_math_option(Call call)
+{
+    const HdMathOptions *math = call->math;
+    bool holds = is_named(call, "fast")     ? math->library == HD_MATH_FAST
+                 : is_named(call, "system") ? math->library == HD_MATH_SYSTEM
+                 : is_named(call, "fuses")  ? !math->is_deterministic && !math->disables_fma
+                                            : !math->is_deterministic;
+    return LLVMConstInt(call->result, holds, false);
+}
+
+/* "libm.<name>", for uniform floats or doubles. */
+static LLVMValueRef build_libm(Call call)
+{
+    char name[16];
+    (void)snprintf(name, sizeof name, "%s%s", strchr(call->function->primitive, '.') + 1,
+                   first_parameter(call)->kind == HD_TYPE_FLOAT ? "f" : "");
+    LLVMValueRef result = hd_ir_call_named(call->builder, name, call->result, call->arguments,
+                                           (unsigned)call->function->type->count);
+    hd_ir_add_attribute(result, LLVMAttributeFunctionIndex, "nobuiltin", 0);
+    return result;
+}
+
 /* Votes */
 
 /* The running lanes in which the argument holds; all of them if there is no argument. */
@@ -439,6 +462,8 @@ static const HdPrimitive primitives[] = {
     {"scan.", build_scan, MASKED},
     {"global.", build_atomic, EFFECT},
     {"local.", build_atomic, EFFECT},
+    {"math.", build_math_option, PURE},
+    {"libm.", build_libm, EFFECT},
     {"llvm.", build_intrinsic, PURE},
     {0},
 };

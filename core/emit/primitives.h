@@ -2,12 +2,14 @@
 #ifndef HD_EMIT_PRIMITIVES_H
 #define HD_EMIT_PRIMITIVES_H
 
+#include "heddle/heddle.h"
 #include "ir/build.h"
 #include "sema/tree.h"
 
 typedef struct HdPrimitiveCall {
     LLVMBuilderRef builder;
     const HdFunction *function;
+    const HdMathOptions *math;
     /* Scalars, or vectors of the gang's width. A bool is i1, and a reference is a pointer. */
     LLVMValueRef *arguments;
     LLVMTypeRef result;

@@ -23,8 +23,17 @@ static void instrument_if(HdEmitter *emitter, bool is_varying, const HdStmt *stm
 
 static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 {
+    LLVMValueRef condition = hd_emit_scalar(emitter, stmt->expr);
+    /* The library chooses by the options in this way, and the other side must leave no trace. */
+    if (emitter->is_library && stmt->expr->type->rate == HD_UNIFORM &&
+        LLVMIsAConstantInt(condition)) {
+        const HdStmt *chosen = LLVMIsNull(condition) ? stmt->otherwise : stmt->body;
+        if (chosen)
+            hd_emit_statement(emitter, chosen);
+        return;
+    }
     HdIf branch;
-    hd_spmd_if(&emitter->spmd, &branch, hd_emit_scalar(emitter, stmt->expr), stmt->is_coherent);
+    hd_spmd_if(&emitter->spmd, &branch, condition, stmt->is_coherent);
     instrument_if(emitter, branch.is_varying, stmt, "if: true statements");
     hd_emit_statement(emitter, stmt->body);
     if (stmt->otherwise) {

@@ -154,7 +154,8 @@ static bool has_signature(HdGangOp op, LLVMTypeRef signature)
     case HD_GANG_RCP:
     case HD_GANG_RSQRT:
         return count == 1 && parameters[0] == result &&
-               LLVMGetTypeKind(scalar) == LLVMFloatTypeKind;
+               (LLVMGetTypeKind(scalar) == LLVMFloatTypeKind ||
+                LLVMGetTypeKind(scalar) == LLVMDoubleTypeKind);
     case HD_GANG_DOT:
         return count == 3 && parameters[0] == result && parameters[1] == result &&
                parameters[2] == result && lanes && lanes <= HD_MAX_LANES && is_i32(scalar);

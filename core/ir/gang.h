@@ -26,7 +26,7 @@ typedef enum HdGangOp {
     HD_GANG_FOREACH_NEXT, /* (i32 i, i32 end, i32 step), i < end: min(i + step, end), never wrapping
                            */
     HD_GANG_SHUFFLE,      /* (<W x T> v, <W x i32> from): v[from[lane] mod W] */
-    HD_GANG_RCP,          /* (float or a vector of them): 1 / x, to at least 11 bits */
+    HD_GANG_RCP,          /* (float, double or a vector): 1 / x, to at least 11 bits */
     HD_GANG_RSQRT,        /* likewise: 1 / sqrt(x) */
     HD_GANG_DOT,          /* (<W x i32> a, b, sum): see hd_gang_dot */
     HD_GANG_GRID_WARP,    /* () -> i32: this gang's index among those that run the export */

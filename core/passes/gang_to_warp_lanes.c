@@ -340,8 +340,10 @@ static LLVMValueRef build_call(HdWarpThread *thread, LLVMValueRef call)
     if (op != HD_GANG_RCP && op != HD_GANG_RSQRT)
         return reduce(thread, call);
     LLVMValueRef x = hd_warp_value(thread, LLVMGetOperand(call, 0));
-    return hd_warp_nvvm(thread->builder,
-                        op == HD_GANG_RCP ? "rcp.approx.ftz.f" : "rsqrt.approx.ftz.f", &x, 1);
+    static const char *const estimates[2][2] = {{"rsqrt.approx.ftz.f", "rcp.approx.ftz.f"},
+                                                {"rsqrt.approx.d", "rcp.approx.ftz.d"}};
+    bool is_double = LLVMGetTypeKind(LLVMTypeOf(x)) == LLVMDoubleTypeKind;
+    return hd_warp_nvvm(thread->builder, estimates[is_double][op == HD_GANG_RCP], &x, 1);
 }
 
 LLVMValueRef hd_warp_cross_lanes(HdWarpThread *thread, LLVMValueRef instruction)

@@ -45,25 +45,28 @@ typedef struct Estimate {
     const char *feature;
     unsigned lanes;
     const char *rcp, *rsqrt;
-    bool is_masked;
+    bool is_masked, is_double;
 } Estimate;
 
 /* Narrowest first, and of two alike the more exact. */
 static const Estimate estimates[] = {
-    {"avx512vl", 4, "llvm.x86.avx512.rcp14.ps.128", "llvm.x86.avx512.rsqrt14.ps.128", true},
-    {"sse2", 4, "llvm.x86.sse.rcp.ps", "llvm.x86.sse.rsqrt.ps", false},
-    {"avx512vl", 8, "llvm.x86.avx512.rcp14.ps.256", "llvm.x86.avx512.rsqrt14.ps.256", true},
-    {"avx", 8, "llvm.x86.avx.rcp.ps.256", "llvm.x86.avx.rsqrt.ps.256", false},
-    {"avx512f", 16, "llvm.x86.avx512.rcp14.ps.512", "llvm.x86.avx512.rsqrt14.ps.512", true},
+    {"avx512vl", 4, "llvm.x86.avx512.rcp14.ps.128", "llvm.x86.avx512.rsqrt14.ps.128", true, false},
+    {"sse2", 4, "llvm.x86.sse.rcp.ps", "llvm.x86.sse.rsqrt.ps", false, false},
+    {"avx512vl", 8, "llvm.x86.avx512.rcp14.ps.256", "llvm.x86.avx512.rsqrt14.ps.256", true, false},
+    {"avx", 8, "llvm.x86.avx.rcp.ps.256", "llvm.x86.avx.rsqrt.ps.256", false, false},
+    {"avx512f", 16, "llvm.x86.avx512.rcp14.ps.512", "llvm.x86.avx512.rsqrt14.ps.512", true, false},
+    {"avx512vl", 4, "llvm.x86.avx512.rcp14.pd.256", "llvm.x86.avx512.rsqrt14.pd.256", true, true},
+    {"avx512f", 8, "llvm.x86.avx512.rcp14.pd.512", "llvm.x86.avx512.rsqrt14.pd.512", true, true},
 };
 
 /* The narrowest that holds all the lanes, or else the widest; NULL if the target has none. */
-static const Estimate *choose_estimate(const HdTarget *target, unsigned lanes)
+static const Estimate *choose_estimate(const HdTarget *target, unsigned lanes, bool is_double)
 {
     const Estimate *best = NULL;
     for (size_t i = 0; i < HD_COUNT(estimates); i++)
         if ((!best || best->lanes < HD_MIN(lanes, estimates[i].lanes)) &&
-            estimates[i].lanes * 32 <= hd_target_vector_bits(target) &&
+            estimates[i].is_double == is_double &&
+            estimates[i].lanes * (is_double ? 64 : 32) <= hd_target_vector_bits(target) &&
             hd_target_has(target, estimates[i].feature))
             best = &estimates[i];
     return best;
@@ -82,8 +85,9 @@ static LLVMValueRef lower_reciprocal(HdPassRun *run, HdGangOp op, LLVMValueRef x
     LLVMBuilderRef builder = run->builder;
     LLVMTypeRef type = LLVMTypeOf(x);
     unsigned lanes = HD_MAX(hd_ir_lanes(type), 1);
-    const Estimate *estimate = choose_estimate(run->input->target, lanes);
-    if (!estimate || LLVMGetTypeKind(hd_ir_scalar_type(type)) != LLVMFloatTypeKind)
+    bool is_double = LLVMGetTypeKind(hd_ir_scalar_type(type)) == LLVMDoubleTypeKind;
+    const Estimate *estimate = choose_estimate(run->input->target, lanes, is_double);
+    if (!estimate)
         return exact_reciprocal(builder, op, x);
 
     if (!hd_ir_lanes(type))

@@ -24,6 +24,8 @@ LLVMValueRef hd_lower_rounding(HdPassRun *run, LLVMValueRef call)
 {
     const HdTarget *target = run->input->target;
     LLVMTypeRef type = LLVMTypeOf(call);
+    if (LLVMGetTypeKind(hd_ir_scalar_type(type)) == LLVMHalfTypeKind)
+        type = hd_ir_type_like(LLVMFloatTypeInContext(run->context), type);
     LLVMTypeKind kind = LLVMGetTypeKind(hd_ir_scalar_type(type));
     size_t i = 0;
     while (i < HD_COUNT(roundings) && !hd_ir_calls_intrinsic(call, roundings[i].intrinsic))
@@ -33,7 +35,7 @@ LLVMValueRef hd_lower_rounding(HdPassRun *run, LLVMValueRef call)
         return NULL;
 
     LLVMBuilderRef builder = run->builder;
-    LLVMValueRef x = LLVMGetOperand(call, 0);
+    LLVMValueRef x = LLVMBuildFPCast(builder, LLVMGetOperand(call, 0), type, "");
     LLVMValueRef size = hd_ir_simple_intrinsic(builder, "llvm.fabs", &x, 1);
     /* From here on, every number is whole. */
     LLVMValueRef large = LLVMConstReal(type, kind == LLVMFloatTypeKind ? 0x1p23 : 0x1p52);
@@ -49,5 +51,6 @@ LLVMValueRef hd_lower_rounding(HdPassRun *run, LLVMValueRef call)
         whole = LLVMBuildFAdd(builder, whole, correction, "");
     }
     LLVMValueRef is_small = LLVMBuildFCmp(builder, LLVMRealOLT, size, large, "");
-    return LLVMBuildSelect(builder, is_small, copy_sign(builder, whole, x), x, "");
+    whole = LLVMBuildSelect(builder, is_small, copy_sign(builder, whole, x), x, "");
+    return LLVMBuildFPCast(builder, whole, LLVMTypeOf(call), "");
 }

@@ -67,6 +67,9 @@ typedef struct HdSpmd {
     int depth; /* enclosing regions that park lanes */
 
     LLVMValueRef task_group; /* NULL, or the slot of the task system's handle */
+
+    LLVMFastMathFlags liberties; /* what its floating-point arithmetic allows */
+    bool is_deterministic;       /* shifts and conversions have a result for every operand */
 } HdSpmd;
 
 /* Starts the body of an LLVM function, which has no position until hd_spmd_locate gives one. */

@@ -1,4 +1,4 @@
-// Comparison, rounding, roots, reciprocals and the parts of a floating-point number.
+// Comparison, rounding, square roots and the parts of a floating-point number.
 #include "generic.isph"
 
 generic(RATES; T = SIGNED_TYPES) PRIMITIVE("llvm.abs") V T abs(V T x);
@@ -47,27 +47,4 @@ generic(RATES; FLOATS) {
         *exponent = has_parts ? excess - lift : 0;
         return has_parts ? __from_bits(bits - ((V Bits)excess << FRACTION_BITS)) : x;
     }
-}
-
-generic(RATES) {
-    PRIMITIVE("rcp") V float rcp_fast(V float x);
-    PRIMITIVE("rsqrt") V float rsqrt_fast(V float x);
-
-    // One Newton step. Where the estimate is zero or infinite, max replaces a NaN correction.
-    V float rcp(V float x) {
-        V float estimate = rcp_fast(x);
-        if (HAS_FINE_ESTIMATES)
-            return estimate;
-        return estimate * max(2.0f - x * estimate, 0.5f);
-    }
-
-    V float rsqrt(V float x) {
-        V float estimate = rsqrt_fast(x);
-        if (HAS_FINE_ESTIMATES)
-            return estimate;
-        return estimate * max(1.5f + (x * estimate) * (estimate * -0.5f), 0.5f);
-    }
-
-    generic(name = rcp | rcp_fast) V double name(V double x) { return 1.0d / x; }
-    generic(name = rsqrt | rsqrt_fast) V double name(V double x) { return 1.0d / sqrt(x); }
 }

@@ -1,16 +1,10 @@
-// exp, log and pow. The polynomials are minimax fits of the result's relative error.
+// exp, expm1, log, log1p and pow. The polynomials are minimax fits of the result's relative error.
 //
 // min and max give their second operand when either is NaN, which is how NaN passes the clamps.
 #include "generic.isph"
 
-// Rounds like ROUNDER, and leaves k + 2 BIAS in the low bits.
-#define EXPONENT_ROUNDER (ROUNDER + 2 * BIAS)
-
 // The bits of the square root of 1/2.
 #define SQRT_HALF_BITS intbits(REAL(0x1.6a09e6p-1))
-
-// The first `kept` significant bits of a double. A product of such parts is exact, fused or not.
-#define LEADING(x, kept) __from_bits(intbits(x) & (~0ull << (53 - kept)))
 
 #define LN2_HIGH 0x1.62e42fefa2p-1d
 #define LN2_LOW 0x1.9ef35793c7673p-41d
@@ -54,20 +48,33 @@ generic(RATES; FLOATS) {
            2.4801492991190716e-05d, 2.7557586331815345e-06d, 2.7630290037023904e-07d,              \
            2.5000152955711772e-08d)
 
-generic(RATES; FLOATS; T, LIMIT, HIGH, LOW, SERIES =
-            float, 105.0f, 0x1.62e4p-1f, 0x1.7f7d1cp-20f, EXP_FLOAT(r)
-          | double, 746.0d, LN2_HIGH, LN2_LOW, EXP_DOUBLE(r))
-V T exp(V T x) {
-    V T bounded = min(LIMIT, max(-LIMIT, x));
-    V T rounded = bounded * REAL(0x1.71547652b82fep0) + EXPONENT_ROUNDER;
-    V T k = rounded - EXPONENT_ROUNDER;
-    V T r = bounded - k * HIGH - k * LOW;
-    return __scale((1 + r) + (r * r) * SERIES, rounded);
+generic(RATES; FLOATS; T, LIMIT, OVERFLOW, HIGH, LOW, SERIES =
+            float, 105.0f, 88.8f, 0x1.62e4p-1f, 0x1.7f7d1cp-20f, EXP_FLOAT(r)
+          | double, 746.0d, 709.8d, LN2_HIGH, LN2_LOW, EXP_DOUBLE(r)) {
+    V T __less_doublings(V T x, V T k) { return x - k * HIGH - k * LOW; }
+
+    V T __small_exp(V T r) { return (1 + r) + (r * r) * SERIES; }
+
+    V T __exp(V T x) {
+        V T bounded = min(LIMIT, max(-LIMIT, x)), rounded = bounded * LOG2_E + EXPONENT_ROUNDER;
+        return __scale(__small_exp(__less_doublings(bounded, rounded - EXPONENT_ROUNDER)), rounded);
+    }
+
+    // (e^x - 1) / 2, for x from -40 to OVERFLOW. The whole would overflow too soon.
+    V T __half_expm1(V T x) {
+        V T rounded = x * LOG2_E + ROUNDER, r = __less_doublings(x, rounded - ROUNDER);
+        V T scale = POWER_OF_TWO(intbits(rounded) - 1);
+        return scale * (r + (r * r) * SERIES) + (scale - 0.5f);
+    }
+
+    V T __expm1(V T x) {
+        return abs(x) < TINY ? x : 2 * __half_expm1(min(OVERFLOW, max(REAL(-40.0), x)));
+    }
 }
 
 generic(RATES; FLOATS; T = float) {
     // log(2^e (1 + f)).
-    V float __log(V float e, V float f) {
+    V float __log_of_parts(V float e, V float f) {
         V float series = POLY8(f, -0.499999911f, 0.333339512f, -0.250017554f, 0.199620694f,
                                -0.165704936f, 0.149179846f, -0.143076435f, 0.0873496085f);
         return e * 0x1.62e43p-1f + (f + (f * f) * series);
@@ -76,12 +83,17 @@ generic(RATES; FLOATS; T = float) {
     // A GPU's is good to 2 ULP. That serves pow, but not exp; its logarithm serves neither.
     PRIMITIVE("llvm.exp2") V float __exp2(V float x);
 
-    // (2^e m)^y, for |y| up to 2^64.
-    V float __pow(V float e, V float m, V float y) {
+    // log2(2^e m). A float's needs no tail.
+    V float __log2(V float e, V float m, V float &tail) {
         V float f = m - 1, f2 = f * f;
         V float low = PAIRS4(f, -0.721347332f, 0.480910659f, -0.360703677f, 0.287916213f);
         V float high = PAIRS4(f, -0.23894462f, 0.21571587f, -0.207271427f, 0.125838399f);
-        V float log2_x = (e + f * 1.44269502f) + f2 * (low + (f2 * f2) * high);
+        tail = 0;
+        return (e + f * 1.44269502f) + f2 * (low + (f2 * f2) * high);
+    }
+
+    // 2^(y log2_x), for |y| up to 2^64.
+    V float __raise(V float log2_x, V float tail, V float y) {
         if (HAS_EXP2)
             return __exp2(y * log2_x);
         V float z = min(152.0f, max(-152.0f, y * log2_x));
@@ -95,7 +107,7 @@ generic(RATES; FLOATS; T = float) {
 
 generic(RATES; FLOATS; T = double) {
     // log(1 + f) is 2 atanh(s), and 2 s is f - s f.
-    V double __log(V double e, V double f) {
+    V double __log_of_parts(V double e, V double f) {
         V double s = f / (2 + f), z = s * s;
         V double series = POLY7(z, 0.6666666666666734d, 0.3999999999941628d, 0.28571428742162025d,
                                 0.22222198587083514d, 0.18183563968513244d, 0.15314052170652642d,
@@ -104,7 +116,7 @@ generic(RATES; FLOATS; T = double) {
     }
 
     // The logarithm needs 64 bits, so it is held as a short head and a tail.
-    V double __pow(V double e, V double m, V double y) {
+    V double __log2(V double e, V double m, V double &log_tail) {
         // s = (m - 1) / (m + 1)
         V double inverse = 1 / (m + 1), s = (m - 1) * inverse, s_head = LEADING(s, 17);
         V double divisor_head = LEADING(m + 1, 26), divisor_tail = m - (divisor_head - 1);
@@ -123,8 +135,11 @@ generic(RATES; FLOATS; T = double) {
         V double log_most = a_head * 0x1.ec709d8p-1d;
         V double log_rest = a_head * 0x1.0e80ff5d27f05p-27d + a_tail * 0.9617966939259756d;
         V double log_head = LEADING(e + log_most + log_rest, 26);
-        V double log_tail = e - log_head + log_most + log_rest;
+        log_tail = e - log_head + log_most + log_rest;
+        return log_head;
+    }
 
+    V double __raise(V double log_head, V double log_tail, V double y) {
         V double y_head = LEADING(y, 26);
         V double most = y_head * log_head, rest = (y - y_head) * log_head + y * log_tail;
         V double rounded = min(1080.0d, max(-1080.0d, most + rest)) + EXPONENT_ROUNDER;
@@ -139,7 +154,7 @@ generic(RATES; FLOATS; T = double) {
 }
 
 generic(RATES; FLOATS) {
-    V T log(V T x) {
+    V T __log(V T x) {
         V T e = __exponent(x), m = __mantissa(x);
         IF_RARELY(__is_irregular(x)) {
             V int lift = __denormal_shift(x);
@@ -151,17 +166,29 @@ generic(RATES; FLOATS) {
             e = x == 0 ? -INFINITE : e;
             e = x < 0 ? NOT_A_NUMBER : e;
         }
-        return __log(e, m - 1);
+        return __log_of_parts(e, m - 1);
     }
 
-    V T pow(V T x, V T y) {
-        V T e = __exponent(x), m = __mantissa(x), power = y, sign = 1;
+    // The rounded sum only chooses the exponent e; the fraction (1 + x) 2^-e - 1 comes from x.
+    V T __log1p(V T x) {
+        V T sum = 1 + x;
+        V T four = __from_bits(intbits(REAL(4.0)) + intbits(__mantissa(sum)) - intbits(sum));
+        V T f = x * four * 0.25f + (four * 0.25f - 1);
+        V T result = __copysign(__log_of_parts(__exponent(sum), f), x);
+        IF_RARELY(__is_irregular(sum))
+            result = sum > 0 ? sum : sum == 0 ? -INFINITE : NOT_A_NUMBER;
+        return result;
+    }
+
+    // The logarithm comes before the slow path, so that it can leave a loop in which x is fixed.
+    V T __pow(V T x, V T y) {
+        V T tail, head = __log2(__exponent(x), __mantissa(x), tail), power = y;
+        V Bits sign = 0;
         uniform T huge = REAL(0x1p64);
         IF_RARELY(__is_irregular(x) | !(abs(y) <= huge)) {
             V int lift = __denormal_shift(x);
             V T normal = abs(x) * POWER_OF_TWO(lift);
-            m = __mantissa(normal);
-            e = __exponent(normal) - (V T)lift;
+            head = __log2(__exponent(normal) - (V T)lift, __mantissa(normal), tail);
 
             // Each special case becomes a power that overflows, underflows, or is zero or NaN.
             V bool is_integer = y == round(y), is_even = y * 0.5f == round(y * 0.5f);
@@ -169,8 +196,8 @@ generic(RATES; FLOATS) {
             power = (x != x) | ((x < 0) & !is_integer) ? NOT_A_NUMBER : y;
             power = is_extreme ? y * INFINITE : power;
             power = (x == 1) | (y == 0) ? REAL(0.0) : min(huge, max(-huge, power));
-            sign = is_integer & !is_even ? __copysign(sign, x) : sign;
+            sign = is_integer & !is_even ? signbits(x) : sign;
         }
-        return sign * __pow(e, m, power);
+        return __from_bits(intbits(__raise(head, tail, power)) | sign);
     }
 }

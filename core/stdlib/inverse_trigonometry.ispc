@@ -17,12 +17,12 @@ generic(RATES; T, SERIES = float, ASIN_FLOAT(z) | double, ASIN_DOUBLE(z)) {
         return s + s * z * SERIES;
     }
 
-    V T asin(V T x) {
+    V T __asin(V T x) {
         V T a = abs(x), arc = __small_arc(a);
         return __copysign(a < 0.5f ? arc : HALF_PI - 2 * arc, x);
     }
 
-    V T acos(V T x) {
+    V T __acos(V T x) {
         V T a = abs(x), arc = __copysign(__small_arc(a), x);
         return a < 0.5f ? HALF_PI - arc : 2 * arc + (x < 0 ? PI : REAL(0.0));
     }
@@ -32,26 +32,31 @@ generic(RATES; T, SERIES = float, ASIN_FLOAT(z) | double, ASIN_DOUBLE(z)) {
 #define ATAN_FLOAT(z)                                                                              \
     POLY8(z, -0.333331525f, 0.199937671f, -0.14211002f, 0.106657691f, -0.075516507f,               \
           0.0432043634f, -0.0163627304f, 0.00291923224f)
+#define ATAN_FAST(z)                                                                               \
+    POLY5(z, -0.333088905f, 0.196182236f, -0.122512542f, 0.0587674044f, -0.0139539577f)
 #define ATAN_DOUBLE(z)                                                                             \
     (POLY8(z, -0.3333333333333307d, 0.1999999999995175d, -0.1428571428258819d,                     \
            0.11111111007345169d, -0.09090907007852132d, 0.07692279889495478d,                      \
            -0.06666404427786099d, 0.05880529833476044d) +                                          \
-     ((z * z) * (z * z)) * ((z * z) * (z * z)) *                                                   \
+     EIGHTH_POWER(z) *                                                                             \
          POLY12(z, -0.052535268937781855d, 0.04722348757175429d, -0.042192446776275074d,           \
                 0.036643184122568125d, -0.02990578867904423d, 0.021987131671845798d,               \
                 -0.013902629827078286d, 0.007197920842829668d, -0.0028856257772382084d,            \
                 0.0008315641180133029d, -0.00015221171607246103d, 1.3229996837747822e-05d))
 
-generic(RATES; T, SERIES = float, ATAN_FLOAT(z) | double, ATAN_DOUBLE(z)) {
+generic(RATES; T, SERIES, slope_angle, atan, atan2 =
+            float, ATAN_FLOAT(z), __slope_angle, __atan, __atan2
+          | float, ATAN_FAST(z), __fast_slope_angle, __fast_atan, __fast_atan2
+          | double, ATAN_DOUBLE(z), __slope_angle, __atan, __atan2) {
     // For t from 0 to 1: atan(t), or atan(1 / t) if it is steep.
-    V T __slope_angle(V T t, V bool is_steep) {
+    V T slope_angle(V T t, V bool is_steep) {
         V T z = t * t, angle = t + t * z * SERIES;
         return is_steep ? HALF_PI - angle : angle;
     }
 
     V T atan(V T x) {
         V T a = abs(x);
-        return __copysign(__slope_angle(min(1 / a, a), a > 1), x);
+        return __copysign(slope_angle(min(1 / a, a), a > 1), x);
     }
 
     V T atan2(V T y, V T x) {
@@ -59,7 +64,7 @@ generic(RATES; T, SERIES = float, ATAN_FLOAT(z) | double, ATAN_DOUBLE(z)) {
         // A NaN on either side reaches the quotient. Two zeros or two infinities must not.
         V T t = min(rise, run) / max(run, rise);
         t = rise == run ? (rise == 0 ? REAL(0.0) : REAL(1.0)) : t;
-        V T angle = __slope_angle(t, rise > run);
+        V T angle = slope_angle(t, rise > run);
         return __copysign(signbits(x) == 0 ? angle : PI - angle, y);
     }
 }

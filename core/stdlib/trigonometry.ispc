@@ -100,19 +100,19 @@ generic(RATES; FLOATS; T, SIN_SERIES, COS_SERIES = float, SIN_FLOAT(z), COS_FLOA
         return __negate_if_odd((quarters & 1) == 0 ? sine : cosine, quarters >> 1);
     }
 
-    void sincos(V T x, V T *uniform sin_x, V T *uniform cos_x) {
+    void __sincos(V T x, V T *uniform sin_x, V T *uniform cos_x) {
         SPLIT_INTO_QUARTERS(x);
         *sin_x = __turn(sine, cosine, quarters);
         *cos_x = __turn(sine, cosine, quarters + 1);
     }
 
-    V T tan(V T x) {
+    V T __tan(V T x) {
         SPLIT_INTO_QUARTERS(x);
         V bool is_even = (quarters & 1) == 0;
         return (is_even ? sine : -cosine) / (is_even ? cosine : sine);
     }
 
-    generic(T = double; name, AHEAD = sin, 0 | cos, 1)
+    generic(T = double; name, AHEAD = __sin, 0 | __cos, 1)
     V T name(V T x) {
         SPLIT_INTO_QUARTERS(x);
         return __turn(sine, cosine, quarters + AHEAD);
@@ -134,7 +134,7 @@ V float __half_turn_sine(V float r) {
 
 // Twice ROUNDER rounds to an even number of quarters.
 generic(RATES; FLOATS; T = float; name, AHEAD, QUARTERS =
-            sin, 0, x * TWO_OVER_PI | cos, 1, (x * TWO_OVER_PI + 1))
+            __sin, 0, x * TWO_OVER_PI | __cos, 1, (x * TWO_OVER_PI + 1))
 V T name(V T x) {
     V T rounded = QUARTERS + 2 * ROUNDER, r = __reduce(x, rounded - 2 * ROUNDER - AHEAD);
     V Bits halves = intbits(rounded);

@@ -75,7 +75,9 @@ local function set_inputs(settings, files, is_opt)
     or (settings.debug_info or settings.dwarf_version) and "-g"
     or settings.wrap_signed_int and "--wrap-signed-int"
     or settings.instrument and "--instrument"
-    or settings.disable_assertions and "--opt"
+    or (settings.disable_assertions or settings.disable_fma or settings.fast_math) and "--opt"
+    or settings.math_lib and "--math-lib"
+    or settings.deterministic and "--deterministic"
   if source_flag and Unit.is_all_ir(settings) then
     check.fail("'%s' needs a kernel source, but every input is IR", source_flag)
   end

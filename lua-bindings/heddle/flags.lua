@@ -118,12 +118,25 @@ local function optimize(settings)
   settings.is_unoptimized = false
 end
 
+---@param settings heddle.Settings
+---@param choice string
+local function allow_fast_math(settings, choice)
+  settings.fast_math = choice:match(":(.*)") or "legacy"
+end
+
 --- What --opt takes. One that is `true` allows or forbids something that Heddle never does.
 ---@type table<string, true|fun(settings: heddle.Settings, value: string)>
 local OPTIMIZATIONS = {
   ["disable-assertions"] = function(settings)
     settings.disable_assertions = true
   end,
+  ["disable-fma"] = function(settings)
+    settings.disable_fma = true
+  end,
+  ["fast-math"] = allow_fast_math,
+  ["fast-math:legacy"] = allow_fast_math,
+  ["fast-math:balanced"] = allow_fast_math,
+  ["fast-math:aggressive"] = allow_fast_math,
   ["disable-gathers"] = avoid("gather"),
   ["disable-scatters"] = avoid("scatter"),
   ["disable-loop-unroll"] = change("unroll", false),
@@ -146,12 +159,12 @@ local function set_optimization(settings, name)
 end
 
 ---@param settings heddle.Settings
----@param digit string
-local function set_dwarf_version(settings, digit)
-  if not digit:find("^[2-5]$") then
-    check.fail("'--dwarf-version' takes 2, 3, 4 or 5, got '%s'", digit)
+---@param name string
+local function set_math_library(settings, name)
+  if name ~= "default" and name ~= "fast" and name ~= "system" then
+    check.fail("'--math-lib=%s' is not supported; the choices are default, fast, system", name)
   end
-  settings.dwarf_version = math.tointeger(tonumber(digit))
+  settings.math_lib = name
 end
 
 ---@param word string
@@ -248,6 +261,10 @@ return {
     help = "Call ISPCInstrument at functions, varying control flow, gathers and scatters" },
   { "--opt", value = "CHOICE", apply = set_optimization,
     help = table.concat(tables.sorted_keys(OPTIMIZATIONS), ", ") },
+  { "--math-lib", value = "LIBRARY", apply = set_math_library,
+    help = "default, fast (about 16 bits) or system (libm)" },
+  { "--deterministic", field = "deterministic",
+    help = "Give the same bits on every target, at every level of optimization" },
   { "--pipeline", value = "PIPELINE", field = "pipeline",
     help = "debug, release, nvptx or a Lua file" },
   { "--passes", value = "PASS,...", field = "passes",

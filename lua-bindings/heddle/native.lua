@@ -62,6 +62,10 @@
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean
 ---@field dwarf_version integer
+---@field math_library? string
+---@field fast_math? string
+---@field disables_fma? boolean
+---@field is_deterministic? boolean
 
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean

@@ -28,6 +28,10 @@ local tables = require "heddle.tables"
 ---@field wrap_signed_int? boolean
 ---@field is_preprocessed? boolean
 ---@field changes? heddle.Policy a last layer, from the command's flags
+---@field math_lib? "default"|"fast"|"system"
+---@field fast_math? "legacy"|"balanced"|"aggressive"
+---@field disable_fma? boolean
+---@field deterministic? boolean
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
@@ -128,6 +132,10 @@ function Unit:source(input, is_whole_program)
     disables_assertions = self.request.disable_assertions,
     is_instrumented = self.request.instrument,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
+    math_library = self.request.math_lib,
+    fast_math = self.request.fast_math,
+    disables_fma = self.request.disable_fma,
+    is_deterministic = self.request.deterministic,
   }
 end
 

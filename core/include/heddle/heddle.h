@@ -136,6 +136,23 @@ const char *hd_target_best_gpu(unsigned sm);
 
 /* ---- Modules --------------------------------------------------------------------------------- */
 
+typedef enum HdMathLibrary { HD_MATH_DEFAULT, HD_MATH_FAST, HD_MATH_SYSTEM } HdMathLibrary;
+
+typedef enum HdFastMath {
+    HD_FAST_MATH_OFF,
+    HD_FAST_MATH_LEGACY,
+    HD_FAST_MATH_BALANCED,
+    HD_FAST_MATH_AGGRESSIVE,
+} HdFastMath;
+
+/* How floating-point code is compiled; see docs/maths.md. All zeros are the defaults. */
+typedef struct HdMathOptions {
+    HdMathLibrary library;
+    HdFastMath fast_math;
+    bool disables_fma;
+    bool is_deterministic; /* an error with HD_MATH_SYSTEM or fast math */
+} HdMathOptions;
+
 typedef struct HdSource {
     /* The file name: for diagnostics, and as the place where #include "..." looks first. */
     const char *name;
@@ -156,6 +173,7 @@ typedef struct HdSource {
     bool is_instrumented;
     bool wraps_signed_integers; /* overflow of int32 and int64 is otherwise undefined */
     bool is_preprocessed;       /* no macro is predefined, and `defines` have been used already */
+    HdMathOptions math;
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
