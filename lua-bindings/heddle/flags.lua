@@ -167,6 +167,15 @@ local function set_math_library(settings, name)
   settings.math_lib = name
 end
 
+---@param settings heddle.Settings
+---@param digit string
+local function set_dwarf_version(settings, digit)
+  if not digit:find("^[2-5]$") then
+    check.fail("'--dwarf-version' takes 2, 3, 4 or 5, got '%s'", digit)
+  end
+  settings.dwarf_version = math.tointeger(tonumber(digit))
+end
+
 ---@param word string
 ---@return heddle.StepChoice
 local function step_choice(word)
