@@ -1,8 +1,7 @@
 -- Operations across lanes, under partial masks.
 local kernel = require "spec.support.kernel"
 
-local TYPES =
-  { "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64", "float", "double" }
+local TYPES = "int8 uint8 int16 uint16 int32 uint32 int64 uint64 float16 float double"
 
 -- Idle lanes keep this in `out`.
 local UNTOUCHED = 99
@@ -98,17 +97,22 @@ local function source_for(cases)
     statements[i] = ("out[%d * programCount + programIndex] = %s;"):format(i - 1, case[1])
   end
   return ([[
-    export void run(uniform T xs[], uniform int on[], uniform int two, uniform T out[]) {
+    export void run(uniform Value xs[], uniform int on[], uniform int two, uniform Value out[]) {
       T x = xs[programIndex];
       uniform T same;
       if (on[programIndex]) { %s }
     }
-    export uniform int pack(uniform T xs[], uniform int on[], uniform T out[]) {
+    export uniform int pack(uniform Bits from[], uniform int on[], uniform Bits to[]) {
+      uniform T *uniform xs = (uniform T *uniform)from, *uniform out = (uniform T *uniform)to;
       uniform int count = 0;
       if (on[programIndex]) count = packed_store_active(out, xs[programIndex]);
       return count;
     }
-    export uniform int unpack(uniform T xs[], uniform int on[], uniform T out[]) {
+    export uniform int pack_if(uniform Bits from[], uniform int on[], uniform Bits to[]) {
+      return packed_store_active(on[programIndex] != 0, to, from[programIndex]);
+    }
+    export uniform int unpack(uniform Bits from[], uniform int on[], uniform Bits to[]) {
+      uniform T *uniform xs = (uniform T *uniform)from, *uniform out = (uniform T *uniform)to;
       uniform int count = 0;
       T x = out[programIndex];
       if (on[programIndex]) count = packed_load_active(xs, &x);
@@ -134,14 +138,16 @@ describe("cross-lane functions", function()
       return x[lane]
     end)
 
-    for _, type in ipairs(TYPES) do
+    for type in TYPES:gmatch "%w+" do
       local cases = cases_for(type)
-      local exports = gang:load(source_for(cases), { defines = { T = type } })
+      local defines = type == "float16" and { T = type, Value = "float", Bits = "uint16" }
+        or { T = type, Value = type, Bits = type }
+      local exports = gang:load(source_for(cases), { defines = defines })
 
       it("combine and move " .. type, function()
         for _, mask in ipairs(gang:masks()) do
-          local out = kernel.buffer(type, untouched(#cases * gang.width))
-          exports.run(kernel.buffer(type, values), mask.buffer, 2, out)
+          local out = kernel.buffer(defines.Value, untouched(#cases * gang.width))
+          exports.run(kernel.buffer(defines.Value, values), mask.buffer, 2, out)
           local results, state = out:totable(), { width = gang.width, on = mask.on, x = x }
           for i, case in ipairs(cases) do
             local expected = gang:lanes(function(lane)
@@ -163,9 +169,13 @@ describe("cross-lane functions", function()
               expected.pack[found], expected.unpack[lane + 1] = x[lane], values[found]
             end
           end
+          expected.pack_if = expected.pack
           for name, lanes in pairs(expected) do
-            local out = kernel.buffer(type, untouched(gang.width))
-            assert.equal(found, exports[name](kernel.buffer(type, values), mask.buffer, out))
+            local out = kernel.buffer(defines.Bits, untouched(gang.width))
+            assert.equal(
+              found,
+              exports[name](kernel.buffer(defines.Bits, values), mask.buffer, out)
+            )
             assert.same(lanes, out:totable(), name .. " with " .. mask.name)
           end
         end

@@ -13,7 +13,7 @@ end
 
 local function callers()
   local sources = {}
-  for name, declaration in library_index():gmatch '{"(%a[%w_]*)", "([^\n]-%) )[;{]' do
+  for name, declaration in library_index():gmatch '{"(%a[%w_<>]*)", "([^\n]-%) )[;{]' do
     local signature = declaration:gsub("^__attribute__ %b()", "")
     if name:find "<>" then -- a short-vector form, whose elements may be of any of the scalar types
       name = name:sub(1, -3)
@@ -52,7 +52,7 @@ describe("every overload in the library", function()
       ("compiles for #%s #%s, with no call of libm"):format(options.target, options.pipeline),
       function()
         local sources = callers()
-        assert.is_true(#sources > 800)
+        assert.is_true(#sources > 1000)
         options.hide_performance_warnings = true
         local assembly, diagnostics =
           kernel.translate(table.concat(sources, "\n"), "assembly", options)
@@ -64,14 +64,14 @@ describe("every overload in the library", function()
   for _, target in ipairs(x86_targets()) do
     check { target = target, pipeline = "release" }
   end
-  check { target = "sse4", pipeline = "debug" }
-  check { target = "avx512", pipeline = "debug" }
+  check { target = "sse2", pipeline = "debug" }
+  check { target = "avx512", pipeline = "debug", width = 64 }
 
   it("gives PTX that needs no other library, and that ptxas accepts", function()
     local options = { target = "nvptx", hide_performance_warnings = true }
     local ptx, diagnostics = kernel.translate(table.concat(callers(), "\n"), "assembly", options)
     assert.equal("", tostring(diagnostics))
-    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 800)
+    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 1000)
     assert.is_nil(ptx:match "%.extern %.func[^\n]*")
     if ptxas.is_installed then
       ptxas.check(ptx)
