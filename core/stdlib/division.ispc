@@ -98,6 +98,7 @@ V T __cbrt(V T x) {
     // A short root has an exact cube, so the last step is rounded only once.
     V T root = LEADING(a * y * y, (FRACTION_BITS + 1) / 3), cube = root * root * root;
     V T excess = (a - cube) / cube;
-    root += root * excess * POLY4(excess, (1 / REAL(3.0)), (-1 / REAL(9.0)), (5 / REAL(81.0)), (-10 / REAL(243.0)));
+    root += root * excess * POLY4(excess, (1 / REAL(3.0)), (-1 / REAL(9.0)), (5 / REAL(81.0)),
+                                  (-10 / REAL(243.0)));
     return (a == 0) | (a == INFINITE) ? x : __copysign(root * (is_small ? 1 / SCALE : SCALE), x);
 }

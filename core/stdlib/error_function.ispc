@@ -25,7 +25,7 @@
                 8.602182719272217e-09d, -1.3332836908152714e-09d, 1.2076024110760385e-10d,         \
                 -4.9302277161907995e-12d))
 
-// erfc(a) e^(a^2) (a + CENTRE) in u = (a - CENTRE) / (a + CENTRE), from a = 1/2 until it underflows.
+// erfc(a) e^(a^2) (a + CENTRE) in u = (a - CENTRE) / (a + CENTRE), from a = 1/2 to underflow.
 #define ERFC_FLOAT(u)                                                                              \
     POLY9(u, 1.02158272f, -0.687160671f, 0.279470831f, -0.036442209f, -0.0214928295f,              \
           0.00647409027f, 0.00299799116f, -0.000807726057f, -0.000467683887f)
@@ -62,7 +62,8 @@ generic(RATES; FLOATS; T, ERF_SERIES, ERF_LIMIT, LOG_ERFC, ERFC_LIMIT, CENTRE, E
         // A rounded square would cost a^2 ULP, so it is held as an exact head and a tail.
         V T head = LEADING(a, (FRACTION_BITS + 1) / 2);
         V T rounded = a * a * -LOG2_E + EXPONENT_ROUNDER;
-        V T r = __less_doublings(-head * head, rounded - EXPONENT_ROUNDER) + (head - a) * (head + a);
+        V T r = __less_doublings(-head * head, rounded - EXPONENT_ROUNDER);
+        r += (head - a) * (head + a);
         V T tail = __scale(__small_exp(r) * (inverse * ERFC_SERIES), rounded);
         return a < 0.5f ? 1 - __small_erf(x) : x < 0 ? 2 - tail : tail;
     }

@@ -30,7 +30,7 @@ local function workload(type)
   local source = {}
   for i, case in ipairs(cases) do
     source[i] = ([[
-      export void f%d(uniform double xs[], uniform double ys[], uniform double out[], uniform int n) {
+      export void f%d(PARAMETERS) {
         foreach (i = 0 ... n) { %s x = xs[i], y = ys[i]; out[i] = %s; }
       }]]):format(i, type, case[1])
   end

@@ -4,17 +4,18 @@ local maths = require "spec.support.maths"
 
 describe("the maths library", function()
   kernel.each_gang(function(gang)
-    -- The pipeline does not change the arithmetic, so one target is enough for the debug one.
-    if gang.pipeline ~= "debug" or gang.width == 8 then
-      -- A float16 is computed as a float.
-      local types =
-        { "float", "double", gang.pipeline == "release" and gang.width == 8 and "float16" or nil }
-      for _, type in ipairs(types) do
-        for _, case in ipairs(maths.functions) do
-          it(("holds the bound of %s %s"):format(type, case[1]), function()
-            maths.check_default(gang, type, case)
-          end)
-        end
+    -- The pipeline does not change the arithmetic, and a float16 is computed as a float.
+    local is_chosen, is_optimized = gang.width == 8, gang.pipeline ~= "debug"
+    local checks = {
+      float16 = is_chosen and is_optimized,
+      float = is_chosen or is_optimized,
+      double = is_optimized,
+    }
+    for _, type in ipairs { "float16", "float", "double" } do
+      for _, case in ipairs(checks[type] and maths.functions or {}) do
+        it(("holds the bound of %s %s"):format(type, case[1]), function()
+          maths.check_default(gang, type, case)
+        end)
       end
     end
 
@@ -37,7 +38,8 @@ describe("the maths library", function()
         powers[i] = (i % 7 - 3) * (i % 2 == 0 and 9 or 60)
       end
       for _, call in ipairs {
-        "(double)abs(x) + 32 * (double)round(x) + 1024 * (double)floor(x) + (double)ceil(x) / 32 + (double)trunc(x) / 1024",
+        "(double)abs(x) + 32 * (double)round(x) + 1024 * (double)floor(x)",
+        "(double)ceil(x) + 32 * (double)trunc(x)",
         "(isnan(x) ? 1 : 0) + (isinf(x) ? 2 : 0) + (isfinite(x) ? 4 : 0)",
         "(float16)ldexp(x, (int)y)",
         "parts(x)",

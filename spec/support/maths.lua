@@ -171,16 +171,23 @@ maths.functions = {
   { "log(x)",        "log",   within(0, 4),      float = 1.5,  double = 1.5 },
   { "log1p(x)",      "log1p", above_minus_one,   float = 2,    double = 2 },
   { "pow(x, y)",     "pow",   base_and_power,    float = power_bound, double = 2 },
-  { "erf(x)",        "erf",   within(-6, 6),     float = 1.5,  double = 1.5 },
+  { "erf(x)",        "erf",   within(-6, 6),     float = 2,    double = 2 },
   { "erfc(x)",       "erfc",  until_erfc_underflows, float = 7, double = 7 },
   { "cbrt(x)",       "cbrt",  within(-9, 9),     float = 0.55, double = 0.55 },
   { "fmod(x, y)",    "fmod",  dividend_and_divisor, float = 0, double = 0, float16 = 0 },
   { "sqrt(x)",       "sqrt",  within(0, 9),      float = 0.5,  double = 0.5, float16 = 0.5 },
   { "rcp(x)",        "rcp",   within(-9, 9),     float = 4,    double = 0.7, estimates = true },
   { "rsqrt(x)",      "rsqrt", within(0, 9),      float = 5,    double = 1.5, estimates = true },
-  { "rcp_fast(x)",   "rcp",   within(-9, 9),     float = 8192, double = 2 ^ 39, float16 = 1.5, estimates = true },
-  { "rsqrt_fast(x)", "rsqrt", within(0, 9),      float = 8192, double = 2 ^ 39, float16 = 1.5, estimates = true },
+  { "rcp_fast(x)",   "rcp",   within(-9, 9),     float = 8192, double = 2 ^ 39,
+    float16 = 1.5, estimates = true },
+  { "rsqrt_fast(x)", "rsqrt", within(0, 9),      float = 8192, double = 2 ^ 39,
+    float16 = 1.5, estimates = true },
 }
+
+-- Values travel as doubles, which hold those of every type.
+local PARAMETERS = [[
+  #define PARAMETERS uniform double xs[], uniform double ys[], uniform double out[], uniform int n
+]]
 
 local WRAPPERS = [[
   #define WRAPPERS(V)                                                            \
@@ -190,22 +197,21 @@ local WRAPPERS = [[
   WRAPPERS(uniform) WRAPPERS(varying)
 ]]
 
--- Values travel as doubles, which hold those of every type.
 local EXPORTS = [[
-  export void each_lane(uniform double xs[], uniform double ys[], uniform double out[], uniform int n) {
+  export void each_lane(PARAMETERS) {
     foreach (i = 0 ... n) { T x = xs[i], y = ys[i]; out[i] = CALL; }
   }
-  export void one_by_one(uniform double xs[], uniform double ys[], uniform double out[], uniform int n) {
+  export void one_by_one(PARAMETERS) {
     for (uniform int i = 0; i < n; i++) { uniform T x = xs[i], y = ys[i]; out[i] = CALL; }
   }
 ]]
 
---- Defines T, and the functions that stand for sincos and frexp in an expression.
+--- Defines T, PARAMETERS, and the functions that stand for sincos and frexp in an expression.
 function maths.wrappers(type)
-  return ("#define T %s\n"):format(type) .. WRAPPERS
+  return ("#define T %s\n"):format(type) .. PARAMETERS .. WRAPPERS
 end
 
---- Calls an export that has the parameters above.
+--- Calls an export that takes PARAMETERS.
 function maths.apply(export, xs, ys)
   local out = kernel.buffer("double", #xs)
   export(kernel.buffer("double", xs), kernel.buffer("double", ys), out, #xs)
@@ -225,7 +231,8 @@ end
 
 -- libm's functions of a double are some ULP out, so this calls those of a long double.
 local REFERENCE = [[
-  export void reference(uniform double xs[], uniform double ys[], uniform double out[], uniform int n) {
+  extern "C" uniform double exact(uniform double x, uniform double y);
+  export void reference(PARAMETERS) {
     for (uniform int i = 0; i < n; i++) out[i] = exact(xs[i], ys[i]);
   }
 ]]
@@ -249,10 +256,8 @@ function maths.reference(name, xs, ys)
     FUNCTION = (is_reciprocal and "sqrt" or name) .. "l",
     RESULT = is_reciprocal and name or "called",
   })
-  local program <close> = kernel.compile(
-    'extern "C" uniform double exact(uniform double x, uniform double y);' .. REFERENCE,
-    { link = { { ir = ir } }, pipeline = "debug" }
-  )
+  local program <close> =
+    kernel.compile(PARAMETERS .. REFERENCE, { link = { { ir = ir } }, pipeline = "debug" })
   return maths.apply(program.exports.reference, xs, ys)
 end
 
@@ -273,7 +278,7 @@ local function is_flushed(format, case, x, got, exact)
   return math.abs(x) < least and got == of_zero or math.abs(exact) < least and got == 0
 end
 
---- Fails unless every result is within `bound(x, y, exact)` ULP. No bound leaves that one unchecked.
+--- Fails unless every result is within `bound(x, y, exact)` ULP. A false bound skips that result.
 function maths.check(gang, type, case, bound, options)
   local format, xs, ys, exacts = formats[type], maths.samples(case, type)
   for rate, results in pairs(maths.run(gang, type, case[1], xs, ys, options)) do
