@@ -37,6 +37,7 @@ return function(p)
     unrolls and UNROLL_WHOLE
   )
   p:run("memory")
+  p:run("version-runs")
   p:run("blend-private", { indexed = not p:has("avx512f") })
   optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
 

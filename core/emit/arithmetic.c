@@ -1,5 +1,6 @@
 /* Conversions and operators on scalars of either rate. */
 #include "emit/emitter.h"
+#include "spmd/soa.h"
 
 #include <math.h>
 
@@ -174,6 +175,10 @@ LLVMValueRef hd_emit_binary(HdSpmd *spmd, HdOperator op, const HdType *type, LLV
         [HD_OP_BIT_XOR] = {0, LLVMXor, LLVMXor},
     };
     hd_spmd_spend(spmd, 1);
+    if (op >= HD_OP_LESS && hd_type_points_to_soa(type)) {
+        a = hd_soa_order(spmd, a);
+        b = hd_soa_order(spmd, b);
+    }
     if (op >= HD_OP_EQUAL)
         return compare(spmd, op, type, a, b);
 

@@ -61,7 +61,7 @@ static LLVMValueRef constant_address(HdUnitEmitter *unit, const HdExpr *place)
         return is_fixed ? hd_emit_global(unit, variable) : NULL;
     }
     if (place->kind == HD_EXPR_DEREF)
-        return hd_emit_constant(unit, base);
+        return place->columns ? NULL : hd_emit_constant(unit, base);
     if (!base->object || (place->kind == HD_EXPR_INDEX && !is_single_constant(place->operands[1])))
         return NULL;
     uint64_t index =
@@ -73,7 +73,7 @@ static LLVMValueRef constant_address(HdUnitEmitter *unit, const HdExpr *place)
 static LLVMValueRef constant_offset(HdUnitEmitter *unit, const HdExpr *expr)
 {
     const HdType *element = expr->type->element;
-    if (!is_single_constant(expr->operands[1]))
+    if (!is_single_constant(expr->operands[1]) || hd_type_soa_width(element))
         return NULL;
     uint64_t size = element->kind == HD_TYPE_VOID ? 1 : hd_spmd_size(&unit->module, element);
     uint64_t bytes = expr->operands[1]->constant.value.bits * size;

@@ -1,5 +1,6 @@
 /* Expressions. A scalar is a value in a register, and an aggregate is a place in memory. */
 #include "emit/emitter.h"
+#include "spmd/soa.h"
 #include "spmd/tasks.h"
 #include <assert.h>
 
@@ -31,13 +32,41 @@ static bool has_place(const HdExpr *expr)
     return expr->kind >= HD_EXPR_VARIABLE && expr->kind <= HD_EXPR_INDEX;
 }
 
+static HdPlace emit_place(HdEmitter *emitter, const HdExpr *expr);
+
+static LLVMValueRef emit_count(HdEmitter *emitter, const HdExpr *offset)
+{
+    LLVMValueRef count = emit_index(emitter, offset->operands[1]);
+    return offset->op == HD_OP_SUBTRACT ? LLVMBuildNeg(emitter->spmd.builder, count, "") : count;
+}
+
+/* Follows offsets and addresses without making the pointers, which would hide the index. */
+static HdPlace emit_soa_pointee(HdEmitter *emitter, const HdExpr *pointer)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    const HdExpr *base = pointer->operands[0];
+    const HdType *block = pointer->type->element;
+    if (pointer->kind == HD_EXPR_OFFSET) {
+        HdPlace element = emit_soa_pointee(emitter, base);
+        return hd_soa_advance(spmd, element, emit_count(emitter, pointer));
+    }
+    if (pointer->kind != HD_EXPR_ADDRESS || !base->object || base->columns)
+        return hd_soa_pointee(spmd, hd_emit_scalar(emitter, pointer), block);
+    HdPlace first = emit_place(emitter, base);
+    first.type = block;
+    return hd_soa_first(spmd, first);
+}
+
 static HdPlace emit_place(HdEmitter *emitter, const HdExpr *expr)
 {
     HdSpmd *spmd = &emitter->spmd;
     const HdExpr *base = expr->operands[0];
     if (expr->kind == HD_EXPR_VARIABLE)
         return hd_emit_variable(emitter, expr->variable);
-    HdOperand whole = hd_emit_value(emitter, base);
+    if (expr->kind == HD_EXPR_DEREF && expr->columns)
+        return emit_soa_pointee(emitter, base);
+    HdOperand whole = base->columns ? (HdOperand){.object = emit_place(emitter, base)}
+                                    : hd_emit_value(emitter, base);
     if (expr->kind == HD_EXPR_DEREF)
         return hd_spmd_pointee(spmd, whole.scalar, base->type->element);
     if (expr->kind == HD_EXPR_MEMBER)
@@ -48,6 +77,8 @@ static HdPlace emit_place(HdEmitter *emitter, const HdExpr *expr)
 static LLVMValueRef emit_address(HdEmitter *emitter, const HdExpr *expr)
 {
     HdSpmd *spmd = &emitter->spmd;
+    if (expr->columns)
+        return hd_soa_pointer(spmd, emit_place(emitter, expr));
     if (expr->object)
         return emit_place(emitter, expr).address;
     return hd_spmd_spill(spmd, expr->type, hd_emit_value(emitter, expr)).address;
@@ -55,10 +86,10 @@ static LLVMValueRef emit_address(HdEmitter *emitter, const HdExpr *expr)
 
 static LLVMValueRef emit_offset(HdEmitter *emitter, const HdExpr *expr)
 {
+    if (hd_type_points_to_soa(expr->type))
+        return hd_soa_pointer(&emitter->spmd, emit_soa_pointee(emitter, expr));
     LLVMValueRef pointer = hd_emit_scalar(emitter, expr->operands[0]);
-    LLVMValueRef count = emit_index(emitter, expr->operands[1]);
-    if (expr->op == HD_OP_SUBTRACT)
-        count = LLVMBuildNeg(emitter->spmd.builder, count, "");
+    LLVMValueRef count = emit_count(emitter, expr);
     return hd_spmd_advance(&emitter->spmd, pointer, expr->type->element, count);
 }
 
@@ -68,8 +99,11 @@ static LLVMValueRef emit_difference(HdEmitter *emitter, const HdExpr *expr)
     const HdType *element = expr->operands[0]->type->element;
     LLVMValueRef addresses[2];
     for (size_t i = 0; i < 2; i++)
-        addresses[i] = hd_emit_convert(spmd, hd_emit_scalar(emitter, expr->operands[i]),
-                                       expr->operands[i]->type, expr->type);
+        addresses[i] = hd_emit_scalar(emitter, expr->operands[i]);
+    if (hd_type_soa_width(element))
+        return hd_soa_difference(spmd, addresses[0], addresses[1], element);
+    for (size_t i = 0; i < 2; i++)
+        addresses[i] = hd_emit_convert(spmd, addresses[i], expr->operands[i]->type, expr->type);
     uint64_t size = element->kind == HD_TYPE_VOID ? 1 : hd_spmd_size(spmd->module, element);
     LLVMValueRef bytes = LLVMBuildSub(spmd->builder, addresses[0], addresses[1], "");
     return LLVMBuildExactSDiv(spmd->builder, bytes,

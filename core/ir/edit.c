@@ -207,6 +207,19 @@ void hd_ir_set_likely(LLVMValueRef branch, bool condition)
     attach(branch, "prof", items, HD_COUNT(items));
 }
 
+bool hd_ir_likely_condition(LLVMValueRef branch)
+{
+    static const char kind[] = "prof";
+    LLVMValueRef weights = LLVMGetMetadata(
+        branch, LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), kind, sizeof kind - 1));
+    int count = weights ? LLVMGetNumOperands(weights) : 0;
+    if (count < 3)
+        return true;
+    LLVMValueRef taken = LLVMIsAConstantInt(LLVMGetOperand(weights, count - 2));
+    LLVMValueRef other = LLVMIsAConstantInt(LLVMGetOperand(weights, count - 1));
+    return !taken || !other || LLVMConstIntGetZExtValue(taken) >= LLVMConstIntGetZExtValue(other);
+}
+
 static LLVMMetadataRef string_node(LLVMContextRef context, const char *text)
 {
     return LLVMMDStringInContext2(context, text, strlen(text));

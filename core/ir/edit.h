@@ -51,6 +51,8 @@ LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef the
 
 /* Tells LLVM that the condition of a branch nearly always has this value. */
 void hd_ir_set_likely(LLVMValueRef branch, bool condition);
+/* The value that a branch's weights make the likelier; true if it has none. */
+bool hd_ir_likely_condition(LLVMValueRef branch);
 /* Asks for this many copies of a loop's body: 1 forbids unrolling, and -1 leaves it to LLVM. */
 void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll);
 /* Keeps LLVM from turning a select into a branch. */

@@ -17,7 +17,7 @@
     X(UNSIGNED, "unsigned") X(CONST, "const") X(UNIFORM, "uniform") X(VARYING, "varying")          \
     X(STATIC, "static") X(EXTERN, "extern") X(TYPEDEF, "typedef") X(EXPORT, "export")              \
     X(INLINE, "inline") X(NOINLINE, "noinline") X(TASK, "task") X(UNMASKED, "unmasked")            \
-    X(ATTRIBUTE, "__attribute__")                                                                  \
+    X(SOA, "soa") X(ATTRIBUTE, "__attribute__")                                                    \
     X(IF, "if") X(CIF, "cif") X(ELSE, "else") X(FOR, "for") X(CFOR, "cfor") X(WHILE, "while")      \
     X(CWHILE, "cwhile") X(DO, "do") X(CDO, "cdo") X(FOREACH, "foreach")                            \
     X(FOREACH_TILED, "foreach_tiled") X(FOREACH_ACTIVE, "foreach_active")                          \
@@ -27,7 +27,7 @@
     X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect") X(PRINT, "print") X(ASSERT, "assert")     \
     X(TEMPLATE, "template") X(TYPENAME, "typename")                                                \
     /* From here on, reserved but not supported. */                                                \
-    X(GOTO, "goto") X(SOA, "soa") X(NEW, "new")                                                    \
+    X(GOTO, "goto") X(NEW, "new")                                                                  \
     X(DELETE, "delete") X(ALLOCA, "alloca")                                                        \
     X(INVOKE_SYCL, "invoke_sycl") X(REGCALL, "__regcall") X(VECTORCALL, "__vectorcall")
 /* clang-format on */

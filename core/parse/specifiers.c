@@ -141,6 +141,7 @@ static const HdType *parse_enum(HdParser *p)
 typedef struct Specifiers {
     HdDeclaration declaration; /* its type is NULL until the base type is seen */
     HdRate rate;
+    HdExpr *soa_width;
     bool is_const, is_signed, is_unsigned;
 } Specifiers;
 
@@ -237,6 +238,12 @@ static bool accept_specifier(HdParser *p, Specifiers *seen)
             hd_sema_error(p->sema, p->token->loc, "a type cannot be both uniform and varying");
         seen->rate = rate;
         hd_parser_advance(p);
+    } else if (hd_parser_accept(p, HD_KEYWORD_SOA)) {
+        if (seen->soa_width)
+            hd_sema_error(p->sema, p->token[-1].loc, "soa may be given only once");
+        hd_parser_expect(p, HD_TOKEN_LESS);
+        seen->soa_width = hd_parse_angle_argument(p);
+        hd_parser_close_angle(p);
     } else if (hd_parser_accept(p, HD_KEYWORD_CONST)) {
         seen->is_const = true;
     } else if (hd_parser_accept(p, HD_KEYWORD_SIGNED)) {
@@ -300,6 +307,8 @@ HdDeclaration hd_parse_specifiers(HdParser *p)
     if (!type)
         type = hd_parser_expected(p, "a type")->type;
     type = hd_derive_rate(p->sema, seen.declaration.loc, type, seen.rate);
+    if (seen.soa_width)
+        type = hd_derive_soa(p->sema, seen.declaration.loc, type, seen.soa_width);
     seen.declaration.type = seen.is_const ? hd_type_with_const(p->sema->types, type, true) : type;
     return seen.declaration;
 }

@@ -24,6 +24,7 @@
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
+    X(version_runs)                                                                                \
     X(widen_masks)
 
 #define DECLARE(name) extern const HdPass hd_pass_##name;

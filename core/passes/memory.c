@@ -7,13 +7,15 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/shape.h"
+#include "passes/memory_runs.h"
 #include "passes/pass.h"
 
-enum { OPTION_WRAP_TESTS };
+enum { OPTION_WRAP_TESTS, OPTION_RUNS };
 
 static const HdPassOption options[] = {
     [OPTION_WRAP_TESTS] = {"wrap_tests", 1, 0, 1,
                            "test at run time whether an index that might wrap is contiguous"},
+    [OPTION_RUNS] = {"runs", 1, 0, 1, "give each run of consecutive addresses a vector access"},
 };
 
 static LLVMValueRef last_active_lane(LLVMBuilderRef builder, const HdAccess *access)
@@ -103,16 +105,17 @@ static LLVMValueRef improve(HdPassRun *run, HdShapes *shapes, const HdAccess *ac
 {
     HdShape address = hd_shape(shapes, access->address);
     HdShapeKind kind = hd_shape_kind(&address);
-    if (kind == HD_SHAPE_GENERAL)
-        return NULL;
     if (kind == HD_SHAPE_UNIFORM)
         return access->is_store ? store_scalar(run, shapes, access, &address)
                                 : load_scalar(run, shapes, access);
     int64_t step;
-    if (!address.stride && hd_shape_step(&address, access->lanes, &step) && step == access->size)
+    if (kind == HD_SHAPE_AFFINE && !address.stride &&
+        hd_shape_step(&address, access->lanes, &step) && step == access->size)
         return access_vector(run, shapes, access, &address);
-    if (address.assumptions || is_spelled_out(access->address))
-        return NULL;
+    LLVMValueRef runs =
+        run->options[OPTION_RUNS] ? hd_access_runs(run->builder, shapes, access, &address) : NULL;
+    if (runs || address.index || address.assumptions || is_spelled_out(access->address))
+        return runs;
     return spell_out(run, shapes, access, &address);
 }
 

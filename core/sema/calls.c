@@ -94,8 +94,7 @@ HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments)
     if (signature->is_task)
         return hd_sema_error(sema, loc, "a task cannot be called; start it with 'launch'");
     HdExpr *result = call(sema, loc, callee, arguments);
-    return signature->element->kind == HD_TYPE_REFERENCE ? hd_expr_deref(sema, loc, result)
-                                                         : result;
+    return signature->element->kind == HD_TYPE_REFERENCE ? hd_referent(sema, loc, result) : result;
 }
 
 HdFunction *hd_wrap_primitive(HdSema *sema, HdFunction *primitive)

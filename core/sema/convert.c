@@ -82,6 +82,8 @@ static bool scalar_converts(const HdType *from, const HdType *to, bool is_cast)
 {
     if (!hd_type_is_scalar(from) || !hd_type_is_scalar(to))
         return false;
+    if (hd_type_points_to_soa(from) && to->kind == HD_TYPE_POINTER)
+        return hd_same_but_for_const(from->element, to->element);
     if (from->kind == HD_TYPE_POINTER && to->kind == HD_TYPE_POINTER)
         return is_cast || to->element->kind == HD_TYPE_VOID ||
                hd_same_but_for_const(from->element, to->element);
@@ -150,6 +152,8 @@ static HdExpr *report_mismatch(HdSema *sema, HdLoc loc, const HdType *from, cons
         hint = "; a varying value cannot become uniform";
     else if (kind_converts(from, to, true))
         hint = " without a cast";
+    else if (hd_type_points_to_soa(from) && to->kind == HD_TYPE_POINTER)
+        hint = "; a pointer into an soa array is more than an address";
     return hd_sema_error(sema, loc, "cannot convert '%s' to '%s' %s%s", hd_spell(sema, from),
                          hd_spell(sema, to), where, hint);
 }
@@ -157,7 +161,7 @@ static HdExpr *report_mismatch(HdSema *sema, HdLoc loc, const HdType *from, cons
 bool hd_binds_directly(const HdExpr *expr, const HdType *element)
 {
     const HdType *object = expr->object;
-    if (!object || expr->is_per_lane || (object->is_const && !element->is_const))
+    if (!object || expr->is_per_lane || expr->columns || (object->is_const && !element->is_const))
         return false;
     if (object->kind == HD_TYPE_ARRAY && element->kind == HD_TYPE_ARRAY && !element->count)
         return hd_same_but_for_const(object->element, element->element);
@@ -173,7 +177,9 @@ static HdExpr *bind_reference(HdSema *sema, HdExpr *expr, const HdType *referenc
 
     /* What remains is bound to a copy, which would lose a write that was meant for a place. */
     if (!element->is_const && (expr->object || expr->type != element)) {
-        const char *hint = expr->is_per_lane ? "; each lane has a different address" : "";
+        const char *hint = expr->is_per_lane ? "; each lane has a different address"
+                           : expr->columns   ? "; its parts lie apart in an soa array"
+                                             : "";
         return hd_sema_error(sema, expr->loc, "cannot bind '%s' to '%s' %s%s",
                              hd_spell(sema, reference),
                              hd_spell(sema, expr->object ? expr->object : expr->type), where, hint);
@@ -221,9 +227,11 @@ HdExpr *hd_expr_condition(HdSema *sema, HdExpr *a)
 /* (T &)a is *(T *)&a. */
 static HdExpr *cast_to_reference(HdSema *sema, HdLoc loc, const HdType *type, HdExpr *a)
 {
+    if (a->columns)
+        return hd_sema_error(sema, loc, "a part of an soa array cannot be cast to a reference");
     HdExpr *address = hd_expr_address(sema, loc, a);
     const HdType *pointer = hd_type_pointer(sema->types, type->element, address->type->rate);
-    return hd_expr_deref(sema, loc, hd_expr_cast(sema, loc, pointer, address));
+    return hd_referent(sema, loc, hd_expr_cast(sema, loc, pointer, address));
 }
 
 HdExpr *hd_expr_cast(HdSema *sema, HdLoc loc, const HdType *type, HdExpr *a)

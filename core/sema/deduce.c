@@ -108,6 +108,10 @@ static void match(Deduction *d, const HdType *pattern, const HdType *type)
         deduce_type(d, pattern, type);
         return;
     }
+    /* In a pattern, soa<N> T is written as T<N>. */
+    if (pattern->kind == HD_TYPE_VECTOR && hd_type_soa_width(type))
+        type = hd_type_sequence(d->sema->types, HD_TYPE_VECTOR,
+                                hd_type_soa_element(d->sema->types, type), hd_type_soa_width(type));
     if (pattern->kind != type->kind || !pattern->element)
         return;
     uint64_t unknown = unknown_count(pattern->kind);

@@ -170,6 +170,8 @@ bool hd_require_per_lane(HdSema *sema, HdLoc loc, const HdType *type);
 /* places.c */
 
 HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable);
+/* What a pointer that stands for a reference refers to: of an soa block, the whole. */
+HdExpr *hd_referent(HdSema *sema, HdLoc loc, HdExpr *pointer);
 /* The address of `a`, as a pointer to `element`. */
 HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element);
 

@@ -106,6 +106,8 @@ static const HdType *common_pointer(HdSema *sema, const HdExpr *a, const HdExpr 
         return NULL;
     if (hd_same_but_for_const(first, second))
         return first->element->is_const ? first : second;
+    if (hd_type_points_to_soa(first) || hd_type_points_to_soa(second))
+        return NULL;
     if (first->element->kind == HD_TYPE_VOID)
         return first;
     return second->element->kind == HD_TYPE_VOID ? second : NULL;

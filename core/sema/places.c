@@ -15,6 +15,13 @@ static HdExpr *place(HdSema *sema, HdExprKind kind, HdLoc loc, const HdType *obj
     return node;
 }
 
+static HdExpr *held_in(HdExpr *node, const HdType *columns)
+{
+    if (hd_type_is_aggregate(node->type))
+        node->columns = columns;
+    return node;
+}
+
 HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable)
 {
     const HdType *type = variable->type;
@@ -26,6 +33,12 @@ HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable)
 
 HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element)
 {
+    if (a->columns && !a->object->record)
+        return hd_sema_error(sema, loc,
+                             "'%s' has no address, as its elements lie apart in an soa array",
+                             hd_spell(sema, a->object));
+    if (a->columns)
+        element = a->columns;
     const HdExpr *whole = a;
     while (whole->kind == HD_EXPR_MEMBER || whole->kind == HD_EXPR_INDEX)
         whole = whole->operands[0];
@@ -48,6 +61,14 @@ HdExpr *hd_expr_address(HdSema *sema, HdLoc loc, HdExpr *a)
     return hd_address_as(sema, loc, a, a->object);
 }
 
+HdExpr *hd_referent(HdSema *sema, HdLoc loc, HdExpr *pointer)
+{
+    if (hd_is_poison(pointer))
+        return pointer;
+    return place(sema, HD_EXPR_DEREF, loc, pointer->type->element,
+                 pointer->type->rate == HD_VARYING, pointer, NULL);
+}
+
 HdExpr *hd_expr_deref(HdSema *sema, HdLoc loc, HdExpr *a)
 {
     if (hd_is_overload_set(a))
@@ -59,15 +80,20 @@ HdExpr *hd_expr_deref(HdSema *sema, HdLoc loc, HdExpr *a)
         return hd_sema_error(sema, loc, "cannot dereference '%s'", hd_spell(sema, a->type));
     if (a->type->element->kind == HD_TYPE_FUNCTION)
         return a;
-    return place(sema, HD_EXPR_DEREF, loc, a->type->element, a->type->rate == HD_VARYING, a, NULL);
+    if (!hd_type_points_to_soa(a->type))
+        return hd_referent(sema, loc, a);
+    const HdType *element = hd_type_soa_element(sema->types, a->type->element);
+    return held_in(place(sema, HD_EXPR_DEREF, loc, element, a->type->rate == HD_VARYING, a, NULL),
+                   a->type->element);
 }
 
 static HdExpr *element_of(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
 {
     bool is_varying = index->type->rate == HD_VARYING;
     if (a->object)
-        return place(sema, HD_EXPR_INDEX, loc, a->object->element, a->is_per_lane || is_varying, a,
-                     index);
+        return held_in(place(sema, HD_EXPR_INDEX, loc, a->object->element,
+                             a->is_per_lane || is_varying, a, index),
+                       a->columns ? a->columns->element : NULL);
     const HdType *type = a->type->element;
     if (is_varying) {
         type = hd_type_with_rate(sema->types, type, HD_VARYING);
@@ -95,6 +121,8 @@ HdExpr *hd_expr_index(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
                        "in an index");
     if (hd_is_poison(a) || hd_is_poison(index))
         return sema->poison;
+    if (a->type->kind == HD_TYPE_ARRAY && hd_type_soa_width(a->type->element))
+        a = hd_value(sema, a);
     if (a->type->kind == HD_TYPE_ARRAY || a->type->kind == HD_TYPE_VECTOR) {
         if (!hd_require_complete(sema, loc, a->type->element, "an array's element"))
             return sema->poison;
@@ -160,7 +188,7 @@ HdExpr *hd_expr_member(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)
     HdExpr *node = a->object ? place(sema, HD_EXPR_MEMBER, loc, member, a->is_per_lane, a, NULL)
                              : hd_node(sema, HD_EXPR_MEMBER, loc, member, a, NULL, NULL);
     node->member = index;
-    return node;
+    return a->columns ? held_in(node, hd_type_member(sema->types, a->columns, index)) : node;
 }
 
 HdExpr *hd_expr_arrow(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)

@@ -79,6 +79,7 @@ const HdType *hd_derive_reference(HdSema *sema, HdLoc loc, const HdType *element
 /* `count` is NULL for an unsized array. */
 const HdType *hd_derive_array(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count);
 const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count);
+const HdType *hd_derive_soa(HdSema *sema, HdLoc loc, const HdType *type, HdExpr *width);
 
 typedef struct HdParameter {
     const char *name; /* NULL if it has none */

@@ -187,8 +187,11 @@ struct HdExpr {
     HdLoc loc;
     const HdType *type;   /* of the value: varying where a uniform object is reached per lane */
     const HdType *object; /* of a place, the type that is in memory; otherwise NULL */
-    bool is_per_lane;     /* of a place: each lane has an address of its own */
-    uint32_t height;      /* 1 for a leaf */
+    /* Of an element of an soa array, or an aggregate inside one: the part of the block that holds
+     * it, side by side with its neighbours. Otherwise NULL. */
+    const HdType *columns;
+    bool is_per_lane; /* of a place: each lane has an address of its own */
+    uint32_t height;  /* 1 for a leaf */
     HdExpr *operands[3];
     HdExprs list;
     union {

@@ -90,7 +90,7 @@ static const HdType *qualify(HdTypes *types, const HdType *type, HdRate rate, bo
     if (type->kind <= HD_TYPE_DOUBLE && !is_const)
         return hd_type_basic(types, type->kind, rate);
     HdType fields = *type;
-    fields.rate = type->kind == HD_TYPE_VOID ? HD_UNIFORM : rate;
+    fields.rate = type->kind == HD_TYPE_VOID || hd_type_soa_width(type) ? HD_UNIFORM : rate;
     fields.is_const = is_const;
     return hd_type_intern(types, fields);
 }
@@ -115,6 +115,23 @@ const HdType *hd_type_member(HdTypes *types, const HdType *structure, size_t ind
     const HdType *type = structure->record->members.items[index].type;
     return qualify(types, type, type->rate == HD_UNBOUND ? structure->rate : type->rate,
                    type->is_const || structure->is_const);
+}
+
+unsigned hd_type_soa_width(const HdType *type)
+{
+    return type->record ? type->record->soa_width : 0;
+}
+
+const HdType *hd_type_soa_element(HdTypes *types, const HdType *block)
+{
+    HdType fields = *block;
+    fields.record = block->record->plain;
+    return hd_type_intern(types, fields);
+}
+
+bool hd_type_points_to_soa(const HdType *type)
+{
+    return type->kind == HD_TYPE_POINTER && hd_type_soa_width(type->element);
 }
 
 bool hd_type_is_float(const HdType *type)
@@ -165,6 +182,11 @@ static bool needs_parentheses(const HdType *pointee)
 /* As in C, a type is written partly before the place of the declared name and partly after. */
 static void write_before(HdText *text, const HdType *type)
 {
+    if (hd_type_soa_width(type)) {
+        hd_text_printf(text, "%ssoa<%u> %s", type->is_const ? "const " : "",
+                       type->record->soa_width, type->record->plain->name);
+        return;
+    }
     if (!type->element) {
         bool has_rate = type->rate != HD_UNBOUND && type->kind > HD_TYPE_VOID;
         const char *name = kinds[type->kind].name;

@@ -51,7 +51,14 @@ typedef struct HdRecord {
     uint32_t depth;  /* of the structs and arrays that it holds by value */
     HD_LIST(HdMember) members;
     HdMap positions; /* interned name -> one more than its index in `members` */
+    /* soa<N> S is a struct of its own, whose members are arrays of N of those of S. */
+    unsigned soa_width;
+    struct HdRecord *plain;         /* S */
+    HD_LIST(const HdType *) blocks; /* of S: those made so far */
 } HdRecord;
+
+/* How many bits of a pointer say which element of an soa block it means. */
+enum { HD_SOA_SLOT_BITS = 12 };
 
 typedef struct HdEnumerator {
     const char *name;
@@ -101,7 +108,12 @@ const HdType *hd_type_sequence(HdTypes *types, HdTypeKind kind, const HdType *el
                                uint64_t count);
 /* A member's type inside this struct type: unbound members take the struct's rate. */
 const HdType *hd_type_member(HdTypes *types, const HdType *structure, size_t index);
+/* N for soa<N> S, and 0 for any other type. */
+unsigned hd_type_soa_width(const HdType *type);
+/* uniform S, for soa<N> S. */
+const HdType *hd_type_soa_element(HdTypes *types, const HdType *block);
 
+bool hd_type_points_to_soa(const HdType *type);
 bool hd_type_is_float(const HdType *type);
 bool hd_type_is_integer(const HdType *type);   /* enums count, bool does not */
 bool hd_type_is_signed(const HdType *type);    /* a signed integer */

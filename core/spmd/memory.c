@@ -1,5 +1,7 @@
 #include "spmd/memory.h"
 
+#include "spmd/soa.h"
+
 #include "spmd/observe.h"
 
 enum {
@@ -10,7 +12,8 @@ enum {
 
 static bool is_per_lane(HdPlace place)
 {
-    return hd_ir_lanes(LLVMTypeOf(place.address)) > 0;
+    return hd_ir_lanes(LLVMTypeOf(place.address)) ||
+           (place.slice.block && hd_ir_lanes(LLVMTypeOf(place.slice.index)));
 }
 
 HdPlace hd_spmd_local(HdSpmd *spmd, const HdType *type, bool is_addressed)
@@ -46,15 +49,28 @@ static LLVMValueRef add_bytes(HdSpmd *spmd, LLVMValueRef pointer, LLVMValueRef b
     return LLVMBuildGEP2(spmd->builder, spmd->module->byte, pointer, &bytes, 1, "");
 }
 
+static const HdType *laid_out_as(HdPlace place)
+{
+    return place.slice.block ? place.slice.columns : place.type;
+}
+
+static HdPlace in_columns(HdSpmd *spmd, HdPlace part, uint64_t index)
+{
+    if (!part.slice.block)
+        return part;
+    part.slice.columns = hd_spmd_part_type(spmd->module, part.slice.columns, index);
+    return hd_type_is_aggregate(part.type) ? part : hd_soa_resolve(spmd, part);
+}
+
 HdPlace hd_spmd_part(HdSpmd *spmd, HdPlace aggregate, uint64_t index)
 {
-    uint64_t offset = hd_spmd_part_offset(spmd->module, aggregate.type, index);
+    uint64_t offset = hd_spmd_part_offset(spmd->module, laid_out_as(aggregate), index);
     HdPlace part = aggregate;
     part.type = hd_spmd_part_type(spmd->module, aggregate.type, index);
     if (offset)
         part.address =
             add_bytes(spmd, aggregate.address, hd_ir_int(spmd->module->int64, (int64_t)offset));
-    return part;
+    return in_columns(spmd, part, index);
 }
 
 LLVMValueRef hd_spmd_advance(HdSpmd *spmd, LLVMValueRef pointer, const HdType *element,
@@ -69,8 +85,8 @@ static HdPlace element_in_bounds(HdSpmd *spmd, HdPlace array, LLVMValueRef index
 {
     HdPlace element = array;
     element.type = array.type->element;
-    element.address = hd_spmd_advance(spmd, array.address, element.type, index);
-    return element;
+    element.address = hd_spmd_advance(spmd, array.address, laid_out_as(array)->element, index);
+    return in_columns(spmd, element, 0);
 }
 
 HdPlace hd_spmd_element(HdSpmd *spmd, HdPlace array, LLVMValueRef index)
@@ -134,9 +150,14 @@ LLVMValueRef hd_spmd_load(HdSpmd *spmd, HdPlace place)
 
 HdOperand hd_spmd_read(HdSpmd *spmd, HdPlace place)
 {
-    if (hd_type_is_aggregate(place.type))
-        return (HdOperand){.object = place};
-    return (HdOperand){.scalar = hd_spmd_load(spmd, place)};
+    if (!hd_type_is_aggregate(place.type))
+        return (HdOperand){.scalar = hd_spmd_load(spmd, place)};
+    if (place.slice.block) {
+        HdRate rate = is_per_lane(place) ? HD_VARYING : HD_UNIFORM;
+        place = hd_spmd_spill(spmd, hd_type_with_rate(spmd->module->types, place.type, rate),
+                              (HdOperand){.object = place});
+    }
+    return (HdOperand){.object = place};
 }
 
 static bool is_dead_in_idle_lanes(const HdSpmd *spmd, HdPlace place)
@@ -231,7 +252,8 @@ HdPlace hd_spmd_current_part(HdSpmd *spmd, const HdParts *parts, HdPlace aggrega
 
 static bool is_plain_bytes(HdSpmd *spmd, HdPlace place)
 {
-    return !is_per_lane(place) && !hd_type_holds_varying(spmd->module->types, place.type);
+    return !is_per_lane(place) && !place.slice.block &&
+           !hd_type_holds_varying(spmd->module->types, place.type);
 }
 
 static void copy(HdSpmd *spmd, HdPlace to, HdPlace from)

@@ -11,6 +11,13 @@ typedef enum HdReach {
     HD_REACH_POINTED,  /* nothing is known of the idle lanes */
 } HdReach;
 
+/* Where an aggregate lies that is, or is inside, an element of an soa array. */
+typedef struct HdSlice {
+    const HdType *block;   /* what the array repeats; NULL for any other place */
+    const HdType *columns; /* the part of a block that holds it; the address is that of the first */
+    LLVMValueRef index;    /* of the element: an i64 or a vector of them */
+} HdSlice;
+
 typedef struct HdPlace {
     const HdType *type;   /* what is in memory */
     LLVMValueRef address; /* a pointer, or a vector of them if each lane has its own */
@@ -19,6 +26,7 @@ typedef struct HdPlace {
      * that depth will never read it, so a store there needs no mask. */
     int depth;
     bool is_temporary; /* nothing else will read it */
+    HdSlice slice;     /* an operand never has one */
 } HdPlace;
 
 enum { HD_ALWAYS_MASKED = -1 };

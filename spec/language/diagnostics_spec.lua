@@ -323,7 +323,6 @@ describe("syntax errors", function()
   )
 
   for _, case in ipairs {
-    { "soa", "struct P { int x; }; soa<4> P points[2];" },
     { "new", "void f() { int * uniform p = uniform new int; delete p; }" },
     { "goto", "void f() { goto end; end: ; }" },
   } do
