@@ -25,7 +25,7 @@ static HdDataKind check_kind(lua_State *L, int index)
     if (kind == HD_DATA_VOID)
         luaL_error(L,
                    "unknown buffer type '%s'; the types are bool, int8 to int64, uint8 to uint64, "
-                   "int, uint, float and double",
+                   "int, uint, float16, float and double",
                    name);
     return kind;
 }
@@ -77,6 +77,9 @@ static void push_element(lua_State *L, const HdLuaBuffer *buffer, size_t i)
     case HD_DATA_UINT32:
         value.integer = ((const uint32_t *)buffer->data)[i];
         break;
+    case HD_DATA_FLOAT16:
+        value.real = ((const _Float16 *)buffer->data)[i];
+        break;
     case HD_DATA_FLOAT:
         value.real = ((const float *)buffer->data)[i];
         break;
@@ -99,6 +102,8 @@ static void set_element(lua_State *L, HdLuaBuffer *buffer, size_t i)
     size_t size = hd_lua_kind_size(buffer->kind);
     if (buffer->kind == HD_DATA_FLOAT)
         ((float *)buffer->data)[i] = (float)value.real;
+    else if (buffer->kind == HD_DATA_FLOAT16)
+        ((_Float16 *)buffer->data)[i] = (_Float16)value.real;
     else /* the low bytes come first */
         memcpy((char *)buffer->data + i * size, &value, size);
 }

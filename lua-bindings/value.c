@@ -21,6 +21,7 @@ static const Kind kinds[HD_DATA_FUNCTION + 1] = {
     [HD_DATA_UINT32] = {"uint32", "uint", 4, 0, UINT32_MAX},
     [HD_DATA_INT64] = {"int64", NULL, 8, INT64_MIN, INT64_MAX},
     [HD_DATA_UINT64] = {"uint64", NULL, 8, INT64_MIN, INT64_MAX},
+    [HD_DATA_FLOAT16] = {"float16", NULL, 2, 0, 0},
     [HD_DATA_FLOAT] = {"float", NULL, 4, 0, 0},
     [HD_DATA_DOUBLE] = {"double", NULL, 8, 0, 0},
 };

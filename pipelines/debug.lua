@@ -12,6 +12,7 @@ return function(p)
     p:include("libdevice")
   else
     p:run("lower-gang")
+    p:run("lower-half")
     p:run("lower-memory", { unroll_budget = 0 })
   end
 end

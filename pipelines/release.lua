@@ -45,6 +45,7 @@ return function(p)
   p:run("memory-warnings")
   p:run("lower-memory")
   p:run("lower-gang")
+  p:run("lower-half")
   optimize(
     "finish",
     "early-cse, loop-mssa(licm), infer-alignment",

@@ -1,4 +1,5 @@
 /* The values of numbers and strings. */
+#include <fenv.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -77,6 +78,19 @@ static long read_exponent(const char **at, const char *marks)
     return HD_MAX(HD_MIN(exponent, INT32_MAX), INT32_MIN);
 }
 
+/* Of the two doubles round an inexact number, gives the odd one, which is never a tie between two
+ * narrower numbers. */
+static double read_for_narrowing(const char *text)
+{
+    int mode = fegetround();
+    fesetround(FE_DOWNWARD);
+    HdScalar below = {.real = strtod(text, NULL)};
+    fesetround(FE_UPWARD);
+    double above = strtod(text, NULL);
+    fesetround(mode);
+    return below.bits & 1 ? below.real : above;
+}
+
 static HdExpr *read_real(HdParser *p, const HdToken *token, const char *whole, unsigned base)
 {
     bool is_hex = base == 16;
@@ -104,7 +118,7 @@ static HdExpr *read_real(HdParser *p, const HdToken *token, const char *whole, u
         hd_format(p->sema->arena, "%s%.*s%.*s%c%ld", is_hex ? "0x" : "", (int)(point - whole),
                   whole, (int)(mark - fraction), fraction, is_hex ? 'p' : 'e',
                   exponent - (mark - fraction) * (is_hex ? 4 : 1));
-    double value = kind == HD_TYPE_FLOAT ? strtof(text, NULL) : strtod(text, NULL);
+    double value = kind == HD_TYPE_DOUBLE ? strtod(text, NULL) : read_for_narrowing(text);
     return hd_expr_real(p->sema, token->loc, kind, value);
 }
 

@@ -11,6 +11,7 @@
     X(libdevice_calls)                                                                             \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
+    X(lower_half)                                                                                  \
     X(lower_memory)                                                                                \
     X(lower_packed)                                                                                \
     X(memory)                                                                                      \

@@ -293,6 +293,7 @@ return {
     help = "Run no step after this one" },
   { "--bisect", value = "N", apply = observe("bisect", step_choice),
     help = "Run N steps, then only what machine code needs" },
+  { "--include-float16-conversions", help = "Convert float16 in line, as is always done" },
   { "--woff", field = "hide_warnings", help = "Hide all warnings" },
   { "--wno-perf", field = "hide_performance_warnings", help = "Hide performance warnings" },
   { "--werror", field = "warnings_are_errors", help = "Treat warnings as errors" },

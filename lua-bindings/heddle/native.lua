@@ -4,7 +4,7 @@
 
 ---@alias heddle.Signed "int"|"int8"|"int16"|"int32"|"int64"
 ---@alias heddle.Unsigned "uint"|"uint8"|"uint16"|"uint32"|"uint64"
----@alias heddle.ElementType "bool"|heddle.Signed|heddle.Unsigned|"float"|"double"
+---@alias heddle.ElementType "bool"|heddle.Signed|heddle.Unsigned|"float16"|"float"|"double"
 
 ---@class heddle.Buffer
 ---@operator len: integer

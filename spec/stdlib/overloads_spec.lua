@@ -42,9 +42,6 @@ local function x86_targets()
 end
 
 local C_LIBRARY = { memcpy = "", memmove = "", memset = "", sysconf = "" }
-for _, name in ipairs { "extendhfsf2", "truncsfhf2" } do
-  C_LIBRARY[name] = ""
-end
 
 describe("every overload in the library", function()
   local function check(options)
