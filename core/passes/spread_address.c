@@ -411,7 +411,8 @@ static void merge_lanes(HdAddresses *addresses, LLVMValueRef mask, HdFootprint *
     footprint->lanes[counter] = mask && implies(&goal, mask) ? HD_LANES_BOUNDED : HD_LANES_ALL;
 }
 
-bool hd_addresses_read(HdAddresses *addresses, const HdTouch *touch, HdFootprint *footprint)
+bool hd_addresses_read(HdAddresses *addresses, const HdTouch *touch, LLVMValueRef index,
+                       HdFootprint *footprint)
 {
     HdSpread *spread = addresses->nest->spread;
     if (!touch->address || touch->size > INT32_MAX)
@@ -423,7 +424,11 @@ bool hd_addresses_read(HdAddresses *addresses, const HdTouch *touch, HdFootprint
     HdPoly offset = {0};
     if (touch->is_contiguous)
         offset = times(lane_index(addresses), constant((int64_t)touch->size));
-    for (LLVMValueRef at = touch->address; at != footprint->base;) {
+    if (index) {
+        offset = read_exact(addresses, index, true);
+        footprint->last = 0;
+    }
+    for (LLVMValueRef at = touch->address; !index && at != footprint->base;) {
         if (!hd_ir_is_gep(at)) {
             at = hd_see_through(at);
             continue;

@@ -63,8 +63,13 @@ bool hd_poly_equal(const HdPoly *a, const HdPoly *b);
 
 /* NULL if the nest's own bounds are beyond it. */
 HdAddresses *hd_addresses_new(HdNest *nest);
-/* False if the address is not of this form. */
-bool hd_addresses_read(HdAddresses *addresses, const HdTouch *touch, HdFootprint *footprint);
+/* False if the address is not of this form. With an `index`, reads the byte at that offset from
+ * the base instead. */
+bool hd_addresses_read(HdAddresses *addresses, const HdTouch *touch, LLVMValueRef index,
+                       HdFootprint *footprint);
+
+/* spread_soa.c: the index of each touch, if all are of one soa array; otherwise NULL. */
+LLVMValueRef *hd_soa_indices(HdNest *nest, const HdTouch *const *touches, size_t count);
 
 /* spread_proof.c: whether footprints of different iterations can overlap */
 

@@ -146,10 +146,10 @@ static bool is_kin(const HdFootprint *a, const HdFootprint *b)
            b->first <= a->last + NEARBY_BYTES;
 }
 
-static bool add_to_family(Check *check, const HdTouch *touch)
+static bool add_to_family(Check *check, const HdTouch *touch, LLVMValueRef index)
 {
     HdFootprint footprint;
-    if (!hd_addresses_read(check->nest->proof->addresses, touch, &footprint))
+    if (!hd_addresses_read(check->nest->proof->addresses, touch, index, &footprint))
         return false;
     Family *family = NULL;
     HD_EACH (i, check->families)
@@ -182,8 +182,9 @@ static HdObstacle prove(Check *check)
     }
     if (!nest->proof->addresses)
         return obstacle;
+    LLVMValueRef *indices = hd_soa_indices(nest, check->touches.items, check->touches.count);
     HD_EACH (i, check->touches)
-        if (!add_to_family(check, check->touches.items[i]))
+        if (!add_to_family(check, check->touches.items[i], indices ? indices[i] : NULL))
             return obstacle;
     HD_EACH (i, check->families) {
         for (size_t j = i; j < check->families.count; j++) {

@@ -178,6 +178,19 @@ describe("a foreach over an soa array", function()
     end
   end)
 
+  it("spreads over a GPU's grid, unless it reads another element that it writes", function()
+    kernel.check_diagnostics(
+      [[struct P { float x; int8 n; };
+        export void apart(soa<8> P p[], uniform int n) {
+          foreach (i = 0 ... n) p[i].x += p[i].n++;
+        }
+        export void chained(soa<8> P p[], uniform int n) {
+          foreach (i = 0 ... n) p[i].x += p[i + 1].x; // performance: runs on one warp
+        }]],
+      { target = "nvptx" }
+    )
+  end)
+
   it("needs no gather where only the run shows the start", function()
     kernel.check_diagnostics(
       [[struct P { float x, y; };
