@@ -63,10 +63,15 @@ static void define(Writer *writer, const char *kind, const char *tag, const char
                    kind, tag, definition);
 }
 
+/* Nothing for 0. */
+static const char *aligned_to(Writer *writer, uint64_t bytes)
+{
+    return bytes ? hd_format(&writer->arena, " __attribute__((aligned(%" PRIu64 ")))", bytes) : "";
+}
+
 static const char *aligned(Writer *writer, const HdType *type)
 {
-    return hd_format(&writer->arena, " __attribute__((aligned(%" PRIu64 ")))",
-                     hd_type_alignment(writer->unit->types, type, writer->unit->width));
+    return aligned_to(writer, hd_type_alignment(writer->unit->types, type, writer->unit->width));
 }
 
 static const char *use_enum(Writer *writer, const HdEnum *enumeration)
@@ -116,10 +121,11 @@ static void define_struct(Writer *writer, const HdType *type, const char *tag)
         const char *name = identifier(writer, type->record->members.items[i].name);
         const char *declaration =
             declare(writer, hd_type_with_const(writer->unit->types, member, false), name, true);
-        hd_text_printf(&text, "    %s%s;\n", declaration,
-                       is_lane_array(member) ? aligned(writer, member) : "");
+        hd_text_printf(&text, "    %s%s%s;\n", declaration,
+                       is_lane_array(member) ? aligned(writer, member) : "",
+                       aligned_to(writer, type->record->members.items[i].alignment));
     }
-    hd_text_printf(&text, "}");
+    hd_text_printf(&text, "}%s", aligned_to(writer, type->record->alignment));
     define(writer, "STRUCT", tag, text.bytes);
 }
 

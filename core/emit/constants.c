@@ -162,7 +162,7 @@ LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable)
     if (is_static)
         LLVMSetLinkage(global, LLVMInternalLinkage);
     /* C takes an array of 16 bytes or more to be aligned to 16. */
-    unsigned alignment = hd_spmd_alignment(module, type);
+    unsigned alignment = HD_MAX(hd_spmd_alignment(module, type), variable->alignment);
     bool is_long_array = type->kind == HD_TYPE_ARRAY && hd_spmd_size(module, type) >= 16;
     LLVMSetAlignment(global, is_long_array ? HD_MAX(alignment, 16u) : alignment);
     hd_debug_info_global(module, global, variable);

@@ -4,7 +4,7 @@ static bool is_root(const HdFunction *function, const HdEmitOptions *options)
 {
     return function->body && function->linkage != HD_LINKAGE_STATIC &&
            (function->linkage == HD_LINKAGE_C ||
-            (!options->is_whole_program && !function->is_inline));
+            (!options->is_whole_program && !function->is_inline && !function->is_external_only));
 }
 
 /* Bodies name more functions and variables, and initializers do too. */

@@ -22,7 +22,6 @@ typedef struct HdUnitEmitter {
     const HdEmitOptions *options;
     HdMap callees; /* by HdFunction */
     HdMap globals; /* by HdVariable */
-    HdMap jumps;   /* by HdStmt */
     HD_LIST(HdCallee *) declared;
     HD_LIST(const HdVariable *) defined_globals;
     int open_functions;
@@ -35,6 +34,8 @@ typedef struct HdEmitter {
     HdFrame frame;
     HdMap locals;       /* HdVariable -> HdPlace */
     HdOperand *current; /* what HD_EXPR_CURRENT gives */
+    HdMap labels;       /* a LABEL -> its HdLabel; a SWITCH -> its HdSwitch */
+    bool has_labels;    /* so any code may be in a loop */
 } HdEmitter;
 
 /* functions.c */
@@ -102,12 +103,6 @@ void hd_emit_launch(HdEmitter *emitter, const HdExpr *launch);
 
 void hd_emit_print(HdEmitter *emitter, const HdExpr *print);
 void hd_emit_assert(HdEmitter *emitter, const HdExpr *assertion);
-
-/* jumps.c */
-
-/* The jumps that leave a statement. */
-HdJumps hd_emit_jumps(HdUnitEmitter *unit, const HdStmt *stmt);
-HdJumps hd_emit_jumps_of_all(HdUnitEmitter *unit, HdStmts list);
 
 /* statements.c */
 

@@ -308,6 +308,24 @@ static LLVMValueRef emit_reflect(HdSpmd *spmd, const HdExpr *expr)
     return hd_ir_call_named(spmd->builder, "__nvvm_reflect", module->int32, &key, 1);
 }
 
+static LLVMValueRef emit_alloca(HdEmitter *emitter, const HdExpr *expr)
+{
+    HdSpmd *spmd = &emitter->spmd;
+    LLVMValueRef size = hd_emit_scalar(emitter, expr->operands[0]);
+    hd_spmd_locate(spmd, expr->loc);
+    return hd_spmd_alloca(spmd, size,
+                          !emitter->has_labels && !hd_spmd_find_region(spmd, HD_REGION_BREAKABLE) &&
+                              !hd_spmd_find_region(spmd, HD_REGION_ITERATION));
+}
+
+static LLVMValueRef emit_construct(HdEmitter *emitter, const HdExpr *expr)
+{
+    LLVMValueRef pointer = hd_emit_scalar(emitter, expr->operands[0]);
+    hd_emit_initialize(emitter, hd_spmd_pointee(&emitter->spmd, pointer, expr->type->element),
+                       expr->operands[1]);
+    return pointer;
+}
+
 void hd_emit_effects(HdEmitter *emitter, const HdExpr *expr)
 {
     if (expr->kind == HD_EXPR_ASSIGN)
@@ -368,6 +386,10 @@ HdOperand hd_emit_value(HdEmitter *emitter, const HdExpr *expr)
     case HD_EXPR_ASSERT:
         hd_emit_assert(emitter, expr);
         return (HdOperand){0};
+    case HD_EXPR_ALLOCA:
+        return scalar(emit_alloca(emitter, expr));
+    case HD_EXPR_CONSTRUCT:
+        return scalar(emit_construct(emitter, expr));
     case HD_EXPR_SYNC:
         hd_spmd_sync(spmd);
         return (HdOperand){0};

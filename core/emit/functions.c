@@ -20,8 +20,11 @@ static LLVMValueRef declare(HdUnitEmitter *unit, const HdFunction *function, con
     HdSpmdModule *module = &unit->module;
     bool is_task = function->type->is_task;
     LLVMTypeRef type = is_task ? hd_spmd_task_type(module) : abi->type;
-    /* The program may declare a function of the task system that a launch has declared already. */
+    /* The program may declare a function that a launch or a `new` has declared already. */
     LLVMValueRef llvm = LLVMGetNamedFunction(module->llvm, name);
+    if (llvm && function->linkage == HD_LINKAGE_C && !function->body &&
+        LLVMGlobalGetValueType(llvm) != type)
+        return llvm;
     if (!llvm || LLVMGlobalGetValueType(llvm) != type || !LLVMIsDeclaration(llvm) ||
         function->linkage != HD_LINKAGE_C)
         llvm = LLVMAddFunction(module->llvm, name, type);
@@ -50,7 +53,7 @@ static void set_linkage(HdUnitEmitter *unit, const HdFunction *function, LLVMVal
         mark(llvm, "alwaysinline");
     if (function->linkage != HD_LINKAGE_C &&
         (function->linkage == HD_LINKAGE_STATIC || function->is_inline ||
-         unit->options->is_whole_program))
+         function->is_external_only || unit->options->is_whole_program))
         LLVMSetLinkage(llvm, LLVMInternalLinkage);
     else if (function->instance)
         LLVMSetLinkage(llvm, LLVMWeakODRLinkage);
@@ -61,9 +64,9 @@ HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc 
     HdCallee *callee = hd_map_get(&unit->callees, function);
     if (callee)
         return callee;
-    bool is_defined_elsewhere =
-        function->linkage == HD_LINKAGE_C ||
-        (function->linkage != HD_LINKAGE_STATIC && !unit->options->is_whole_program);
+    bool is_defined_elsewhere = function->linkage == HD_LINKAGE_C ||
+                                (function->linkage != HD_LINKAGE_STATIC &&
+                                 !function->is_external_only && !unit->options->is_whole_program);
     if (!function->body && !is_defined_elsewhere)
         hd_error(unit->diagnostics, use, "'%s' is used but never defined", function->name);
 
@@ -72,9 +75,9 @@ HdCallee *hd_emit_callee(HdUnitEmitter *unit, const HdFunction *function, HdLoc 
     callee->source = function;
     callee->abi = hd_abi_of(&unit->module, function->type, false);
     callee->llvm = declare(unit, function, &callee->abi,
-                           function->linkage == HD_LINKAGE_C
-                               ? function->name
-                               : hd_emit_mangle(arena, function, unit->options->target_tag));
+                           hd_emit_mangle(arena, function, unit->options->target_tag));
+    if (function->is_regcall)
+        LLVMSetFunctionCallConv(callee->llvm, LLVMX86RegCallCallConv);
     set_linkage(unit, function, callee->llvm);
     hd_map_put(arena, &unit->callees, function, callee);
     hd_push(arena, &unit->declared, callee);
@@ -111,6 +114,7 @@ static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
     hd_spmd_describe_mask(&emitter.spmd, function->loc);
     hd_spmd_locate(&emitter.spmd, function->loc);
     hd_spmd_instrument(&emitter.spmd, "function entry");
+    emitter.has_labels = function->body->has_entry;
     hd_emit_statement(&emitter, function->body);
     return end(&emitter);
 }

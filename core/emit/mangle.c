@@ -64,6 +64,11 @@ static void append_instance(HdText *text, const HdFunction *function)
 
 const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const char *tag)
 {
+    if (function->is_regcall)
+        return hd_format(arena, "__regcall3__%s", function->name);
+    if (function->linkage == HD_LINKAGE_C ||
+        (function->is_unmangled && function->linkage == HD_LINKAGE_GLOBAL && !function->instance))
+        return function->name;
     HdText text = {.arena = arena};
     hd_text_printf(&text, "%s___%s", function->name, function->type->is_unmasked ? "UM" : "");
     if (function->instance)

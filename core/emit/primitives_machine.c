@@ -28,6 +28,15 @@ static LLVMValueRef build_plain(Call call)
     return LLVMGetTypeKind(LLVMTypeOf(result)) == LLVMVoidTypeKind ? NULL : result;
 }
 
+/* "c.<function>", of the C library. */
+static LLVMValueRef build_c_call(Call call)
+{
+    LLVMValueRef result =
+        hd_ir_call_named(call->builder, strchr(call->function->primitive, '.') + 1, call->result,
+                         call->arguments, (unsigned)call->function->type->count);
+    return LLVMGetTypeKind(call->result) == LLVMVoidTypeKind ? NULL : result;
+}
+
 static LLVMValueRef build_processors(Call call)
 {
     LLVMTypeRef int64 = LLVMInt64TypeInContext(LLVMGetBuilderContext(call->builder));
@@ -163,6 +172,7 @@ static LLVMValueRef build_dot(Call call)
 
 const HdPrimitive hd_machine_primitives[] = {
     {.name = "plain.", .build = build_plain},
+    {.name = "c.", .build = build_c_call},
     {.name = "processors", .build = build_processors},
     {.name = "rdrand", .build = build_rdrand},
     {.name = "prefetch", .build = build_prefetch, .is_speculable = true},

@@ -49,8 +49,7 @@ static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
     HdRegion iteration;
     instrument_if(emitter, emitter->spmd.region->parks_lanes, loop,
                   loop->kind == HD_STMT_LOOP ? "loop body" : "foreach loop body");
-    hd_spmd_begin_iteration(&emitter->spmd, &iteration, hd_emit_jumps(emitter->unit, loop->body),
-                            loop->is_coherent);
+    hd_spmd_begin_iteration(&emitter->spmd, &iteration, loop->inner_jumps, loop->is_coherent);
     hd_emit_statement(emitter, loop->body);
     hd_spmd_locate(&emitter->spmd, loop->loc);
     hd_spmd_end_iteration(&emitter->spmd);
@@ -60,10 +59,11 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdSpmd *spmd = &emitter->spmd;
     HdSpmdLoop loop = {
-        .jumps = hd_emit_jumps(emitter->unit, stmt->body),
+        .jumps = stmt->inner_jumps,
         .has_varying_test = stmt->expr && stmt->expr->type->rate == HD_VARYING,
         .tests_last = stmt->tests_last,
         .is_coherent = stmt->is_coherent,
+        .has_entry = stmt->has_entry,
         .unroll = stmt->unroll,
     };
     /* Variables that end with the loop are declared inside it, where they need no blends. */
@@ -92,6 +92,7 @@ static void emit_foreach(HdEmitter *emitter, const HdStmt *stmt)
         .ranges = hd_new_array(emitter->unit->module.arena, HdRange, stmt->dimensions.count),
         .count = stmt->dimensions.count,
         .is_tiled = stmt->is_tiled,
+        .unroll = stmt->unroll,
     };
     HD_EACH (i, stmt->dimensions) {
         loop.ranges[i].start = hd_emit_scalar(emitter, stmt->dimensions.items[i].start);
@@ -124,25 +125,43 @@ static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
     HdSpmd *spmd = &emitter->spmd;
     HdSwitch state = {
         .selector = hd_emit_scalar(emitter, stmt->expr),
-        .jumps = hd_emit_jumps_of_all(emitter->unit, stmt->list),
+        .jumps = stmt->inner_jumps,
     };
-    HD_EACH (i, stmt->list) {
-        const HdStmt *label = stmt->list.items[i];
-        if (label->kind == HD_STMT_CASE)
-            hd_push(spmd->module->arena, &state.labels,
-                    label->expr ? hd_emit_literal(spmd->module, label->expr) : NULL);
+    HD_EACH (i, stmt->cases) {
+        const HdExpr *value = stmt->cases.items[i]->expr;
+        hd_push(spmd->module->arena, &state.labels,
+                value ? hd_emit_literal(spmd->module, value) : NULL);
     }
+    hd_map_put(spmd->module->arena, &emitter->labels, stmt, &state);
     hd_spmd_begin_switch(spmd, &state);
-    HD_EACH (i, stmt->list) {
-        const HdStmt *item = stmt->list.items[i];
-        if (item->kind == HD_STMT_CASE) {
-            hd_spmd_next_case(spmd, &state);
-            instrument_if(emitter, stmt->expr->type->rate == HD_VARYING, item, "switch case");
-        } else {
-            hd_emit_statement(emitter, item);
-        }
-    }
+    HD_EACH (i, stmt->list)
+        hd_emit_statement(emitter, stmt->list.items[i]);
     hd_spmd_end_switch(spmd, &state);
+}
+
+static void emit_case(HdEmitter *emitter, const HdStmt *stmt)
+{
+    hd_spmd_next_case(&emitter->spmd, hd_map_get(&emitter->labels, stmt->target));
+    instrument_if(emitter, stmt->target->expr->type->rate == HD_VARYING, stmt, "switch case");
+}
+
+static HdLabel *label_of(HdEmitter *emitter, const HdStmt *stmt)
+{
+    HdLabel *label = hd_map_get(&emitter->labels, stmt);
+    if (!label) {
+        label = hd_new(emitter->unit->module.arena, HdLabel);
+        hd_map_put(emitter->unit->module.arena, &emitter->labels, stmt, label);
+    }
+    return label;
+}
+
+static void emit_label(HdEmitter *emitter, const HdStmt *stmt)
+{
+    if (!stmt->has_entry)
+        return;
+    hd_spmd_place_label(&emitter->spmd, label_of(emitter, stmt));
+    if (stmt->is_guarded)
+        hd_spmd_guard(&emitter->spmd);
 }
 
 static void emit_unmasked(HdEmitter *emitter, const HdStmt *stmt)
@@ -162,8 +181,14 @@ static bool has_scope(const HdStmt *stmt)
 void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdSpmd *spmd = &emitter->spmd;
-    if (!spmd->mask)
+    if (!spmd->mask && !stmt->has_entry)
         return;
+    if (stmt->kind == HD_STMT_CASE) {
+        emit_case(emitter, stmt);
+        return;
+    }
+    if (!spmd->mask)
+        hd_spmd_resume_unreached(spmd);
     LLVMMetadataRef scope = has_scope(stmt) ? hd_spmd_open_scope(spmd, stmt->loc) : spmd->scope;
     hd_spmd_show_mask(spmd);
     hd_spmd_locate(spmd, stmt->loc);
@@ -206,7 +231,13 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
         hd_spmd_return(spmd, &emitter->frame,
                        stmt->expr ? hd_emit_value(emitter, stmt->expr) : (HdOperand){0});
         break;
-    case HD_STMT_CASE: /* its switch emits it */
+    case HD_STMT_LABEL:
+        emit_label(emitter, stmt);
+        break;
+    case HD_STMT_GOTO:
+        hd_spmd_goto_label(spmd, label_of(emitter, stmt->target), stmt->unmasked_left);
+        break;
+    case HD_STMT_CASE:
         break;
     }
     spmd->scope = scope;

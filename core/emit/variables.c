@@ -30,6 +30,8 @@ static HdPlace *allocate_as(HdEmitter *emitter, const HdVariable *variable, unsi
     HdSpmd *spmd = &emitter->spmd;
     HdPlace place = hd_spmd_local(spmd, stored_type(emitter, variable),
                                   variable->is_address_taken || hd_spmd_is_debugged(spmd));
+    if (variable->alignment > LLVMGetAlignment(place.address))
+        LLVMSetAlignment(place.address, variable->alignment);
     hd_spmd_describe(spmd, variable, place, parameter);
     return put(emitter, variable, place);
 }
@@ -45,7 +47,7 @@ static HdPlace storage_of(HdEmitter *emitter, const HdVariable *variable)
         return (HdPlace){stored_type(emitter, variable), hd_emit_global(emitter->unit, variable),
                          .reach = HD_REACH_WHOLE};
     HdPlace *place = hd_map_get(&emitter->locals, variable);
-    if (!place) { /* a switch jumped over its declaration */
+    if (!place) { /* a switch or a goto jumped over its declaration */
         place = allocate(emitter, variable);
         place->depth = HD_ALWAYS_MASKED;
     }
@@ -79,7 +81,7 @@ static bool declare_table(HdEmitter *emitter, const HdVariable *variable)
 
     HdPlace table = {type, hd_spmd_private_constant(module, value, variable->name),
                      .reach = HD_REACH_WHOLE};
-    LLVMSetAlignment(table.address, hd_spmd_alignment(module, type));
+    LLVMSetAlignment(table.address, HD_MAX(hd_spmd_alignment(module, type), variable->alignment));
     if (type->is_const) {
         put(emitter, variable, table);
         hd_debug_info_global(module, table.address, variable);

@@ -42,7 +42,7 @@ static HdFunction *parse_declaration(HdParser *p, HdStmt *block, unsigned inheri
         if (!declaration.name)
             return NULL;
         if (declaration.specifiers & HD_IS_TYPEDEF) {
-            hd_declare_type(p->sema, declaration.loc, declaration.name, declaration.type);
+            hd_declare_typedef(p->sema, &declaration);
         } else if (declaration.type->kind != HD_TYPE_FUNCTION) {
             declare_variable(p, &declaration, block);
         } else if (p->kind != HD_TOKEN_LEFT_BRACE) {

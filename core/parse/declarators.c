@@ -27,6 +27,11 @@ static HdParameter parse_parameter(HdParser *p)
     HdDeclaration specifiers = hd_parse_specifiers(p);
     hd_parser_forbid_storage(p, &specifiers, "a parameter");
     HdDeclaration parameter = hd_parse_declarator(p, &specifiers, false);
+    const HdType *type = parameter.type;
+    if (parameter.is_noescape && type->kind != HD_TYPE_POISON && type->kind != HD_TYPE_ARRAY &&
+        type->kind != HD_TYPE_REFERENCE &&
+        (type->kind != HD_TYPE_POINTER || type->rate != HD_UNIFORM))
+        hd_sema_error(p->sema, parameter.loc, "only a uniform pointer can be noescape");
     return (HdParameter){parameter.name, parameter.loc, parameter.type,
                          hd_parser_accept(p, HD_TOKEN_EQUAL) ? hd_parse_initializer(p) : NULL};
 }
@@ -155,6 +160,11 @@ HdDeclaration hd_parse_declarator(HdParser *p, const HdDeclaration *specifiers, 
         qualifiers = declaration.specifiers;
         declaration.parameters = derivations.items[0].parameters;
     }
+    bool is_same_object = true; /* as the specifiers name, or an array of them */
+    HD_EACH (i, derivations)
+        is_same_object &= derivations.items[i].kind == HD_TYPE_ARRAY;
+    if (is_same_object)
+        declaration.alignment = HD_MAX(declaration.alignment, declaration.typedef_alignment);
     for (size_t i = derivations.count; i--;)
         declaration.type =
             derive(p->sema, declaration.type, &derivations.items[i], i == nearest ? qualifiers : 0);

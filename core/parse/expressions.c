@@ -3,6 +3,7 @@
 #include "parse/pp.h"
 
 static HdExpr *parse_unary(HdParser *p);
+static HdExpr *parse_initializers(HdParser *p, int closer);
 
 enum { SHIFT_PRECEDENCE = 8 };
 
@@ -135,11 +136,12 @@ static HdExpr *parse_primary(HdParser *p)
     if (hd_parser_accept(p, HD_KEYWORD_REFLECT)) {
         hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
         expr = hd_expr_reflect(sema, loc, hd_parse_string(p));
+    } else if (hd_parser_accept(p, HD_KEYWORD_ALLOCA)) {
+        hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
+        expr = hd_expr_alloca(sema, loc, hd_parse_assignment(p));
     } else if (hd_parser_accept(p, HD_TOKEN_LEFT_PAREN)) {
         expr = hd_parse_expression(p);
     } else {
-        if (hd_parser_peek(p, 1) == HD_KEYWORD_NEW)
-            hd_parser_advance(p); /* "uniform new" */
         return hd_parser_expected(p, "an expression");
     }
     hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
@@ -205,7 +207,8 @@ static HdExpr *parse_launch(HdParser *p)
 /* "(" type ")", or NULL if that is not next. */
 static const HdType *accept_type_in_parentheses(HdParser *p)
 {
-    if (p->kind != HD_TOKEN_LEFT_PAREN || !hd_parser_sees_type(p, 1))
+    if (p->kind != HD_TOKEN_LEFT_PAREN || !hd_parser_sees_type(p, 1) ||
+        hd_parser_peek(p, 2) == HD_KEYWORD_NEW)
         return NULL;
     hd_parser_advance(p);
     const HdType *type = hd_parse_type_name(p);
@@ -234,7 +237,39 @@ static HdExpr *parse_sizeof(HdParser *p)
     return hd_expr_sizeof(p->sema, loc, type ? type : parse_operand(p)->type);
 }
 
-/* unary: (prefix operator | "(" type ")") unary | sizeof | launch | postfix */
+/* new: ("uniform" | "varying")? "new" specifiers ("[" expression "]" | "(" initializers ")")? */
+static HdExpr *parse_new(HdParser *p)
+{
+    HdLoc loc = p->token->loc;
+    HdRate rate = p->kind == HD_KEYWORD_UNIFORM ? HD_UNIFORM : HD_VARYING;
+    if (p->kind != HD_KEYWORD_NEW && hd_parser_peek(p, 1) != HD_KEYWORD_NEW)
+        return hd_parser_expected(p, "an expression");
+    if (p->kind != HD_KEYWORD_NEW)
+        hd_parser_advance(p);
+    hd_parser_advance(p);
+    HdDeclaration made = hd_parse_specifiers(p);
+    hd_parser_forbid_storage(p, &made, "this type");
+
+    HdExpr *count = NULL, *values = NULL;
+    if (hd_parser_accept(p, HD_TOKEN_LEFT_BRACKET)) {
+        count = hd_parse_expression(p);
+        hd_parser_expect(p, HD_TOKEN_RIGHT_BRACKET);
+    } else if (p->kind == HD_TOKEN_LEFT_PAREN) {
+        values = parse_initializers(p, HD_TOKEN_RIGHT_PAREN);
+    }
+    return hd_expr_new(p->sema, loc, rate, made.type, count, values);
+}
+
+/* delete: "delete" ("[" "]")? unary */
+static HdExpr *parse_delete(HdParser *p)
+{
+    HdLoc loc = hd_parser_advance(p)->loc;
+    if (hd_parser_accept(p, HD_TOKEN_LEFT_BRACKET))
+        hd_parser_expect(p, HD_TOKEN_RIGHT_BRACKET);
+    return hd_expr_delete(p->sema, loc, parse_operand(p));
+}
+
+/* unary: (prefix operator | "(" type ")") unary | sizeof | launch | new | delete | postfix */
 static HdExpr *parse_unary(HdParser *p)
 {
     HdSema *sema = p->sema;
@@ -260,6 +295,12 @@ static HdExpr *parse_unary(HdParser *p)
         return parse_sizeof(p);
     case HD_KEYWORD_LAUNCH:
         return parse_launch(p);
+    case HD_KEYWORD_UNIFORM:
+    case HD_KEYWORD_VARYING:
+    case HD_KEYWORD_NEW:
+        return parse_new(p);
+    case HD_KEYWORD_DELETE:
+        return parse_delete(p);
     default: {
         const HdType *type = accept_type_in_parentheses(p);
         return type ? hd_expr_cast(sema, loc, type, parse_operand(p)) : parse_postfix(p, true);
@@ -315,21 +356,25 @@ HdExpr *hd_parse_expression(HdParser *p)
     return expr;
 }
 
-/* initializer: assignment | "{" (initializer ("," initializer)* ","?)? "}" */
-HdExpr *hd_parse_initializer(HdParser *p)
+/* initializers: (initializer ("," initializer)* ","?)?, with the brackets round them */
+static HdExpr *parse_initializers(HdParser *p, int closer)
 {
-    if (p->kind != HD_TOKEN_LEFT_BRACE)
-        return hd_parse_assignment(p);
     hd_parser_enter(p);
     HdLoc loc = hd_parser_advance(p)->loc;
     HdExprs items = {0};
-    while (p->kind != HD_TOKEN_RIGHT_BRACE) {
+    while (p->kind != closer) {
         HdExpr *item = hd_parse_initializer(p);
         hd_push(p->sema->arena, &items, item);
         if (!hd_parser_accept(p, HD_TOKEN_COMMA))
             break;
     }
     hd_parser_leave(p);
-    return hd_parser_expect(p, HD_TOKEN_RIGHT_BRACE) ? hd_expr_braces(p->sema, loc, items)
-                                                     : p->sema->poison;
+    return hd_parser_expect(p, closer) ? hd_expr_braces(p->sema, loc, items) : p->sema->poison;
+}
+
+/* initializer: assignment | "{" initializers "}" */
+HdExpr *hd_parse_initializer(HdParser *p)
+{
+    return p->kind == HD_TOKEN_LEFT_BRACE ? parse_initializers(p, HD_TOKEN_RIGHT_BRACE)
+                                          : hd_parse_assignment(p);
 }

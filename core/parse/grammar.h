@@ -17,6 +17,7 @@
     X(UNSIGNED, "unsigned") X(CONST, "const") X(UNIFORM, "uniform") X(VARYING, "varying")          \
     X(STATIC, "static") X(EXTERN, "extern") X(TYPEDEF, "typedef") X(EXPORT, "export")              \
     X(INLINE, "inline") X(NOINLINE, "noinline") X(TASK, "task") X(UNMASKED, "unmasked")            \
+    X(REGCALL, "__regcall") X(VECTORCALL, "__vectorcall") X(DECLSPEC, "__declspec")                \
     X(SOA, "soa") X(ATTRIBUTE, "__attribute__")                                                    \
     X(IF, "if") X(CIF, "cif") X(ELSE, "else") X(FOR, "for") X(CFOR, "cfor") X(WHILE, "while")      \
     X(CWHILE, "cwhile") X(DO, "do") X(CDO, "cdo") X(FOREACH, "foreach")                            \
@@ -25,11 +26,10 @@
     X(BREAK, "break") X(CONTINUE, "continue") X(RETURN, "return") X(LAUNCH, "launch")              \
     X(SYNC, "sync") X(SIZEOF, "sizeof") X(TRUE, "true") X(FALSE, "false") X(NULL_POINTER, "NULL")  \
     X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect") X(PRINT, "print") X(ASSERT, "assert")     \
+    X(GOTO, "goto") X(NEW, "new") X(DELETE, "delete") X(ALLOCA, "alloca")                          \
     X(TEMPLATE, "template") X(TYPENAME, "typename")                                                \
     /* From here on, reserved but not supported. */                                                \
-    X(GOTO, "goto") X(NEW, "new")                                                                  \
-    X(DELETE, "delete") X(ALLOCA, "alloca")                                                        \
-    X(INVOKE_SYCL, "invoke_sycl") X(REGCALL, "__regcall") X(VECTORCALL, "__vectorcall")
+    X(INVOKE_SYCL, "invoke_sycl")
 /* clang-format on */
 
 /* These extend HdTokenKind: to the parser, a token's kind is an int that may be either. */
@@ -107,6 +107,10 @@ const char *hd_parse_operator_name(HdParser *p);
 bool hd_parser_sees_type(HdParser *p, size_t ahead);
 /* Gives all of a declaration but what its declarator adds. */
 HdDeclaration hd_parse_specifiers(HdParser *p);
+
+/* attributes.c */
+
+bool hd_parser_sees_attributes(const HdParser *p);
 void hd_parse_attributes(HdParser *p, HdDeclaration *declaration);
 
 /* declarators.c */

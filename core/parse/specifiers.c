@@ -22,58 +22,6 @@ bool hd_parser_sees_type(HdParser *p, size_t ahead)
     return kind >= HD_KEYWORD_VOID && kind <= HD_KEYWORD_ATTRIBUTE;
 }
 
-static const char *parse_string_argument(HdParser *p)
-{
-    hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
-    const char *text = hd_parse_string(p);
-    hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
-    return text;
-}
-
-static void skip_arguments(HdParser *p)
-{
-    if (!hd_parser_accept(p, HD_TOKEN_LEFT_PAREN))
-        return;
-    for (size_t open = 1; open && p->kind != HD_TOKEN_END; hd_parser_advance(p))
-        open += (size_t)(p->kind == HD_TOKEN_LEFT_PAREN) - (p->kind == HD_TOKEN_RIGHT_PAREN);
-}
-
-static void parse_attribute(HdParser *p, HdDeclaration *declaration)
-{
-    HdLoc loc = p->token->loc;
-    const char *name = p->kind > HD_BEFORE_KEYWORDS ? hd_parser_advance(p)->text
-                                                    : hd_parser_expect_name(p, "an attribute");
-    if (!name)
-        return;
-    if (strcmp(name, "primitive") == 0) {
-        declaration->primitive = parse_string_argument(p);
-    } else if (strcmp(name, "deprecated") == 0) {
-        declaration->deprecation = p->kind == HD_TOKEN_LEFT_PAREN ? parse_string_argument(p) : "";
-    } else if (strcmp(name, "noescape") != 0 && strcmp(name, "external_only") != 0) {
-        /* Those two are hints, but these three would change the program's meaning. */
-        if (strcmp(name, "aligned") == 0 || strcmp(name, "unmangled") == 0 ||
-            strcmp(name, "address_space") == 0)
-            hd_sema_error(p->sema, loc, "attribute '%s' is not supported", name);
-        else
-            hd_sema_warning(p->sema, loc, "unknown attribute '%s' is ignored", name);
-        skip_arguments(p);
-    }
-}
-
-/* attributes: ("__attribute__" "(" "(" attribute ("," attribute)* ")" ")")* */
-void hd_parse_attributes(HdParser *p, HdDeclaration *declaration)
-{
-    while (hd_parser_accept(p, HD_KEYWORD_ATTRIBUTE)) {
-        hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
-        hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
-        do
-            parse_attribute(p, declaration);
-        while (hd_parser_accept(p, HD_TOKEN_COMMA));
-        hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
-        hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
-    }
-}
-
 /* members: specifiers (declarator ("," declarator)*)? ";" */
 static void parse_members(HdParser *p, const HdType *structure)
 {
@@ -84,7 +32,8 @@ static void parse_members(HdParser *p, const HdType *structure)
     do {
         HdDeclaration member = hd_parse_declarator(p, &specifiers, true);
         if (member.name)
-            hd_struct_add(p->sema, structure, (HdMember){member.name, member.loc, member.type});
+            hd_struct_add(p->sema, structure,
+                          (HdMember){member.name, member.loc, member.type, member.alignment});
     } while (hd_parser_accept(p, HD_TOKEN_COMMA));
     hd_parser_expect(p, HD_TOKEN_SEMICOLON);
 }
@@ -97,7 +46,7 @@ static const char *parse_tag(HdParser *p, HdLoc *loc)
     return p->kind == HD_TOKEN_LEFT_BRACE ? NULL : hd_parser_expect_name(p, "a name or '{'");
 }
 
-/* struct: "struct" NAME | "struct" NAME? "{" members* "}" */
+/* struct: "struct" NAME | "struct" NAME? "{" members* "}" attributes */
 static const HdType *parse_struct(HdParser *p)
 {
     HdLoc loc;
@@ -113,6 +62,9 @@ static const HdType *parse_struct(HdParser *p)
         hd_parser_recover(p, start);
     }
     hd_parser_expect(p, HD_TOKEN_RIGHT_BRACE);
+    HdDeclaration attributes = {0};
+    hd_parse_attributes(p, &attributes);
+    type->record->alignment = attributes.alignment;
     hd_struct_close(p->sema, type);
     return type;
 }
@@ -163,7 +115,7 @@ static bool is_qualified(const Specifiers *seen)
 }
 
 /* NULL if the name is the declarator's. */
-static const HdType *accept_named_type(HdParser *p, const Specifiers *seen)
+static const HdType *accept_named_type(HdParser *p, Specifiers *seen)
 {
     int next = hd_parser_peek(p, 1);
     const HdType *type = hd_name_type(p->sema, p->token->text);
@@ -177,12 +129,12 @@ static const HdType *accept_named_type(HdParser *p, const Specifiers *seen)
             return NULL;
         type = hd_name_unknown_type(p->sema, p->token->loc, p->token->text);
     }
-    hd_parser_advance(p);
+    seen->declaration.typedef_alignment = hd_name_alignment(p->sema, hd_parser_advance(p)->text);
     return type;
 }
 
 /* base: (basic type | NAME | struct | enum) ("<" length ">")?; NULL if none is next. */
-static const HdType *accept_base_type(HdParser *p, const Specifiers *seen)
+static const HdType *accept_base_type(HdParser *p, Specifiers *seen)
 {
     const HdType *type = NULL;
     if (p->kind == HD_KEYWORD_STRUCT)
@@ -210,6 +162,7 @@ static unsigned specifier_of(int keyword)
         [HD_KEYWORD_TYPEDEF] = HD_IS_TYPEDEF, [HD_KEYWORD_EXPORT] = HD_IS_EXPORT,
         [HD_KEYWORD_INLINE] = HD_IS_INLINE,   [HD_KEYWORD_NOINLINE] = HD_IS_NOINLINE,
         [HD_KEYWORD_TASK] = HD_IS_TASK,       [HD_KEYWORD_UNMASKED] = HD_IS_UNMASKED,
+        [HD_KEYWORD_REGCALL] = HD_IS_REGCALL,
     };
     return (size_t)keyword < HD_COUNT(specifiers) ? specifiers[keyword] : 0;
 }
@@ -252,7 +205,10 @@ static bool accept_specifier(HdParser *p, Specifiers *seen)
         seen->is_unsigned = true;
     } else if (specifier_of(p->kind)) {
         parse_storage(p, &seen->declaration.specifiers);
-    } else if (p->kind == HD_KEYWORD_ATTRIBUTE) {
+    } else if (p->kind == HD_KEYWORD_VECTORCALL) {
+        hd_sema_error(p->sema, hd_parser_advance(p)->loc,
+                      "__vectorcall is for Windows, which is not supported");
+    } else if (hd_parser_sees_attributes(p)) {
         hd_parse_attributes(p, &seen->declaration);
     } else {
         if (seen->declaration.type)

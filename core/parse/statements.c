@@ -13,17 +13,45 @@ static bool sees_declaration(HdParser *p)
     return hd_parser_sees_type(p, 0);
 }
 
-/* item: declaration | statement */
+static bool sees_label(const HdParser *p)
+{
+    return p->kind == HD_KEYWORD_CASE || p->kind == HD_KEYWORD_DEFAULT ||
+           (p->kind == HD_TOKEN_NAME && hd_parser_peek(p, 1) == HD_TOKEN_COLON);
+}
+
+/* label: ("case" assignment | "default" | NAME) ":" */
+static HdStmt *parse_label(HdParser *p)
+{
+    int kind = p->kind;
+    const HdToken *token = hd_parser_advance(p);
+    HdExpr *value = kind == HD_KEYWORD_CASE ? hd_parse_assignment(p) : NULL;
+    hd_parser_expect(p, HD_TOKEN_COLON);
+    return kind == HD_TOKEN_NAME ? hd_stmt_mark(p->sema, token->loc, HD_STMT_LABEL, token->text)
+                                 : hd_stmt_case(p->sema, token->loc, value);
+}
+
+/* item: label | declaration | statement */
 static void parse_item(HdParser *p, HdStmt *block)
 {
-    if (sees_declaration(p)) {
-        const HdToken *start = p->token;
+    const HdToken *start = p->token;
+    if (sees_label(p)) {
+        HdStmt *label = parse_label(p);
+        hd_push(p->sema->arena, &block->list, label);
+        hd_parser_recover(p, start);
+    } else if (sees_declaration(p)) {
         hd_parse_declaration(p, block);
         hd_parser_recover(p, start);
     } else {
         HdStmt *stmt = parse_statement(p);
         hd_push(p->sema->arena, &block->list, stmt);
     }
+}
+
+static void parse_labelled_item(HdParser *p, HdStmt *block)
+{
+    while (sees_label(p))
+        parse_item(p, block);
+    parse_item(p, block);
 }
 
 /* items: "{" item* "}" */
@@ -179,34 +207,32 @@ static HdStmt *parse_foreach_unique(HdParser *p)
     return finish_foreach(p, hd_stmt_open_unique(p->sema, loc, name, hd_parse_expression(p)));
 }
 
-static bool sees_label(const HdParser *p)
-{
-    return p->kind == HD_KEYWORD_CASE || p->kind == HD_KEYWORD_DEFAULT;
-}
-
 /* switch: "switch" "(" expression ")" (items | label* item) */
 static HdStmt *parse_switch(HdParser *p)
 {
     HdLoc loc = hd_parser_advance(p)->loc;
     HdStmt *stmt = hd_stmt_open_switch(p->sema, loc, parse_parenthesized(p));
-    if (p->kind == HD_TOKEN_LEFT_BRACE) {
+    if (p->kind == HD_TOKEN_LEFT_BRACE)
         parse_items(p, stmt);
-    } else {
-        while (sees_label(p))
-            parse_item(p, stmt);
-        parse_item(p, stmt);
-    }
+    else
+        parse_labelled_item(p, stmt);
     return hd_stmt_close(p->sema);
 }
 
-/* label: ("case" assignment | "default") ":" */
-static HdStmt *parse_label(HdParser *p)
+/* A label where one statement is wanted takes that statement with it. */
+static HdStmt *parse_labelled(HdParser *p)
 {
-    bool is_case = p->kind == HD_KEYWORD_CASE;
+    parse_labelled_item(p, hd_stmt_open(p->sema, p->token->loc, HD_STMT_BLOCK));
+    return hd_stmt_close(p->sema);
+}
+
+/* goto: "goto" NAME ";" */
+static HdStmt *parse_goto(HdParser *p)
+{
     HdLoc loc = hd_parser_advance(p)->loc;
-    HdExpr *value = is_case ? hd_parse_assignment(p) : NULL;
-    hd_parser_expect(p, HD_TOKEN_COLON);
-    return hd_stmt_case(p->sema, loc, value);
+    const char *name = hd_parser_expect_name(p, "a label");
+    hd_parser_expect(p, HD_TOKEN_SEMICOLON);
+    return name ? hd_stmt_mark(p->sema, loc, HD_STMT_GOTO, name) : hd_stmt_empty(p->sema, loc);
 }
 
 /* unmasked: "unmasked" items */
@@ -265,10 +291,8 @@ static HdStmt *parse_pragma(HdParser *p)
 static HdStmt *parse_simple_statement(HdParser *p)
 {
     HdLoc loc = p->token->loc;
-    if (p->kind == HD_TOKEN_NAME && hd_parser_peek(p, 1) == HD_TOKEN_COLON) {
-        hd_sema_error(p->sema, loc, "labels and 'goto' are not supported");
-        hd_parser_stop(p);
-    }
+    if (sees_label(p))
+        return parse_labelled(p);
     if (hd_parser_accept(p, HD_TOKEN_SEMICOLON))
         return hd_stmt_empty(p->sema, loc);
     if (!sees_declaration(p))
@@ -305,9 +329,8 @@ static HdStmt *parse_any_statement(HdParser *p)
         return parse_foreach_unique(p);
     case HD_KEYWORD_SWITCH:
         return parse_switch(p);
-    case HD_KEYWORD_CASE:
-    case HD_KEYWORD_DEFAULT:
-        return parse_label(p);
+    case HD_KEYWORD_GOTO:
+        return parse_goto(p);
     case HD_KEYWORD_UNMASKED:
         return parse_unmasked(p);
     case HD_KEYWORD_BREAK:

@@ -390,6 +390,10 @@ static void lay_out_frame(Finder *finder)
         }
         unsigned alignment = LLVMIsAAllocaInst(local->value) ? LLVMGetAlignment(local->value)
                                                              : HD_WARP_FRAME_ALIGNMENT;
+        if (alignment > HD_WARP_FRAME_ALIGNMENT && local->escapes)
+            hd_pass_report(finder->module->run, HD_SEVERITY_ERROR, local->value,
+                           "the GPU cannot align a local variable to more than %d bytes",
+                           HD_WARP_FRAME_ALIGNMENT);
         local->frame_offset = hd_warp_round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));
         size = local->frame_offset + HD_MIN(HD_MAX(local->size, 1), LARGEST_FRAME + 1);
     }

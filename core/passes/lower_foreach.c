@@ -10,6 +10,8 @@
  * Run it after inlining, so that the constant mask reaches the callees' code. */
 #include "passes/lower_foreach.h"
 
+#include <string.h>
+
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
@@ -209,6 +211,11 @@ static void split(HdPassRun *run, const Foreach *loop)
     LLVMValueRef step = LLVMGetOperand(loop->next, 2);
     LLVMTypeRef mask_type = LLVMTypeOf(loop->masks.items[0]);
 
+    /* What a pragma asked for goes to the main loop alone. */
+    unsigned loop_kind = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
+    LLVMValueRef hints = LLVMGetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind);
+    LLVMSetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind, NULL);
+
     hd_pass_position(run, loop->next);
     LLVMBasicBlockRef entry = block_before(run, loop, "foreach");
     hd_ir_redirect(before, loop->header, entry);
@@ -237,8 +244,9 @@ static void split(HdPassRun *run, const Foreach *loop)
     LLVMPositionBuilderAtEnd(builder, entry);
     LLVMBuildCondBr(builder, has_full, full.first, tail.first);
     LLVMPositionBuilderAtEnd(builder, full.last);
-    LLVMBuildCondBr(builder, LLVMBuildICmp(builder, LLVMIntSLT, next, full_end, ""), full.first,
-                    tail.first);
+    LLVMValueRef back_edge = LLVMBuildCondBr(
+        builder, LLVMBuildICmp(builder, LLVMIntSLT, next, full_end, ""), full.first, tail.first);
+    LLVMSetMetadata(back_edge, loop_kind, hints);
     connect_phis(loop, before, entry, &full, &tail);
     /* The same value, but known without following the main loop. */
     hd_ir_replace(hd_ir_copy_of(&tail.map, loop->counter), full_end);

@@ -16,7 +16,7 @@ static bool require_writable(HdSema *sema, HdLoc loc, HdExpr *target)
     else if (target->object->is_const)
         hd_sema_error(sema, loc, "cannot assign to a '%s'", hd_spell(sema, target->object));
     else
-        return !hd_is_poison(hd_value(sema, target));
+        return hd_require_complete(sema, loc, target->type, "this value");
     return false;
 }
 
@@ -30,8 +30,13 @@ HdExpr *hd_expr_assign(HdSema *sema, HdLoc loc, HdExpr *target, HdExpr *value)
     HdExpr *call = hd_call_operator(sema, loc, "=", target, value);
     if (call)
         return call;
+    target = hd_as_place(sema, target);
     if (!require_writable(sema, loc, target))
         return sema->poison;
+    /* Each lane copies a struct of its own, members that are declared uniform included. */
+    if (target->is_per_lane && value->is_per_lane && value->type == target->type &&
+        value->type->record)
+        return store(sema, loc, target, value);
     return store(sema, loc, target, hd_convert(sema, value, target->type, "in an assignment"));
 }
 
@@ -51,6 +56,7 @@ static HdExpr *convert_operand(HdSema *sema, HdOperator op, const HdType *type, 
 
 static HdExpr *update(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *target, HdExpr *value)
 {
+    target = hd_as_place(sema, target);
     if (!require_writable(sema, loc, target))
         return sema->poison;
     const HdType *type = target->type;

@@ -24,6 +24,9 @@ static HdExpr *choose_function(HdSema *sema, const HdExpr *set, const HdType *ty
     if (!function)
         return hd_sema_error(sema, set->loc,
                              "'%s' is overloaded, and nothing here says which one is meant", name);
+    if (function->is_regcall)
+        return hd_sema_error(sema, set->loc, "'%s' is __regcall, so no pointer can point to it",
+                             name);
     return hd_function_pointer(sema, set->loc,
                                function->primitive ? hd_wrap_primitive(sema, function) : function);
 }
@@ -49,16 +52,30 @@ const HdExpr *hd_known_value(const HdExpr *expr)
     return value && value->kind == HD_EXPR_CONSTANT ? value : expr;
 }
 
+/* ISPC reads a struct with a uniform member through "*pointer", though not by an index. */
+static HdExpr *gather_with_loss(HdSema *sema, HdExpr *place)
+{
+    if (place->kind != HD_EXPR_DEREF || place->operands[0]->kind == HD_EXPR_OFFSET) {
+        hd_require_per_lane(sema, place->loc, place->type);
+        return sema->poison;
+    }
+    hd_sema_warning(sema, place->loc,
+                    "struct '%s' has a member declared uniform, which keeps only the first running "
+                    "lane's value",
+                    place->type->record->name);
+    return hd_node(sema, HD_EXPR_CONVERT, place->loc, place->type, place, NULL, NULL);
+}
+
 HdExpr *hd_value(HdSema *sema, HdExpr *expr)
 {
     if (hd_is_overload_set(expr))
         return choose_function(sema, expr, NULL);
     if (expr->type->kind == HD_TYPE_ARRAY)
         return hd_address_as(sema, expr->loc, expr, decayed_element(expr));
-    if (expr->type->record &&
-        (!hd_require_complete(sema, expr->loc, expr->type, "this value") ||
-         (expr->is_per_lane && !hd_require_per_lane(sema, expr->loc, expr->type))))
+    if (expr->type->record && !hd_require_complete(sema, expr->loc, expr->type, "this value"))
         return sema->poison;
+    if (expr->type->record && expr->is_per_lane && hd_type_holds_uniform(sema->types, expr->type))
+        return gather_with_loss(sema, expr);
     if (hd_known_value(expr) == expr)
         return expr;
     HdExpr *constant = hd_arena_copy(sema->arena, hd_known_value(expr), sizeof(HdExpr));
@@ -172,8 +189,9 @@ static HdExpr *bind_reference(HdSema *sema, HdExpr *expr, const HdType *referenc
                               const char *where)
 {
     const HdType *element = reference->element;
-    if (hd_binds_directly(expr, element))
-        return hd_address_as(sema, expr->loc, expr, element);
+    HdExpr *place = hd_as_place(sema, expr);
+    if (hd_binds_directly(place, element))
+        return hd_address_as(sema, expr->loc, place, element);
 
     /* What remains is bound to a copy, which would lose a write that was meant for a place. */
     if (!element->is_const && (expr->object || expr->type != element)) {

@@ -187,6 +187,32 @@ void hd_declare_type(HdSema *sema, HdLoc loc, const char *name, const HdType *ty
     hd_scope_add(sema, sema->scope, HD_SYMBOL_TYPE, loc, name)->type = type;
 }
 
+void hd_declare_typedef(HdSema *sema, const HdDeclaration *declaration)
+{
+    hd_declare_type(sema, declaration->loc, declaration->name, declaration->type);
+    HdSymbol *symbol = hd_map_get(&sema->scope->symbols, declaration->name);
+    symbol->alignment = HD_MAX(symbol->alignment, declaration->alignment);
+}
+
+uint32_t hd_name_alignment(HdSema *sema, const char *name)
+{
+    const HdSymbol *symbol = hd_scope_find(sema, name);
+    return symbol ? symbol->alignment : 0;
+}
+
+uint32_t hd_read_alignment(HdSema *sema, HdExpr *expr)
+{
+    enum { PAGE = 4096 }; /* a loader promises no more */
+    int64_t bytes = read_count(sema, expr, 1, "an alignment");
+    if (bytes > 0 && (bytes & (bytes - 1)))
+        hd_sema_error(sema, expr->loc, "an alignment must be a power of two");
+    else if (bytes > PAGE)
+        hd_sema_error(sema, expr->loc, "alignment is more than the limit of %d", PAGE);
+    else if (bytes > 0)
+        return (uint32_t)bytes;
+    return 0;
+}
+
 /* Headers and mangled names show it, so it comes from the place: units that include one definition
  * then agree on it, and other units do not use it. */
 static const char *name_or_invent(HdSema *sema, HdLoc loc, const char *name)

@@ -16,7 +16,8 @@ static HdLinkage linkage_of(const HdSema *sema, const HdDeclaration *declaration
 
 static bool has_c_name(const HdFunction *function)
 {
-    return function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C;
+    return function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C ||
+           function->is_unmangled;
 }
 
 static void check_export(HdSema *sema, const HdFunction *function)
@@ -41,6 +42,20 @@ static void check_export(HdSema *sema, const HdFunction *function)
     }
 }
 
+static void check_regcall(HdSema *sema, const HdDeclaration *declaration)
+{
+    const HdType *type = declaration->type;
+    bool has_aggregate = hd_type_is_aggregate(type->element);
+    for (size_t i = 0; i < type->count; i++)
+        has_aggregate |= hd_type_is_aggregate(type->parameters[i]);
+    if (!(declaration->specifiers & HD_IS_EXTERN_C) || type->is_task)
+        hd_sema_error(sema, declaration->loc,
+                      "only a function that is extern \"C\" can be __regcall");
+    else if (has_aggregate)
+        hd_sema_error(sema, declaration->loc,
+                      "__regcall is not supported for structs and short vectors by value");
+}
+
 static void check_specifiers(HdSema *sema, const HdDeclaration *declaration)
 {
     unsigned specifiers = declaration->specifiers;
@@ -48,6 +63,12 @@ static void check_specifiers(HdSema *sema, const HdDeclaration *declaration)
         hd_sema_error(sema, declaration->loc, "a function cannot be both inline and noinline");
     if ((specifiers & HD_IS_EXPORT) && (specifiers & (HD_IS_STATIC | HD_IS_EXTERN_C)))
         hd_sema_error(sema, declaration->loc, "an export cannot be static or extern \"C\"");
+    if (declaration->is_unmangled && (specifiers & (HD_IS_EXPORT | HD_IS_EXTERN_C)))
+        hd_sema_error(sema, declaration->loc, "an export or extern \"C\" cannot also be unmangled");
+    if (declaration->is_external_only && !(specifiers & HD_IS_EXPORT))
+        hd_sema_error(sema, declaration->loc, "only an export can be external_only");
+    if (specifiers & HD_IS_REGCALL)
+        check_regcall(sema, declaration);
     if (declaration->primitive && sema->scope != sema->library_scope)
         hd_sema_error(sema, declaration->loc, "only the standard library can declare a primitive");
 }
@@ -114,6 +135,8 @@ static HdFunction *redeclare(HdSema *sema, HdFunction *old, HdFunction *fresh, b
         problem = "was declared with another result type before";
     else if (old->type != fresh->type && old->linkage != HD_LINKAGE_C)
         problem = "was declared before with a different choice of task, unmasked or extern \"C\"";
+    else if (fresh->is_regcall && !old->is_regcall)
+        problem = "was declared without __regcall before";
     if (problem) {
         hd_sema_error(sema, fresh->loc, "'%s' %s", fresh->name, problem);
         hd_sema_note(sema, old->loc, "the earlier declaration is here");
@@ -121,6 +144,8 @@ static HdFunction *redeclare(HdSema *sema, HdFunction *old, HdFunction *fresh, b
     }
     if (old->linkage == HD_LINKAGE_GLOBAL || fresh->linkage == HD_LINKAGE_EXPORT)
         old->linkage = fresh->linkage;
+    old->is_unmangled |= fresh->is_unmangled;
+    old->is_external_only |= fresh->is_external_only;
     old->is_inline |= fresh->is_inline;
     old->is_noinline |= fresh->is_noinline;
     old->is_inline &= !old->is_noinline;
@@ -184,6 +209,9 @@ HdFunction *hd_new_function(HdSema *sema, const HdDeclaration *declaration)
         .is_inline = declaration->specifiers & HD_IS_INLINE,
         .is_noinline = declaration->specifiers & HD_IS_NOINLINE,
         .is_library = sema->scope->top == sema->library_scope,
+        .is_unmangled = declaration->is_unmangled,
+        .is_external_only = declaration->is_external_only,
+        .is_regcall = declaration->specifiers & HD_IS_REGCALL,
         .primitive = declaration->primitive,
         .parameters = make_parameters(sema, declaration),
         .defaults = hd_new_array(sema->arena, HdExpr *, declaration->type->count + 1),
@@ -226,9 +254,12 @@ static bool runs_off_its_end(const HdStmt *stmt)
 {
     switch (stmt->kind) {
     case HD_STMT_BLOCK:
-        HD_EACH (i, stmt->list)
+        for (size_t i = stmt->list.count; i--;) {
             if (!runs_off_its_end(stmt->list.items[i]))
                 return false;
+            if (stmt->list.items[i]->has_entry)
+                break;
+        }
         return true;
     case HD_STMT_IF:
         return !stmt->otherwise || runs_off_its_end(stmt->body) ||
@@ -237,13 +268,14 @@ static bool runs_off_its_end(const HdStmt *stmt)
         return runs_off_its_end(stmt->body);
     default:
         return stmt->kind != HD_STMT_RETURN && stmt->kind != HD_STMT_LOOP &&
-               stmt->kind != HD_STMT_SWITCH;
+               stmt->kind != HD_STMT_SWITCH && stmt->kind != HD_STMT_GOTO;
     }
 }
 
 void hd_function_close(HdSema *sema, HdStmt *body)
 {
     HdFunction *function = sema->function;
+    hd_resolve_labels(sema);
     if (function->type->element->kind > HD_TYPE_VOID && !sema->last_error.line &&
         runs_off_its_end(body))
         hd_sema_warning(sema, function->loc, "'%s' can reach its end without returning a value",

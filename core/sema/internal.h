@@ -10,6 +10,9 @@
 
 enum { HD_MAX_VECTOR_COUNT = 1024 };
 
+/* Code reaches its stack and its static data with 32-bit displacements. */
+#define HD_MAX_VARIABLE_SIZE (UINT64_C(1) << 30)
+
 typedef enum HdSymbolKind {
     HD_SYMBOL_VARIABLE,
     HD_SYMBOL_VALUE,
@@ -33,6 +36,7 @@ typedef struct HdSymbol {
         HdFunctions functions;
     };
     size_t serial;
+    uint32_t alignment; /* of a typedef with the attribute */
     /* With `functions`. A copy of the symbol stands for name<given>. */
     HdTemplates templates;
     HdTemplateArguments given;
@@ -169,6 +173,8 @@ bool hd_require_per_lane(HdSema *sema, HdLoc loc, const HdType *type);
 
 /* places.c */
 
+/* Makes a place of a choice between two, as in "(c ? a : b) = 0". Leaves all else as it is. */
+HdExpr *hd_as_place(HdSema *sema, HdExpr *expr);
 HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable);
 /* What a pointer that stands for a reference refers to: of an soa block, the whole. */
 HdExpr *hd_referent(HdSema *sema, HdLoc loc, HdExpr *pointer);
@@ -240,6 +246,24 @@ const HdType *hd_size_from_initializer(HdSema *sema, const HdType *type, HdExpr 
 HdExpr *hd_initializer(HdSema *sema, HdExpr *initializer, const HdType *type);
 /* The first part that is not known before the program runs, or NULL. */
 const HdExpr *hd_find_dynamic_part(const HdExpr *expr);
+
+/* jumps.c */
+
+/* The jumps that leave a statement's parts, whose own loops and switches are closed. */
+HdJumps hd_jumps_inside(const HdStmt *stmt);
+/* Whether lanes can be off inside a closed statement, and run again after it. */
+bool hd_stmt_parks_lanes(const HdStmt *stmt);
+
+/* labels.c */
+
+typedef struct HdMark {
+    HdStmt *stmt;
+    const HdScope *scope;
+    const char *name;
+} HdMark;
+
+/* Links the function's gotos to their labels, and checks where those and its cases stand. */
+void hd_resolve_labels(HdSema *sema);
 
 /* variables.c */
 

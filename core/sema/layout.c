@@ -4,6 +4,7 @@
 typedef struct Layout {
     unsigned width;
     uint64_t size, alignment;
+    uint32_t asked_alignment;
     bool holds_uniform, holds_varying;
     uint64_t *offsets;         /* of a struct's members */
     const struct Layout *next; /* the same type at another width */
@@ -18,10 +19,14 @@ static uint64_t round_up(uint64_t size, uint64_t alignment)
 
 static Layout lay_out_struct(HdTypes *types, const HdType *type, unsigned width)
 {
-    Layout layout = {.alignment = 1};
+    uint32_t asked = type->record->alignment;
+    Layout layout = {.alignment = HD_MAX(asked, 1u), .asked_alignment = asked};
     layout.offsets = hd_new_array(types->arena, uint64_t, type->record->members.count + 1);
     HD_EACH (i, type->record->members) {
         Layout member = layout_of(types, hd_type_member(types, type, i), width);
+        asked = HD_MAX(type->record->members.items[i].alignment, member.asked_alignment);
+        member.alignment = HD_MAX(member.alignment, asked);
+        layout.asked_alignment = HD_MAX(layout.asked_alignment, asked);
         layout.offsets[i] = round_up(layout.size, member.alignment);
         layout.size = layout.offsets[i] + member.size;
         layout.alignment = HD_MAX(layout.alignment, member.alignment);
@@ -92,6 +97,11 @@ uint64_t hd_type_size(HdTypes *types, const HdType *type, unsigned width)
 uint64_t hd_type_alignment(HdTypes *types, const HdType *type, unsigned width)
 {
     return layout_of(types, type, width).alignment;
+}
+
+uint32_t hd_type_asked_alignment(HdTypes *types, const HdType *type)
+{
+    return layout_of(types, type, 1).asked_alignment;
 }
 
 uint64_t hd_type_member_offset(HdTypes *types, const HdType *structure, size_t index,

@@ -49,8 +49,33 @@ HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element)
     return hd_node(sema, HD_EXPR_ADDRESS, loc, type, a, NULL, NULL);
 }
 
+HdExpr *hd_as_place(HdSema *sema, HdExpr *expr)
+{
+    HdExpr *a = expr->operands[0];
+    if (expr->object)
+        return expr;
+    if (expr->kind == HD_EXPR_MEMBER || expr->kind == HD_EXPR_INDEX) {
+        HdExpr *whole = hd_as_place(sema, a);
+        if (!whole->object)
+            return expr;
+        return expr->kind == HD_EXPR_INDEX
+                   ? hd_expr_index(sema, expr->loc, whole, expr->operands[1])
+                   : hd_expr_member(sema, expr->loc, whole,
+                                    a->type->record->members.items[expr->member].name);
+    }
+    if (expr->kind != HD_EXPR_CONDITIONAL || a->type->kind == HD_TYPE_VECTOR)
+        return expr;
+    HdExpr *b = hd_as_place(sema, expr->operands[1]), *c = hd_as_place(sema, expr->operands[2]);
+    if (!b->object || b->object != c->object)
+        return expr;
+    return hd_expr_deref(sema, expr->loc,
+                         hd_expr_conditional(sema, expr->loc, a, hd_expr_address(sema, b->loc, b),
+                                             hd_expr_address(sema, c->loc, c)));
+}
+
 HdExpr *hd_expr_address(HdSema *sema, HdLoc loc, HdExpr *a)
 {
+    a = hd_as_place(sema, a);
     if (hd_is_poison(a) || hd_is_overload_set(a))
         return a;
     if (!a->object)

@@ -36,7 +36,9 @@ typedef struct HdSema {
     HD_LIST(HdFunction *) wanted;
 
     HdScope *scope, *library_scope, *file_scope;
-    HdFunction *function; /* the one being defined */
+    HdFunction *function;           /* the one being defined */
+    HD_LIST(struct HdMark *) marks; /* its labels, cases and gotos */
+    HdMap labels;                   /* name -> its mark */
     HdExpr *poison;
     HdMap loaded;   /* names that the loader was asked for */
     HdMap unknown;  /* names already reported as unknown */
@@ -100,6 +102,7 @@ typedef enum HdSpecifier {
     HD_IS_NOINLINE = 1 << 6,
     HD_IS_TASK = 1 << 7,
     HD_IS_UNMASKED = 1 << 8,
+    HD_IS_REGCALL = 1 << 9,
 } HdSpecifier;
 
 const HdType *hd_derive_function(HdSema *sema, HdLoc loc, const HdType *result,
@@ -162,6 +165,12 @@ HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments)
 HdExpr *hd_expr_launch(HdSema *sema, HdLoc loc, HdExprs counts, HdExpr *callee, HdExprs arguments);
 HdExpr *hd_expr_sync(HdSema *sema, HdLoc loc);
 
+/* `rate` is the pointer's. At most one of `count` and `values`, a list in braces, is not NULL. */
+HdExpr *hd_expr_new(HdSema *sema, HdLoc loc, HdRate rate, const HdType *type, HdExpr *count,
+                    HdExpr *values);
+HdExpr *hd_expr_delete(HdSema *sema, HdLoc loc, HdExpr *pointer);
+HdExpr *hd_expr_alloca(HdSema *sema, HdLoc loc, HdExpr *size);
+
 HdExpr *hd_expr_print(HdSema *sema, HdLoc loc, const char *format, HdExprs arguments);
 /* `text` is the condition as it was written. */
 HdExpr *hd_expr_assert(HdSema *sema, HdLoc loc, HdExpr *condition, const char *text);
@@ -176,7 +185,16 @@ typedef struct HdDeclaration {
     HdParameters parameters;                 /* of a function */
     const char *primitive, *deprecation;     /* from attributes, or NULL */
     HdTemplateArguments *template_arguments; /* if not NULL, takes any that follow the name */
+    uint32_t alignment;                      /* from an attribute, or 0 */
+    uint32_t typedef_alignment;              /* likewise, of the typedef that names its type */
+    bool is_unmangled, is_external_only, is_noescape;
 } HdDeclaration;
+
+/* The value of an `aligned` attribute; 0 after an error. */
+uint32_t hd_read_alignment(HdSema *sema, HdExpr *expr);
+/* What a typedef asks of the objects of its type; 0 if nothing. */
+uint32_t hd_name_alignment(HdSema *sema, const char *name);
+void hd_declare_typedef(HdSema *sema, const HdDeclaration *declaration);
 
 void hd_declare_type(HdSema *sema, HdLoc loc, const char *name, const HdType *type);
 /* `initializer` may be NULL. Returns the statement that declares a local variable, or NULL. */
@@ -212,6 +230,8 @@ HdStmt *hd_stmt_empty(HdSema *sema, HdLoc loc);
 HdStmt *hd_stmt_expr(HdSema *sema, HdExpr *expr);
 /* `value` is NULL for default. */
 HdStmt *hd_stmt_case(HdSema *sema, HdLoc loc, HdExpr *value);
+/* A LABEL, or a GOTO of one that may come later. */
+HdStmt *hd_stmt_mark(HdSema *sema, HdLoc loc, HdStmtKind kind, const char *name);
 /* A BREAK or CONTINUE. */
 HdStmt *hd_stmt_jump(HdSema *sema, HdLoc loc, HdStmtKind kind);
 /* `value` may be NULL. */

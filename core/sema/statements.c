@@ -46,6 +46,8 @@ HdStmt *hd_stmt_close(HdSema *sema)
 {
     const HdScope *scope = sema->scope;
     sema->scope = scope->parent;
+    if (scope->owner->kind >= HD_STMT_LOOP && scope->owner->kind <= HD_STMT_SWITCH)
+        scope->owner->inner_jumps = hd_jumps_inside(scope->owner);
     /* From a nest of such blocks only the outermost lets go, which keeps the cost linear. */
     if (scope->owner->kind == HD_STMT_UNMASKED && sema->scope->owner->kind != HD_STMT_UNMASKED)
         let_variables_escape(sema, scope);
@@ -58,7 +60,7 @@ enum {
     ANY_LOOP = ANY_FOREACH | 1 << HD_STMT_LOOP,
 };
 
-static const HdStmt *innermost(const HdSema *sema, unsigned kinds)
+static HdStmt *innermost(const HdSema *sema, unsigned kinds)
 {
     for (const HdScope *scope = sema->scope; scope->owner; scope = scope->parent)
         if (kinds >> scope->owner->kind & 1)
@@ -148,13 +150,14 @@ static void check_unique_label(HdSema *sema, const HdStmt *owner, const HdStmt *
 
 HdStmt *hd_stmt_case(HdSema *sema, HdLoc loc, HdExpr *value)
 {
-    HdStmt *label = new_stmt(sema, loc, HD_STMT_CASE);
-    const HdStmt *owner = innermost(sema, 1 << HD_STMT_SWITCH);
-    if (!owner || owner != sema->scope->owner) {
-        hd_sema_error(sema, loc, "'%s' must stand directly inside the braces of a switch",
-                      value ? "case" : "default");
-        return label;
+    HdStmt *owner = innermost(sema, 1 << HD_STMT_SWITCH);
+    if (!owner) {
+        hd_sema_error(sema, loc, "'%s' must be inside a switch", value ? "case" : "default");
+        return hd_stmt_empty(sema, loc);
     }
+    HdStmt *label = hd_stmt_mark(sema, loc, HD_STMT_CASE, NULL);
+    label->target = owner;
+    hd_push(sema->arena, &owner->cases, label);
     if (value) {
         int64_t number;
         if (!hd_expr_read_integer(sema, value, "a case label", &number) ||

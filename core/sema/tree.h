@@ -25,6 +25,7 @@ typedef struct HdVariable {
     HdLoc loc;
     const HdType *type;
     HdStorage storage;
+    uint32_t alignment;    /* from an attribute, or 0 */
     bool is_address_taken; /* the operand of an HD_EXPR_ADDRESS */
     bool outlives_block;   /* declared in an unmasked block, and used after it */
     /* NULL if there is none. It has the variable's type; for a reference it is the address. Outside
@@ -73,6 +74,9 @@ typedef struct HdFunction {
     const HdType *type;
     HdLinkage linkage;
     bool is_inline, is_noinline, is_library;
+    bool is_unmangled;     /* the linker knows it by its name alone, but it takes a mask */
+    bool is_external_only; /* an export whose masked form other units cannot call */
+    bool is_regcall;       /* an extern "C" that is only called directly */
     /* Set by __attribute__((primitive("name"))) in the library: emit builds each call in place. */
     const char *primitive;
     HdInstance *instance; /* NULL unless it comes from a template */
@@ -178,8 +182,10 @@ typedef enum HdExprKind {
     HD_EXPR_LAUNCH, /* a is a CALL of a task through a uniform pointer; `list` is three uniform
                        int32 */
     HD_EXPR_SYNC,
-    HD_EXPR_PRINT,  /* texts[0], then each scalar of `list` and the next of `texts` */
-    HD_EXPR_ASSERT, /* bool a, which was written as `text` */
+    HD_EXPR_ALLOCA,    /* a uniform pointer to a bytes of stack; a is a uniform uint64 */
+    HD_EXPR_CONSTRUCT, /* stores b where pointer a points, and gives a */
+    HD_EXPR_PRINT,     /* texts[0], then each scalar of `list` and the next of `texts` */
+    HD_EXPR_ASSERT,    /* bool a, which was written as `text` */
 } HdExprKind;
 
 struct HdExpr {
@@ -219,6 +225,13 @@ typedef struct HdDimension {
     HdExpr *start, *end;
 } HdDimension;
 
+/* Whether code has a kind of jump, and whether only some of its lanes may take it. */
+typedef enum HdJump { HD_JUMP_NEVER, HD_JUMP_TOGETHER, HD_JUMP_APART } HdJump;
+
+typedef struct HdJumps {
+    HdJump breaks, continues, returns;
+} HdJumps;
+
 typedef enum HdStmtKind {
     HD_STMT_BLOCK,   /* `list`; empty for ";" */
     HD_STMT_EXPR,    /* `expr` */
@@ -228,12 +241,16 @@ typedef enum HdStmtKind {
     HD_STMT_FOREACH, /* `dimensions`, the outermost first, and `body` */
     HD_STMT_ACTIVE,  /* foreach_active (`variable`) `body`; the variable is a uniform int64 */
     HD_STMT_UNIQUE,  /* foreach_unique (`variable` in `expr`) `body`; expr is a varying scalar */
-    HD_STMT_SWITCH,  /* integer `expr`; `list` is the body, with every CASE directly in it */
+    HD_STMT_SWITCH,  /* integer `expr`; `list` is the body, and `cases` its labels */
     HD_STMT_CASE, /* a label: `expr` is a uniform CONSTANT of the switch's kind, NULL for default */
     HD_STMT_UNMASKED, /* `body` */
     HD_STMT_BREAK,
     HD_STMT_CONTINUE,
     HD_STMT_RETURN, /* perhaps `expr`, in the result's type: an address for a reference, or void */
+    /* No lanes wait anywhere round a GOTO or its `target`, but perhaps outside an UNMASKED. Nor do
+     * they between a CASE and its switch, and only blocks lie there if the switch is varying. */
+    HD_STMT_LABEL,
+    HD_STMT_GOTO,
 } HdStmtKind;
 
 struct HdStmt {
@@ -248,6 +265,13 @@ struct HdStmt {
     HdStmts list;
     HdVariable *variable;
     HD_LIST(HdDimension) dimensions;
+
+    HdJumps inner_jumps; /* those that leave the body of a loop of any kind, or of a switch */
+    HdStmts cases;
+    bool has_entry;  /* control can jump to it or into it: a label in use, or what holds one */
+    bool is_guarded; /* of a LABEL: a goto out of an UNMASKED may bring no lanes to it */
+    uint32_t unmasked_left; /* of a GOTO: how many UNMASKED it leaves */
+    const HdStmt *target;   /* of a GOTO, its label; of a CASE, its switch */
 };
 
 typedef struct HdUnit {

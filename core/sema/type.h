@@ -40,6 +40,7 @@ typedef struct HdMember {
     const char *name;
     HdLoc loc;
     const HdType *type; /* as declared, so perhaps unbound: see hd_type_member */
+    uint32_t alignment; /* from an attribute, or 0 */
 } HdMember;
 
 /* What all rates of one struct share. */
@@ -47,8 +48,9 @@ typedef struct HdRecord {
     const char *name; /* never NULL: an anonymous struct is given one */
     HdLoc loc;
     bool is_complete;
-    bool is_damaged; /* a syntax error may have cost it members */
-    uint32_t depth;  /* of the structs and arrays that it holds by value */
+    bool is_damaged;    /* a syntax error may have cost it members */
+    uint32_t depth;     /* of the structs and arrays that it holds by value */
+    uint32_t alignment; /* from an attribute, or 0 */
     HD_LIST(HdMember) members;
     HdMap positions; /* interned name -> one more than its index in `members` */
     /* soa<N> S is a struct of its own, whose members are arrays of N of those of S. */
@@ -133,6 +135,8 @@ bool hd_type_holds_uniform(HdTypes *types, const HdType *type);
  * O(1) after the first for that type and width. */
 uint64_t hd_type_size(HdTypes *types, const HdType *type, unsigned width);
 uint64_t hd_type_alignment(HdTypes *types, const HdType *type, unsigned width);
+/* The most that `aligned` attributes in the type ask for, or 0. */
+uint32_t hd_type_asked_alignment(HdTypes *types, const HdType *type);
 uint64_t hd_type_member_offset(HdTypes *types, const HdType *structure, size_t index,
                                unsigned width);
 

@@ -1,9 +1,6 @@
 /* Declarations of variables. */
 #include "sema/internal.h"
 
-/* Code reaches its stack and its static data with 32-bit displacements. */
-#define MAX_VARIABLE_SIZE (UINT64_C(1) << 30)
-
 HdVariable *hd_local_variable(HdSema *sema, HdLoc loc, const char *name, const HdType *type)
 {
     HdVariable *variable = hd_new(sema->arena, HdVariable);
@@ -35,14 +32,15 @@ static bool check_variable(HdSema *sema, const HdVariable *variable, unsigned sp
     const char *name = variable->name;
     HdLoc loc = variable->loc;
     bool is_extern = variable->storage == HD_STORAGE_EXTERN;
-    unsigned misplaced = HD_IS_EXPORT | HD_IS_INLINE | HD_IS_NOINLINE;
+    unsigned misplaced = HD_IS_EXPORT | HD_IS_INLINE | HD_IS_NOINLINE | HD_IS_REGCALL;
     if (type->kind == HD_TYPE_POISON)
         return false;
     if (is_extern && type->kind == HD_TYPE_ARRAY && !type->count)
         type = type->element;
 
     if (specifiers & misplaced)
-        hd_sema_error(sema, loc, "'%s' is a variable, so it cannot be export, inline or noinline",
+        hd_sema_error(sema, loc,
+                      "'%s' is a variable, so it cannot be export, inline, noinline or __regcall",
                       name);
     else if (is_extern && has_initializer)
         hd_sema_error(sema, loc, "extern variable '%s' cannot be initialized in a function", name);
@@ -52,7 +50,7 @@ static bool check_variable(HdSema *sema, const HdVariable *variable, unsigned sp
         hd_sema_error(sema, loc, "reference '%s' needs an initializer", name);
     else if (!hd_require_complete(sema, loc, type, hd_format(sema->arena, "variable '%s'", name)))
         return false;
-    else if (hd_type_size(sema->types, type, sema->unit->width) > MAX_VARIABLE_SIZE)
+    else if (hd_type_size(sema->types, type, sema->unit->width) > HD_MAX_VARIABLE_SIZE)
         hd_sema_error(sema, loc, "variable '%s' is larger than the limit of 1 GiB", name);
     else
         return true;
@@ -85,6 +83,7 @@ static HdVariable *link_variable(HdSema *sema, HdVariable *variable)
         hd_sema_note(sema, old->loc, "the earlier declaration is here");
     } else if (is_definition) {
         variable->is_address_taken = old->is_address_taken;
+        variable->alignment = HD_MAX(variable->alignment, old->alignment);
         *old = *variable;
     }
     return old;
@@ -97,6 +96,7 @@ HdStmt *hd_declare_variable(HdSema *sema, const HdDeclaration *declaration, HdEx
         type = hd_size_from_initializer(sema, type, initializer);
     HdVariable *variable = hd_local_variable(sema, declaration->loc, declaration->name, type);
     variable->storage = storage_of(sema, declaration->specifiers, initializer);
+    variable->alignment = declaration->alignment;
     if (!check_variable(sema, variable, declaration->specifiers, initializer))
         variable->type = sema->poison->type;
 

@@ -130,6 +130,8 @@ HdOperand hd_spmd_call(HdSpmd *spmd, const HdAbi *abi, LLVMValueRef callee,
 
     LLVMValueRef call = LLVMBuildCall2(spmd->builder, abi->type, callee, values, count, "");
     hd_abi_mark(spmd->module, abi, call);
+    if (LLVMIsAFunction(callee))
+        LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(callee));
     if (abi->result.kind == HD_PASS_REGISTERS)
         LLVMBuildStore(spmd->builder, call, result.object.address);
     else if (abi->result.kind == HD_PASS_SCALAR && abi->result.type->kind != HD_TYPE_VOID)

@@ -146,7 +146,7 @@ void hd_spmd_loop_top(HdSpmd *spmd, HdSpmdLoop *loop)
     LLVMPositionBuilderAtEnd(spmd->builder, loop->top);
 
     HdJumps jumps = loop->jumps;
-    if (loop->region.parks_lanes || jumps.returns == HD_JUMP_APART ||
+    if (loop->region.parks_lanes || loop->has_entry || jumps.returns == HD_JUMP_APART ||
         (jumps.returns && jumps.continues == HD_JUMP_APART)) {
         loop->top_mask = LLVMBuildPhi(spmd->builder, spmd->module->mask, "mask");
         LLVMAddIncoming(loop->top_mask, &spmd->mask, &before, 1);
@@ -263,4 +263,46 @@ void hd_spmd_end_unmasked(HdSpmd *spmd)
     hd_spmd_leave(spmd, region->lost_lanes ? NULL : region->outer_mask);
     if (spmd->mask && region->lost_lanes)
         resume_with_fewer(spmd, hd_gang_narrow(spmd->builder, region->outer_mask, spmd->mask));
+}
+
+static LLVMBasicBlockRef branch_to_label(HdSpmd *spmd, HdLabel *label)
+{
+    LLVMBasicBlockRef from = LLVMGetInsertBlock(spmd->builder);
+    if (!label->mask) {
+        LLVMPositionBuilderAtEnd(spmd->builder, hd_ir_new_block(spmd->builder, "label"));
+        label->mask = LLVMBuildPhi(spmd->builder, spmd->module->mask, "mask");
+        LLVMPositionBuilderAtEnd(spmd->builder, from);
+    }
+    LLVMBasicBlockRef to = LLVMGetInstructionParent(label->mask);
+    hd_ir_add_incoming(label->mask, spmd->mask, from);
+    LLVMBuildBr(spmd->builder, to);
+    return to;
+}
+
+void hd_spmd_goto_label(HdSpmd *spmd, HdLabel *label, unsigned unmasked_left)
+{
+    const HdRegion *target = spmd->region;
+    for (; unmasked_left; target = target->outer)
+        unmasked_left -= target->kind == HD_REGION_UNMASKED;
+    /* It may close a loop, or lead back to code that needs a lane. */
+    hd_spmd_need_lanes(spmd);
+    spmd->mask = hd_spmd_jumping_lanes(spmd, target);
+    branch_to_label(spmd, label);
+    spmd->mask = NULL;
+}
+
+void hd_spmd_place_label(HdSpmd *spmd, HdLabel *label)
+{
+    LLVMBasicBlockRef block = branch_to_label(spmd, label);
+    LLVMBasicBlockRef last = LLVMGetLastBasicBlock(spmd->function);
+    if (last != block)
+        LLVMMoveBasicBlockAfter(block, last);
+    LLVMPositionBuilderAtEnd(spmd->builder, block);
+    spmd->mask = label->mask;
+}
+
+void hd_spmd_resume_unreached(HdSpmd *spmd)
+{
+    LLVMPositionBuilderAtEnd(spmd->builder, hd_ir_new_block(spmd->builder, "unreached"));
+    spmd->mask = spmd->function_mask;
 }

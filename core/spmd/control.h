@@ -5,13 +5,6 @@
 
 #include "spmd/regions.h"
 
-/* Whether code has a kind of jump, and whether only some of its lanes may take it. */
-typedef enum HdJump { HD_JUMP_NEVER, HD_JUMP_TOGETHER, HD_JUMP_APART } HdJump;
-
-typedef struct HdJumps {
-    HdJump breaks, continues, returns;
-} HdJumps;
-
 typedef struct HdIf {
     LLVMValueRef condition, outer_mask, then_mask;
     bool is_varying, is_coherent, has_else, lost_lanes;
@@ -31,7 +24,8 @@ typedef struct HdSpmdLoop {
     /* Set by the caller. */
     HdJumps jumps; /* of the body */
     bool has_varying_test, tests_last, is_coherent;
-    int unroll; /* as in HdStmt */
+    bool has_entry; /* as in HdStmt */
+    int unroll;     /* likewise */
 
     HdRegion region;
     LLVMBasicBlockRef top;
@@ -63,5 +57,16 @@ void hd_spmd_end_switch(HdSpmd *spmd, HdSwitch *state);
 
 void hd_spmd_begin_unmasked(HdSpmd *spmd, HdRegion *region);
 void hd_spmd_end_unmasked(HdSpmd *spmd);
+
+/* Where a goto lands, before or after it. A zeroed one has no edges yet. */
+typedef struct HdLabel {
+    LLVMValueRef mask; /* a phi, in the label's block */
+} HdLabel;
+
+/* Leaves this many unmasked regions on the way, and no other region that parks lanes. */
+void hd_spmd_goto_label(HdSpmd *spmd, HdLabel *label, unsigned unmasked_left);
+void hd_spmd_place_label(HdSpmd *spmd, HdLabel *label);
+/* Goes on where control does not reach, so that a construct with a label inside can begin. */
+void hd_spmd_resume_unreached(HdSpmd *spmd);
 
 #endif

@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "ir/edit.h"
+
 static void enter_loop(HdSpmd *spmd, HdRegion *region)
 {
     *region = (HdRegion){.kind = HD_REGION_MASKED, .parks_lanes = true};
@@ -91,6 +93,9 @@ void hd_spmd_end_foreach(HdSpmd *spmd, HdForeach *loop)
             LLVMValueRef arguments[] = {range->counter, range->end, hd_ir_int(int32, range->span)};
             repeat_with(spmd, range->counter,
                         hd_gang_call(spmd->builder, HD_GANG_FOREACH_NEXT, int32, arguments, 3));
+            if (loop->unroll && i + 1 == loop->count)
+                hd_ir_request_unrolling(
+                    LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(spmd->builder)), loop->unroll);
         }
         hd_spmd_land(spmd, &range->exit, NULL);
     }

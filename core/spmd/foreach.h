@@ -18,6 +18,7 @@ typedef struct HdForeach {
     HdRange *ranges;
     size_t count;
     bool is_tiled;
+    int unroll; /* as in HdStmt, for the innermost range */
 
     HdRegion region;
 } HdForeach;

@@ -8,6 +8,7 @@ enum {
     /* An array with more scalars than this is walked by a loop. */
     MOST_UNROLLED_SCALARS = 64,
     PER_LANE_COST = 6,
+    ALLOCA_ALIGNMENT = 16,
 };
 
 static bool is_per_lane(HdPlace place)
@@ -34,6 +35,18 @@ HdPlace hd_spmd_temporary(HdSpmd *spmd, const HdType *type)
     HdPlace place = hd_spmd_local(spmd, type, false);
     place.is_temporary = true;
     return place;
+}
+
+LLVMValueRef hd_spmd_alloca(HdSpmd *spmd, LLVMValueRef size, bool runs_once)
+{
+    hd_spmd_need_lanes(spmd);
+    /* A GPU has only slots. */
+    LLVMValueRef room =
+        runs_once && LLVMIsAConstantInt(size)
+            ? hd_spmd_slot(spmd, LLVMArrayType2(spmd->module->byte, LLVMConstIntGetZExtValue(size)))
+            : LLVMBuildArrayAlloca(spmd->builder, spmd->module->byte, size, "");
+    LLVMSetAlignment(room, ALLOCA_ALIGNMENT);
+    return room;
 }
 
 HdPlace hd_spmd_pointee(HdSpmd *spmd, LLVMValueRef pointer, const HdType *type)
@@ -259,7 +272,14 @@ static bool is_plain_bytes(HdSpmd *spmd, HdPlace place)
 static void copy(HdSpmd *spmd, HdPlace to, HdPlace from)
 {
     if (!hd_type_is_aggregate(to.type)) {
-        hd_spmd_store(spmd, to, hd_spmd_load(spmd, from));
+        LLVMValueRef value = hd_spmd_load(spmd, from);
+        if (is_per_lane(from) && !is_per_lane(to) && to.type->rate == HD_UNIFORM) {
+            /* A member that is declared uniform has room for one lane's value. */
+            hd_spmd_need_lanes(spmd);
+            value = LLVMBuildExtractElement(spmd->builder, value,
+                                            hd_gang_first_lane(spmd->builder, spmd->mask), "");
+        }
+        hd_spmd_store(spmd, to, value);
     } else if (is_plain_bytes(spmd, to) && is_plain_bytes(spmd, from) && is_large(spmd, to.type)) {
         int64_t size = (int64_t)hd_spmd_size(spmd->module, to.type);
         hd_spmd_need_lanes(spmd);

@@ -40,6 +40,8 @@ typedef struct HdOperand {
 /* Room on the stack. Only with `is_addressed` may the address of a scalar be used. */
 HdPlace hd_spmd_local(HdSpmd *spmd, const HdType *type, bool is_addressed);
 HdPlace hd_spmd_temporary(HdSpmd *spmd, const HdType *type);
+/* Room for an i64 count of bytes, which lasts until the function returns. */
+LLVMValueRef hd_spmd_alloca(HdSpmd *spmd, LLVMValueRef size, bool runs_once);
 /* What a pointer of either rate points at. */
 HdPlace hd_spmd_pointee(HdSpmd *spmd, LLVMValueRef pointer, const HdType *type);
 HdPlace hd_spmd_part(HdSpmd *spmd, HdPlace aggregate, uint64_t index);

@@ -119,7 +119,8 @@ uint64_t hd_spmd_size(HdSpmdModule *module, const HdType *type)
 unsigned hd_spmd_alignment(HdSpmdModule *module, const HdType *type)
 {
     uint64_t alignment = hd_type_alignment(module->types, type, module->width);
-    return (unsigned)HD_MIN(alignment, (uint64_t)LARGEST_USEFUL_ALIGNMENT);
+    return HD_MAX((unsigned)HD_MIN(alignment, (uint64_t)LARGEST_USEFUL_ALIGNMENT),
+                  hd_type_asked_alignment(module->types, type));
 }
 
 uint64_t hd_spmd_part_count(const HdType *type)
