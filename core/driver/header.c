@@ -121,9 +121,17 @@ static void define_struct(Writer *writer, const HdType *type, const char *tag)
         const char *name = identifier(writer, type->record->members.items[i].name);
         const char *declaration =
             declare(writer, hd_type_with_const(writer->unit->types, member, false), name, true);
-        hd_text_printf(&text, "    %s%s%s;\n", declaration,
-                       is_lane_array(member) ? aligned(writer, member) : "",
-                       aligned_to(writer, type->record->members.items[i].alignment));
+        const char *attributes =
+            hd_format(&writer->arena, "%s%s", is_lane_array(member) ? aligned(writer, member) : "",
+                      aligned_to(writer, type->record->members.items[i].alignment));
+        if (member->kind == HD_TYPE_REFERENCE) {
+            name = hd_format(&writer->arena, "&%s", name);
+            hd_text_printf(&text, "#ifdef __cplusplus\n    %s%s;\n#else\n    %s%s;\n#endif\n",
+                           declare(writer, member->element, name, false), attributes, declaration,
+                           attributes);
+        } else {
+            hd_text_printf(&text, "    %s%s;\n", declaration, attributes);
+        }
     }
     hd_text_printf(&text, "}%s", aligned_to(writer, type->record->alignment));
     define(writer, "STRUCT", tag, text.bytes);

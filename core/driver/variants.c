@@ -53,6 +53,9 @@ static void add_function(Job *job, size_t variant, const HdFunction *function)
     HdContext *context = job->context;
     HdArena *arena = &context->arena;
     LLVMModuleRef module = job->variants[variant].module->llvm;
+    if (function->is_regcall && function->body && !variant)
+        hd_error(&context->diagnostics, function->loc,
+                 "'%s' is __regcall, so it can be defined for one target only", function->name);
     LLVMValueRef llvm = LLVMGetNamedFunction(module, function->name);
     if (!llvm || LLVMIsDeclaration(llvm) || hd_ir_is_local(llvm))
         return;

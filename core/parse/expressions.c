@@ -1,4 +1,6 @@
 /* Expressions. */
+#include <string.h>
+
 #include "parse/grammar.h"
 #include "parse/pp.h"
 
@@ -108,6 +110,23 @@ static HdExpr *parse_assert(HdParser *p)
     return hd_expr_assert(p->sema, loc, condition, hd_tokens_spell(p->sema->arena, first, count));
 }
 
+/* The name is not reserved, so a program's own declaration hides it. */
+static bool sees_alloca(HdParser *p)
+{
+    return p->kind == HD_TOKEN_NAME && strcmp(p->token->text, "alloca") == 0 &&
+           !hd_name_is_declared(p->sema, p->token->text);
+}
+
+/* alloca: "alloca" "(" assignment ")" */
+static HdExpr *parse_alloca(HdParser *p)
+{
+    HdLoc loc = hd_parser_advance(p)->loc;
+    hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
+    HdExpr *size = hd_parse_assignment(p);
+    hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);
+    return hd_expr_alloca(p->sema, loc, size);
+}
+
 static HdExpr *parse_primary(HdParser *p)
 {
     HdSema *sema = p->sema;
@@ -115,6 +134,8 @@ static HdExpr *parse_primary(HdParser *p)
     int kind = p->kind;
     if (kind == HD_TOKEN_NUMBER)
         return hd_parse_number(p);
+    if (sees_alloca(p))
+        return parse_alloca(p);
     if (kind == HD_TOKEN_NAME && !hd_name_type(sema, p->token->text))
         return hd_parse_name_use(p, loc, hd_parser_advance(p)->text);
     if (kind == HD_KEYWORD_OPERATOR) {
@@ -136,9 +157,6 @@ static HdExpr *parse_primary(HdParser *p)
     if (hd_parser_accept(p, HD_KEYWORD_REFLECT)) {
         hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
         expr = hd_expr_reflect(sema, loc, hd_parse_string(p));
-    } else if (hd_parser_accept(p, HD_KEYWORD_ALLOCA)) {
-        hd_parser_expect(p, HD_TOKEN_LEFT_PAREN);
-        expr = hd_expr_alloca(sema, loc, hd_parse_assignment(p));
     } else if (hd_parser_accept(p, HD_TOKEN_LEFT_PAREN)) {
         expr = hd_parse_expression(p);
     } else {

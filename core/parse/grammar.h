@@ -26,7 +26,7 @@
     X(BREAK, "break") X(CONTINUE, "continue") X(RETURN, "return") X(LAUNCH, "launch")              \
     X(SYNC, "sync") X(SIZEOF, "sizeof") X(TRUE, "true") X(FALSE, "false") X(NULL_POINTER, "NULL")  \
     X(OPERATOR, "operator") X(REFLECT, "__nvvm_reflect") X(PRINT, "print") X(ASSERT, "assert")     \
-    X(GOTO, "goto") X(NEW, "new") X(DELETE, "delete") X(ALLOCA, "alloca")                          \
+    X(GOTO, "goto") X(NEW, "new") X(DELETE, "delete")                                              \
     X(TEMPLATE, "template") X(TYPENAME, "typename")                                                \
     /* From here on, reserved but not supported. */                                                \
     X(INVOKE_SYCL, "invoke_sycl")

@@ -74,9 +74,7 @@ HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *
     hd_parser_add_keywords(&parser);
     hd_parser_seek(&parser, tokens.items);
     hd_parse_file(&parser);
-    if (diagnostics->errors == earlier_errors) {
+    if (diagnostics->errors == earlier_errors)
         define_wanted_functions(&parser);
-        hd_sema_finish(parser.sema);
-    }
     return diagnostics->errors == earlier_errors ? parser.sema->unit : NULL;
 }

@@ -274,8 +274,6 @@ bool hd_find_member(const HdRecord *record, const char *name, size_t *index)
 static const HdType *check_member(HdSema *sema, HdRecord *record, const HdMember *member)
 {
     const HdType *type = member->type;
-    if (type->kind == HD_TYPE_REFERENCE)
-        return hd_sema_error(sema, member->loc, "a struct cannot hold a reference")->type;
     /* An array with no size takes no room, and reaches what lies after the struct. */
     if (!hd_require_complete(sema, member->loc, type->kind == HD_TYPE_ARRAY ? type->element : type,
                              hd_format(sema->arena, "member '%s'", member->name)))

@@ -180,17 +180,20 @@ HdExpr *hd_offset(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *pointer, HdExp
     return node;
 }
 
-static bool is_count(const HdExpr *expr)
+/* As in an index, a float loses its fraction. */
+static HdExpr *as_count(HdSema *sema, HdExpr *number)
 {
-    return hd_type_is_integer(expr->type) || expr->type->kind == HD_TYPE_BOOL;
+    if (!hd_type_is_float(number->type))
+        return number;
+    return hd_coerce(sema, number, with_kind(sema, number->type, HD_TYPE_INT64));
 }
 
 static HdExpr *pointer_arithmetic(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *a, HdExpr *b)
 {
-    if ((op == HD_OP_ADD || op == HD_OP_SUBTRACT) && is_count(b))
-        return hd_offset(sema, loc, op, a, b);
-    if (op == HD_OP_ADD && is_count(a))
-        return hd_offset(sema, loc, op, b, a);
+    if ((op == HD_OP_ADD || op == HD_OP_SUBTRACT) && hd_type_is_number(b->type))
+        return hd_offset(sema, loc, op, a, as_count(sema, b));
+    if (op == HD_OP_ADD && hd_type_is_number(a->type))
+        return hd_offset(sema, loc, op, b, as_count(sema, a));
     if (op != HD_OP_SUBTRACT || a->type->kind != b->type->kind ||
         !hd_same_but_for_const(a->type->element, b->type->element))
         return report_operands(sema, loc, op, a, b);

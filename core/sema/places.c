@@ -210,9 +210,14 @@ HdExpr *hd_expr_member(HdSema *sema, HdLoc loc, HdExpr *a, const char *name)
         return report_no_member(sema, loc, type->record, name);
 
     const HdType *member = hd_type_member(sema->types, a->object ? a->object : type, index);
+    bool is_reference = member->kind == HD_TYPE_REFERENCE;
+    if (is_reference)
+        member = hd_type_pointer(sema->types, member->element, HD_UNIFORM);
     HdExpr *node = a->object ? place(sema, HD_EXPR_MEMBER, loc, member, a->is_per_lane, a, NULL)
                              : hd_node(sema, HD_EXPR_MEMBER, loc, member, a, NULL, NULL);
     node->member = index;
+    if (is_reference)
+        return hd_expr_deref(sema, loc, node);
     return a->columns ? held_in(node, hd_type_member(sema->types, a->columns, index)) : node;
 }
 

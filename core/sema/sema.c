@@ -149,13 +149,3 @@ HdSema *hd_sema_new(HdArena *arena, HdNames *names, HdDiagnostics *diagnostics, 
     sema->file_scope = push_top_scope(sema);
     return sema;
 }
-
-void hd_sema_finish(HdSema *sema)
-{
-    HD_EACH (i, sema->unit->functions) {
-        const HdFunction *function = sema->unit->functions.items[i];
-        if (function->is_used && !function->body && function->linkage == HD_LINKAGE_STATIC)
-            hd_sema_error(sema, function->loc, "%s function '%s' is used but never defined",
-                          function->is_inline ? "inline" : "static", function->name);
-    }
-}

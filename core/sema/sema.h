@@ -55,8 +55,6 @@ typedef struct HdSema {
 
 HdSema *hd_sema_new(HdArena *arena, HdNames *names, HdDiagnostics *diagnostics, unsigned width,
                     HdLibraryLoader loader);
-/* Makes the checks that need the whole unit. */
-void hd_sema_finish(HdSema *sema);
 /* Reports an error, and returns poison. */
 HD_PRINTF(3, 4) HdExpr *hd_sema_error(HdSema *sema, HdLoc loc, const char *format, ...);
 HD_PRINTF(3, 4) void hd_sema_warning(HdSema *sema, HdLoc loc, const char *format, ...);

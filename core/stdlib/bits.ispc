@@ -24,7 +24,7 @@ generic(RATES) {
 
     generic(T = int16 | uint16) PRIMITIVE("bitcast") V float16 float16bits(V T bits);
     generic(T = int32 | uint32) PRIMITIVE("bitcast") V float floatbits(V T bits);
-    generic(T = int64 | uint64) PRIMITIVE("bitcast") V double doublebits(V T bits);
+    PRIMITIVE("bitcast") V double doublebits(V uint64 bits);
 }
 
 generic(NUMBERS; Condition, V = uniform, uniform | uniform, varying | varying, varying)

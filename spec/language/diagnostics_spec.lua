@@ -241,9 +241,9 @@ describe("functions", function()
   check(
     "that are static need a body",
     [[
-    static int helper();     // error: used but never defined
-    static int unused();
-    int f() { return helper(); }]]
+    static int helper();
+    static inline int unused() { return helper(); }
+    int f() { return helper(); } // error: used but never defined]]
   )
 
   check(
@@ -265,7 +265,7 @@ describe("statements", function()
     void f(int v) {
       break;                 // error: inside a loop or a switch
       switch (v) { default: continue; } // error: inside a loop
-      case 1: ;              // error: directly inside the braces of a switch
+      case 1: ;              // error: must be inside a switch
       foreach (i = 0 ... 4) {
         break;               // error: cannot leave a foreach loop
         return;              // error: cannot leave a foreach loop
@@ -322,12 +322,7 @@ describe("syntax errors", function()
     void h() {}]]
   )
 
-  for _, case in ipairs {
-    { "new", "void f() { int * uniform p = uniform new int; delete p; }" },
-    { "goto", "void f() { goto end; end: ; }" },
-  } do
-    check("name " .. case[1], ("%s // error: '%s' is not supported"):format(case[2], case[1]))
-  end
+  check("name invoke_sycl", "void f() { invoke_sycl(g); } // error: 'invoke_sycl' is not supported")
 end)
 
 describe("limits", function()
