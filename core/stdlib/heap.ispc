@@ -11,6 +11,9 @@ PRIMITIVE("c.free") void __free(void *uniform block);
 void *uniform __allocate(uniform uint64 count, uniform uint64 size, uniform uint64 alignment) {
     if (count >= TOO_MANY_BYTES / size)
         return NULL;
+    uniform uint64 forced = __nvvm_reflect("__HEDDLE_NEW_ALIGNMENT");
+    if (forced > alignment)
+        alignment = forced;
     uniform uint64 bytes = (count * size + alignment - 1) & -alignment;
     if (!ON_GPU)
         return __aligned_alloc(alignment, bytes);

@@ -104,6 +104,17 @@ local function add_reflect(settings, list)
   end
 end
 
+---@param settings heddle.Settings
+---@param digits string
+local function set_alignment(settings, digits)
+  local bytes = digits:find("^%d+$") and math.tointeger(tonumber(digits)) or 0
+  if bytes < 1 or bytes > 1 << 30 or bytes & (bytes - 1) ~= 0 then
+    check.fail("'--force-alignment' takes a power of two up to 2^30, got '%s'", digits)
+  end
+  settings.changes = settings.changes or {}
+  settings.changes.reflect = { __HEDDLE_NEW_ALIGNMENT = bytes }
+end
+
 ---@param field string
 ---@return fun(settings: table, value: string)
 local function append_to(field)
@@ -249,6 +260,8 @@ return {
   { "--wrap-signed-int", field = "wrap_signed_int", help = "Signed overflow wraps" },
   { "--no-wrap-signed-int", field = "wrap_signed_int", constant = false,
     help = "Signed overflow is undefined (the default)" },
+  { "--force-alignment", value = "BYTES", apply = set_alignment,
+    help = "Align what `new` returns to at least this" },
   { "-ffunction-sections", apply = change("function_sections", true),
     help = "Give each function a section" },
   { "-fno-function-sections", apply = change("function_sections", false),

@@ -62,6 +62,13 @@ describe("the command", function()
     )
   end)
 
+  it("aligns what new returns", function()
+    workspace:write("k.ispc", "export void *uniform f() { return uniform new uniform int8[3]; }")
+    workspace:write("main.c", "long f(void); int main(void) { return (f() | f()) % 4096 != 0; }")
+    workspace:succeeds("heddle k.ispc --force-alignment=4096 -o k.o && cc main.c k.o && ./a.out")
+    workspace:fails(2, "a power of two", "heddle k.ispc --force-alignment=48")
+  end)
+
   it("guards a header without a pragma", function()
     workspace:succeeds("heddle k.ispc --no-pragma-once -h k-1.h")
     assert.not_matches("pragma", workspace:read("k-1.h"))
