@@ -2,9 +2,11 @@
  * LLVM would call the C compiler's runtime for each lane, which old and other compilers lack.
  *
  * Every result is rounded to nearest once. A float has more than twice the digits of a float16, so
- * rounding a sum, product, quotient or root to it first changes nothing.
+ * rounding a sum, product, quotient or root to it first changes nothing. A product that may be
+ * contracted with a sum is not rounded at all, which saves two conversions.
  *
  * Run it after the last instcombine, and after lower-gang. */
+#include "ir/edit.h"
 #include "passes/pass.h"
 
 enum {
@@ -163,6 +165,39 @@ static bool sums_in_any_order(LLVMValueRef call)
            (LLVMGetFastMathFlags(call) & LLVMFastMathAllowReassoc);
 }
 
+static bool may_contract(LLVMValueRef value, LLVMOpcode opcode)
+{
+    return LLVMIsAInstruction(value) && LLVMGetInstructionOpcode(value) == opcode &&
+           (LLVMGetFastMathFlags(value) & LLVMFastMathAllowContract);
+}
+
+static bool is_fused_product(LLVMValueRef value)
+{
+    LLVMUseRef use =
+        may_contract(value, LLVMFMul) && is_half(value) ? LLVMGetFirstUse(value) : NULL;
+    LLVMValueRef sum = use && !LLVMGetNextUse(use) ? LLVMGetUser(use) : NULL;
+    return sum && (may_contract(sum, LLVMFAdd) || may_contract(sum, LLVMFSub)) &&
+           LLVMGetInstructionParent(sum) == LLVMGetInstructionParent(value);
+}
+
+static LLVMValueRef widen(HdPassRun *run, LLVMValueRef half)
+{
+    if (!hd_target_has(run->input->target, "f16c"))
+        return to_float(run, half);
+    return LLVMBuildFPExt(run->builder, half, like(LLVMFloatTypeInContext(run->context), half), "");
+}
+
+/* An operand of a sum, as a float. A product, which a float holds exactly, is erased. */
+static LLVMValueRef take_term(HdPassRun *run, LLVMValueRef sum, unsigned index)
+{
+    LLVMValueRef term = LLVMGetOperand(sum, index);
+    if (!is_fused_product(term))
+        return widen(run, term);
+    LLVMValueRef a = widen(run, LLVMGetOperand(term, 0)), b = widen(run, LLVMGetOperand(term, 1));
+    hd_ir_replace(term, LLVMGetPoison(LLVMTypeOf(term)));
+    return LLVMBuildFMul(run->builder, a, b, "");
+}
+
 static LLVMValueRef lower_half(HdPassRun *run, LLVMValueRef instruction)
 {
     LLVMValueRef a = LLVMGetNumOperands(instruction) ? LLVMGetOperand(instruction, 0) : NULL;
@@ -174,6 +209,14 @@ static LLVMValueRef lower_half(HdPassRun *run, LLVMValueRef instruction)
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
     if (opcode == LLVMFPTrunc && kind_of(a) == LLVMDoubleTypeKind)
         return from_double(run, a);
+    if (is_fused_product(instruction))
+        return NULL;
+    if ((opcode == LLVMFAdd || opcode == LLVMFSub) &&
+        (is_fused_product(a) || is_fused_product(LLVMGetOperand(instruction, 1)))) {
+        a = take_term(run, instruction, 0);
+        LLVMValueRef b = take_term(run, instruction, 1);
+        return from_float(run, LLVMBuildBinOp(builder, opcode, a, b, ""));
+    }
     if (hd_target_has(target, "f16c"))
         return NULL;
 

@@ -78,6 +78,9 @@ static const HdType *more_general(HdSema *sema, const HdType *a, const HdType *b
         return hd_uniform(sema, HD_TYPE_UINT32);
     HdTypeKind first = a->kind == HD_TYPE_ENUM ? HD_TYPE_INT32 : a->kind;
     HdTypeKind second = b->kind == HD_TYPE_ENUM ? HD_TYPE_INT32 : b->kind;
+    /* ISPC puts float16 above the 32-bit integers, whatever its manual says. */
+    if (HD_MAX(first, second) < HD_TYPE_FLOAT && HD_MIN(first, second) == HD_TYPE_FLOAT16)
+        return hd_uniform(sema, HD_TYPE_FLOAT16);
     return hd_uniform(sema, HD_MAX(first, second));
 }
 

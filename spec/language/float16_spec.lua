@@ -35,6 +35,7 @@ local CASES = {
   { "a - b", function(a, b) return a - b end },
   { "a * b", function(a, b) return a * b end },
   { "a / b", function(a, b) return a / b end },
+  { "-3 * a", function(a) return -3 * a end },
   { "a < b ? -a : b", function(a, b) return a < b and -a or b end },
   { "sqrt(abs(a))", function(a) return math.sqrt(math.abs(a)) end },
   { "(double)a * 3", function(a) return a * 3 end },

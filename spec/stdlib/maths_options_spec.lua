@@ -159,6 +159,16 @@ for _, case in ipairs(maths.functions) do
 end
 
 describe("disable-fma", function()
+  kernel.each_cpu_gang(function(gang)
+    it("rounds the product in a float16's a * b + c, which is otherwise kept whole", function()
+      local xs, ys = { 1 + 2 ^ -10 }, { 1 + 2 ^ -9 }
+      for result, options in pairs { [2 ^ -20] = {}, [0] = { disable_fma = true } } do
+        local results = maths.run(gang, "float16", "x * x - y", xs, ys, options)
+        assert.same({ each_lane = { result }, one_by_one = { result } }, results)
+      end
+    end)
+  end)
+
   it("leaves no fused instruction, in the library either", function()
     assert.matches("vfmadd", assembly("x * y + z", {}))
     assert.not_matches("vfn?m[as]", assembly(EVERY_FUNCTION, { disable_fma = true }))
