@@ -18,9 +18,9 @@ typedef enum HdTypeKind {
     HD_TYPE_UINT8,
     HD_TYPE_INT16,
     HD_TYPE_UINT16,
-    HD_TYPE_FLOAT16,
     HD_TYPE_INT32,
     HD_TYPE_UINT32,
+    HD_TYPE_FLOAT16, /* ISPC's manual has it before int32, but its compiler and tests do not */
     HD_TYPE_FLOAT,
     HD_TYPE_INT64,
     HD_TYPE_UINT64,

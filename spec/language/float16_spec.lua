@@ -42,7 +42,8 @@ local CASES = {
   { "d", function(_, _, d) return d end },
   { "(float)d", function(_, _, d) return (string.unpack("f", string.pack("f", d))) end },
   { "(int64)(3 * d)", function(_, _, d) return math.modf(3 * d) + 0.0 end },
-  { "abs(a) < 1e5 ? (int)a : 0", function(a) return math.abs(a) < 1e5 and math.modf(a) + 0.0 or 0.0 end },
+  { "abs(a) < 1e5 ? (int)a : 0",
+    function(a) return math.abs(a) < 1e5 and math.modf(a) + 0.0 or 0.0 end },
 }
 
 local KERNEL = [[
@@ -103,7 +104,7 @@ describe("float16", function()
         out[0] = 1.00048828125f16; out[1] = 1.00048828125000000000001f16;
         out[2] = 1.00146484374999999999999F16; out[3] = -65520.f16; out[4] = 0x1.92p+1f16;
         out[5] = F16_MAX; out[6] = F16_MIN; out[7] = 2048f16 + 1f16; out[8] += x;
-        return x * (float)ISPC_TARGET_HAS_FP16_SUPPORT;
+        return x * ISPC_TARGET_HAS_FP16_SUPPORT;
       }]]
     local out = kernel.buffer("float16", 9)
     out[9] = 1 / 3
