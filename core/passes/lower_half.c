@@ -148,7 +148,7 @@ static bool calls_rounded_intrinsic(LLVMValueRef call)
 static LLVMValueRef call_in_float(HdPassRun *run, LLVMValueRef call)
 {
     LLVMValueRef arguments[MOST_ARGUMENTS] = {0};
-    unsigned count = LLVMGetNumArgOperands(call);
+    unsigned count = LLVMGetNumArgOperands(call) > 1 ? MOST_ARGUMENTS : 1;
     for (unsigned i = 0; i < count; i++)
         arguments[i] = to_float(run, LLVMGetOperand(call, i));
     size_t size;

@@ -3,12 +3,12 @@
  *     base + lane * size + ((first + lane) >> shift) * gap
  *
  * If `first` is aligned, they lie in one block or fill several, and each block is one plain access.
- * Otherwise each block that they can touch is one masked access. */
+ * Otherwise each block that they can touch is one masked access, or each lane a scalar one. */
 #include "passes/memory_runs.h"
 
 #include "ir/edit.h"
 
-enum { MOST_RUNS = 8, MOST_MASKED_BLOCKS = 3 };
+enum { MOST_RUNS = 8, MOST_MASKED_BLOCKS = 3, MOST_SCALARS_PER_BLOCK = 2 };
 
 typedef struct Blocks {
     HdShape first; /* of what is shifted */
@@ -165,6 +165,31 @@ static LLVMValueRef access_each_block(LLVMBuilderRef builder, const HdAccess *ac
     return result;
 }
 
+/* Every lane is on. */
+static LLVMValueRef access_each_lane(LLVMBuilderRef builder, const HdAccess *access,
+                                     const Blocks *blocks, LLVMValueRef pointer, LLVMValueRef first)
+{
+    LLVMValueRef slot = by_constant(builder, LLVMAnd, first, (1 << blocks->shift) - 1);
+    LLVMValueRef result = access->value;
+    for (int64_t lane = 0; lane < access->lanes; lane++) {
+        LLVMValueRef number = by_constant(builder, LLVMLShr,
+                                          by_constant(builder, LLVMAdd, slot, lane), blocks->shift);
+        LLVMValueRef offset = by_constant(builder, LLVMMul, number, blocks->gap);
+        offset = by_constant(builder, LLVMAdd, offset, lane * access->size);
+        LLVMValueRef address = hd_access_offset(builder, pointer, offset);
+        LLVMValueRef index = hd_ir_int(int64_type(builder), lane);
+        LLVMValueRef scalar =
+            access->is_store
+                ? LLVMBuildStore(
+                      builder, LLVMBuildExtractElement(builder, access->value, index, ""), address)
+                : LLVMBuildLoad2(builder, access->element, address, "");
+        LLVMSetAlignment(scalar, access->alignment);
+        result =
+            access->is_store ? scalar : LLVMBuildInsertElement(builder, result, scalar, index, "");
+    }
+    return result;
+}
+
 static LLVMValueRef and_assumptions(LLVMBuilderRef builder, HdShapes *shapes,
                                     const HdAccess *access, const HdShape *shape, LLVMValueRef test)
 {
@@ -207,7 +232,10 @@ static LLVMValueRef access_blocks(LLVMBuilderRef builder, HdShapes *shapes, cons
     LLVMValueRef fast = access_runs(builder, access, pointer, starts, length);
     hd_ir_position_before(builder, sides.else_end);
     LLVMValueRef slow;
-    if (may_wrap || count_blocks(access, blocks) > MOST_MASKED_BLOCKS) {
+    if (!may_wrap && hd_ir_is_all_ones(access->mask) &&
+        access->lanes / count_blocks(access, blocks) <= MOST_SCALARS_PER_BLOCK) {
+        slow = access_each_lane(builder, access, blocks, pointer, first);
+    } else if (may_wrap || count_blocks(access, blocks) > MOST_MASKED_BLOCKS) {
         slow = hd_access_build(builder, access, access->address);
         hd_access_mark_rare(slow);
     } else {

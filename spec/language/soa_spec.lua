@@ -206,6 +206,22 @@ describe("a foreach over an soa array", function()
 end)
 
 describe("soa", function()
+  it("is allocated by the block", function()
+    local program <close> = kernel.compile [[
+      struct P { int8 a; int64 b; };
+      export uniform int64 f(uniform int blocks) {
+        soa<4> P * uniform p = uniform new soa<4> P[blocks];
+        soa<4> P *own = new soa<4> P[2];
+        foreach (i = 0 ... 4 * blocks) p[i].a = p[i].b = i;
+        own[7] = p[4 * blocks - 1];
+        uniform int64 last = reduce_max(own[7].a + own[7].b);
+        delete[] p;
+        delete[] own;
+        return last;
+      }]]
+    assert.equal(70, program.exports.f(9))
+  end)
+
   it("has the sizes of C structs of arrays", function()
     local program <close> = kernel.compile [[
       struct P { float x, y[3]; int8 b; bool q; double d; };
