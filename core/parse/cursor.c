@@ -12,12 +12,21 @@ typedef struct Spelling {
 #define PUNCTUATOR(name, spelling) {HD_TOKEN_##name, spelling},
 static const Spelling keywords[] = {HD_KEYWORDS(KEYWORD)};
 static const Spelling punctuators[] = {HD_PUNCTUATORS(PUNCTUATOR)};
+/* Early versions of ISPC had coherent jumps, and it still reads them as plain ones. */
+static const Spelling old_keywords[] = {{HD_KEYWORD_BREAK, "cbreak"},
+                                        {HD_KEYWORD_CONTINUE, "ccontinue"},
+                                        {HD_KEYWORD_RETURN, "creturn"}};
+
+static void add_keywords(HdParser *p, const Spelling *list, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        hd_map_put(p->sema->arena, &p->keywords, hd_sema_intern(p->sema, list[i].text), &list[i]);
+}
 
 void hd_parser_add_keywords(HdParser *p)
 {
-    for (size_t i = 0; i < HD_COUNT(keywords); i++)
-        hd_map_put(p->sema->arena, &p->keywords, hd_sema_intern(p->sema, keywords[i].text),
-                   &keywords[i]);
+    add_keywords(p, keywords, HD_COUNT(keywords));
+    add_keywords(p, old_keywords, HD_COUNT(old_keywords));
 }
 
 static const char *spelling_of(int kind)
@@ -30,6 +39,9 @@ static int kind_of(const HdParser *p, const HdToken *token)
 {
     const Spelling *keyword =
         token->kind == HD_TOKEN_NAME ? hd_map_get(&p->keywords, token->text) : NULL;
+    /* In ISPC it is a macro with an argument, so the name alone is free. */
+    if (keyword && keyword->kind == HD_KEYWORD_ASSERT && token[1].kind != HD_TOKEN_LEFT_PAREN)
+        return HD_TOKEN_NAME;
     return keyword ? keyword->kind : (int)token->kind;
 }
 

@@ -255,9 +255,10 @@ HdDeclaration hd_parse_specifiers(HdParser *p)
         ;
     hd_parser_leave(p);
 
-    /* As in C89, qualifiers alone mean int. */
+    /* As in C89, qualifiers or `extern` alone mean int. */
     bool has_sign = seen.is_signed || seen.is_unsigned;
-    if (!seen.declaration.type && (has_sign || is_qualified(&seen)))
+    if (!seen.declaration.type &&
+        (has_sign || is_qualified(&seen) || (seen.declaration.specifiers & HD_IS_EXTERN)))
         seen.declaration.type = hd_type_basic(p->sema->types, HD_TYPE_INT32, HD_UNBOUND);
     const HdType *type = has_sign ? apply_sign(p, &seen) : seen.declaration.type;
     if (!type)

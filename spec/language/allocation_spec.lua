@@ -46,6 +46,32 @@ masked.describe("new", {
     function() return 1 end },
 })
 
+describe("room from new, round and inside loops that a GPU spreads,", function()
+  kernel.each_gang(function(gang)
+    local exports = gang:load [[
+      export void reverse(uniform int a[], uniform int n) {
+        uniform int *uniform copy = uniform new int[n];
+        foreach (i = 0 ... n) copy[i] = i;
+        foreach (i = 0 ... n) a[i] = copy[n - 1 - i];
+        delete[] copy;
+        foreach (i = 0 ... n) {
+          int *own = new int(a[i]);
+          a[i] += *own;
+          delete own;
+        }
+      }]]
+    it("is one object for all that use it", function()
+      local N, expected = 700, {}
+      for i = 1, N do
+        expected[i] = 2 * (N - i)
+      end
+      local a = kernel.buffer("int", N)
+      exports.reverse(a, N)
+      masked.assert_elements(expected, a, "a")
+    end)
+  end)
+end)
+
 describe("the heap", function()
   local workspace = Workspace.new()
 

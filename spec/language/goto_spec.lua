@@ -51,8 +51,16 @@ masked.describe("a jump", {
     function(x) return 2 * (x + 1) + 1 end),
   { "of a varying switch enters a block", [[
     r = 0;
-    switch (x % 4) { case 0: { r += 1; break; { case 1: r += 10; } default: r += 100; } case 2: r += 1000; }]],
+    switch (x % 4) {
+      case 0: { r += 1; break; { case 1: r += 10; } default: r += 100; }
+      case 2: r += 1000;
+    }]],
     function(x) return ({ 1, 1110, 1000, 1100 })[x % 4 + 1] end },
+  called("old", "may have ISPC's old coherent spelling", [[
+    int n = 0;
+    for (int i = 0; ; i++) { if (i == x) cbreak; if (i % 2) ccontinue; n++; }
+    creturn n;]],
+    function(x) return (x + 1) // 2 end),
   { "is not needed for a label under varying control flow", "if (x > 3) unused: r = 1;",
     function(x) return x > 3 and 1 or nil end },
 })
@@ -108,17 +116,13 @@ describe("random gotos", function()
   local workspace = Workspace.new()
   local LANES = 64
   local functions, exports, calls, expected = {}, {}, {}, nil
+  local EXPORT = "export void g$(uniform int r[]) { foreach (x = 0...N) if (x % 5) r[x] = f$(x); }"
+  local CALL = 'for (int x = 0; x < N; x++) printf("%d ", x % 5 ? f$(x) : 0); puts("");'
   for i = 1, PROGRAMS do
     functions[i] = ("static int f%d(int x) { %s }\n"):format(i, random_body(FIRST_SEED + i - 1))
-    exports[i] = ("export void g%d(uniform int r[]) { foreach (x = 0 ... %d) if (x %% 5) r[x] = f%d(x); }\n"):format(
-      i,
-      LANES,
-      i
-    )
-    calls[i] = ('for (int x = 0; x < %d; x++) printf("%%d ", x %% 5 ? f%d(x) : 0); puts("");'):format(
-      LANES,
-      i
-    )
+    local words = { ["$"] = i, N = LANES }
+    exports[i] = EXPORT:gsub("[$N]", words)
+    calls[i] = CALL:gsub("[$N]", words)
   end
 
   local function results_in_c()
@@ -192,8 +196,8 @@ describe("the checker", function()
 
   it("keeps each function's labels to itself", function()
     kernel.check_diagnostics [[
-      void f() { again: ; again: ; }              // error: already has a label 'again'
-      void g() { goto again; agian: ; }           // error: no label 'again'; did you mean 'agian'?]]
+      void f() { again: ; again: ; }    // error: already has a label 'again'
+      void g() { goto again; agian: ; } // error: no label 'again'; did you mean 'agian'?]]
   end)
 
   it("follows a goto when it looks for a missing return", function()

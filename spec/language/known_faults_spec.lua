@@ -9,7 +9,7 @@ local function quotient(a, b)
 end
 
 local divisions = {}
-for _, type in ipairs { "int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64" } do
+for type in ("int8 uint8 int16 uint16 int32 uint32 int64 uint64"):gmatch("%S+") do
   divisions[#divisions + 1] = {
     "by zero, as " .. type,
     (([[
@@ -162,7 +162,8 @@ describe("with a host in C,", function()
       struct Nest { Inner inner; Kind kind; };
       struct Holder { float<3> v; };
       struct Span { int *data; float scale; };
-      export uniform Holder mix(uniform Nest n, uniform Holder h, uniform Span s, uniform int<2> i) {
+      export uniform Holder mix(uniform Nest n, uniform Holder h, uniform Span s,
+                                uniform int<2> i) {
         h.v = h.v * s.scale + n.inner.f[1] + n.kind + *s.data + i.y;
         return h;
       }]],
@@ -278,7 +279,8 @@ describe("after a type error", function()
     "X + Y;", "X % Y;", "X << Y;", "X < Y;", "X && Y;", "X = Y;", "X *= Y;", "X[Y];", "X(Y);",
     "v ? X : Y;", "(u ? X : Y) = X;", "X ? Y : Y;", "-X; ~Y;", "X++; !Y;", "*X; &Y;", "X.a; Y->a;",
     "(S)X; (int *)Y;", "sizeof(X) + sizeof Y;", "S t = {X, Y};", "int &t = X; const S &o = Y;",
-    "int t[X] = {Y};", "if (X) while (Y) break;", "switch (X) { case Y: ; }", "foreach (i = X ... Y) ;",
+    "int t[X] = {Y};", "if (X) while (Y) break;", "switch (X) { case Y: ; }",
+    "foreach (i = X ... Y) ;",
     "foreach_unique (i in X) Y;", "launch[X] job(Y);", "return X;", 'print("%", X); assert(Y);',
     "new int[X]; delete Y;", "new S(X, Y);", "alloca(X); uniform new E(Y);", "min(X, Y);",
     "same(X); same<int>(Y);", "static int t = X; int __attribute__((aligned(Y))) o;",

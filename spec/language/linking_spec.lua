@@ -31,7 +31,9 @@ local CALLEE = [[
   Sample widen(Sample s, uniform int &calls) { calls++; s.weight[2] = s.key; return s; }
   export void mark(uniform int out[], uniform int value) { out[programIndex] = value; }
   unmasked uniform int lanes_on() { return popcnt(lanemask()); }
-  task void fill(uniform int out[], int value) { out[programCount * taskIndex + programIndex] = value; }
+  task void fill(uniform int out[], int value) {
+    out[programCount * taskIndex + programIndex] = value;
+  }
   __attribute__((unmangled)) int plain(int x) { counter += 10; return x + 1; }
   extern "C" uniform int from_c(uniform int x) { return x + 2; }]]
 
@@ -90,7 +92,9 @@ describe("separate files", function()
       [[
       __attribute__((unmangled)) int plain(int x) { return x; }
       __attribute__((external_only)) export void outer(uniform int a[]) { a[programIndex] = 1; }
-      export void caller(uniform int a[]) __attribute__((external_only)) { if (a[programIndex]) outer(a); }]]
+      export void caller(uniform int a[]) __attribute__((external_only)) {
+        if (a[programIndex]) outer(a);
+      }]]
     )
     run "heddle k.ispc -o k.o"
     assert.equal("caller\nouter\nplain\n", run "nm --extern-only --just-symbols k.o")
@@ -101,7 +105,9 @@ describe("separate files", function()
       "k.ispc",
       [[
       extern "C" __regcall uniform int in_c(uniform int a, uniform float b, uniform int c);
-      extern "C" __regcall uniform int in_kernel(uniform int a, uniform int b) { return in_c(a, 2, b); }]]
+      extern "C" __regcall uniform int in_kernel(uniform int a, uniform int b) {
+        return in_c(a, 2, b);
+      }]]
     )
     workspace:write(
       "main.c",
@@ -175,13 +181,19 @@ describe("an alignment", function()
 end)
 
 describe("the checker", function()
+  it("takes an extern with no type as int, and assert alone as a name", function()
+    kernel.check_diagnostics [[
+      extern g(int);
+      int f(int assert) { assert(assert); return g(assert); }]]
+  end)
+
   it("refuses attributes and conventions that it cannot obey", function()
     kernel.check_diagnostics [[
       struct S { int x; };
       __attribute__((aligned(6))) int a;              // error: a power of two
       __attribute__((aligned(0))) int b;              // error: must be positive
       __attribute__((aligned(8192))) int c;           // error: the limit of 4096
-      void d(__attribute__((address_space(1))) int *uniform p); // error: 'address_space' is for Intel Xe
+      void d(__attribute__((address_space(1))) int *uniform p); // error: is for Intel Xe
       void e(__attribute__((noescape)) int *p);       // error: only a uniform pointer
       void f(__attribute__((noescape)) int *uniform p, __attribute__((noescape)) uniform int q[]);
       __attribute__((unmangled)) export void g();     // error: cannot also be unmangled
