@@ -2,7 +2,6 @@
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
-local utils = require "pl.utils"
 
 local SHARED = [[
   struct Sample { int key; float weight[3]; };
@@ -60,6 +59,20 @@ local CALLER = [[
     print("checked");
   }]]
 
+-- With a task system that runs each launch at once.
+local HOST = [[
+  typedef void Task(void *, int, int, int, int, int, int, int, int, int, int);
+  void *ISPCAlloc(void **group, long size, int alignment) {
+    static _Alignas(64) char block[1024];
+    return block;
+  }
+  void ISPCLaunch(void **group, Task *task, void *data, int count, int y, int z) {
+    for (int i = 0; i < count; i++) task(data, 0, 1, i, count, i, 0, 0, count, 1, 1);
+  }
+  void ISPCSync(void *group) {}
+  void run(int *);
+  int main(void) { static int out[64]; run(out); }]]
+
 describe("separate files", function()
   local workspace = Workspace.new()
 
@@ -75,13 +88,12 @@ describe("separate files", function()
       workspace:write("shared.isph", SHARED)
       workspace:write("callee.ispc", CALLEE)
       workspace:write("caller.ispc", CALLER)
-      workspace:write("main.c", "void run(int *); int main(void) { static int out[64]; run(out); }")
-      local runtime = utils.quote_arg(workspace.build .. "/lib/libheddle-runtime.a")
+      workspace:write("main.c", HOST)
       for _, levels in ipairs { { 0, 2 }, { 2, 0 } } do
         local compile = "heddle --pic --woff --target=" .. target .. " -O%d %s.ispc -o %s.o"
         run(compile:format(levels[1], "callee", "callee"))
         run(compile:format(levels[2], "caller", "caller"))
-        assert.equal("checked", run(("cc main.c caller.o callee.o %s && ./a.out"):format(runtime)))
+        assert.equal("checked", run "cc main.c caller.o callee.o && ./a.out")
       end
     end)
   end
