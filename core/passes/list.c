@@ -9,6 +9,7 @@
     X(inline_masked)                                                                               \
     X(inline_spread)                                                                               \
     X(libdevice_calls)                                                                             \
+    X(lower_division)                                                                              \
     X(lower_foreach)                                                                               \
     X(lower_gang)                                                                                  \
     X(lower_half)                                                                                  \
