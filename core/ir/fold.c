@@ -268,6 +268,7 @@ static void erase_replaced(Folder *folder)
         LLVMValueRef instruction = folder->replaced.items[i];
         if (LLVMIsAInvokeInst(instruction)) {
             hd_ir_position_before(folder->builder, instruction);
+            LLVMPositionBuilderBefore(folder->builder, instruction); /* after its debug records */
             LLVMBuildBr(folder->builder, LLVMGetNormalDest(instruction));
             hd_push(folder->arena, &folder->forks, LLVMGetInstructionParent(instruction));
         }
