@@ -25,6 +25,7 @@ local parser = argparse("./dev bench", "Measures Heddle against ISPC. Above 1, H
 parser:argument("kernels", "Names in bench/kernels, or .ispc files (default: all)."):args("*")
 parser:option("--isa", "Repeatable (default: all that this CPU has)."):choices(ISAS):count("*")
 parser:option("--flags", "More flags for Heddle, as in --flags='-O1 -DN=2'.", "")
+parser:flag("--specialize", "Bake the scalars marked `fixed` into Heddle's build.")
 parser:option("--rounds", "Turns that each build gets.", "15"):convert(function(text)
   return text:match("^[1-9]%d*$") and tonumber(text)
 end)
@@ -81,6 +82,11 @@ local function build_all(workload, isa)
     builds[i] = build(workload, target, compiler)
   end
   local compiler = utils.quote_arg({ options.heddle, "-O2", "--target=" .. isa })
+  for _, fixed in ipairs(options.specialize and workload.fixed or {}) do
+    compiler = compiler
+      .. " "
+      .. utils.quote_arg(("--specialize=%s.%s"):format(workload.name, fixed))
+  end
   table.insert(builds, build(workload, "Heddle", compiler .. " " .. options.flags))
   return builds
 end

@@ -13,6 +13,7 @@ local ELEMENTS = { f32 = true, i32 = true, u8 = true }
 ---@class Description
 ---@field arguments Argument[]
 ---@field outliers number the share of results that may differ
+---@field fixed string[] "name=value" of each scalar that is marked `fixed`
 ---@field is_unordered boolean the outputs are sets of integers
 
 ---@param text string what follows `// arg`
@@ -38,12 +39,14 @@ end
 ---@param path string
 ---@return Description
 return function(path)
-  local description, has_output = { arguments = {}, outliers = 0, is_unordered = false }, false
+  local description = { arguments = {}, fixed = {}, outliers = 0, is_unordered = false }
+  local has_output = false
   for line in io.lines(path) do
     local text = line:match("^// arg (.-)%s*$")
     if text then
       local argument = parse_argument(text) or error(path .. ": cannot read " .. line, 0)
       table.insert(description.arguments, argument)
+      description.fixed[#description.fixed + 1] = text:match("^%w+ (%S+) fixed$")
       has_output = has_output or argument.role == "out"
     end
     description.outliers = tonumber(line:match("^// outliers (%S+)")) or description.outliers

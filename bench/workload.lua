@@ -12,6 +12,7 @@ local TOLERANCE = 1e-3
 ---@field name string of the file, and of the function that it exports
 ---@field arguments (number | userdata)[] to time with
 ---@field outputs table<integer, {format: string, size: integer}> by position among the arguments
+---@field fixed string[] as in Description
 ---@field outliers number the share of results that may differ
 local Workload = {}
 Workload.__index = Workload
@@ -49,6 +50,7 @@ function Workload.read(path)
     name = path:match("([^/]+)%.ispc$"),
     arguments = arguments,
     outputs = outputs,
+    fixed = description.fixed,
     outliers = description.outliers,
   }, Workload)
 end

@@ -290,6 +290,43 @@ static HdMathOptions check_math(lua_State *L)
     };
 }
 
+/* Takes the list on top of the stack; what it makes is kept alive by the table `owner`. */
+static const HdNumber *check_numbers(lua_State *L, int owner, size_t *count)
+{
+    luaL_checktype(L, -1, LUA_TTABLE);
+    *count = lua_rawlen(L, -1);
+    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
+    HdNumber *numbers = lua_newuserdatauv(L, *count * sizeof *numbers, 0);
+    lua_rawsetp(L, owner, numbers);
+    for (size_t i = 0; i < *count; i++) {
+        lua_rawgeti(L, -1, (lua_Integer)i + 1);
+        numbers[i] =
+            (HdNumber){!lua_isinteger(L, -1), lua_tointeger(L, -1), luaL_checknumber(L, -1)};
+        lua_pop(L, 1);
+    }
+    return numbers;
+}
+
+static const HdSpecialization *check_specializations(lua_State *L, size_t *count)
+{
+    int list = push_field(L, 2, "specializations");
+    luaL_checktype(L, list, LUA_TTABLE);
+    *count = lua_rawlen(L, list);
+    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
+    HdSpecialization *all = lua_newuserdatauv(L, *count * sizeof *all, 0);
+    lua_newtable(L);
+    int owner = lua_gettop(L);
+    for (size_t i = 0; i < *count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        all[i].function = string_field(L, owner + 1, "export");
+        all[i].parameter = string_field(L, owner + 1, "parameter");
+        push_field(L, owner + 1, "numbers");
+        all[i].numbers = check_numbers(L, owner, &all[i].count);
+        lua_settop(L, owner);
+    }
+    return all;
+}
+
 static HdSource check_source(lua_State *L)
 {
     luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
@@ -306,6 +343,7 @@ static HdSource check_source(lua_State *L)
     source.text.data = luaL_optlstring(L, push_field(L, 2, "text"), NULL, &source.text.size);
     source.defines = strings_field(L, 2, "defines", &source.define_count);
     source.include_paths = strings_field(L, 2, "include_paths", &source.include_path_count);
+    source.specializations = check_specializations(L, &source.specialization_count);
     return source;
 }
 

@@ -4,3 +4,4 @@ local docs = require "spec.support.docs"
 docs.describe("docs/passes.md")
 docs.describe("docs/pipelines.md")
 docs.describe("docs/policies.md")
+docs.describe("docs/specialization.md")

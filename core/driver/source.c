@@ -172,6 +172,8 @@ static void build_module(void *data)
         .dwarf_version = job->source->dwarf_version,
         .is_instrumented = job->source->is_instrumented,
         .math = job->source->math,
+        .specializations = job->source->specializations,
+        .specialization_count = job->source->specialization_count,
     };
     if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
         hd_prepare_functions(job->target, &context->diagnostics, module->llvm);

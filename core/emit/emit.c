@@ -41,6 +41,7 @@ bool hd_emit_unit(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit
         if (is_root(function, options))
             hd_emit_callee(&emitter, function, function->loc);
     }
+    hd_emit_check_specialized(&emitter, unit);
     emit_all_used(&emitter);
     HD_EACH (i, unit->functions) {
         HdCallee *callee = hd_map_get(&emitter.callees, unit->functions.items[i]);

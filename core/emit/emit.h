@@ -18,6 +18,8 @@ typedef struct HdEmitOptions {
     bool is_instrumented;
     bool wraps_signed_integers;
     HdMathOptions math;
+    const HdSpecialization *specializations;
+    size_t specialization_count;
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

@@ -49,6 +49,16 @@ LLVMValueRef hd_emit_c_entry(HdUnitEmitter *unit, const HdFunction *function);
 /* Makes an export's masked form call its C entry, if the mask makes no difference to it. */
 void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef entry);
 
+/* specialize.c */
+
+/* The constant for each parameter of an export, where one is given; NULL if none is. */
+HdPlace *hd_emit_baked_arguments(HdUnitEmitter *unit, const HdFunction *function);
+/* Reports the specializations that name no export. */
+void hd_emit_check_specialized(HdUnitEmitter *emitter, const HdUnit *unit);
+HdOperand hd_emit_baked_value(HdSpmd *spmd, const HdPassing *parameter, HdPlace baked);
+/* Goes to `otherwise` unless the function's arguments are the baked ones. */
+void hd_emit_require_baked(HdEmitter *emitter, const HdPlace *baked, HdJoin *otherwise);
+
 /* mangle.c */
 
 const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const char *tag);

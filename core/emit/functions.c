@@ -103,10 +103,16 @@ static HdWork end(HdEmitter *emitter)
     return emitter->spmd.outermost.work;
 }
 
-static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi, LLVMValueRef llvm)
+/* `baked` may be NULL. */
+static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi, LLVMValueRef llvm,
+                     const HdPlace *baked)
 {
     HdEmitter emitter;
     begin(&emitter, unit, function, abi, llvm);
+    for (size_t i = 0; baked && i < abi.count; i++)
+        if (baked[i].address)
+            emitter.frame.arguments[i] =
+                hd_emit_baked_value(&emitter.spmd, &abi.parameters[i], baked[i]);
     HD_EACH (i, function->parameters)
         hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i],
                      (unsigned)i + 1);
@@ -125,7 +131,7 @@ void hd_emit_body(HdUnitEmitter *unit, HdCallee *callee)
     if (callee->is_started || !function->body || unit->open_functions >= MOST_OPEN_FUNCTIONS)
         return;
     callee->is_started = true;
-    callee->work = define(unit, function, callee->abi, callee->llvm);
+    callee->work = define(unit, function, callee->abi, callee->llvm, NULL);
     callee->is_finished = true;
 }
 
@@ -146,12 +152,44 @@ static void mark_export(HdSpmdModule *module, const HdAbi *abi, LLVMValueRef ent
     hd_ir_set_string_attribute(entry, "heddle-export", structs.bytes);
 }
 
+static void return_from_version(HdEmitter *entry, const HdFunction *function, const HdPlace *baked)
+{
+    HdUnitEmitter *unit = entry->unit;
+    const HdAbi *abi = &entry->frame.abi;
+    LLVMValueRef version = declare(unit, function, abi,
+                                   hd_format(unit->module.arena, "%s___%s", function->name,
+                                             baked ? "specialized" : "general"));
+    LLVMSetLinkage(version, LLVMInternalLinkage);
+    define(unit, function, *abi, version, baked);
+    hd_spmd_return(&entry->spmd, &entry->frame,
+                   hd_spmd_call(&entry->spmd, abi, version, entry->frame.arguments));
+}
+
+static void define_specialized(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
+                               LLVMValueRef entry, const HdPlace *baked)
+{
+    HdEmitter emitter;
+    HdJoin general = {0};
+    begin(&emitter, unit, function, abi, entry);
+    hd_spmd_locate(&emitter.spmd, function->loc);
+    hd_emit_require_baked(&emitter, baked, &general);
+    return_from_version(&emitter, function, baked);
+    hd_spmd_land(&emitter.spmd, &general, NULL);
+    if (emitter.spmd.mask)
+        return_from_version(&emitter, function, NULL);
+    end(&emitter);
+}
+
 LLVMValueRef hd_emit_c_entry(HdUnitEmitter *unit, const HdFunction *function)
 {
     HdAbi abi = hd_abi_of(&unit->module, function->type, true);
     LLVMValueRef entry = declare(unit, function, &abi, function->name);
     mark_export(&unit->module, &abi, entry);
-    define(unit, function, abi, entry);
+    const HdPlace *baked = hd_emit_baked_arguments(unit, function);
+    if (baked)
+        define_specialized(unit, function, abi, entry, baked);
+    else
+        define(unit, function, abi, entry, NULL);
     return entry;
 }
 

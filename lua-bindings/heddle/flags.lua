@@ -87,7 +87,7 @@ local function set_error_limit(settings, digits)
   if digits ~= "-1" and not digits:find("^%d+$") then
     check.fail("'--error-limit' takes a count, or -1 for none, got '%s'", digits)
   end
-  settings.error_limit = digits ~= "-1" and math.max(tonumber(digits), 1) or nil
+  settings.error_limit = digits ~= "-1" and math.max(tonumber(digits) or 1, 1) or nil
 end
 
 ---@param settings heddle.Settings
@@ -176,6 +176,13 @@ local function set_math_library(settings, name)
     check.fail("'--math-lib=%s' is not supported; the choices are default, fast, system", name)
   end
   settings.math_lib = name
+end
+
+---@param settings heddle.Settings
+---@param text string
+local function add_specialization(settings, text)
+  settings.specialize = settings.specialize or {}
+  require("heddle.specialize").parse(settings.specialize, text)
 end
 
 ---@param settings heddle.Settings
@@ -287,6 +294,8 @@ return {
     help = "default, fast (about 16 bits) or system (libm)" },
   { "--deterministic", field = "deterministic",
     help = "Give the same bits on every target, at every level of optimization" },
+  { "--specialize", value = "EXPORT.PARAMETER=N,...", apply = add_specialization,
+    help = "Bake in a value; other values take the general code" },
   { "--pipeline", value = "PIPELINE", field = "pipeline",
     help = "debug, release, nvptx or a Lua file" },
   { "--passes", value = "PASS,...", field = "passes",

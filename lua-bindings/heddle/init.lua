@@ -8,6 +8,7 @@ local new_program = require "heddle.program"
 local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
 local requests = require "heddle.request"
+local tables = require "heddle.tables"
 
 local heddle = {
   version = native.version,
@@ -35,7 +36,9 @@ local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header
 ---@return table
 local function check_whole_request(options, more_fields)
   local request = requests.check(options, more_fields)
-  for _, field in ipairs(Unit.is_all_ir(request) and { "defines", "include_paths" } or {}) do
+  for _, field in
+    ipairs(Unit.is_all_ir(request) and { "defines", "include_paths", "specialize" } or {})
+  do
     if next(request[field] or {}) then
       check.fail("options.%s needs a kernel source, but every input is IR", field)
     end
@@ -43,14 +46,26 @@ local function check_whole_request(options, more_fields)
   return request
 end
 
+---@param request heddle.Request
+---@return heddle.Program?
+---@return heddle.Diagnostic[]
+local function compile(request)
+  local context <close> = native.context(request)
+  local program = new_program(Unit.load(context, request))
+  if program then
+    program.compile_variant = function(values)
+      return compile(tables.merge(request, { specialize = values }))
+    end
+  end
+  return program, diagnostics_of(context)
+end
+
 --- Compiles a source and loads it into this process.
 ---@param options heddle.Request
 ---@return heddle.Program?
 ---@return heddle.Diagnostic[]
 function heddle.compile(options)
-  local request = check_whole_request(options)
-  local context <close> = native.context(request)
-  return new_program(Unit.load(context, request)), diagnostics_of(context)
+  return compile(check_whole_request(options))
 end
 
 ---@class heddle.Translation: heddle.Request

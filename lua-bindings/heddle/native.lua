@@ -62,6 +62,7 @@
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean
 ---@field dwarf_version integer
+---@field specializations table[]
 ---@field math_library? string
 ---@field fast_math? string
 ---@field disables_fma? boolean
@@ -100,7 +101,7 @@
 ---@field has_gang_code fun(self): boolean
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
----@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table<string, function>
+---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table
 ---@field load fun(self, gpu: heddle.Gpu?): heddle.native.Program?, table<string, function>
 
 ---@class heddle.native.Program

@@ -1,23 +1,46 @@
 -- Code that has been loaded into this process.
 local check = require "heddle.check"
+local specialize = require "heddle.specialize"
 
 ---@class heddle.Program
 ---@field exports table<string, function> each keeps the program alive
 ---@field package handle heddle.native.Program
+---@field package variants table<string, heddle.Program>? by their values; nil once closed
+---@field compile_variant? fun(values: heddle.Specialization): heddle.Program?, heddle.Diagnostic[]
 local Program = { __name = "heddle.program" }
 Program.__index = Program
 
---- Frees the code; after this, its exports raise. Closing twice does no harm.
+--- Frees the code and its variants; after this, their exports raise. Closing twice does no harm.
 function Program:close()
   check.expect(getmetatable(self) == Program, self, "the receiver of close", "a program")
   self.handle:close()
+  for _, variant in pairs(self.variants or {}) do
+    variant:close()
+  end
+  self.variants = nil
 end
 Program.__close = Program.close
+
+--- Returns the same program with these values baked in. Equal values are compiled once.
+---@param values heddle.Specialization
+---@return heddle.Program?
+---@return heddle.Diagnostic[]? diagnostics of the compile, if there was one
+function Program:specialize(values)
+  check.expect(getmetatable(self) == Program, self, "the receiver of specialize", "a program")
+  local variants = self.variants or check.fail("the program is closed")
+  local compile = self.compile_variant or check.fail("only heddle.compile's programs have variants")
+  values = specialize.check(values, "values")
+  local key, diagnostics = specialize.key(values), nil
+  if not (variants[key] and variants[key].variants) then
+    variants[key], diagnostics = compile(values)
+  end
+  return variants[key], diagnostics
+end
 
 --- Takes what a native module's `load` returns.
 ---@param handle heddle.native.Program?
 ---@param exports table<string, function>?
 ---@return heddle.Program?
 return function(handle, exports)
-  return handle and setmetatable({ handle = handle, exports = exports }, Program)
+  return handle and setmetatable({ handle = handle, exports = exports, variants = {} }, Program)
 end

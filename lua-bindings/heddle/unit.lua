@@ -3,6 +3,7 @@
 local native = require "heddle.native"
 local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
+local specialize = require "heddle.specialize"
 local tables = require "heddle.tables"
 
 ---@alias heddle.Output "object"|"assembly"|"ir"|"bitcode"|"header"|"preprocessed"
@@ -25,6 +26,7 @@ local tables = require "heddle.tables"
 ---@field debug_info? boolean
 ---@field dwarf_version? integer
 ---@field instrument? boolean
+---@field specialize? heddle.Specialization
 ---@field wrap_signed_int? boolean
 ---@field is_preprocessed? boolean
 ---@field changes? heddle.Policy a last layer, from the command's flags
@@ -130,6 +132,8 @@ function Unit:source(input, is_whole_program)
     is_preprocessed = self.request.is_preprocessed,
     wraps_signed_integers = self.request.wrap_signed_int,
     disables_assertions = self.request.disable_assertions,
+    -- Linked sources have exports of their own, which are left general.
+    specializations = specialize.list(input == self.request and self.request.specialize or nil),
     is_instrumented = self.request.instrument,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
     math_library = self.request.math_lib,

@@ -153,6 +153,22 @@ typedef struct HdMathOptions {
     bool is_deterministic; /* an error with HD_MATH_SYSTEM or fast math */
 } HdMathOptions;
 
+typedef struct HdNumber {
+    bool is_real; /* which of the two it is */
+    int64_t integer;
+    double real;
+} HdNumber;
+
+/* A value to bake into an export. The export keeps its signature: it tests its arguments, and runs
+ * the general code if any differs. */
+typedef struct HdSpecialization {
+    const char *function, *parameter;
+    /* One number for a scalar, or a struct's in order. For a pointer to const, those of the whole
+     * array: a call that starts with them must read no further. */
+    const HdNumber *numbers;
+    size_t count;
+} HdSpecialization;
+
 typedef struct HdSource {
     /* The file name: for diagnostics, and as the place where #include "..." looks first. */
     const char *name;
@@ -174,6 +190,8 @@ typedef struct HdSource {
     bool wraps_signed_integers; /* overflow of int32 and int64 is otherwise undefined */
     bool is_preprocessed;       /* no macro is predefined, and `defines` have been used already */
     HdMathOptions math;
+    const HdSpecialization *specializations;
+    size_t specialization_count;
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same

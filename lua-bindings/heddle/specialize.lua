@@ -1,0 +1,81 @@
+-- The values that are baked into exports, as users give them and as the core takes them.
+local check = require "heddle.check"
+local tables = require "heddle.tables"
+
+local specialize = {}
+
+--- By export, then by parameter. A list holds a table's or a struct's numbers in order.
+---@alias heddle.Specialization table<string, table<string, number|boolean|number[]|heddle.Buffer>>
+
+---@param value any
+---@param what string
+---@return number
+local function check_number(value, what)
+  if type(value) == "boolean" then
+    return value and 1 or 0
+  end
+  check.expect(type(value) == "number", value, what, "a number or a boolean")
+  return value
+end
+
+--- Gives a copy in which every value is a list of numbers.
+---@type heddle.Checker
+function specialize.check(value, what)
+  local exports = {}
+  for export, parameters in pairs(check.table(value, what)) do
+    local path = what .. "." .. check.string(export, "a key of " .. what)
+    exports[export] = {}
+    for name, given in pairs(check.table(parameters, path)) do
+      local field = path .. "." .. check.string(name, "a key of " .. path)
+      local list = type(given) == "userdata" and getmetatable(given) and given.totable
+      list = list and list(given) or type(given) == "table" and given or { given }
+      exports[export][name] = check.list(check_number)(list, field)
+    end
+  end
+  return exports
+end
+
+--- Adds what follows `--specialize=`.
+---@param exports heddle.Specialization
+---@param text string
+function specialize.parse(exports, text)
+  local export, name, list = text:match("^([%w_]+)%.([%w_]+)=(.+)$")
+  local numbers = {}
+  for word in ((list or "") .. ","):gmatch("(.-),") do
+    numbers[#numbers + 1] = tonumber(word)
+      or ({ ["true"] = 1, ["false"] = 0 })[word]
+      or check.fail("'--specialize' takes EXPORT.PARAMETER=NUMBER,..., got '%s'", text)
+  end
+  exports[export] = exports[export] or {}
+  exports[export][name] = numbers
+end
+
+--- In a fixed order.
+---@param exports heddle.Specialization?
+---@return { export: string, parameter: string, numbers: number[] }[]
+function specialize.list(exports)
+  local list = {}
+  exports = exports or {}
+  for _, export in ipairs(tables.sorted_keys(exports)) do
+    for _, name in ipairs(tables.sorted_keys(exports[export])) do
+      list[#list + 1] = { export = export, parameter = name, numbers = exports[export][name] }
+    end
+  end
+  return list
+end
+
+--- Equal values give equal keys.
+---@param exports heddle.Specialization
+---@return string
+function specialize.key(exports)
+  local words = {}
+  for _, entry in ipairs(specialize.list(exports)) do
+    words[#words + 1] = ("%q.%q"):format(entry.export, entry.parameter)
+    for _, number in ipairs(entry.numbers) do
+      words[#words + 1] = ("%q"):format(number)
+    end
+  end
+  return table.concat(words, " ")
+end
+
+return specialize
