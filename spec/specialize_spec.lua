@@ -65,7 +65,10 @@ describe("specialization", function()
         return product;
       }]]
     local values = { f = { n = 3, t = kernel.buffer("int", { 101, 103, 107 }) } }
-    assert.matches(101 * 103 * 107, kernel.translate(source, "ir", { specialize = values }))
+    assert.matches(
+      tostring(101 * 103 * 107),
+      kernel.translate(source, "ir", { specialize = values })
+    )
   end)
 
   it("compiles a variant once, and closes it with its program", function()

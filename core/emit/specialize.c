@@ -96,7 +96,7 @@ static HdPlace read_argument(HdUnitEmitter *unit, const HdSpecialization *source
         value = read_value(&reader, type);
     if (!reader.problem && reader.used < source->count)
         reader.problem = "there are too many numbers";
-    if (reader.problem) {
+    if (reader.problem || !value) {
         hd_error(unit->diagnostics, parameter->loc, "cannot specialize '%s': %s", parameter->name,
                  reader.problem);
         return (HdPlace){0};
