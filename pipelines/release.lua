@@ -42,6 +42,7 @@ return function(p)
   optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
+  p:run("narrow-integers")
   p:run("lower-division")
   p:run("memory-warnings")
   p:run("lower-memory")

@@ -4,6 +4,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/real_range.h"
 
 /* The last sweep assumes nothing about phis, so that time stays linear. */
 enum { MAX_SWEEPS = 6 };
@@ -231,6 +232,12 @@ static HdRange call_range(const HdRanges *ranges, LLVMValueRef call)
         return make_range(
             (Interval){operand_range(ranges, call, 0).least, operand_range(ranges, call, 1).most},
             0, bits);
+    if (hd_ir_calls_intrinsic(call, "llvm.abs")) {
+        Interval a = operand_interval(ranges, call, 0, true);
+        return make_range((Interval){0, HD_MAX(-a.least, a.most)}, 0, bits);
+    }
+    if (hd_ir_calls_intrinsic(call, "llvm.usub.sat"))
+        return make_range((Interval){0, operand_interval(ranges, call, 0, false).most}, 0, bits);
 
     bool is_signed =
         hd_ir_calls_intrinsic(call, "llvm.smin") || hd_ir_calls_intrinsic(call, "llvm.smax");
@@ -290,6 +297,13 @@ static HdRange instruction_range(const HdRanges *ranges, LLVMValueRef instructio
         if (opcode == LLVMZExt)
             interval.least = HD_MAX(interval.least, 0);
         return make_range(interval, operand_range(ranges, instruction, 0).zeros, bits);
+    }
+    case LLVMFPToSI:
+    case LLVMFPToUI: {
+        HdRange range;
+        if (!hd_truncated_range(ranges, LLVMGetOperand(instruction, 0), &range))
+            return any_value(bits);
+        return make_range((Interval){range.least, range.most}, 0, bits);
     }
     case LLVMFreeze:
     case LLVMExtractElement:
@@ -352,18 +366,67 @@ static void sweep(HdRanges *ranges, bool is_last)
     }
 }
 
+/* Whether a phi of a loop with one back edge counts up by one, from below a constant. */
+static bool counts_up_to(const HdRanges *ranges, const HdBlock *block, LLVMValueRef phi,
+                         LLVMValueRef next, LLVMValueRef end)
+{
+    return LLVMCountIncoming(phi) == 2 && LLVMIsAConstantInt(end) && LLVMIsAInstruction(next) &&
+           LLVMGetInstructionOpcode(next) == LLVMAdd && LLVMGetOperand(next, 0) == phi &&
+           LLVMGetOperand(next, 1) == hd_ir_int(LLVMTypeOf(phi), 1) &&
+           incoming_range(ranges, block, phi, false).most < hd_range(ranges, end).least;
+}
+
+/* The most that the test on an edge lets through to a phi. */
+static int64_t most_on_edge(const HdRanges *ranges, const HdBlock *block, LLVMValueRef phi,
+                            unsigned edge)
+{
+    int64_t most = any_value(bits_of(phi)).most;
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(phi, edge));
+    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
+        LLVMGetSuccessor(branch, 0) == LLVMGetSuccessor(branch, 1))
+        return most;
+    LLVMValueRef test = LLVMGetCondition(branch), next = LLVMGetIncomingValue(phi, edge);
+    if (!LLVMIsAICmpInst(test) || LLVMGetOperand(test, 0) != next)
+        return most;
+    bool holds = LLVMGetSuccessor(branch, 0) == block->ref;
+    LLVMIntPredicate predicate = LLVMGetICmpPredicate(test);
+    HdRange end = hd_range(ranges, LLVMGetOperand(test, 1));
+    bool is_below = predicate == (holds ? LLVMIntSLT : LLVMIntSGE) ||
+                    (predicate == (holds ? LLVMIntULT : LLVMIntUGE) && end.least >= 0) ||
+                    (predicate == (holds ? LLVMIntNE : LLVMIntEQ) &&
+                     counts_up_to(ranges, block, phi, next, LLVMGetOperand(test, 1)));
+    return is_below && end.most > INT64_MIN ? end.most - 1 : most;
+}
+
+static int64_t most_round_loop(const HdRanges *ranges, const HdBlock *block, LLVMValueRef phi)
+{
+    int64_t most = INT64_MIN;
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++) {
+        const HdBlock *from = hd_cfg_block(ranges->cfg, LLVMGetIncomingBlock(phi, i));
+        if (from && from->index >= block->index) {
+            int64_t on_edge = most_on_edge(ranges, block, phi, i);
+            most = HD_MAX(most, on_edge);
+        }
+    }
+    return most;
+}
+
 /* Returns whether the phi's range was too small. */
 static bool widen(HdRanges *ranges, const HdBlock *block, LLVMValueRef phi)
 {
     HdRange range = hd_range(ranges, phi);
-    HdRange all = join(range, incoming_range(ranges, block, phi, true));
+    HdRange again = incoming_range(ranges, block, phi, true);
+    int64_t most = most_round_loop(ranges, block, phi);
+    if (again.most > most) /* down to a value that it can have, as the phi's own range is */
+        again.most = (int64_t)(most & -((Wide)1 << again.zeros));
+    HdRange all = join(range, again);
     if (all.least == range.least && all.most == range.most && all.zeros == range.zeros)
         return false;
     HdRange limit = any_value(bits_of(phi));
     if (all.least < range.least)
         all.least = all.least >= 0 ? 0 : limit.least;
     if (all.most > range.most)
-        all.most = limit.most;
+        all.most = most;
     store(ranges->arena, &ranges->widened, phi, all);
     return true;
 }

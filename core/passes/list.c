@@ -17,6 +17,7 @@
     X(lower_packed)                                                                                \
     X(memory)                                                                                      \
     X(memory_warnings)                                                                             \
+    X(narrow_integers)                                                                             \
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
     X(reuse_selects)                                                                               \
