@@ -23,6 +23,11 @@ return function(p)
   p:stage("propagate", "ipsccp, globalopt, deadargelim")
   p:run("version-all-on")
   optimize("simplify", "instsimplify, simplifycfg")
+  if p:run("version-indices") then
+    optimize("simplify-versions", "instsimplify, simplifycfg")
+  else
+    p:skip("simplify-versions")
+  end
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory")
 

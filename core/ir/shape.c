@@ -132,6 +132,11 @@ HdShape hd_shape(HdShapes *shapes, LLVMValueRef value)
     return hd_shape_view(shapes, value, HD_WRAPPED);
 }
 
+HdShape hd_shape_extended(HdShapes *shapes, LLVMValueRef value)
+{
+    return hd_shape_view(shapes, value, HD_SIGNED);
+}
+
 const HdRanges *hd_shapes_ranges(const HdShapes *shapes)
 {
     return shapes->ranges;

@@ -49,6 +49,8 @@ const HdRanges *hd_shapes_ranges(const HdShapes *shapes);
 
 /* A scalar is uniform. */
 HdShape hd_shape(HdShapes *shapes, LLVMValueRef value);
+/* That of an integer once it is extended to 64 bits by its sign. */
+HdShape hd_shape_extended(HdShapes *shapes, LLVMValueRef value);
 HdShapeKind hd_shape_kind(const HdShape *shape);
 /* Whether the offsets are 0, step, 2 * step and so on. */
 bool hd_shape_step(const HdShape *shape, unsigned lanes, int64_t *step);

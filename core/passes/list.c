@@ -27,6 +27,7 @@
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
+    X(version_indices)                                                                             \
     X(version_runs)                                                                                \
     X(widen_masks)
 

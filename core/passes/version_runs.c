@@ -4,6 +4,7 @@
  *
  * Run it after licm. */
 #include "ir/edit.h"
+#include "ir/loop.h"
 #include "passes/memory_runs.h"
 #include "passes/pass.h"
 
@@ -17,27 +18,10 @@ static const HdPassOption options[] = {
 
 typedef HD_LIST(LLVMValueRef) Values;
 
-typedef struct Loop {
-    const HdCfg *cfg;
-    const HdLoop *loop;
-    HD_LIST(LLVMBasicBlockRef) blocks;
-    LLVMBasicBlockRef before, latch, last, after; /* its one way in, round and out */
-    Values tests;                                 /* branches that always go the same way */
-} Loop;
-
-static bool is_inside(const Loop *loop, LLVMValueRef value)
+static bool keeps_low_bits(const HdSimpleLoop *loop, LLVMValueRef phi, unsigned bits)
 {
-    return hd_loop_contains(loop->loop, hd_cfg_block_of(loop->cfg, value));
-}
-
-static bool keeps_low_bits(const Loop *loop, LLVMValueRef phi, unsigned bits)
-{
-    if (LLVMGetInstructionParent(phi) != loop->loop->header->ref)
-        return false;
-    LLVMValueRef next = hd_ir_incoming(phi, loop->latch);
-    if (LLVMGetInstructionOpcode(next) != LLVMAdd || LLVMGetOperand(next, 0) != phi)
-        return false;
-    LLVMValueRef step = LLVMIsAConstantInt(LLVMGetOperand(next, 1));
+    LLVMValueRef next = hd_loop_increment(loop->cfg, loop->loop, phi);
+    LLVMValueRef step = next ? LLVMIsAConstantInt(LLVMGetOperand(next, 1)) : NULL;
     return step && bits < 64 && LLVMConstIntGetZExtValue(step) % (UINT64_C(1) << bits) == 0;
 }
 
@@ -71,9 +55,9 @@ static unsigned deciding_bits(LLVMValueRef instruction, unsigned bits)
 }
 
 /* Whether a value's low bits are the same in every iteration. */
-static bool is_fixed(const Loop *loop, LLVMValueRef value, unsigned bits, unsigned depth)
+static bool is_fixed(const HdSimpleLoop *loop, LLVMValueRef value, unsigned bits, unsigned depth)
 {
-    if (!is_inside(loop, value))
+    if (!hd_loop_defines(loop, value))
         return true;
     bits = LLVMIsAPHINode(value) ? bits : deciding_bits(value, bits);
     if (!bits || depth == DEEPEST_TEST)
@@ -87,10 +71,10 @@ static bool is_fixed(const Loop *loop, LLVMValueRef value, unsigned bits, unsign
 }
 
 /* What a fixed value is in the first iteration. The flags that could make it poison are dropped. */
-static LLVMValueRef build_first(LLVMBuilderRef builder, const Loop *loop, LLVMBasicBlockRef entry,
-                                LLVMValueRef value)
+static LLVMValueRef build_first(LLVMBuilderRef builder, const HdSimpleLoop *loop,
+                                LLVMBasicBlockRef entry, LLVMValueRef value)
 {
-    if (!is_inside(loop, value))
+    if (!hd_loop_defines(loop, value))
         return value;
     if (LLVMIsAPHINode(value))
         return hd_ir_incoming(value, entry);
@@ -105,96 +89,31 @@ static LLVMValueRef build_first(LLVMBuilderRef builder, const Loop *loop, LLVMBa
                               : LLVMBuildBinOp(builder, opcode, a, b, "");
 }
 
-static bool take_once(LLVMBasicBlockRef *slot, LLVMBasicBlockRef block)
+static Values find_fixed_tests(HdPassRun *run, const HdSimpleLoop *loop)
 {
-    bool was_empty = !*slot;
-    *slot = block;
-    return was_empty;
+    Values tests = {0};
+    HD_EACH (i, loop->blocks) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(loop->blocks.items[i]);
+        if (hd_runs_is_test(branch) && is_fixed(loop, LLVMGetCondition(branch), 1, 0))
+            hd_push(run->arena, &tests, branch);
+    }
+    return tests;
 }
 
-static bool add_block(HdPassRun *run, Loop *loop, LLVMBasicBlockRef block)
-{
-    hd_push(run->arena, &loop->blocks, block);
-    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
-    if (!LLVMIsABranchInst(branch) && !LLVMIsASwitchInst(branch))
-        return false;
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++) {
-        LLVMBasicBlockRef to = LLVMGetSuccessor(branch, i);
-        if (hd_loop_contains(loop->loop, hd_cfg_block(loop->cfg, to)))
-            continue;
-        loop->after = to;
-        if (!take_once(&loop->last, block))
-            return false;
-    }
-    if (hd_runs_is_test(branch) && is_fixed(loop, LLVMGetCondition(branch), 1, 0))
-        hd_push(run->arena, &loop->tests, branch);
-    return true;
-}
-
-static bool recognise(HdPassRun *run, Loop *loop)
-{
-    const HdBlock *header = loop->loop->header;
-    HD_EACH (i, header->predecessors) {
-        const HdBlock *from = header->predecessors.items[i];
-        if (!take_once(hd_loop_contains(loop->loop, from) ? &loop->latch : &loop->before,
-                       from->ref))
-            return false;
-    }
-    int64_t size = 0;
-    for (size_t i = 0; i < header->tree_size; i++) {
-        const HdBlock *block = loop->cfg->tree[header->tree_index + i];
-        if (!hd_loop_contains(loop->loop, block))
-            continue;
-        HD_EACH_INSTRUCTION (instruction, block->ref)
-            size++;
-        if (size > run->options[OPTION_LARGEST] || !add_block(run, loop, block->ref))
-            return false;
-    }
-    return loop->tests.count && loop->last;
-}
-
-/* Sends each value that is used after the loop through a phi in `exit`. */
-static void close_values(HdPassRun *run, const Loop *loop, LLVMBasicBlockRef exit)
-{
-    HD_EACH (b, loop->blocks) {
-        HD_EACH_INSTRUCTION (value, loop->blocks.items[b]) {
-            Values users = {0};
-            HD_EACH_USE (use, value)
-                if (!is_inside(loop, LLVMGetUser(use)))
-                    hd_push(run->arena, &users, LLVMGetUser(use));
-            if (!users.count)
-                continue;
-            hd_ir_position_before(run->builder, LLVMGetBasicBlockTerminator(exit));
-            LLVMValueRef phi = LLVMBuildPhi(run->builder, LLVMTypeOf(value), "");
-            HD_EACH (u, users)
-                for (int i = 0; i < LLVMGetNumOperands(users.items[u]); i++)
-                    if (LLVMGetOperand(users.items[u], i) == value)
-                        LLVMSetOperand(users.items[u], i, phi);
-            hd_ir_add_incoming(phi, value, loop->last);
-        }
-    }
-}
-
-static void version(HdPassRun *run, const Loop *loop)
+static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests)
 {
     LLVMBuilderRef builder = run->builder;
-    LLVMBasicBlockRef header = loop->loop->header->ref;
-    LLVMBasicBlockRef entry = hd_ir_split_edge(run->arena, builder, loop->before, header);
-    LLVMBasicBlockRef exit = hd_ir_split_edge(run->arena, builder, loop->last, loop->after);
-    close_values(run, loop, exit);
-
+    hd_loop_isolate(run->arena, builder, loop);
+    LLVMBasicBlockRef header = loop->header, entry = loop->before;
     HdMap copies = {0};
-    hd_ir_clone_blocks(run->arena, builder, &copies, loop->blocks.items, loop->blocks.count, exit);
-    HD_EACH_PHI (phi, exit)
-        hd_ir_add_incoming(phi, hd_ir_copy_of(&copies, LLVMGetIncomingValue(phi, 0)),
-                           hd_ir_copy_of_block(&copies, loop->last));
+    hd_ir_copy_closed(run->arena, builder, &copies, loop->blocks, loop->last, loop->after);
     hd_ir_request_unrolling(hd_ir_copy_of(&copies, LLVMGetBasicBlockTerminator(loop->latch)), 1);
 
     hd_ir_reopen(builder, entry);
     LLVMTypeRef bit = LLVMInt1TypeInContext(run->context);
     LLVMValueRef all = hd_ir_int(bit, 1);
-    HD_EACH (i, loop->tests) {
-        LLVMValueRef test = loop->tests.items[i];
+    HD_EACH (i, tests) {
+        LLVMValueRef test = tests.items[i];
         LLVMValueRef wanted = hd_ir_int(bit, hd_ir_likely_condition(test));
         LLVMValueRef first = build_first(builder, loop, entry, LLVMGetCondition(test));
         all = LLVMBuildAnd(builder, all, LLVMBuildICmp(builder, LLVMIntEQ, first, wanted, ""), "");
@@ -220,9 +139,12 @@ static bool version_one(HdPassRun *run, LLVMValueRef function)
         if (!block || !block->loop || hd_map_get(&tried, block->loop))
             continue;
         hd_map_put(run->arena, &tried, block->loop, block->loop);
-        Loop loop = {.cfg = cfg, .loop = block->loop};
-        if (recognise(run, &loop)) {
-            version(run, &loop);
+        HdSimpleLoop loop;
+        if (!hd_loop_read(run->arena, cfg, block->loop, run->options[OPTION_LARGEST], &loop))
+            continue;
+        Values fixed = find_fixed_tests(run, &loop);
+        if (fixed.count) {
+            version(run, &loop, fixed);
             return true;
         }
     }

@@ -1,0 +1,102 @@
+-- The passes that choose at run time between a likely case and the general one.
+local kernel = require "spec.support.kernel"
+
+local PRELUDE = [[
+  #define ARGUMENTS uniform int s[], uniform int o[], uniform int w, uniform int h, uniform int r
+  #define PIXELS foreach (y = 0 ... h, x = 0 ... w)
+  #define TAPS for (uniform int k = -r; k <= r; k++)
+  #define O o[y * w + x]
+  static inline int mirror(int i, uniform int n) {
+    if (i < 0) i = -i;
+    if (i >= n) i = 2 * n - 2 - i;
+    return i;
+  }
+]]
+
+-- `s` has room before and after it, so a wrong guess gives a wrong answer rather than a fault.
+local INDICES = {
+  clamped = "PIXELS TAPS O = O * 3 + s[y * w + clamp(x + k, 0, w - 1)];",
+  inverted = "PIXELS TAPS O = O * 3 + s[max(min(x + k, r), 2)] + s[min(max(x - k, 9), w - 9)];",
+  dilated = "PIXELS TAPS O = O * 3 + s[clamp(x + k * (r - 2), 0, w - 1)];",
+  reversed = "PIXELS for (uniform int k = r; k > -r; k -= 2) O += s[clamp(w - x + k, 0, w - 1)];",
+  bytes = "PIXELS O = ((uniform int8 *uniform)s)[3 * min(x + r, w - 1) + 1];",
+  halved = "PIXELS O = s[min((x + r) / 2, w / 2 - 1)] + s[max((x - r) >> 1, 0)];",
+  mirrored = "PIXELS TAPS O = O * 3 + s[mirror(y + k, h) * w + mirror(x + k, w)] + s[abs(x - r)];",
+  chosen = "PIXELS O = s[x > 0 ? x - 1 : x] - s[x + r < w ? x + r : 0] + s[x == w - 1 ? 0 : x + 1];",
+  remainder = "PIXELS TAPS O = O * 3 + s[(x + k + r * w) % w] + s[(x - r) % (r * 9 + 1)];",
+  masked = "PIXELS TAPS O = O * 3 + s[(x - k) & 63] + s[(x + k) & (w - 1)];",
+  unsigned_ = [[PIXELS for (uniform uint k = 0; k < r; k++)
+    O += s[min((uint)x - k, (uint)w - 1)] + s[((uint)x - k) % (uint)w];]],
+  guarded = [[PIXELS TAPS {
+    if (x + k < 0 || x + k >= w || y + k < 0 || y + k >= h) continue;
+    O = O * 3 + s[(y + k) * w + x + k]; }]],
+  border = "PIXELS if (x < r || x >= w - r) O = -1; else O = s[x - r] + s[x + r];",
+  loaded = "PIXELS TAPS O = O * 3 + s[clamp(x + s[k] % 7, 0, w - 1)];",
+  stored = "PIXELS o[min(x + r, w - 1)] = x + y;",
+  far = "PIXELS O = s[((uint)x + 0x7ffffff0u) % (uint)w] + s[clamp((int8)(x * r), 0, w)];",
+}
+
+local function source_of(bodies)
+  local parts = { PRELUDE }
+  for name, body in pairs(bodies) do
+    parts[#parts + 1] = ("export void %s(ARGUMENTS) { s += 512; %s }"):format(name, body)
+  end
+  return table.concat(parts, "\n")
+end
+
+local SIZE = 2048
+local input, random = {}, kernel.random(1)
+for i = 1, SIZE do
+  input[i] = random(-1000, 1000)
+end
+
+local function check_against_debug(bodies)
+  local source = source_of(bodies)
+  local reference
+  local function results(export, w, r)
+    local output = kernel.buffer("int", 3 * w * 5 + 1)
+    export(kernel.buffer("int", input), output, w, 3, r)
+    return table.concat(output:totable(), " ")
+  end
+
+  for _, options in ipairs {
+    { target = "sse4" },
+    { target = "host" },
+    { target = "host", width = 8 },
+  } do
+    it(
+      ("agrees with the debug pipeline on %s at %s"):format(
+        options.target,
+        options.width or "its width"
+      ),
+      function()
+        reference = reference or kernel.compile(source, { pipeline = "debug" })
+        local program <close> = kernel.compile(source, options)
+        for name in pairs(bodies) do
+          for _, w in ipairs { 1, 16, 37, 64, 150 } do
+            for r = 0, 5 do
+              local expected = results(reference.exports[name], w, r)
+              local place = ("%s, w = %d, r = %d"):format(name, w, r)
+              assert.equal(expected, results(program.exports[name], w, r), place)
+            end
+          end
+        end
+      end
+    )
+  end
+end
+
+local function ir_of(body)
+  return (kernel.translate(source_of { f = body }, "ir", { target = "avx512" }))
+end
+
+describe("version-indices", function()
+  check_against_debug(INDICES)
+
+  for _, index in ipairs { "clamp(x + k, 0, w - 1)", "mirror(x + k, w)", "(x + k) % w", "x + k & w" } do
+    it("gives a vector load to " .. index, function()
+      local body = "PIXELS { int sum = 0; TAPS sum += s[%s]; O = sum; }"
+      assert.matches("= load <%d+ x i32>", ir_of(body:format(index)))
+    end)
+  end
+end)
