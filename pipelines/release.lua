@@ -17,6 +17,12 @@ return function(p)
 
   p:run("reflect")
   p:include("inline-gang")
+  if p:run("uniformity") then
+    optimize("fold-uniform", "instsimplify, simplifycfg")
+  else
+    p:skip("fold-uniform")
+  end
+  p:run("dead-blends")
 
   -- From here on, most code knows that every lane is on.
   p:run("lower-foreach")

@@ -5,6 +5,7 @@
 
 #define EACH_PASS(X)                                                                               \
     X(blend_private)                                                                               \
+    X(dead_blends)                                                                                 \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
     X(inline_spread)                                                                               \
@@ -24,6 +25,7 @@
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
     X(spread)                                                                                      \
+    X(uniformity)                                                                                  \
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
