@@ -49,12 +49,19 @@ return function(p)
   )
   p:run("memory")
   p:run("version-runs")
+  local selects = p:run("select-private")
   p:run("blend-private", { indexed = not p:has("avx512f") })
   optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
+  if selects then
+    p:run("reuse-selects")
+  else
+    p:skip("reuse-selects")
+  end
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
   p:run("narrow-integers")
   p:run("lower-division")
+  p:run("tables")
   p:run("memory-warnings")
   p:run("lower-memory")
   p:run("lower-gang")

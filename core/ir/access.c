@@ -147,6 +147,15 @@ bool hd_access_is_spare(LLVMValueRef value)
     return LLVMIsAAllocaInst(value) && LLVMGetMetadata(value, spare_kind(value));
 }
 
+LLVMValueRef hd_access_crosses_page(LLVMBuilderRef builder, LLVMValueRef pointer, unsigned size)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    LLVMTypeRef type = LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
+    LLVMValueRef number = LLVMBuildPtrToInt(builder, pointer, type, "");
+    LLVMValueRef in_page = LLVMBuildAnd(builder, number, hd_ir_int(type, SMALLEST_PAGE - 1), "");
+    return LLVMBuildICmp(builder, LLVMIntUGT, in_page, hd_ir_int(type, SMALLEST_PAGE - size), "");
+}
+
 LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsigned alignment)
 {
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder));

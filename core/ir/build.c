@@ -95,6 +95,34 @@ LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned l
     return LLVMBuildShuffleVector(builder, first, poison, zeros, "");
 }
 
+LLVMValueRef hd_ir_take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
+                              unsigned first, unsigned count)
+{
+    unsigned available = hd_ir_lanes(LLVMTypeOf(a)) * (b ? 2 : 1);
+    if (!b && first == 0 && count == available)
+        return a;
+    LLVMValueRef picks[HD_MAX_LANES];
+    for (unsigned i = 0; i < count; i++) {
+        picks[i] = hd_ir_int(LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)), first + i);
+        if (first + i >= available)
+            picks[i] = LLVMGetPoison(LLVMTypeOf(picks[i]));
+    }
+    return LLVMBuildShuffleVector(builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
+                                  LLVMConstVector(picks, count), "");
+}
+
+LLVMValueRef hd_ir_concatenate(LLVMBuilderRef builder, LLVMValueRef *pieces, unsigned count,
+                               unsigned lanes)
+{
+    for (; count > 1; count = (count + 1) / 2) {
+        unsigned size = 2 * hd_ir_lanes(LLVMTypeOf(pieces[0]));
+        for (unsigned i = 0; i < count; i += 2)
+            pieces[i / 2] =
+                hd_ir_take_lanes(builder, pieces[i], i + 1 < count ? pieces[i + 1] : NULL, 0, size);
+    }
+    return hd_ir_take_lanes(builder, pieces[0], NULL, 0, lanes);
+}
+
 LLVMValueRef hd_ir_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *overloads,
                              unsigned overload_count, LLVMValueRef *arguments, unsigned count)
 {

@@ -45,6 +45,13 @@ LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
 LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
 
 LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes);
+/* `count` lanes of a and b together, from `first` on; those past their end are poison. `b` may be
+ * NULL. */
+LLVMValueRef hd_ir_take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
+                              unsigned first, unsigned count);
+/* The first `lanes` lanes of some equal pieces put end to end. It overwrites the array. */
+LLVMValueRef hd_ir_concatenate(LLVMBuilderRef builder, LLVMValueRef *pieces, unsigned count,
+                               unsigned lanes);
 
 /* Calls an LLVM intrinsic that exists; `overloads` are the types in its mangled name. */
 LLVMValueRef hd_ir_intrinsic(LLVMBuilderRef builder, const char *name, LLVMTypeRef *overloads,

@@ -65,6 +65,13 @@ uint64_t hd_shape_object_size(const HdShape *shape, LLVMTargetDataRef layout);
 bool hd_shape_starts_inside(const HdShape *shape, LLVMTargetDataRef layout, unsigned lanes,
                             uint64_t size);
 
+/* The values of the index, which must hold integers, as it is extended. */
+HdRange hd_shape_index_range(const HdShapes *shapes, const HdShape *shape);
+/* Those of them at which `size` bytes from root + constant + scale * index lie in the variable that
+ * is the root. False if there are none, or the shape has a base or a stride. */
+bool hd_shape_indices_inside(const HdShapes *shapes, const HdShape *shape, int64_t size,
+                             HdRange *range);
+
 /* The pointer that is the root; NULL if there is none, or it merges several. */
 LLVMValueRef hd_shape_root(const HdShape *shape);
 /* Whether the low 32 bits of the shape are right even when its assumptions fail. */
@@ -90,6 +97,9 @@ HdGap hd_shape_gap(const HdShapes *shapes, const HdCfg *cfg, HdShapeAt earlier, 
  * any multiple of `period`. */
 bool hd_spans_meet(int64_t distance, int64_t period, int64_t first_size, int64_t second_size);
 int64_t hd_common_divisor(int64_t a, int64_t b);
+
+/* The index less `least`, as a vector of i32. */
+LLVMValueRef hd_shape_build_rank(LLVMBuilderRef builder, const HdShape *shape, int64_t least);
 
 /* These build scalars for use at `before`, which the value of the shape must dominate, and leave
  * the builder there. */

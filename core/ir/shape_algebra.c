@@ -314,3 +314,30 @@ bool hd_shape_starts_inside(const HdShape *shape, LLVMTargetDataRef layout, unsi
             return false;
     return true;
 }
+
+HdRange hd_shape_index_range(const HdShapes *shapes, const HdShape *shape)
+{
+    if (!shape->index_is_unsigned)
+        return hd_range(shapes->ranges, shape->index);
+    unsigned bits = hd_range_bits(LLVMTypeOf(shape->index));
+    return (HdRange){.most = (int64_t)((UINT64_C(1) << bits) - 1)};
+}
+
+static int64_t floor_quotient(int64_t a, int64_t b)
+{
+    return a / b - (a % b < 0);
+}
+
+bool hd_shape_indices_inside(const HdShapes *shapes, const HdShape *shape, int64_t size,
+                             HdRange *range)
+{
+    uint64_t room = hd_shape_object_size(shape, shapes->layout);
+    if (!room || room > INT32_MAX || !shape->index || shape->scale <= 0 || shape->base ||
+        shape->stride || shape->constant != hd_sign_extend(shape->constant, 32))
+        return false;
+    *range = hd_shape_index_range(shapes, shape);
+    range->least = HD_MAX(range->least, -floor_quotient(shape->constant, shape->scale));
+    range->most =
+        HD_MIN(range->most, floor_quotient((int64_t)room - size - shape->constant, shape->scale));
+    return range->least <= range->most;
+}

@@ -271,3 +271,12 @@ LLVMValueRef hd_shape_build_load(HdShapes *shapes, LLVMBuilderRef builder, LLVMV
         node->scalar = build_load(build, gather);
     return finish(build, node->scalar, gather);
 }
+
+LLVMValueRef hd_shape_build_rank(LLVMBuilderRef builder, const HdShape *shape, int64_t least)
+{
+    LLVMTypeRef type = hd_ir_type_like(LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)),
+                                       LLVMTypeOf(shape->index));
+    LLVMValueRef index =
+        LLVMBuildIntCast2(builder, shape->index, type, !shape->index_is_unsigned, "");
+    return least ? LLVMBuildSub(builder, index, hd_ir_int(type, least), "") : index;
+}

@@ -3,7 +3,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 
-enum { SMALLEST_PAGE = 4096, SPARE_ALIGNMENT = 16 };
+enum { SPARE_ALIGNMENT = 16 };
 
 static LLVMValueRef offset_constant(const HdLanewise *lanewise, int64_t value)
 {
@@ -222,13 +222,7 @@ LLVMValueRef hd_lanewise_load_whole(HdLanewise *lanewise, const HdAccess *access
     LLVMValueRef any = LLVMBuildIsNotNull(builder, bits, "");
     LLVMValueRef direct = LLVMBuildSelect(builder, any, access->address, spare, "");
 
-    LLVMValueRef number =
-        LLVMBuildPtrToInt(builder, direct, LLVMInt64TypeInContext(run->context), "");
-    LLVMValueRef in_page =
-        LLVMBuildAnd(builder, number, offset_constant(lanewise, SMALLEST_PAGE - 1), "");
-    LLVMValueRef last_start =
-        offset_constant(lanewise, SMALLEST_PAGE - access->lanes * access->size);
-    LLVMValueRef crosses = LLVMBuildICmp(builder, LLVMIntUGT, in_page, last_start, "");
+    LLVMValueRef crosses = hd_access_crosses_page(builder, direct, access->lanes * access->size);
     LLVMBasicBlockRef loop =
         copy_lanes(lanewise, access, &(HdLaneAddresses){.base = access->address}, bits,
                    LLVMBuildAnd(builder, crosses, any, ""));

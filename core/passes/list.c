@@ -26,6 +26,7 @@
     X(select_private)                                                                              \
     X(spread)                                                                                      \
     X(uniformity)                                                                                  \
+    X(tables)                                                                                      \
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \

@@ -5,40 +5,14 @@
 #include "ir/gang.h"
 #include "passes/lower_gang_effects.h"
 #include "passes/lower_rounding.h"
+#include "passes/permute.h"
+
+/* A shuffle that takes more goes lane by lane. */
+enum { MOST_PERMUTES = 16 };
 
 static LLVMValueRef int32(LLVMBuilderRef builder, int64_t value)
 {
     return hd_ir_int(LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)), value);
-}
-
-/* `count` lanes of a and b together, from `first` on; those past their end are poison. */
-static LLVMValueRef take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
-                               unsigned first, unsigned count)
-{
-    unsigned available = hd_ir_lanes(LLVMTypeOf(a)) * (b ? 2 : 1);
-    if (!b && first == 0 && count == available)
-        return a;
-    LLVMValueRef picks[HD_MAX_LANES];
-    for (unsigned i = 0; i < count; i++) {
-        picks[i] = int32(builder, first + i);
-        if (first + i >= available)
-            picks[i] = LLVMGetPoison(LLVMTypeOf(picks[i]));
-    }
-    return LLVMBuildShuffleVector(builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
-                                  LLVMConstVector(picks, count), "");
-}
-
-/* The first `lanes` lanes of some equal pieces put end to end. It overwrites the array. */
-static LLVMValueRef concatenate(LLVMBuilderRef builder, LLVMValueRef *pieces, unsigned count,
-                                unsigned lanes)
-{
-    for (; count > 1; count = (count + 1) / 2) {
-        unsigned size = 2 * hd_ir_lanes(LLVMTypeOf(pieces[0]));
-        for (unsigned i = 0; i < count; i += 2)
-            pieces[i / 2] =
-                take_lanes(builder, pieces[i], i + 1 < count ? pieces[i + 1] : NULL, 0, size);
-    }
-    return take_lanes(builder, pieces[0], NULL, 0, lanes);
 }
 
 typedef struct Estimate {
@@ -97,123 +71,14 @@ static LLVMValueRef lower_reciprocal(HdPassRun *run, HdGangOp op, LLVMValueRef x
     LLVMValueRef pieces[HD_MAX_LANES];
     unsigned count = 0;
     for (unsigned first = 0; first < lanes; first += estimate->lanes) {
-        LLVMValueRef piece = take_lanes(builder, x, NULL, first, estimate->lanes);
+        LLVMValueRef piece = hd_ir_take_lanes(builder, x, NULL, first, estimate->lanes);
         LLVMValueRef arguments[] = {piece, LLVMConstNull(LLVMTypeOf(piece)), all};
         pieces[count++] =
             hd_ir_intrinsic(builder, op == HD_GANG_RCP ? estimate->rcp : estimate->rsqrt, NULL, 0,
                             arguments, estimate->is_masked ? 3 : 1);
     }
-    return hd_ir_lanes(type) ? concatenate(builder, pieces, count, lanes)
+    return hd_ir_lanes(type) ? hd_ir_concatenate(builder, pieces, count, lanes)
                              : LLVMBuildExtractElement(builder, pieces[0], int32(builder, 0), "");
-}
-
-/* An instruction that picks each lane of a register from anywhere in another. */
-typedef struct Permute {
-    const char *feature;
-    unsigned bits, lanes;
-    const char *intrinsic;
-} Permute;
-
-static const Permute permutes[] = {
-    {"avx512f", 64, 8, "llvm.x86.avx512.permvar.di.512"},
-    {"avx2", 32, 8, "llvm.x86.avx2.permd"},
-    {"avx512f", 32, 16, "llvm.x86.avx512.permvar.si.512"},
-    {"avx512bw", 16, 32, "llvm.x86.avx512.permvar.hi.512"},
-    {"ssse3", 8, 16, "llvm.x86.ssse3.pshuf.b.128"},
-    {"avx512vbmi", 8, 64, "llvm.x86.avx512.permvar.qi.512"},
-};
-
-/* Each register of the result takes a permute of each register of the source. */
-enum { MOST_PERMUTED_REGISTERS = 4 };
-
-/* An element that is wider than the instruction's takes several of its lanes. */
-static unsigned parts_of(const Permute *permute, unsigned bits)
-{
-    return HD_MAX(bits / permute->bits, 1);
-}
-
-/* NULL if going lane by lane is the best there is. */
-static const Permute *choose_permute(const HdTarget *target, unsigned bits, unsigned lanes)
-{
-    const Permute *best = NULL;
-    unsigned least = ~0U;
-    for (size_t i = 0; i < HD_COUNT(permutes); i++) {
-        const Permute *permute = &permutes[i];
-        unsigned registers = (lanes * parts_of(permute, bits) - 1) / permute->lanes + 1;
-        unsigned cost = 2 * registers * registers + (permute->bits != bits);
-        if (registers <= MOST_PERMUTED_REGISTERS && cost < least &&
-            permute->bits * permute->lanes <= hd_target_vector_bits(target) &&
-            hd_target_has(target, permute->feature)) {
-            best = permute;
-            least = cost;
-        }
-    }
-    return best;
-}
-
-/* Turns the index of each element into the indices of its parts. */
-static LLVMValueRef spread_indices(LLVMBuilderRef builder, LLVMValueRef from,
-                                   LLVMTypeRef whole_type, unsigned part_bits, unsigned parts)
-{
-    uint64_t scale = 0;
-    uint64_t offsets = 0;
-    for (unsigned i = 0; i < parts; i++) {
-        scale |= (uint64_t)parts << (i * part_bits);
-        offsets |= (uint64_t)i << (i * part_bits);
-    }
-    from = LLVMBuildIntCast2(builder, from, whole_type, false, "");
-    if (parts == 1)
-        return from;
-    from = LLVMBuildMul(builder, from, hd_ir_int(whole_type, (int64_t)scale), "");
-    return LLVMBuildAdd(builder, from, hd_ir_int(whole_type, (int64_t)offsets), "");
-}
-
-/* Both vectors have the instruction's element type, and every index is in range. */
-static LLVMValueRef permute_registers(LLVMBuilderRef builder, const Permute *permute,
-                                      LLVMValueRef source, LLVMValueRef from)
-{
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(source));
-    LLVMValueRef pieces[MOST_PERMUTED_REGISTERS] = {0};
-    unsigned count = 0;
-    for (unsigned out = 0; out < lanes; out += permute->lanes, count++) {
-        LLVMValueRef indices = take_lanes(builder, from, NULL, out, permute->lanes);
-        for (unsigned in = 0; in < lanes; in += permute->lanes) {
-            LLVMValueRef arguments[] = {take_lanes(builder, source, NULL, in, permute->lanes),
-                                        indices};
-            LLVMValueRef picked =
-                hd_ir_intrinsic(builder, permute->intrinsic, NULL, 0, arguments, 2);
-            if (in) {
-                LLVMValueRef is_here = LLVMBuildICmp(builder, LLVMIntUGE, indices,
-                                                     hd_ir_int(LLVMTypeOf(indices), in), "");
-                picked = LLVMBuildSelect(builder, is_here, picked, pieces[count], "");
-            }
-            pieces[count] = picked;
-        }
-    }
-    return concatenate(builder, pieces, count, lanes);
-}
-
-static LLVMValueRef shuffle_by_permute(HdPassRun *run, const Permute *permute, unsigned bits,
-                                       LLVMValueRef value, LLVMValueRef from)
-{
-    LLVMBuilderRef builder = run->builder;
-    LLVMTypeRef type = LLVMTypeOf(value);
-    bool is_pointer = LLVMGetTypeKind(LLVMGetElementType(type)) == LLVMPointerTypeKind;
-    unsigned parts = parts_of(permute, bits);
-    LLVMTypeRef integers = hd_ir_type_like(LLVMIntTypeInContext(run->context, bits), type);
-    LLVMTypeRef wholes =
-        hd_ir_type_like(LLVMIntTypeInContext(run->context, parts * permute->bits), type);
-    LLVMTypeRef in_parts = LLVMVectorType(LLVMIntTypeInContext(run->context, permute->bits),
-                                          hd_ir_lanes(type) * parts);
-
-    value = LLVMBuildCast(builder, is_pointer ? LLVMPtrToInt : LLVMBitCast, value, integers, "");
-    value = LLVMBuildZExtOrBitCast(builder, value, wholes, "");
-    from = spread_indices(builder, from, wholes, permute->bits, parts);
-    value = permute_registers(builder, permute, LLVMBuildBitCast(builder, value, in_parts, ""),
-                              LLVMBuildBitCast(builder, from, in_parts, ""));
-    value = LLVMBuildBitCast(builder, value, wholes, "");
-    value = LLVMBuildTruncOrBitCast(builder, value, integers, "");
-    return LLVMBuildCast(builder, is_pointer ? LLVMIntToPtr : LLVMBitCast, value, type, "");
 }
 
 static LLVMValueRef shuffle_by_lane(LLVMBuilderRef builder, LLVMValueRef value, LLVMValueRef from)
@@ -245,9 +110,9 @@ static LLVMValueRef lower_shuffle(HdPassRun *run, LLVMValueRef value, LLVMValueR
     if (is_literal(from))
         return LLVMBuildShuffleVector(builder, value, LLVMGetPoison(type), from, "");
     unsigned bits = (unsigned)LLVMSizeOfTypeInBits(run->layout, LLVMGetElementType(type));
-    const Permute *permute = bits <= 64 ? choose_permute(run->input->target, bits, lanes) : NULL;
-    return permute ? shuffle_by_permute(run, permute, bits, value, from)
-                   : shuffle_by_lane(builder, value, from);
+    return hd_permute_count(run->input->target, bits, lanes, lanes) <= MOST_PERMUTES
+               ? hd_permute(run, value, from)
+               : shuffle_by_lane(builder, value, from);
 }
 
 static LLVMValueRef in_parts_of(LLVMBuilderRef builder, LLVMValueRef words, unsigned bits)
@@ -312,11 +177,12 @@ static LLVMValueRef lower_dot(HdPassRun *run, LLVMValueRef call)
     for (unsigned first = 0; first < lanes; first += step) {
         LLVMValueRef operands[3];
         for (unsigned i = 0; i < HD_COUNT(operands); i++)
-            operands[i] = take_lanes(run->builder, LLVMGetOperand(call, i), NULL, first, step);
+            operands[i] =
+                hd_ir_take_lanes(run->builder, LLVMGetOperand(call, i), NULL, first, step);
         pieces[count++] = is_vnni ? dot_by_vnni(run, form, operands)
                                   : dot_by_halves(run->builder, form, operands);
     }
-    return concatenate(run->builder, pieces, count, lanes);
+    return hd_ir_concatenate(run->builder, pieces, count, lanes);
 }
 
 static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)

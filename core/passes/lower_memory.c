@@ -115,11 +115,7 @@ static bool has_small_offsets(const Lowering *lowering, const HdShape *shape, un
     int64_t least = 0;
     int64_t most = 0;
     if (shape->index) {
-        HdRange range = hd_range(hd_shapes_ranges(lowering->shapes), shape->index);
-        if (shape->index_is_unsigned) {
-            unsigned bits = hd_range_bits(LLVMTypeOf(shape->index));
-            range = (HdRange){.most = (int64_t)((UINT64_C(1) << bits) - 1)};
-        }
+        HdRange range = hd_shape_index_range(lowering->shapes, shape);
         if (!fits_32_bits(range.least) || !fits_32_bits(range.most) || !fits_32_bits(shape->scale))
             return false;
         least = range.least * (shape->scale / unit);
