@@ -1,0 +1,401 @@
+-- Random statements. Each maker returns code, and a function of one lane's variables that returns
+-- nil, "break", "continue" or "return". A maker may add to the scope of its block.
+local Generator = require "spec.random_kernels.generator"
+local values = require "spec.random_kernels.values"
+
+local binary, constant, int = values.binary, values.constant, values.int32
+local chance, convert, pick, random =
+  Generator.chance, Generator.convert, Generator.pick, math.random
+
+local statements, makers = {}, {}
+
+local function copy(list)
+  return table.move(list, 1, #list, 1, {})
+end
+
+local function inside(scope, fields)
+  fields.variables, fields.tables = copy(scope.variables), copy(scope.tables)
+  fields.depth = scope.depth + 1
+  return setmetatable(fields, { __index = scope })
+end
+
+local function uniform(scope)
+  return setmetatable({ is_uniform = true }, { __index = scope })
+end
+
+--- Statements in a row. Its `add` takes what a maker returns.
+local function sequence()
+  local self, codes, steps = {}, {}, {}
+  function self.add(code, step)
+    codes[#codes + 1], steps[#steps + 1] = code, step
+  end
+  function self.finish(pattern)
+    return (pattern or "%s"):format(table.concat(codes, "\n")),
+      function(v)
+        for i = 1, #steps do
+          local jump = steps[i](v)
+          if jump then
+            return jump
+          end
+        end
+      end
+  end
+  return self
+end
+
+local function droppable(generator, code, step)
+  if not generator:drops_part() then
+    return code, step
+  end
+end
+
+local function assign(place, value)
+  return ("%s = %s;"):format(place.code, value.code),
+    function(v)
+      place.set(v, value.get(v))
+    end
+end
+
+local function new_variable(generator, scope, type, bits)
+  local name = generator:name("v")
+  local variable = values.variable(type, name, bits)
+  function variable.set(v, value)
+    v[name] = value
+  end
+  table.insert(scope.variables, variable)
+  return variable
+end
+
+local function declare(generator, scope, value, kind)
+  local variable =
+    new_variable(generator, scope, value.type, kind ~= "mutable" and value.bits or nil)
+  variable.is_uniform, variable.is_mutable = kind == "uniform", kind == "mutable"
+  local code, step = assign(variable, value)
+  return ("%s%s %s"):format(variable.is_uniform and "uniform " or "", value.type.name, code), step
+end
+
+local function last_variable(scope)
+  return scope.variables[#scope.variables]
+end
+
+function makers.declaration(generator, scope)
+  local kind = pick { "mutable", "mutable", "fixed", "uniform" }
+  local rate = (kind == "uniform" or chance(4)) and uniform(scope) or scope
+  return declare(generator, scope, generator:expression(rate, generator:type(), 2), kind)
+end
+
+local function accumulate(generator, scope, value)
+  local targets = {}
+  for _, variable in ipairs(scope.variables) do
+    targets[#targets + 1] = variable.is_mutable and variable or nil
+  end
+  local target = pick(targets)
+  value = convert(target.type, value or generator:expression(scope, target.type, 2))
+  return droppable(generator, assign(target, chance(4) and value or binary(target, "+", value)))
+end
+
+function makers.assignment(generator, scope)
+  return accumulate(generator, chance(5) and uniform(scope) or scope)
+end
+
+local function some_fields(array)
+  local numbers, skips, is_shuffled = {}, chance(2), chance(4)
+  for number = 1, #array.fields do
+    if not (skips and chance(2)) then
+      table.insert(numbers, is_shuffled and random(#numbers + 1) or #numbers + 1, number)
+    end
+  end
+  numbers[1] = numbers[1] or random(#array.fields)
+  return numbers
+end
+
+function makers.record_load(generator, scope)
+  local array, all = chance(4) and pick(generator.outputs) or pick(generator.inputs), sequence()
+  local index = array.own
+  if not index then
+    all.add(declare(generator, scope, generator:index(scope, 1), "fixed"))
+    index = last_variable(scope)
+  end
+  local type, sum = generator:type(), nil
+  for _, number in ipairs(some_fields(array)) do
+    local field = convert(type, generator.field(array, index, number))
+    if not generator:drops_part() then
+      sum = sum and binary(field, "-", sum) or field
+    end
+  end
+  all.add(declare(generator, scope, values.within(nil, sum or constant(type, 1)), "fixed"))
+  all.add(accumulate(generator, scope, last_variable(scope)))
+  return all.finish()
+end
+
+function makers.record_store(generator, scope)
+  local array, all = pick(generator.outputs), sequence()
+  for _, number in ipairs(some_fields(array)) do
+    local place = generator.field(array, array.own, number)
+    local value = generator:expression(scope, place.type, pick { 0, 0, 0, 1 })
+    local code, step = assign(place, chance(4) and binary(place, "+", value) or value)
+    all.add(droppable(generator, code, step))
+  end
+  return all.finish()
+end
+
+function makers.store(generator, scope)
+  local small = #scope.tables > 0 and pick(scope.tables)
+  local array = pick(generator.outputs)
+  local place = small and not small.is_uniform and generator:element(scope, small, 1)
+    or generator.field(array, array.own, random(#array.fields))
+  return droppable(generator, assign(place, generator:expression(scope, place.type, 2)))
+end
+
+function makers.private_array(generator, scope)
+  local array =
+    { name = generator:name("p"), type = generator:type(), length = pick { 2, 3, 4, 8, 16 } }
+  local inner = inside(scope, {})
+  local k = new_variable(generator, inner, int, 4)
+  k.is_uniform, inner.counter = true, k
+  local value = binary(generator:expression(inner, array.type, 1), "+", convert(array.type, k))
+  table.insert(scope.tables, array)
+  local fields =
+    { T = array.type.name, P = array.name, N = array.length, K = k.code, V = value.code }
+  local code = "$T $P[$N];\nfor (uniform int $K = 0; $K < $N; $K++) $P[$K] = $V;"
+  return code:gsub("%$(%u)", fields),
+    function(v)
+      v[array] = {}
+      for number = 0, array.length - 1 do
+        k.set(v, number)
+        v[array][number] = value.get(v)
+      end
+    end
+end
+
+local function jump_out(generator, scope)
+  local jump = pick(scope.jumps)
+  local value = jump == "return" and generator:expression(scope, scope.result, 1)
+  return value and ("return %s;"):format(value.code) or jump .. ";",
+    function(v)
+      v.result = value and value.get(v)
+      return jump
+    end
+end
+
+local function block(generator, scope, count, ending)
+  local all = sequence()
+  for _ = 1, count do
+    all.add(statements.any(generator, scope))
+  end
+  if ending then
+    all.add(ending(generator, scope))
+  end
+  return all.finish("{\n%s\n}")
+end
+
+function makers.branch(generator, scope)
+  local test = generator:condition(chance(5) and uniform(scope) or scope, 1)
+  local jumps = #scope.jumps > 0 and chance(scope.depth > 0 and 2 or 5)
+  local body_code, body = block(
+    generator,
+    inside(scope, {}),
+    random(jumps and 0 or 1, jumps and 1 or 2),
+    jumps and jump_out
+  )
+  local code, otherwise =
+    ("%s (%s) %s"):format(chance(6) and "cif" or "if", test.code, body_code), nil
+  if chance(3) then
+    body_code, otherwise = block(generator, inside(scope, {}), 1)
+    code = code .. " else " .. body_code
+  end
+  return droppable(generator, code, function(v)
+    local side = test.get(v) and body or otherwise
+    return side and side(v)
+  end)
+end
+
+local LOOPS = {
+  "for ($RATE $I = $FIRST; $TEST; $I++) $BODY",
+  "for ($RATE $I = $FIRST; $TEST; $I++) $BODY",
+  "{ $RATE $I = $FIRST - 1; while (++$I, $TEST) $BODY }",
+  "{ $RATE $I = $FIRST; do $BODY while (++$I, $TEST); }",
+}
+
+-- A counter that is declared varying may be the same in every lane that is still in the loop.
+function makers.loop(generator, scope)
+  local all, is_uniform, shape = sequence(), chance(3), pick(LOOPS)
+  local inner =
+    inside(scope, { jumps = { "break", "break", "continue", scope.result and "return" } })
+  local first = chance(4) and binary(generator.u, "%", 3) or constant(int, pick { 0, 0, 0, 1, -2 })
+  if not is_uniform and chance(5) then
+    first = generator:below(scope, 3, 0)
+  end
+  local limit = chance(2) and constant(int, pick { 2, 3, 4, 9 })
+    or generator:below(chance(2) and uniform(scope) or scope, pick { 4, 8, 12 }, 1)
+  local counter = new_variable(generator, inner, int, 4)
+  counter.is_uniform, inner.counter = is_uniform, counter
+  local test = values.compare(counter, "<", limit)
+  if chance(3) then
+    test = values.logic(test, "&&", generator:condition(inner, 1))
+  end
+  local body_code, body = block(generator, inner, random(2), accumulate)
+  local rate = is_uniform and "uniform int" or "int"
+  local fields =
+    { RATE = rate, I = counter.code, FIRST = first.code, TEST = test.code, BODY = body_code }
+  local runs_once = shape:find(" do ")
+  local function run(v)
+    counter.set(v, first.get(v))
+    local goes_on = runs_once or test.get(v)
+    while goes_on do
+      local jump = body(v)
+      if jump == "break" or jump == "return" then
+        return jump == "return" and jump or nil
+      end
+      counter.set(v, counter.get(v) + 1)
+      goes_on = test.get(v)
+    end
+  end
+  all.add(droppable(generator, shape:gsub("%$(%u+)", fields), run))
+  return all.finish()
+end
+
+-- Each step waits for the last, and lanes leave at different times with their count.
+function makers.chain(generator, scope)
+  local all, type = sequence(), chance(2) and values.float or generator:type()
+  all.add(declare(generator, scope, generator:expression(scope, type, 1), "mutable"))
+  local z, next_z = last_variable(scope), last_variable(scope)
+  all.add(declare(generator, scope, constant(int, 0), "mutable"))
+  local count = last_variable(scope)
+  local inner = inside(scope, {})
+  inner.variables = { generator:variable(scope), z, z }
+  for _ = 1, random(2, 4) do
+    next_z = (type.is_real and generator.real_operation or generator.integer_operation)(
+      generator,
+      inner,
+      next_z,
+      0
+    )
+  end
+  local limit = chance(2) and generator.u or constant(int, random(5, 24))
+  local leaves = values.compare(z, ">", type.is_real and 16 or 100)
+  local update_code, update = assign(z, next_z)
+  local code = ("for (; %s < %s; %s++) {\nif %s break;\n%s\n}"):format(
+    count.code,
+    limit.code,
+    count.code,
+    leaves.code,
+    update_code
+  )
+  all.add(droppable(generator, code, function(v)
+    while count.get(v) < limit.get(v) and not leaves.get(v) do
+      update(v)
+      count.set(v, count.get(v) + 1)
+    end
+  end))
+  all.add(accumulate(generator, scope, pick { z, count }))
+  return all.finish()
+end
+
+function makers.call(generator, scope)
+  local name, type = generator:name("f"), generator:type()
+  local argument = generator:expression(chance(3) and uniform(scope) or scope, generator:type(), 1)
+  local inner = inside(generator.outermost, { jumps = { "return" }, result = type })
+  inner.depth = scope.depth + 1
+  local parameter = new_variable(generator, inner, argument.type)
+  parameter.is_mutable = true
+  local body_code, body = block(generator, inner, random(2), function()
+    local all = sequence()
+    all.add(makers.branch(generator, inner))
+    all.add(jump_out(generator, inner))
+    return all.finish()
+  end)
+  local qualifier = pick { "inline", "inline", "", "noinline" }
+  table.insert(
+    generator.declarations,
+    ("static %s %s %s(%s, int x, int y, int i, %s %s) %s"):format(
+      qualifier,
+      type.name,
+      name,
+      generator.parameters,
+      parameter.type.name,
+      parameter.code,
+      body_code
+    )
+  )
+  local code = ("%s(%s, x, y, i, %s)"):format(name, generator.arguments, argument.code)
+  local call = values.node(type, code, function(v)
+    parameter.set(v, argument.get(v))
+    body(v)
+    return v.result
+  end)
+  local all = sequence()
+  all.add(
+    declare(
+      generator,
+      scope,
+      generator:drops_part() and values.within(nil, constant(type, 1)) or call,
+      "fixed"
+    )
+  )
+  all.add(accumulate(generator, scope, last_variable(scope)))
+  return all.finish()
+end
+
+-- stylua: ignore start
+local SIMPLE = { "declaration", "assignment", "assignment", "store", "record_load", "record_store" }
+local NESTED = { "branch", "branch", "branch", "loop", "loop", "chain", "call", "private_array" }
+-- stylua: ignore end
+
+function statements.any(generator, scope)
+  local nests = generator.nestings > 0 and scope.depth < 3 and chance(2)
+  generator.nestings = generator.nestings - (nests and 1 or 0)
+  return makers[pick(nests and NESTED or SIMPLE)](generator, scope)
+end
+
+-- What the body leaves besides its stores: a sum over all iterations, or a list of some of them.
+local function tally(generator, scope, value)
+  if not generator.list then
+    value = convert(values.uint32, value)
+    return ("total += %s;"):format(value.code),
+      function(v)
+        v.total = v.total + value.get(v)
+      end
+  end
+  local test, list = generator:condition(scope, 1), generator.list
+  value = convert(int, value)
+  return ("if (%s) listed += packed_store_active(&%s[listed], (varying int)%s);"):format(
+    values.logic(values.compare(generator.x, ">=", 0), "&&", test).code,
+    list.name,
+    value.code
+  ),
+    function(v)
+      if test.get(v) then
+        v[list]:store(4 * v.listed, int, v.iteration, value.get(v))
+        v.listed = v.listed + 1
+      end
+    end
+end
+
+--- One iteration.
+function statements.body(generator)
+  local all, scope = sequence(), inside(generator.outermost, {})
+  scope.depth = 0
+  all.add(declare(generator, scope, generator:expression(scope, generator:type(), 1), "mutable"))
+  for _ = 1, random(3) do
+    all.add(statements.any(generator, scope))
+  end
+  local array = pick(generator.outputs)
+  local place = generator.field(array, array.own, random(#array.fields))
+  local sum = constant(place.type, 0)
+  for _, variable in ipairs(scope.variables) do
+    if variable.is_mutable and not chance(5) then
+      sum = binary(sum, "+", convert(place.type, variable))
+    end
+  end
+  if chance(2) then
+    all.add(makers.record_store(generator, scope))
+  end
+  all.add(droppable(generator, assign(place, sum)))
+  if generator.list or chance(6) then
+    all.add(droppable(generator, tally(generator, scope, generator:variable(scope))))
+  end
+  return all.finish()
+end
+
+return statements
