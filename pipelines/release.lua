@@ -44,9 +44,15 @@ return function(p)
     "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
     ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
     unrolls and UNROLL_WHOLE,
-    "sroa, early-cse, instcombine, simplifycfg",
-    unrolls and UNROLL_WHOLE
+    "sroa, early-cse, instcombine, simplifycfg"
   )
+  if unrolls then
+    p:run("unroll-private")
+    optimize("unroll", UNROLL_WHOLE)
+  else
+    p:skip("unroll-private")
+    p:skip("unroll")
+  end
   p:run("memory")
   p:run("version-runs")
   local selects = p:run("select-private")

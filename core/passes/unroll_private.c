@@ -1,5 +1,5 @@
-/* Asks for loops over small local arrays to be unrolled whole, beyond LLVM's own limit. On a GPU an
- * array is in registers only if every index is a constant, and otherwise in slow local memory.
+/* Asks for loops over small local arrays to be unrolled whole, beyond LLVM's own limit. An array
+ * is in registers only if every index is a constant.
  *
  * Run it after loop-rotate and indvars, and follow it with loop-unroll and SROA. */
 #include "ir/cfg.h"
@@ -12,8 +12,8 @@ enum { OPTION_BUDGET, OPTION_BYTES };
 enum { LONGEST_CHAIN = 8 };
 
 static const HdPassOption options[] = {
-    [OPTION_BUDGET] = {"budget", 4000, 0, 16000, "the most instructions in an unrolled loop"},
-    [OPTION_BYTES] = {"bytes", 256, 0, INT32_MAX, "the largest array that is worth it"},
+    [OPTION_BUDGET] = {"budget", 1000, 0, 16000, "the most instructions in an unrolled loop"},
+    [OPTION_BYTES] = {"bytes", 256, 0, INT32_MAX, "the most bytes for each lane in the array"},
 };
 
 typedef struct Measure {
@@ -25,9 +25,12 @@ static bool is_small_local(const HdPassRun *run, LLVMValueRef pointer)
 {
     for (unsigned i = 0; i < LONGEST_CHAIN && LLVMIsAGetElementPtrInst(pointer); i++)
         pointer = LLVMGetOperand(pointer, 0);
+    const HdTarget *target = run->input->target;
+    /* On a GPU, a lane is a thread with arrays of its own. */
+    uint64_t lanes = target->architecture == HD_ARCH_X86 ? target->width : 1;
     return LLVMIsAAllocaInst(pointer) &&
            LLVMABISizeOfType(run->layout, LLVMGetAllocatedType(pointer)) <=
-               (uint64_t)run->options[OPTION_BYTES];
+               lanes * (uint64_t)run->options[OPTION_BYTES];
 }
 
 static bool indexes_array(const HdPassRun *run, LLVMValueRef instruction)
