@@ -31,11 +31,7 @@ end
 
 local function check_run(program, export, run, at_end, racing_calls)
   local function call(...)
-    local addresses, arguments = { ... }, { table.unpack(run) }
-    for _, number in ipairs(program.pointers) do
-      arguments[#arguments + 1] = addresses[number]
-    end
-    return export(table.unpack(arguments))
+    return export(run[1], run[2], run[3], run[4], ...)
   end
   local result, contents, strayed = guarded.run(call, run.images, at_end, racing_calls)
   for number, image in ipairs(run.images) do

@@ -93,21 +93,23 @@ local function some(generator, make, count)
   return list
 end
 
+-- Parameters may not alias, so an alias is a local pointer. `s / 8` is a zero that is not known.
 local function describe_parameters(generator)
-  local names, parameters, pointers = { "w", "h", "s", "u" }, {}, {}
+  local names, parameters = { "w", "h", "s", "u" }, {}
   for i, name in ipairs(names) do
     parameters[i] = "uniform int " .. name
   end
-  for number, array in ipairs(generator.arrays) do
-    for _, name in ipairs { array.name, array.alias } do
-      table.insert(names, name)
-      table.insert(parameters, ("uniform %s %s[]"):format(array.element, name))
-      table.insert(pointers, number)
+  generator.aliases = ""
+  for _, array in ipairs(generator.arrays) do
+    table.insert(names, array.name)
+    table.insert(parameters, ("uniform %s %s[]"):format(array.element, array.name))
+    if array.alias then
+      local alias = "uniform %s * uniform %s = %s + s / 8;\n"
+      generator.aliases = generator.aliases .. alias:format(array.element, array.alias, array.name)
     end
   end
   generator.parameters, generator.arguments =
     table.concat(parameters, ", "), table.concat(names, ", ")
-  return pointers
 end
 
 local EXPORT = [[
@@ -145,7 +147,7 @@ function Program.new(seed, may_fuse, dropped)
     generator.list = { name = generator:name("a"), element = "int" }
     table.insert(generator.arrays, generator.list)
   end
-  local pointers = describe_parameters(generator)
+  describe_parameters(generator)
   local u = setmetatable({ is_uniform = true }, { __index = generator.u })
   generator.outermost = {
     variables = { u, generator.i, generator.x },
@@ -162,8 +164,7 @@ function Program.new(seed, may_fuse, dropped)
     name = name,
     parts = generator.parts,
     arrays = generator.arrays,
-    pointers = pointers,
-    source = EXPORT:format(declarations, name, generator.parameters, code),
+    source = EXPORT:format(declarations, name, generator.parameters, generator.aliases .. code),
     first = first,
     has_rows = loop.has_rows,
     body = body,

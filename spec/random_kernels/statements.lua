@@ -308,13 +308,14 @@ function makers.call(generator, scope)
   local qualifier = pick { "inline", "inline", "", "noinline" }
   table.insert(
     generator.declarations,
-    ("static %s %s %s(%s, int x, int y, int i, %s %s) %s"):format(
+    ("static %s %s %s(%s, int x, int y, int i, %s %s) {\n%s%s\n}"):format(
       qualifier,
       type.name,
       name,
       generator.parameters,
       parameter.type.name,
       parameter.code,
+      generator.aliases,
       body_code
     )
   )
