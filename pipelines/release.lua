@@ -65,6 +65,7 @@ return function(p)
   end
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
+  p:run("strided")
   p:run("narrow-integers")
   p:run("lower-division")
   p:run("tables")

@@ -95,20 +95,26 @@ LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned l
     return LLVMBuildShuffleVector(builder, first, poison, zeros, "");
 }
 
+LLVMValueRef hd_ir_pick_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
+                              const int *from, unsigned count)
+{
+    LLVMTypeRef int32 = LLVMInt32TypeInContext(LLVMGetBuilderContext(builder));
+    LLVMValueRef picks[HD_MAX_LANES];
+    for (unsigned i = 0; i < count; i++)
+        picks[i] = from[i] < 0 ? LLVMGetPoison(int32) : hd_ir_int(int32, from[i]);
+    return LLVMBuildShuffleVector(builder, a, b, LLVMConstVector(picks, count), "");
+}
+
 LLVMValueRef hd_ir_take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
                               unsigned first, unsigned count)
 {
     unsigned available = hd_ir_lanes(LLVMTypeOf(a)) * (b ? 2 : 1);
     if (!b && first == 0 && count == available)
         return a;
-    LLVMValueRef picks[HD_MAX_LANES];
-    for (unsigned i = 0; i < count; i++) {
-        picks[i] = hd_ir_int(LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)), first + i);
-        if (first + i >= available)
-            picks[i] = LLVMGetPoison(LLVMTypeOf(picks[i]));
-    }
-    return LLVMBuildShuffleVector(builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)),
-                                  LLVMConstVector(picks, count), "");
+    int from[HD_MAX_LANES];
+    for (unsigned i = 0; i < count; i++)
+        from[i] = first + i < available ? (int)(first + i) : -1;
+    return hd_ir_pick_lanes(builder, a, b ? b : LLVMGetPoison(LLVMTypeOf(a)), from, count);
 }
 
 LLVMValueRef hd_ir_concatenate(LLVMBuilderRef builder, LLVMValueRef *pieces, unsigned count,

@@ -45,6 +45,9 @@ LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
 LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
 
 LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes);
+/* The lanes of a and b together that `from` names; a negative one gives poison. */
+LLVMValueRef hd_ir_pick_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
+                              const int *from, unsigned count);
 /* `count` lanes of a and b together, from `first` on; those past their end are poison. `b` may be
  * NULL. */
 LLVMValueRef hd_ir_take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,

@@ -25,6 +25,7 @@
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
     X(spread)                                                                                      \
+    X(strided)                                                                                     \
     X(uniformity)                                                                                  \
     X(tables)                                                                                      \
     X(unroll_private)                                                                              \

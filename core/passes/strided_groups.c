@@ -1,0 +1,343 @@
+/* Finds the strided accesses that can be done together. It walks each chain of blocks that run
+ * equally often. A load joins an earlier one if no store between them may touch its bytes, and a
+ * store waits for a later one while nothing may touch its own. */
+#include "passes/strided.h"
+
+#include <stdlib.h>
+
+#include "ir/edit.h"
+#include "ir/gep.h"
+
+/* These keep the cost linear. */
+enum { MOST_SKIPPED_BLOCKS = 32, MOST_OPEN_GROUPS = 32, MOST_FIELDS = 64, MOST_PASSED = 256 };
+
+/* The bytes that an instruction may read or write. */
+typedef struct Touch {
+    HdShape address;
+    unsigned lanes; /* 1 for a contiguous access */
+    int64_t size;
+} Touch;
+
+typedef struct Group {
+    HdFields fields;
+    bool is_store;
+    HD_LIST(Touch) passed; /* for loads, what was stored since the first */
+} Group;
+
+typedef struct Finder {
+    HdPassRun *run;
+    HdShapes *shapes;
+    int64_t reach;
+    HdMap accesses; /* call -> HdAccess */
+    Group *open[MOST_OPEN_GROUPS];
+    size_t open_count;
+    HdFieldGroups groups;
+} Finder;
+
+static Touch field_touch(const HdField *field)
+{
+    return (Touch){field->address, field->access->lanes, field->access->size};
+}
+
+static LLVMValueRef object_of(const HdShape *address)
+{
+    LLVMValueRef root = hd_shape_root(address);
+    while (root && hd_ir_is_gep(root))
+        root = LLVMGetOperand(root, 0);
+    return root;
+}
+
+/* Whether no other parameter or variable reaches the object. */
+static bool is_exclusive(LLVMValueRef object)
+{
+    if (!LLVMIsAArgument(object))
+        return LLVMIsAAllocaInst(object);
+    LLVMValueRef function = LLVMGetParamParent(object);
+    unsigned index = 0;
+    while (LLVMGetParam(function, index) != object)
+        index++;
+    return hd_ir_attribute(function, index + 1, "noalias");
+}
+
+static bool is_named(LLVMValueRef object)
+{
+    return LLVMIsAArgument(object) || LLVMIsAAllocaInst(object) || LLVMIsAGlobalVariable(object);
+}
+
+static bool are_different_objects(LLVMValueRef a, LLVMValueRef b)
+{
+    return a != b && is_named(a) && is_named(b) &&
+           (is_exclusive(a) || is_exclusive(b) ||
+            (LLVMIsAGlobalVariable(a) && LLVMIsAGlobalVariable(b)));
+}
+
+static int64_t lane_offset(const Touch *touch, unsigned lane)
+{
+    return touch->address.offsets ? touch->address.offsets[lane] : 0;
+}
+
+static bool may_meet(const Touch *a, const Touch *b)
+{
+    const HdShape *first = &a->address;
+    const HdShape *second = &b->address;
+    if (first->root != second->root)
+        return !are_different_objects(object_of(first), object_of(second));
+    if (!first->root || first->base != second->base || first->stride || second->stride ||
+        first->index || second->index)
+        return true;
+    int64_t distance;
+    int64_t step;
+    if (hd_shape_distance(first, second, &distance) && hd_shape_step(first, a->lanes, &step) &&
+        !hd_spans_meet(distance, hd_common_divisor(step, 0), a->size, b->size))
+        return false;
+    for (unsigned i = 0; i < a->lanes; i++) {
+        uint64_t from = (uint64_t)first->constant + (uint64_t)lane_offset(a, i);
+        for (unsigned j = 0; j < b->lanes; j++) {
+            uint64_t to = (uint64_t)second->constant + (uint64_t)lane_offset(b, j);
+            if (to - from < (uint64_t)a->size || from - to < (uint64_t)b->size)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* The last field that the touch may meet, or NULL. */
+static const HdField *met_field(const Group *group, const Touch *touch)
+{
+    for (size_t i = group->fields.count; i--;) {
+        Touch field = field_touch(&group->fields.items[i]);
+        if (may_meet(&field, touch))
+            return &group->fields.items[i];
+    }
+    return NULL;
+}
+
+static void close_group(Finder *finder, size_t index)
+{
+    finder->open_count--;
+    for (size_t i = index; i < finder->open_count; i++)
+        finder->open[i] = finder->open[i + 1];
+}
+
+static void close_stores_that_meet(Finder *finder, const Touch *touch)
+{
+    for (size_t i = finder->open_count; i--;)
+        if (finder->open[i]->is_store && met_field(finder->open[i], touch))
+            close_group(finder, i);
+}
+
+static void note_store(Finder *finder, const Touch *touch)
+{
+    for (size_t i = finder->open_count; i--;) {
+        Group *group = finder->open[i];
+        if (group->passed.count == MOST_PASSED)
+            close_group(finder, i);
+        else if (!group->is_store)
+            hd_push(finder->run->arena, &group->passed, *touch);
+    }
+}
+
+static bool is_within(int64_t distance, int64_t reach)
+{
+    return distance >= -reach && distance <= reach;
+}
+
+static bool is_strided(const Finder *finder, const HdField *field)
+{
+    const HdShape *address = &field->address;
+    const HdAccess *access = field->access;
+    if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call) || !address->root ||
+        !address->offsets || address->stride || address->index ||
+        (access->lanes & (access->lanes - 1)) || !is_within(address->constant, INT64_MAX / 4))
+        return false;
+    for (unsigned lane = 1; lane < access->lanes; lane++)
+        if (!is_within(address->offsets[lane], finder->reach * lane) ||
+            !is_within(address->offsets[lane] - address->offsets[lane - 1], finder->reach))
+            return false;
+    return true;
+}
+
+static bool can_join(const Finder *finder, const Group *group, const HdField *field)
+{
+    const HdField *first = &group->fields.items[0];
+    int64_t distance;
+    if (group->is_store != field->access->is_store || group->fields.count == MOST_FIELDS ||
+        first->access->mask != field->access->mask ||
+        !hd_shape_distance(&first->address, &field->address, &distance) ||
+        !is_within(distance, finder->reach))
+        return false;
+    Touch touch = field_touch(field);
+    HD_EACH (i, group->passed)
+        if (may_meet(&group->passed.items[i], &touch))
+            return false;
+    return true;
+}
+
+static Group *open_group(Finder *finder, bool is_store)
+{
+    HdArena *arena = finder->run->arena;
+    Group *group = hd_new(arena, Group);
+    group->is_store = is_store;
+    hd_push(arena, &finder->groups, &group->fields);
+    /* A store that is still waiting may end up after this load. */
+    for (size_t i = 0; i < finder->open_count && !is_store; i++) {
+        const Group *other = finder->open[i];
+        for (size_t j = 0; j < other->fields.count && other->is_store; j++) {
+            if (group->passed.count == MOST_PASSED)
+                return group;
+            hd_push(arena, &group->passed, field_touch(&other->fields.items[j]));
+        }
+    }
+    if (finder->open_count == MOST_OPEN_GROUPS)
+        close_group(finder, 0);
+    finder->open[finder->open_count++] = group;
+    return group;
+}
+
+static void add_field(Finder *finder, const HdField *field)
+{
+    Group *group = NULL;
+    for (size_t i = finder->open_count; !group && i--;)
+        if (can_join(finder, finder->open[i], field))
+            group = finder->open[i];
+    if (!group)
+        group = open_group(finder, field->access->is_store);
+    hd_push(finder->run->arena, &group->fields, *field);
+}
+
+/* Nothing has touched the bytes of a store that is still waiting, so its value can be reused. */
+static bool reads_back(Finder *finder, const HdField *load)
+{
+    Touch touch = field_touch(load);
+    HdAccess *access = load->access;
+    for (size_t i = 0; i < finder->open_count; i++) {
+        const HdField *store =
+            finder->open[i]->is_store ? met_field(finder->open[i], &touch) : NULL;
+        int64_t distance;
+        int64_t step;
+        if (!store || !hd_shape_distance(&store->address, &load->address, &distance) || distance ||
+            store->access->element != access->element ||
+            !hd_shape_step(&load->address, access->lanes, &step) || llabs(step) < access->size ||
+            (store->access->mask != access->mask && !hd_ir_is_all_ones(store->access->mask)))
+            continue;
+        LLVMBuilderRef builder = finder->run->builder;
+        hd_pass_position(finder->run, access->call);
+        /* The value may be a gather that is replaced too, so it is held as an operand. */
+        access->replacement = hd_access_fill_idle(
+            builder, access, LLVMBuildFreeze(builder, store->access->value, ""));
+        return true;
+    }
+    return false;
+}
+
+static void pass_touch(Finder *finder, const Touch *touch, bool is_store)
+{
+    close_stores_that_meet(finder, touch);
+    if (is_store)
+        note_store(finder, touch);
+}
+
+static void visit_access(Finder *finder, HdAccess *access, bool is_on_chain)
+{
+    HdField field = {access, hd_shape(finder->shapes, access->address)};
+    bool is_field = is_on_chain && is_strided(finder, &field);
+    if (is_field && !access->is_store && reads_back(finder, &field))
+        return;
+    Touch touch = field_touch(&field);
+    if (access->form != HD_ACCESS_SCATTERED)
+        touch = (Touch){field.address, 1, (int64_t)access->lanes * access->size};
+    pass_touch(finder, &touch, access->is_store);
+    if (is_field)
+        add_field(finder, &field);
+}
+
+static bool is_plain_access(LLVMValueRef instruction)
+{
+    return (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
+           !LLVMGetVolatile(instruction) &&
+           LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
+}
+
+static void visit_plain_access(Finder *finder, LLVMValueRef instruction)
+{
+    bool is_store = LLVMIsAStoreInst(instruction);
+    LLVMTypeRef type = LLVMTypeOf(is_store ? LLVMGetOperand(instruction, 0) : instruction);
+    Touch touch = {hd_shape(finder->shapes, LLVMGetOperand(instruction, is_store ? 1 : 0)), 1,
+                   (int64_t)LLVMStoreSizeOfType(finder->run->layout, type)};
+    pass_touch(finder, &touch, is_store);
+}
+
+static bool is_barrier(LLVMValueRef instruction)
+{
+    if (LLVMIsABranchInst(instruction) || LLVMIsASwitchInst(instruction) ||
+        hd_ir_calls_intrinsic(instruction, "llvm.assume") ||
+        hd_ir_calls_intrinsic(instruction, "llvm.experimental.noalias.scope.decl"))
+        return false;
+    if (!LLVMIsACallInst(instruction) || hd_ir_has_effects(instruction))
+        return hd_ir_has_effects(instruction);
+    /* A call without effects may still read memory. */
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
+    LLVMAttributeRef memory =
+        callee ? hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "memory") : NULL;
+    return !memory || LLVMGetEnumAttributeValue(memory);
+}
+
+static void visit_block(Finder *finder, const HdBlock *block, bool is_on_chain)
+{
+    HD_EACH_INSTRUCTION (instruction, block->ref) {
+        HdAccess *access = hd_map_get(&finder->accesses, instruction);
+        if (access)
+            visit_access(finder, access, is_on_chain);
+        else if (finder->open_count && is_plain_access(instruction))
+            visit_plain_access(finder, instruction);
+        else if (finder->open_count && is_barrier(instruction))
+            finder->open_count = 0;
+    }
+}
+
+/* The next block that runs once for each run of `from`, with only those between them in the list
+ * on the way; NULL if there is none nearby. */
+static const HdBlock *next_on_chain(const HdCfg *cfg, const HdBlock *from)
+{
+    size_t furthest = from->index;
+    size_t end = HD_MIN(cfg->blocks.count, from->index + MOST_SKIPPED_BLOCKS);
+    for (size_t i = from->index; i < end; i++) {
+        const HdBlock *block = cfg->blocks.items[i];
+        if (!hd_block_dominates(from, block))
+            return NULL;
+        bool is_reentered = false;
+        HD_EACH (j, block->predecessors)
+            is_reentered |= block->predecessors.items[j]->index >= i;
+        if (i > from->index && i == furthest && !is_reentered && block->loop == from->loop)
+            return block;
+        LLVMValueRef jump = LLVMGetBasicBlockTerminator(block->ref);
+        for (unsigned j = 0; j < LLVMGetNumSuccessors(jump); j++) {
+            size_t next = hd_cfg_block(cfg, LLVMGetSuccessor(jump, j))->index;
+            if (next <= from->index)
+                return NULL;
+            furthest = HD_MAX(furthest, next);
+        }
+    }
+    return NULL;
+}
+
+HdFieldGroups hd_strided_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                                HdAccesses accesses, int64_t reach)
+{
+    Finder finder = {.run = run, .shapes = shapes, .reach = reach};
+    HD_EACH (i, accesses)
+        hd_map_put(run->arena, &finder.accesses, accesses.items[i].call, &accesses.items[i]);
+    bool *is_done = hd_new_array(run->arena, bool, cfg->blocks.count);
+    HD_EACH (i, cfg->blocks) {
+        finder.open_count = 0;
+        for (const HdBlock *block = cfg->blocks.items[i]; block && !is_done[block->index];) {
+            is_done[block->index] = true;
+            visit_block(&finder, block, true);
+            const HdBlock *next = finder.open_count ? next_on_chain(cfg, block) : NULL;
+            for (size_t j = block->index + 1; next && j < next->index; j++)
+                visit_block(&finder, cfg->blocks.items[j], false);
+            block = next;
+        }
+    }
+    return finder.groups;
+}

@@ -1,0 +1,116 @@
+-- Strided groups: random layouts of records against a model of their bytes, and the code chosen.
+local heddle = require "heddle"
+local kernel = require "spec.support.kernel"
+
+local SIZE, ORIGIN = 4096, 2048
+local TYPES = { [1] = "uint8", [2] = "uint16", [4] = "uint32", [8] = "uint64" }
+local LAYOUTS = tonumber(os.getenv("HEDDLE_STRIDED_LAYOUTS")) or 4
+
+-- For each, a lane's record in the kernel and in Lua. Lanes share a record in the last.
+local ORDERS = {
+  -- stylua: ignore start
+  { "programIndex", function(lane) return lane end },
+  { "programIndex", function(lane) return lane end },
+  { "-programIndex", function(lane) return -lane end },
+  { "(programIndex ^ 1)", function(lane) return lane ~ 1 end },
+  { "(programIndex >> 1)", function(lane) return lane >> 1 end },
+  -- stylua: ignore end
+}
+
+local function random_layout(random)
+  local layout = { order = ORDERS[random(1, #ORDERS)], fields = {}, stride = 0 }
+  local common, has_gaps = 1 << random(0, 3), random(0, 1) == 0
+  local is_mixed = random(0, 2) == 0
+  for _ = 1, random(1, 8) do
+    local size = is_mixed and 1 << random(0, 3) or common
+    if layout.stride + size > 32 then
+      break
+    end
+    if #layout.fields == 0 or not has_gaps or random(0, 2) > 0 then
+      table.insert(layout.fields, random(1, #layout.fields + 1), { layout.stride, size })
+    end
+    layout.stride = layout.stride + size
+  end
+  return layout
+end
+
+local function source_of(layout, number)
+  local loads, stores = {}, {}
+  for i, field in ipairs(layout.fields) do
+    local place = ("*(uniform %s * varying)(data + %d + %d * %s)"):format(
+      TYPES[field[2]],
+      ORIGIN + field[1],
+      layout.stride,
+      layout.order[1]
+    )
+    local value = ("values[%d * programCount + programIndex]"):format(i - 1)
+    loads[i], stores[i] = value .. " = " .. place .. ";", place .. " = " .. value .. ";"
+  end
+  local source = [[
+    #define PARAMETERS uniform uint8 data[], uniform int64 values[], uniform int on[]
+    export void load$N(PARAMETERS) { $LOADS }
+    export void store$N(PARAMETERS) { $STORES }
+    export void load_some$N(PARAMETERS) { if (on[programIndex]) { $LOADS } }
+    export void store_some$N(PARAMETERS) { if (on[programIndex]) { $STORES } }
+  ]]
+  local parts = { N = number, LOADS = table.concat(loads), STORES = table.concat(stores) }
+  return (source:gsub("%$(%u+)", parts))
+end
+
+local function check_layout(exports, layout, name, width, on, random)
+  local data, values = {}, {}
+  for i = 1, SIZE + 32 do
+    data[i] = (i * 37 + i // 251) % 256
+  end
+  for i = 1, #layout.fields * width do
+    values[i] = random(0, 1 << 31) << 32 | random(0, 1 << 32)
+  end
+  local memory, lanes = kernel.buffer("uint8", data), kernel.buffer("int64", values)
+  exports[name](memory, lanes, kernel.buffer("int", on))
+  for i, field in ipairs(layout.fields) do
+    for lane = 0, width - 1 do
+      local at = ORIGIN + field[1] + layout.stride * layout.order[2](lane)
+      local slot, loaded = (i - 1) * width + lane + 1, 0
+      for byte = 0, on[lane + 1] * field[2] - 1 do
+        if name:find("store") then
+          data[at + byte + 1] = values[slot] >> 8 * byte & 255
+        else
+          loaded = loaded | data[at + byte + 1] << 8 * byte
+          values[slot] = loaded
+        end
+      end
+    end
+  end
+  assert(table.concat(values, " ") == table.concat(lanes:totable(), " "), name)
+  assert(table.concat(data, " ") == table.concat(memory:totable(), " "), name)
+end
+
+local GANGS = {
+  sse4 = { 4, 16 },
+  avx2 = { 4, 8, 32 },
+  avx512 = { 8, 16, 64 },
+}
+
+for _, target in ipairs { "sse4", "avx2", "avx512" } do
+  describe("strided on " .. target, function()
+    for _, width in ipairs(heddle.supports(target) and GANGS[target] or {}) do
+      it(("moves the bytes of random records in %d lanes"):format(width), function()
+        local random = kernel.random(width + #target * 100)
+        for number = 1, LAYOUTS do
+          local layout = random_layout(random)
+          local source = source_of(layout, number)
+          local program <close> = kernel.compile(source, { target = target, width = width })
+          for _, name in ipairs { "load", "store", "load_some", "store_some" } do
+            local on = {}
+            for lane = 1, width do
+              on[lane] = name:find("some") and random(0, 1) or 1
+            end
+            local ok, problem =
+              pcall(check_layout, program.exports, layout, name .. number, width, on, random)
+            assert(ok, tostring(problem) .. "\n" .. source)
+          end
+        end
+      end)
+    end
+  end)
+end
