@@ -26,6 +26,7 @@ return function(p)
 
   -- From here on, most code knows that every lane is on.
   p:run("lower-foreach")
+  p:run("version-full")
   p:stage("propagate", "ipsccp, globalopt, deadargelim")
   p:run("version-all-on")
   optimize("simplify", "instsimplify, simplifycfg")
@@ -36,6 +37,7 @@ return function(p)
   end
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory")
+  p:run("version-strides")
 
   -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
   optimize(

@@ -2,7 +2,7 @@
 #include "ir/loop.h"
 
 #include "ir/edit.h"
-#include "ir/shape.h"
+#include "ir/range.h"
 
 static bool take_once(LLVMBasicBlockRef *slot, LLVMBasicBlockRef block)
 {
@@ -64,18 +64,42 @@ LLVMValueRef hd_loop_increment(const HdCfg *cfg, const HdLoop *loop, LLVMValueRe
                                                                                        : NULL;
 }
 
-bool hd_loop_steps_by_gangs(const HdCfg *cfg, const HdLoop *loop, unsigned lanes)
+static bool steps_by_gangs(LLVMValueRef step, unsigned lanes)
 {
+    /* A dimension of a foreach_tiled, or a foreach that was not split. */
+    if (hd_ir_calls_intrinsic(step, "llvm.umin"))
+        return true;
+    /* Tasks may take turns. */
+    for (unsigned i = 0; LLVMGetInstructionOpcode(step) == LLVMMul && i < 2; i++)
+        if (LLVMIsConstant(LLVMGetOperand(step, i)))
+            step = LLVMGetOperand(step, i);
+    if (LLVMIsConstant(step) && hd_ir_lanes(LLVMTypeOf(step)))
+        step = LLVMGetAggregateElement(step, 0);
+    return LLVMIsAConstantInt(step) && hd_range_bits(LLVMTypeOf(step)) &&
+           LLVMConstIntGetSExtValue(step) % lanes == 0;
+}
+
+bool hd_loop_has_full_gangs(const HdCfg *cfg, const HdLoop *loop, unsigned lanes)
+{
+    bool found = false;
     HD_EACH_PHI (phi, loop->header->ref) {
+        if (hd_ir_is_mask(phi))
+            return false;
         LLVMValueRef next = hd_loop_increment(cfg, loop, phi);
-        LLVMValueRef step = next ? LLVMIsAConstant(LLVMGetOperand(next, 1)) : NULL;
-        if (step && hd_ir_lanes(LLVMTypeOf(step)))
-            step = LLVMGetAggregateElement(step, 0);
-        if (LLVMIsAConstantInt(step) && hd_range_bits(LLVMTypeOf(step)) &&
-            LLVMConstIntGetSExtValue(step) % lanes == 0)
-            return true;
+        found |= next && steps_by_gangs(LLVMGetOperand(next, 1), lanes);
     }
-    return false;
+    return found;
+}
+
+HdAccesses hd_loop_accesses(HdArena *arena, const HdSimpleLoop *loop)
+{
+    HdAccesses accesses = {0};
+    HdAccess access;
+    HD_EACH (i, loop->blocks)
+        HD_EACH_INSTRUCTION (instruction, loop->blocks.items[i])
+            if (hd_access_read(instruction, &access))
+                hd_push(arena, &accesses, access);
+    return accesses;
 }
 
 void hd_ir_close_values(HdArena *arena, LLVMBuilderRef builder, HdBlockRefs blocks,

@@ -2,7 +2,7 @@
 #ifndef HD_IR_LOOP_H
 #define HD_IR_LOOP_H
 
-#include "ir/cfg.h"
+#include "ir/access.h"
 
 typedef HD_LIST(LLVMBasicBlockRef) HdBlockRefs;
 
@@ -22,8 +22,9 @@ bool hd_loop_defines(const HdSimpleLoop *loop, LLVMValueRef value);
 
 /* The addition that gives a phi of the loop's header its next value, or NULL. */
 LLVMValueRef hd_loop_increment(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef phi);
-/* Whether a counter of the loop advances by a multiple of `lanes`. */
-bool hd_loop_steps_by_gangs(const HdCfg *cfg, const HdLoop *loop, unsigned lanes);
+/* Whether each iteration takes the next gang's worth of work, and no mask is carried round. */
+bool hd_loop_has_full_gangs(const HdCfg *cfg, const HdLoop *loop, unsigned lanes);
+HdAccesses hd_loop_accesses(HdArena *arena, const HdSimpleLoop *loop);
 
 /* Sends each value of `blocks` that is used elsewhere through a phi in `exit`, which is empty and
  * whose one predecessor is `last`. Every way from the blocks to such a use passes that edge. */

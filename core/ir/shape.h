@@ -54,6 +54,8 @@ HdShape hd_shape_extended(HdShapes *shapes, LLVMValueRef value);
 HdShapeKind hd_shape_kind(const HdShape *shape);
 /* Whether the offsets are 0, step, 2 * step and so on. */
 bool hd_shape_step(const HdShape *shape, unsigned lanes, int64_t *step);
+/* The scalar of which the stride is a constant multiple; NULL if there is none. */
+LLVMValueRef hd_shape_stride_variable(const HdShape *shape, int64_t *factor);
 /* The offsets divided by `unit`, as a constant of an integer vector type. */
 LLVMValueRef hd_shape_offsets_over(const HdShape *shape, int64_t unit, LLVMTypeRef type);
 /* Whether `to` is `from` plus a constant in every lane, given the assumptions of both. */

@@ -274,6 +274,18 @@ bool hd_shape_step(const HdShape *shape, unsigned lanes, int64_t *step)
     return true;
 }
 
+LLVMValueRef hd_shape_stride_variable(const HdShape *shape, int64_t *factor)
+{
+    if (term_count(shape->stride) != 1)
+        return NULL;
+    const HdAtom *atom = shape->stride->terms[0].atom;
+    *factor = shape->stride->terms[0].factor;
+    bool is_scalar = atom->kind == HD_ATOM_VALUE && !hd_ir_lanes(LLVMTypeOf(atom->value));
+    return is_scalar && !LLVMIsConstant(atom->value) && hd_range_bits(LLVMTypeOf(atom->value)) >= 8
+               ? atom->value
+               : NULL;
+}
+
 LLVMValueRef hd_shape_offsets_over(const HdShape *shape, int64_t unit, LLVMTypeRef type)
 {
     if (!shape->offsets)

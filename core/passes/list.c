@@ -31,8 +31,10 @@
     X(unroll_private)                                                                              \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
+    X(version_full)                                                                                \
     X(version_indices)                                                                             \
     X(version_runs)                                                                                \
+    X(version_strides)                                                                             \
     X(widen_masks)
 
 #define DECLARE(name) extern const HdPass hd_pass_##name;

@@ -707,14 +707,14 @@ LLVMValueRef hd_guess_build_test(HdGuesser *guesser)
     return LLVMBuildFreeze(guesser->builder, all.test, "");
 }
 
-void hd_guess_apply(HdGuesser *guesser, const HdMap *copies)
+void hd_guess_apply(HdGuesser *guesser)
 {
     LLVMBuilderRef builder = guesser->builder;
     HD_EACH (i, guesser->adopted) {
         const HdFact *fact = guesser->adopted.items[i];
         if (!fact->never_wraps && !fact->is_guess)
             continue;
-        LLVMValueRef value = hd_ir_copy_of(copies, fact->value);
+        LLVMValueRef value = fact->value;
         LLVMTypeRef type = LLVMTypeOf(value);
         if (fact->never_wraps) {
             LLVMSetNSW(value, true);
@@ -724,8 +724,8 @@ void hd_guess_apply(HdGuesser *guesser, const HdMap *copies)
                                           : LLVMGetOperand(value, fact->kept);
         if (fact->excess) {
             hd_ir_position_before(builder, value);
-            LLVMValueRef excess = LLVMBuildTruncOrBitCast(
-                builder, hd_ir_copy_of(copies, fact->excess), LLVMGetElementType(type), "");
+            LLVMValueRef excess =
+                LLVMBuildTruncOrBitCast(builder, fact->excess, LLVMGetElementType(type), "");
             result = LLVMBuildNSWSub(builder, result,
                                      hd_ir_splat(builder, excess, hd_ir_lanes(type)), "");
         }

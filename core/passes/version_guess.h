@@ -33,8 +33,7 @@ HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask, HdTruth likely);
 
 /* Whether all the adopted guesses are right: an i1 that is never poison. */
 LLVMValueRef hd_guess_build_test(HdGuesser *guesser);
-/* Rewrites the instructions that follow the place, which from now on run only if the test holds.
- * With `copies`, it rewrites their copies instead. */
-void hd_guess_apply(HdGuesser *guesser, const HdMap *copies);
+/* Rewrites the instructions that follow the place, which from now on run only if the test holds. */
+void hd_guess_apply(HdGuesser *guesser);
 
 #endif

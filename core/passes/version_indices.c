@@ -46,28 +46,11 @@ static LLVMValueRef find_place(LLVMBasicBlockRef top)
     return LLVMGetBasicBlockTerminator(top);
 }
 
-static HdAccesses list_accesses(HdArena *arena, const HdSimpleLoop *loop)
-{
-    HdAccesses accesses = {0};
-    HdAccess access;
-    HD_EACH (i, loop->blocks)
-        HD_EACH_INSTRUCTION (instruction, loop->blocks.items[i])
-            if (hd_access_read(instruction, &access))
-                hd_push(arena, &accesses, access);
-    return accesses;
-}
-
 static bool is_in_gang_loop(const HdCfg *cfg, const HdLoop *loop, unsigned lanes)
 {
-    while (loop && !hd_loop_steps_by_gangs(cfg, loop, lanes))
+    while (loop && !hd_loop_has_full_gangs(cfg, loop, lanes))
         loop = loop->parent;
-    if (!loop)
-        return false;
-    /* One that carries a mask is left with the ragged end of the work. */
-    HD_EACH_PHI (phi, loop->header->ref)
-        if (hd_ir_is_mask(phi))
-            return false;
-    return true;
+    return loop != NULL;
 }
 
 static bool has_candidate(const HdSimpleLoop *loop)
@@ -169,7 +152,7 @@ static void version(HdPassRun *run, Function *function, HdGuesser *guesser)
     hd_ir_set_likely(LLVMBuildCondBr(builder, test, first, hd_ir_copy_of_block(&copies, first)),
                      true);
     settle_inner_loops(run, function, loop, &copies);
-    hd_guess_apply(guesser, &(HdMap){0});
+    hd_guess_apply(guesser);
 }
 
 static bool try_loop(HdPassRun *run, Function *function, const HdLoop *candidate)
@@ -182,7 +165,7 @@ static bool try_loop(HdPassRun *run, Function *function, const HdLoop *candidate
     if (!top || hd_map_get(&function->tried, back) || !has_candidate(&loop))
         return false;
     hd_map_put(run->arena, &function->tried, back, back);
-    HdAccesses accesses = list_accesses(run->arena, &loop);
+    HdAccesses accesses = hd_loop_accesses(run->arena, &loop);
     if (!accesses.count || !is_in_gang_loop(function->cfg, candidate, accesses.items[0].lanes))
         return false;
     if (!function->shapes)

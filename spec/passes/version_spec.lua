@@ -36,6 +36,23 @@ local INDICES = {
   far = "PIXELS O = s[((uint)x + 0x7ffffff0u) % (uint)w] + s[clamp((int8)(x * r), 0, w)];",
 }
 
+local STRIDES = {
+  channels = "PIXELS for (uniform int c = 0; c < r; c++) o[x * r + c] += s[(x + y) * r + c] * c;",
+  fields = "PIXELS O = s[x * r] - s[x * r + 1] + s[min(x + 1, w - 1) * r + 2];",
+  summed = "int sum = 0; foreach (x = 0 ... w) sum += s[2 * x * r]; o[0] = reduce_add(sum);",
+}
+
+local LANES = "for (int i = programIndex; i < w; i += programCount)"
+local MASKS = {
+  plain = LANES .. " o[i] = s[i] + s[max(i - r, 0)];",
+  carried = "int sum = 0; " .. LANES .. " sum += s[i]; o[0] = reduce_add(sum);",
+  skipping = LANES .. " { if (s[i] > 0) continue; o[i] = i; }",
+  nested = "foreach (x = 0 ... w) if (x % 7 != r) for (int j = x; j <= w; j++) o[x] += s[j];",
+  unsigned_ = "for (uint i = programIndex + r; i < w; i += programCount) o[i] = s[i];",
+  downwards = "for (int i = w - programIndex; i > r; i -= programCount) o[i] = s[i];",
+  tiled = "foreach_tiled (y = 0 ... 2 * h + r, x = 0 ... w) O = s[y * w + max(x - r, 0)] + y;",
+}
+
 local function source_of(bodies)
   local parts = { PRELUDE }
   for name, body in pairs(bodies) do
@@ -44,7 +61,7 @@ local function source_of(bodies)
   return table.concat(parts, "\n")
 end
 
-local SIZE = 2048
+local SIZE = 2400
 local input, random = {}, kernel.random(1)
 for i = 1, SIZE do
   input[i] = random(-1000, 1000)
@@ -89,6 +106,46 @@ end
 local function ir_of(body)
   return (kernel.translate(source_of { f = body }, "ir", { target = "avx512" }))
 end
+
+describe("version-strides", function()
+  check_against_debug(STRIDES)
+
+  it("gives a stride of one a vector load", function()
+    assert.matches("= load <%d+ x i32>", ir_of "foreach (x = 0 ... w) o[x] = s[x * r];")
+  end)
+end)
+
+describe("version-full", function()
+  check_against_debug(MASKS)
+
+  it("stores without a mask", function()
+    assert.matches("store <%d+ x i32>", ir_of(LANES .. " o[i] = s[i];"))
+  end)
+end)
+
+describe("version-all-on", function()
+  local source = [[
+    task void fill(uniform int o[]) {
+      for (uniform int i = 0; i < o[0]; i++) o[(i + 1) * programCount + programIndex] = i + 1;
+    }
+    export void start(uniform int o[], uniform int lanes) {
+      if (programIndex < lanes) launch fill(o);
+    }]]
+
+  it("gives a task a body without a mask", function()
+    local ir = kernel.translate(source, "ir", { target = "avx512" })
+    assert.matches("store <%d+ x i32>", ir)
+  end)
+
+  it("keeps the mask of a launch from some lanes", function()
+    local program <close> = kernel.compile(source, { width = 4 })
+    for lanes, row in pairs { [3] = { 1, 1, 1, 0 }, [4] = { 1, 1, 1, 1 } } do
+      local o = kernel.buffer("int", { 1, 0, 0, 0, 0, 0, 0, 0 })
+      program.exports.start(o, lanes)
+      assert.same({ 1, 0, 0, 0, table.unpack(row) }, o:totable())
+    end
+  end)
+end)
 
 describe("version-indices", function()
   check_against_debug(INDICES)
