@@ -23,6 +23,7 @@ return function(p)
     p:skip("fold-uniform")
   end
   p:run("dead-blends")
+  p:run("interleave")
 
   -- From here on, most code knows that every lane is on.
   p:run("lower-foreach")

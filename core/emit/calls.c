@@ -1,4 +1,6 @@
 /* Calls and launches. */
+#include <string.h>
+
 #include "emit/emitter.h"
 #include "emit/primitives.h"
 #include "spmd/tasks.h"
@@ -30,6 +32,8 @@ static HdOperand call_primitive(HdEmitter *emitter, const HdFunction *function,
     for (size_t i = 0; i < function->type->count; i++)
         call.arguments[i] = arguments[i].scalar;
     hd_spmd_spend(spmd, PRIMITIVE_COST);
+    if (primitive->is_masked && strcmp(primitive->name, "rarely") != 0)
+        hd_spmd_observe_gang(spmd);
     if (!primitive->is_speculable)
         hd_spmd_need_lanes(spmd);
     return (HdOperand){.scalar = primitive->build(&call)};
@@ -47,6 +51,8 @@ static HdOperand call_directly(HdEmitter *emitter, const HdExpr *call, const HdF
     if (!callee->is_finished || callee->work.needs || !callee->abi.has_mask ||
         function->is_noinline)
         hd_spmd_need_lanes(spmd);
+    if (!callee->is_finished || callee->work.observations || !callee->abi.has_mask)
+        hd_spmd_observe_gang(spmd);
     hd_spmd_spend(spmd, HD_MIN(callee->work.cost, (uint64_t)LARGEST_COUNTED_COST));
     return hd_spmd_call(spmd, &callee->abi, callee->llvm, arguments);
 }
@@ -62,6 +68,7 @@ HdOperand hd_emit_call(HdEmitter *emitter, const HdExpr *call)
     HdOperand *arguments = emit_arguments(emitter, call);
     HdAbi abi = hd_abi_of(spmd->module, target->type->element, false);
     hd_spmd_need_lanes(spmd);
+    hd_spmd_observe_gang(spmd);
     if (target->type->rate == HD_VARYING)
         return hd_spmd_call_varying(spmd, &abi, pointer, arguments, call->type);
     return hd_spmd_call(spmd, &abi, pointer, arguments);

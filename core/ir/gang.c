@@ -193,6 +193,24 @@ HdGangOp hd_gang_op(LLVMValueRef value)
     return HD_GANG_NONE;
 }
 
+static unsigned mark_kind(LLVMValueRef value, HdGangMark mark)
+{
+    const char *name = mark == HD_MARK_UNOBSERVED ? "heddle.unobserved" : "heddle.parameter";
+    return LLVMGetMDKindIDInContext(LLVMGetValueContext(value), name, strlen(name));
+}
+
+void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark)
+{
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMSetMetadata(instruction, mark_kind(instruction, mark),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+}
+
+bool hd_gang_has_mark(LLVMValueRef value, HdGangMark mark)
+{
+    return LLVMIsAInstruction(value) && LLVMGetMetadata(value, mark_kind(value, mark));
+}
+
 uint64_t hd_gang_scratch_offset(LLVMValueRef export)
 {
     const uint64_t unit = HD_GRID_SCRATCH_ALIGNMENT;

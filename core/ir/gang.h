@@ -64,6 +64,17 @@ void hd_gang_enter_failure(LLVMBuilderRef builder, LLVMValueRef assertion);
 /* The operation that a function declares or a call performs; HD_GANG_NONE for any other value. */
 HdGangOp hd_gang_op(LLVMValueRef value);
 
+/* What the front end knows about an instruction. LLVM may drop a mark, but never adds one. */
+typedef enum HdGangMark {
+    /* On a foreach's `next`: the body gives the same results if it enters code that it guards with
+     * `any`, or repeats such a loop, with no lane on. */
+    HD_MARK_UNOBSERVED,
+    HD_MARK_PARAMETER, /* on a load: it is a task's parameter, which aliases no other */
+} HdGangMark;
+
+void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark);
+bool hd_gang_has_mark(LLVMValueRef value, HdGangMark mark);
+
 /* A launch's workspace holds the barrier's state, the export's result, and then the scratch. */
 enum { HD_GRID_BARRIER_BYTES = 64, HD_GRID_SCRATCH_ALIGNMENT = 64 };
 uint64_t hd_gang_scratch_offset(LLVMValueRef export);

@@ -9,6 +9,7 @@
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
     X(inline_spread)                                                                               \
+    X(interleave)                                                                                  \
     X(libdevice_calls)                                                                             \
     X(lower_division)                                                                              \
     X(lower_foreach)                                                                               \

@@ -24,13 +24,6 @@ static const HdPassOption options[] = {
 
 typedef HD_LIST(LLVMValueRef) Values;
 
-typedef struct Foreach {
-    LLVMBasicBlockRef header, latch, exit;
-    LLVMValueRef counter, next;
-    HD_LIST(LLVMBasicBlockRef) blocks; /* the header, then all that the body's first dominates */
-    Values masks;
-} Foreach;
-
 /* How many iterations are left. It may pass INT_MAX, so it is unsigned. */
 static LLVMValueRef remaining(LLVMBuilderRef builder, LLVMValueRef counter, LLVMValueRef end)
 {
@@ -83,7 +76,7 @@ static bool only_tests(LLVMBasicBlockRef header, LLVMValueRef counter, LLVMValue
 
 /* Adds a block of the body. Fails if it leaves the loop, or holds part of another masked foreach:
  * copying those too would double the code for each level. */
-static bool add_block(HdArena *arena, const HdCfg *cfg, Foreach *loop, const HdBlock *body,
+static bool add_block(HdArena *arena, const HdCfg *cfg, HdForeachLoop *loop, const HdBlock *body,
                       LLVMBasicBlockRef block)
 {
     hd_push(arena, &loop->blocks, block);
@@ -106,7 +99,7 @@ static bool add_block(HdArena *arena, const HdCfg *cfg, Foreach *loop, const HdB
     return true;
 }
 
-static bool recognise(HdArena *arena, const HdCfg *cfg, LLVMValueRef next, Foreach *loop)
+static bool recognise(HdArena *arena, const HdCfg *cfg, LLVMValueRef next, HdForeachLoop *loop)
 {
     LLVMValueRef counter = LLVMIsAPHINode(LLVMGetOperand(next, 0));
     LLVMValueRef end = LLVMGetOperand(next, 1);
@@ -120,11 +113,11 @@ static bool recognise(HdArena *arena, const HdCfg *cfg, LLVMValueRef next, Forea
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(header->ref);
     const HdBlock *body = hd_cfg_block(cfg, LLVMGetSuccessor(branch, 0));
     unsigned back = LLVMGetIncomingValue(counter, 1) == next;
-    *loop = (Foreach){.header = header->ref,
-                      .latch = LLVMGetIncomingBlock(counter, back),
-                      .exit = LLVMGetSuccessor(branch, 1),
-                      .counter = counter,
-                      .next = next};
+    *loop = (HdForeachLoop){.header = header->ref,
+                            .latch = LLVMGetIncomingBlock(counter, back),
+                            .exit = LLVMGetSuccessor(branch, 1),
+                            .counter = counter,
+                            .next = next};
     if (LLVMGetIncomingValue(counter, back) != next || body->predecessors.count != 1 ||
         !hd_block_dominates(body, hd_cfg_block(cfg, loop->latch)))
         return false;
@@ -142,13 +135,13 @@ typedef struct Copy {
     LLVMBasicBlockRef last;  /* empty; the back edge leads here */
 } Copy;
 
-static LLVMBasicBlockRef block_before(HdPassRun *run, const Foreach *loop, const char *name)
+static LLVMBasicBlockRef block_before(HdPassRun *run, const HdForeachLoop *loop, const char *name)
 {
     return LLVMInsertBasicBlockInContext(run->context, loop->header, name);
 }
 
 /* Leaves the builder in the copy's first block, after the phis. */
-static Copy begin_copy(HdPassRun *run, const Foreach *loop, const char *name)
+static Copy begin_copy(HdPassRun *run, const HdForeachLoop *loop, const char *name)
 {
     Copy copy = {.first = block_before(run, loop, name)};
     LLVMPositionBuilderAtEnd(run->builder, copy.first);
@@ -158,7 +151,7 @@ static Copy begin_copy(HdPassRun *run, const Foreach *loop, const char *name)
 }
 
 /* Leaves the builder at the end of the copied header, whose branch is the caller's to build. */
-static void finish_copy(HdPassRun *run, const Foreach *loop, Copy *copy, LLVMValueRef mask,
+static void finish_copy(HdPassRun *run, const HdForeachLoop *loop, Copy *copy, LLVMValueRef mask,
                         LLVMValueRef next)
 {
     HD_EACH (i, loop->masks)
@@ -172,7 +165,7 @@ static void finish_copy(HdPassRun *run, const Foreach *loop, Copy *copy, LLVMVal
     hd_ir_reopen(run->builder, header);
 }
 
-static LLVMBasicBlockRef copied_body(const Foreach *loop, const Copy *copy)
+static LLVMBasicBlockRef copied_body(const HdForeachLoop *loop, const Copy *copy)
 {
     return hd_ir_copy_of_block(&copy->map, loop->blocks.items[1]);
 }
@@ -184,8 +177,8 @@ static void jump(LLVMBuilderRef builder, LLVMBasicBlockRef from, LLVMBasicBlockR
 }
 
 /* Passes each value that the loop carries from the entry through both copies to the old header. */
-static void connect_phis(const Foreach *loop, LLVMBasicBlockRef before, LLVMBasicBlockRef entry,
-                         const Copy *full, const Copy *tail)
+static void connect_phis(const HdForeachLoop *loop, LLVMBasicBlockRef before,
+                         LLVMBasicBlockRef entry, const Copy *full, const Copy *tail)
 {
     HD_EACH_PHI (phi, loop->header) {
         LLVMValueRef carried = hd_ir_incoming(phi, loop->latch);
@@ -201,7 +194,7 @@ static void connect_phis(const Foreach *loop, LLVMBasicBlockRef before, LLVMBasi
     }
 }
 
-static void split(HdPassRun *run, const Foreach *loop)
+static void split(HdPassRun *run, const HdForeachLoop *loop)
 {
     LLVMBuilderRef builder = run->builder;
     unsigned outside = LLVMGetIncomingBlock(loop->counter, 0) == loop->latch;
@@ -267,17 +260,23 @@ static Values find_markers(HdArena *arena, LLVMValueRef function)
     return markers;
 }
 
-static void split_all(HdPassRun *run, LLVMValueRef function, Values markers)
+HdForeachLoops hd_foreach_loops(HdArena *arena, LLVMValueRef function)
 {
-    /* No two of these share a block, so splitting one leaves the others as they were found. */
-    HD_LIST(Foreach) loops = {0};
-    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HdForeachLoops loops = {0};
+    Values markers = find_markers(arena, function);
+    const HdCfg *cfg = markers.count ? hd_cfg_build(arena, function) : NULL;
     HD_EACH (i, markers) {
-        Foreach loop;
+        HdForeachLoop loop;
         if (hd_gang_op(markers.items[i]) == HD_GANG_FOREACH_NEXT &&
-            recognise(run->arena, cfg, markers.items[i], &loop))
-            hd_push(run->arena, &loops, loop);
+            recognise(arena, cfg, markers.items[i], &loop))
+            hd_push(arena, &loops, loop);
     }
+    return loops;
+}
+
+static void split_all(HdPassRun *run, LLVMValueRef function)
+{
+    HdForeachLoops loops = hd_foreach_loops(run->arena, function);
     HD_EACH (i, loops)
         split(run, &loops.items[i]);
     hd_ir_remove_unreachable(run->arena, run->builder, function);
@@ -298,7 +297,7 @@ static bool lower_foreach(HdPassRun *run, LLVMValueRef function)
     if (!markers.count)
         return false;
     if (run->options[OPTION_SPLIT])
-        split_all(run, function, markers);
+        split_all(run, function);
     hd_lower_foreach_markers(run, function);
     return true;
 }

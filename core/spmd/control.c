@@ -252,6 +252,7 @@ void hd_spmd_end_switch(HdSpmd *spmd, HdSwitch *state)
 void hd_spmd_begin_unmasked(HdSpmd *spmd, HdRegion *region)
 {
     *region = (HdRegion){.kind = HD_REGION_UNMASKED, .parks_lanes = true};
+    hd_spmd_observe_gang(spmd);
     hd_spmd_need_lanes(spmd);
     hd_spmd_enter(spmd, region);
     spmd->mask = spmd->module->all_on;

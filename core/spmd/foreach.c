@@ -8,6 +8,7 @@ static void enter_loop(HdSpmd *spmd, HdRegion *region)
 {
     *region = (HdRegion){.kind = HD_REGION_MASKED, .parks_lanes = true};
     hd_spmd_need_lanes(spmd);
+    hd_spmd_observe_gang(spmd);
     hd_spmd_enter(spmd, region);
 }
 
@@ -63,6 +64,7 @@ void hd_spmd_begin_foreach(HdSpmd *spmd, HdForeach *loop)
 {
     LLVMBuilderRef builder = spmd->builder;
     enter_loop(spmd, &loop->region);
+    loop->observations = spmd->outermost.work.observations;
     choose_spans(loop, spmd->module->width);
     spmd->mask = spmd->module->all_on;
     for (size_t i = 0; i < loop->count; i++) {
@@ -91,8 +93,11 @@ void hd_spmd_end_foreach(HdSpmd *spmd, HdForeach *loop)
         HdRange *range = &loop->ranges[i];
         if (spmd->mask) {
             LLVMValueRef arguments[] = {range->counter, range->end, hd_ir_int(int32, range->span)};
-            repeat_with(spmd, range->counter,
-                        hd_gang_call(spmd->builder, HD_GANG_FOREACH_NEXT, int32, arguments, 3));
+            LLVMValueRef next =
+                hd_gang_call(spmd->builder, HD_GANG_FOREACH_NEXT, int32, arguments, 3);
+            if (spmd->outermost.work.observations == loop->observations)
+                hd_gang_mark(next, HD_MARK_UNOBSERVED);
+            repeat_with(spmd, range->counter, next);
             if (loop->unroll && i + 1 == loop->count)
                 hd_ir_request_unrolling(
                     LLVMGetBasicBlockTerminator(LLVMGetInsertBlock(spmd->builder)), loop->unroll);

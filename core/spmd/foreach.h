@@ -21,6 +21,7 @@ typedef struct HdForeach {
     int unroll; /* as in HdStmt, for the innermost range */
 
     HdRegion region;
+    uint64_t observations; /* the function's, when the body began */
 } HdForeach;
 
 void hd_spmd_begin_foreach(HdSpmd *spmd, HdForeach *loop);

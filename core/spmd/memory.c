@@ -194,12 +194,16 @@ void hd_spmd_store(HdSpmd *spmd, HdPlace place, LLVMValueRef scalar)
     LLVMValueRef mask = spmd->module->all_on;
     if (!is_dead_in_idle_lanes(spmd, place)) {
         hd_spmd_spend(spmd, 1);
-        if (!hd_ir_lanes(type))
+        if (!hd_ir_lanes(type)) {
             hd_spmd_need_lanes(spmd);
-        else if (place.reach > HD_REACH_PRIVATE)
+            /* The library's own counters die with their loops. */
+            if (spmd->scope || place.reach != HD_REACH_REGISTER)
+                hd_spmd_observe_gang(spmd);
+        } else if (place.reach > HD_REACH_PRIVATE) {
             mask = spmd->mask;
-        else if (spmd->mask != spmd->module->all_on)
+        } else if (spmd->mask != spmd->module->all_on) {
             value = LLVMBuildSelect(builder, spmd->mask, value, load_stored(spmd, place), "");
+        }
     }
     if (place.reach == HD_REACH_REGISTER)
         LLVMBuildStore(builder, value, place.address);
@@ -283,6 +287,7 @@ static void copy(HdSpmd *spmd, HdPlace to, HdPlace from)
     } else if (is_plain_bytes(spmd, to) && is_plain_bytes(spmd, from) && is_large(spmd, to.type)) {
         int64_t size = (int64_t)hd_spmd_size(spmd->module, to.type);
         hd_spmd_need_lanes(spmd);
+        hd_spmd_observe_gang(spmd);
         LLVMBuildMemCpy(spmd->builder, to.address, 1, from.address, 1,
                         hd_ir_int(spmd->module->int64, size));
     } else {

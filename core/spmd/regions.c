@@ -16,6 +16,11 @@ void hd_spmd_need_lanes(HdSpmd *spmd)
     guarded_region(spmd->region)->work.needs++;
 }
 
+void hd_spmd_observe_gang(HdSpmd *spmd)
+{
+    spmd->outermost.work.observations++;
+}
+
 void hd_spmd_spend(HdSpmd *spmd, uint64_t cost)
 {
     guarded_region(spmd->region)->work.cost += cost;

@@ -6,6 +6,8 @@
 
 /* What is emitted next must not run when no lane does. */
 void hd_spmd_need_lanes(HdSpmd *spmd);
+/* What is emitted next can tell whether code ran with no lane on, or depends on other lanes. */
+void hd_spmd_observe_gang(HdSpmd *spmd);
 /* Counts towards the cost that makes a branch round the current code worth taking. */
 void hd_spmd_spend(HdSpmd *spmd, uint64_t cost);
 

@@ -19,8 +19,9 @@ typedef struct HdJoin {
 
 /* How much has been emitted in a region. */
 typedef struct HdWork {
-    uint64_t cost;  /* roughly, in vector instructions */
-    uint64_t needs; /* operations that need a running lane */
+    uint64_t cost;         /* roughly, in vector instructions */
+    uint64_t needs;        /* operations that need a running lane */
+    uint64_t observations; /* see hd_spmd_observe_gang; only the outermost region counts them */
 } HdWork;
 
 /* A branch to the end of a region, taken when no lane is running. */

@@ -43,6 +43,8 @@ HdFrame hd_spmd_enter_task(HdSpmd *spmd, HdAbi abi)
     for (size_t i = 0; i < abi.count; i++) {
         const HdType *type = abi.parameters[i].type;
         frame.arguments[i] = hd_spmd_read(spmd, next_field(spmd, &block, type));
+        if (type->kind == HD_TYPE_POINTER && type->rate == HD_UNIFORM)
+            hd_gang_mark(frame.arguments[i].scalar, HD_MARK_PARAMETER);
         if (hd_type_is_aggregate(type)) /* all tasks of a launch share the block */
             frame.arguments[i].object = hd_spmd_spill(spmd, type, frame.arguments[i]);
     }

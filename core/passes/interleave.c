@@ -1,0 +1,257 @@
+/* Keeps several gangs of a foreach in flight, so that one's work fills another's latency:
+ *
+ *     for (i = start; end - i >= gangs * width; i += gangs * width) the gangs' bodies, as one
+ *     the foreach as it was, from i
+ *
+ * The gangs share their branches and whatever does not depend on the counter. Code that any of them
+ * wants, all run, each under its own mask. Vectors keep their width, so programCount and
+ * programIndex mean what they did, and later passes see nothing new.
+ *
+ * Run it after inlining and before lower-foreach. */
+#include "passes/interleave.h"
+
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+#include "ir/edit.h"
+#include "ir/gang.h"
+
+enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_LARGEST };
+
+static const HdPassOption options[] = {
+    [OPTION_MOST] = {"most", 4, 1, HD_MOST_GANGS, "the most gangs in flight"},
+    [OPTION_ALWAYS] = {"always", 0, 0, 1, "use that many wherever it is safe, whatever it costs"},
+    [OPTION_ISSUE] = {"issue", 3, 1, 16, "vector instructions that the CPU starts in a cycle"},
+    [OPTION_WINDOW] = {"window", 104, 1, 4096, "vector instructions that it looks ahead"},
+    [OPTION_LARGEST] = {"largest", 2600, 0, 1000000, "the most instructions in all the gangs"},
+};
+
+typedef struct Weave {
+    const HdInterleaving *plan;
+    LLVMBuilderRef builder;
+    HdArena *arena;
+    unsigned gangs;
+    HdMap copies[HD_MOST_GANGS];
+} Weave;
+
+static unsigned kind_of(const Weave *weave, const char *name)
+{
+    return LLVMGetMDKindIDInContext(weave->plan->run->context, name, strlen(name));
+}
+
+static void share(Weave *weave, LLVMValueRef original, LLVMValueRef copy)
+{
+    for (unsigned gang = 0; gang < weave->gangs; gang++)
+        hd_map_put(weave->arena, &weave->copies[gang], original, copy);
+}
+
+static LLVMValueRef clone(Weave *weave, LLVMValueRef original, unsigned gang)
+{
+    LLVMSetCurrentDebugLocation2(weave->builder, LLVMInstructionGetDebugLoc(original));
+    if (LLVMIsAPHINode(original))
+        return LLVMBuildPhi(weave->builder, LLVMTypeOf(original), "");
+    LLVMValueRef copy = LLVMInstructionClone(original);
+    LLVMInsertIntoBuilder(weave->builder, copy);
+    for (int i = 0; i < LLVMGetNumOperands(copy); i++)
+        LLVMSetOperand(copy, i, hd_ir_copy_of(&weave->copies[gang], LLVMGetOperand(copy, i)));
+    /* An inlined call's pointers do not alias each other, but may alias another gang's. */
+    LLVMSetMetadata(copy, kind_of(weave, "noalias"), NULL);
+    return copy;
+}
+
+/* Copies an instruction for one gang. The first gang's copy of what is shared serves them all. */
+static void copy_for(Weave *weave, LLVMValueRef original, unsigned gang)
+{
+    if (hd_map_get(&weave->copies[gang], original) || hd_interleave_is_hint(original))
+        return;
+    LLVMValueRef copy = clone(weave, original, gang);
+    if (hd_interleave_is_own(weave->plan, original))
+        hd_map_put(weave->arena, &weave->copies[gang], original, copy);
+    else
+        share(weave, original, copy);
+}
+
+/* Whether any gang wants the code behind a vote, or whether none does. */
+static LLVMValueRef joint_vote(Weave *weave, LLVMValueRef vote)
+{
+    LLVMBuilderRef builder = weave->builder;
+    bool tests_mask = LLVMIsAICmpInst(vote), wants = hd_interleave_vote(weave->plan, vote) > 0;
+    LLVMValueRef part = tests_mask ? LLVMGetOperand(LLVMGetOperand(vote, 0), 0) : vote;
+    LLVMValueRef joint = hd_ir_copy_of(&weave->copies[0], part);
+    for (unsigned gang = 1; gang < weave->gangs; gang++)
+        joint = LLVMBuildBinOp(builder, tests_mask || wants ? LLVMOr : LLVMAnd, joint,
+                               hd_ir_copy_of(&weave->copies[gang], part), "");
+    if (!tests_mask)
+        return joint;
+    joint = hd_gang_any(builder, joint);
+    return wants ? joint : LLVMBuildNot(builder, joint, "");
+}
+
+static void copy_branch(Weave *weave, LLVMValueRef branch)
+{
+    LLVMValueRef vote = hd_interleave_is_own(weave->plan, branch)
+                            ? joint_vote(weave, LLVMGetCondition(branch))
+                            : NULL;
+    LLVMValueRef copy = clone(weave, branch, 0);
+    if (vote)
+        LLVMSetCondition(copy, vote);
+}
+
+/* Each gang's tail starts from what the gang before it carries. It shares nothing, since that gang
+ * may have stored to what it loads. */
+static void copy_tail(Weave *weave, LLVMValueRef back_edge)
+{
+    const HdForeachLoop *loop = weave->plan->loop;
+    for (unsigned gang = 0; gang < weave->gangs; gang++) {
+        HdMap *copies = &weave->copies[gang];
+        HD_EACH_PHI (phi, loop->header)
+            if (gang && phi != loop->counter)
+                hd_map_put(weave->arena, copies, phi,
+                           hd_ir_copy_of(copies - 1, hd_ir_incoming(phi, loop->latch)));
+        for (LLVMValueRef original = weave->plan->tail; original != back_edge;
+             original = LLVMGetNextInstruction(original))
+            if (!hd_map_get(copies, original) && !hd_interleave_is_hint(original))
+                hd_map_put(weave->arena, copies, original, clone(weave, original, gang));
+    }
+}
+
+static void copy_block(Weave *weave, LLVMBasicBlockRef block)
+{
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(block);
+    bool is_latch = block == weave->plan->loop->latch;
+    LLVMValueRef end = is_latch ? weave->plan->tail : branch;
+    LLVMPositionBuilderAtEnd(weave->builder, hd_ir_copy_of_block(&weave->copies[0], block));
+    HD_EACH_PHI (phi, block)
+        for (unsigned gang = 0; gang < weave->gangs; gang++)
+            copy_for(weave, phi, gang);
+    /* Gangs take turns by instruction or, where registers are short, by block. */
+    const HdLoop *loop = hd_cfg_block(weave->plan->cfg, block)->loop;
+    unsigned abreast = hd_interleave_is_crowded(weave->plan, loop) ? 1 : weave->gangs;
+    for (unsigned first = 0; first < weave->gangs; first += abreast)
+        for (LLVMValueRef original = hd_ir_first_non_phi(block); original != end;
+             original = LLVMGetNextInstruction(original))
+            for (unsigned gang = first; gang < first + abreast; gang++)
+                copy_for(weave, original, gang);
+    if (is_latch)
+        copy_tail(weave, branch);
+    copy_branch(weave, branch);
+}
+
+static void connect_phis(Weave *weave, LLVMBasicBlockRef block)
+{
+    HD_EACH_PHI (phi, block) {
+        unsigned gangs = hd_interleave_is_own(weave->plan, phi) ? weave->gangs : 1;
+        for (const HdMap *copies = weave->copies; copies < weave->copies + gangs; copies++)
+            for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
+                hd_ir_add_incoming(hd_ir_copy_of(copies, phi),
+                                   hd_ir_copy_of(copies, LLVMGetIncomingValue(phi, i)),
+                                   hd_ir_copy_of_block(copies, LLVMGetIncomingBlock(phi, i)));
+    }
+}
+
+/* Gives each gang its counter, and returns whether there is work for all their lanes. */
+static LLVMValueRef count_gangs(Weave *weave)
+{
+    const HdForeachLoop *loop = weave->plan->loop;
+    LLVMBuilderRef builder = weave->builder;
+    LLVMValueRef counter = hd_ir_copy_of(&weave->copies[0], loop->counter);
+    LLVMTypeRef type = LLVMTypeOf(counter);
+    int64_t width = LLVMConstIntGetSExtValue(LLVMGetOperand(loop->next, 2));
+    /* The last counter that leaves room. If that saturates, no counter is below it. */
+    LLVMValueRef bounds[] = {LLVMGetOperand(loop->next, 1),
+                             hd_ir_int(type, weave->gangs * width - 1)};
+    LLVMValueRef limit = hd_ir_simple_intrinsic(builder, "llvm.ssub.sat", bounds, 2);
+    for (unsigned gang = 0; gang < weave->gangs; gang++) {
+        LLVMValueRef next =
+            LLVMBuildNSWAdd(builder, counter, hd_ir_int(type, (gang + 1) * width), "");
+        hd_map_put(weave->arena, &weave->copies[gang], loop->next, next);
+        if (gang + 1 < weave->gangs)
+            hd_map_put(weave->arena, &weave->copies[gang + 1], loop->counter, next);
+    }
+    HD_EACH (i, loop->masks)
+        share(weave, loop->masks.items[i], LLVMConstAllOnes(LLVMTypeOf(loop->masks.items[i])));
+    return LLVMBuildICmp(builder, LLVMIntSLT, counter, limit, "");
+}
+
+static void build_loop(const HdInterleaving *plan, unsigned gangs)
+{
+    HdPassRun *run = plan->run;
+    const HdForeachLoop *loop = plan->loop;
+    Weave weave = {plan, run->builder, run->arena, gangs, {{0}}};
+    HD_EACH (i, loop->blocks)
+        share(&weave, LLVMBasicBlockAsValue(loop->blocks.items[i]),
+              LLVMBasicBlockAsValue(
+                  LLVMInsertBasicBlockInContext(run->context, loop->header, "gangs")));
+    const HdMap *first = &weave.copies[0], *last = &weave.copies[gangs - 1];
+    LLVMBasicBlockRef header = hd_ir_copy_of_block(first, loop->header);
+    LLVMBasicBlockRef before =
+        LLVMGetIncomingBlock(loop->counter, LLVMGetIncomingBlock(loop->counter, 0) == loop->latch);
+
+    LLVMPositionBuilderAtEnd(run->builder, header);
+    HD_EACH_PHI (phi, loop->header)
+        copy_for(&weave, phi, 0);
+    LLVMSetCurrentDebugLocation2(run->builder, LLVMInstructionGetDebugLoc(loop->next));
+    LLVMBuildCondBr(run->builder, count_gangs(&weave),
+                    hd_ir_copy_of_block(first, loop->blocks.items[1]), loop->header);
+    for (size_t i = 1; i < loop->blocks.count; i++)
+        copy_block(&weave, loop->blocks.items[i]);
+    for (size_t i = 1; i < loop->blocks.count; i++)
+        connect_phis(&weave, loop->blocks.items[i]);
+
+    LLVMBasicBlockRef latch = hd_ir_copy_of_block(first, loop->latch);
+    hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
+    hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(loop->latch), 1);
+    hd_ir_redirect(before, loop->header, header);
+    HD_EACH_PHI (phi, loop->header) {
+        LLVMValueRef copy = hd_ir_copy_of(first, phi);
+        hd_ir_add_incoming(copy, hd_ir_incoming(phi, before), before);
+        hd_ir_add_incoming(copy, hd_ir_copy_of(last, hd_ir_incoming(phi, loop->latch)), latch);
+        hd_ir_add_incoming(phi, copy, header);
+    }
+}
+
+static unsigned gangs_for(const HdInterleaving *plan)
+{
+    const HdPassRun *run = plan->run;
+    HdInterleaveCosts costs = {
+        .most_gangs = (unsigned)run->options[OPTION_MOST],
+        .issue = (unsigned)run->options[OPTION_ISSUE],
+        .window = (unsigned)run->options[OPTION_WINDOW],
+        .largest = (unsigned)run->options[OPTION_LARGEST],
+    };
+    return run->options[OPTION_ALWAYS] ? costs.most_gangs : hd_interleave_choose(plan, &costs);
+}
+
+static bool interleave(HdPassRun *run, LLVMValueRef function)
+{
+    HdForeachLoops loops = hd_foreach_loops(run->arena, function);
+    const HdCfg *cfg = loops.count ? hd_cfg_build(run->arena, function) : NULL;
+    HdShapes *shapes = NULL;
+    HD_LIST(HdInterleaving) plans = {0};
+    HD_EACH (i, loops) {
+        HdInterleaving plan = {run, &loops.items[i], cfg,
+                               .registers = hd_target_has(run->input->target, "avx512f") ? 32 : 16};
+        if (!hd_gang_has_mark(plan.loop->next, HD_MARK_UNOBSERVED))
+            continue;
+        hd_interleave_find_own(&plan);
+        plan.gangs = gangs_for(&plan);
+        if (plan.gangs < 2)
+            continue;
+        shapes = shapes ? shapes : hd_shapes_analyse(run->arena, cfg, false);
+        if (hd_interleave_is_safe(&plan, shapes))
+            hd_push(run->arena, &plans, plan);
+    }
+    HD_EACH (i, plans)
+        build_loop(&plans.items[i], plans.items[i].gangs);
+    if (plans.count)
+        hd_ir_remove_unreachable(run->arena, run->builder, function);
+    return plans.count > 0;
+}
+
+const HdPass hd_pass_interleave = {
+    .name = "interleave",
+    .summary = "keeps several gangs of a foreach in flight",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = interleave,
+};

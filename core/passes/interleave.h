@@ -1,0 +1,45 @@
+/* What the files of `interleave` share: interleave_check.c says whether a foreach can run several
+ * gangs at once, interleave_cost.c how many it should, and interleave.c builds that loop. */
+#ifndef HD_PASSES_INTERLEAVE_H
+#define HD_PASSES_INTERLEAVE_H
+
+#include "ir/shape.h"
+#include "passes/lower_foreach.h"
+
+enum { HD_MOST_GANGS = 8 };
+
+typedef struct HdInterleaving {
+    HdPassRun *run;
+    const HdForeachLoop *loop;
+    const HdCfg *cfg;
+    unsigned registers; /* for vectors */
+    unsigned gangs;
+    HdMap own;         /* the values of which each gang has its own; the rest are shared */
+    LLVMValueRef tail; /* from here to the end of the latch, the gangs go one after another */
+} HdInterleaving;
+
+/* What the CPU is taken to have. */
+typedef struct HdInterleaveCosts {
+    unsigned most_gangs, issue, window, largest;
+} HdInterleaveCosts;
+
+static inline bool hd_interleave_is_own(const HdInterleaving *plan, LLVMValueRef value)
+{
+    return hd_map_get(&plan->own, value) != NULL;
+}
+
+void hd_interleave_find_own(HdInterleaving *plan);
+/* Needs `own`, and sets `tail`. */
+bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes);
+/* 1 if more gangs would not be faster. Needs `own`. */
+unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCosts *costs);
+/* Whether the gangs' temporaries would not fit beside what they carry round a loop. */
+bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdLoop *loop);
+
+/* For a gang's own condition: 1 if it holds when lanes want the code behind it, -1 if it holds when
+ * none do, and 0 if it is no such vote. */
+int hd_interleave_vote(const HdInterleaving *plan, LLVMValueRef condition);
+/* Whether an instruction only tells LLVM something, which may not hold across gangs. */
+bool hd_interleave_is_hint(LLVMValueRef instruction);
+
+#endif

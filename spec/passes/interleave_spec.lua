@@ -1,0 +1,162 @@
+local kernel = require "spec.support.kernel"
+
+local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
+
+--- A policy over the gang's target, with these settings for the pass.
+local function with(settings)
+  return { policy = { passes = { interleave = settings } } }
+end
+
+local function wrap(body)
+  return ([[
+    export void f(uniform int out[], uniform int data[], uniform int n, uniform int k) { %s }]]):format(
+    body
+  )
+end
+
+local function is_changed(source, settings, target)
+  local function translate(options)
+    options.target = target or "avx2"
+    return (kernel.translate(source, "ir", options))
+  end
+  return translate(with(settings)) ~= translate(with(false))
+end
+
+local COLLATZ = "int x = data[i] + 1, steps = 0; while (x != 1) { x = x & 1 ? 3 * x + 1 : x / 2;"
+
+-- The gang size cannot be seen in these.
+local BLIND = {
+  ["a varying loop"] = "foreach (i = 0 ... n) { " .. COLLATZ .. " steps++; } out[i] = steps; }",
+  ["guards, jumps and a uniform counter"] = [[
+    foreach (i = 0 ... n) {
+      int sum = data[i];
+      if (sum == 3) continue;
+      for (uniform int j = 0; j < 6; j++) {
+        if (i < 9) sum += data[j] / (i + 1);
+        if (sum % 7 == 0) break;
+        cif (i > 20) sum += 100 / (i - 20) + data[(sum & 15) + j];
+      }
+      out[i] = sum;
+    }]],
+  ["programIndex and programCount"] = [[
+    foreach (i = 0 ... n) out[i] = 1000 * programCount + programIndex;]],
+  ["a sum that gangs hand on"] = "int sum = 0, last = 0; foreach (i = 0 ... n) { " .. COLLATZ .. [[
+    steps++; } sum = 3 * (sum & 1023) + last; last = steps; } out[programIndex] = sum + last;]],
+  ["counts at addresses that collide"] = "foreach (i = 0 ... n) { "
+    .. COLLATZ
+    .. " steps++; } out[steps & 7] += i; }",
+  ["a filter down each column"] = [[
+    foreach (i = 0 ... n) for (int t = 1; t < 3; t++) out[t * n + i] = out[t * n - n + i] + data[i];]],
+  ["a slow path of the library"] = [[
+    foreach (i = 0 ... n) out[i] = 1000 * sin(data[i] == 5 ? 1e20f * i : (float)i);]],
+}
+
+-- Sharing branches or reordering accesses would change these.
+local SEEING = {
+  ["a vote"] = "foreach (i = 0 ... n) { int x = 0; if (any(i == 5)) x = data[k]; out[i] = x; }",
+  ["a uniform count of iterations"] = "foreach (i = 0 ... n) { uniform int count = 0; "
+    .. COLLATZ
+    .. " count++; } out[i] = count; }",
+  ["a uniform store"] = "foreach (i = 0 ... n) if (i == 5) out[0] += 1;",
+  ["unmasked code"] = [[
+    foreach (i = 0 ... n) { int x = 0; if (i == 5) unmasked { x = data[k]; } out[i] = x; }]],
+  ["an idle lane's value"] = "foreach (i = 0 ... n) { "
+    .. COLLATZ
+    .. " steps++; } out[i] = rotate(steps, 1) * (i + programCount < n); }",
+  ["a read of an earlier gang's store"] = "foreach (i = 0 ... n) { data[i] = out[i] & 31; "
+    .. COLLATZ
+    .. " steps++; } out[i + programCount] = steps; }",
+  ["rows that overlap"] = [[
+    foreach (i = 0 ... n) for (uniform int t = 0; t < k; t++) out[t * 8 + i] = out[t * 8 + i] * 3 + t;]],
+  ["state that a loop reads"] = [[
+    int state = 1;
+    foreach (i = 0 ... n) { while (state < i) state *= 2; out[i] = state; state -= 3; state = abs(state) + 1; }]],
+}
+
+local function sorted_names(cases)
+  local names = {}
+  for name in pairs(cases) do
+    names[#names + 1] = name
+  end
+  table.sort(names)
+  return names
+end
+
+describe("interleave", function()
+  kernel.each_cpu_gang(function(gang)
+    if gang.pipeline ~= "release" then
+      return
+    end
+    local width, most = gang.width, gang.width == 8 and 3 or 4
+
+    local function run(exports, n)
+      local random, data = kernel.random(n), {}
+      for i = 1, 10 * width + 32 do
+        data[i] = random(0, 30)
+      end
+      local out = kernel.buffer("int", 30 * width)
+      exports.f(out, kernel.buffer("int", data), n, 3)
+      return out:totable()
+    end
+
+    for _, name in ipairs(sorted_names(BLIND)) do
+      local plain = gang:load(wrap(BLIND[name]), with(false))
+      local woven = gang:load(wrap(BLIND[name]), with { always = true, most = most })
+      it("keeps the results of " .. name, function()
+        for _, n in ipairs { 0, 1, most * width - 1, most * width, 9 * width + 3 } do
+          assert.same(run(plain, n), run(woven, n), n)
+        end
+      end)
+    end
+
+    local exports = gang:load(
+      "export void f(uniform int seen[], uniform int first, uniform int last) {"
+        .. "foreach (i = first ... last) seen[i - first] += 1; }",
+      with { always = true }
+    )
+    it("visits each index once, up to the ends of int", function()
+      for _, count in ipairs { 0, 3, 4 * width - 1, 4 * width, 9 * width + 1 } do
+        for _, first in ipairs { -5, INT_MIN, INT_MAX - count } do
+          local seen, expected = kernel.buffer("int", 10 * width), {}
+          for i = 1, #seen do
+            expected[i] = i <= count and 1 or 0
+          end
+          exports.f(seen, first, first + count)
+          assert.same(expected, seen:totable())
+        end
+      end
+    end)
+  end)
+
+  for _, name in ipairs(sorted_names(BLIND)) do
+    it("takes a foreach with " .. name, function()
+      assert.is_true(is_changed(wrap(BLIND[name]), { always = true, most = 2 }))
+    end)
+  end
+
+  for _, name in ipairs(sorted_names(SEEING)) do
+    it("leaves a foreach with " .. name, function()
+      assert.is_false(is_changed(wrap(SEEING[name]), { always = true }))
+    end)
+  end
+
+  it("sees a vote in a function that is called", function()
+    local source =
+      "static int g(int x, uniform int y[]) { if (any(x == 5)) return y[0]; return 0; }"
+    assert.is_false(
+      is_changed(source .. wrap("foreach (i = 0 ... n) out[i] = g(i, data);"), { always = true })
+    )
+  end)
+
+  it("takes a loop that waits for its results, in a task too, but not a stream", function()
+    local body = [[
+      foreach (i = 0 ... n) {
+        int x = data[i];
+        for (uniform int j = 0; j < k; j++) x = x * x + data[j];
+        out[i] = x;
+      }]]
+    assert.is_true(is_changed(wrap(body), {}))
+    assert.is_true(is_changed((wrap(body):gsub("export", "task")), {}))
+    assert.is_false(is_changed(wrap("foreach (i = 0 ... n) out[i] = data[i] * k + 1;"), {}))
+  end)
+end)
