@@ -13,7 +13,7 @@ return function(p)
   else
     p:skip("inline-marked")
   end
-  p:run("memory", { wrap_tests = false, runs = false })
+  p:run("memory", { wrap_tests = false, runs = false, clamped = 0 })
   p:run("blend-private")
   p:stage("promote", "function(sroa, early-cse<memssa>, simplifycfg)")
 end

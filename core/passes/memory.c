@@ -7,15 +7,19 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/shape.h"
+#include "passes/memory_edges.h"
 #include "passes/memory_runs.h"
 #include "passes/pass.h"
 
-enum { OPTION_WRAP_TESTS, OPTION_RUNS };
+enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED };
 
 static const HdPassOption options[] = {
     [OPTION_WRAP_TESTS] = {"wrap_tests", 1, 0, 1,
                            "test at run time whether an index that might wrap is contiguous"},
     [OPTION_RUNS] = {"runs", 1, 0, 1, "give each run of consecutive addresses a vector access"},
+    [OPTION_CLAMPED] =
+        {"clamped", 8, 0, HD_MAX_LANES,
+         "the fewest lanes for which a clamped index gets a masked load; 0 for none"},
 };
 
 static LLVMValueRef last_active_lane(LLVMBuilderRef builder, const HdAccess *access)
@@ -112,6 +116,12 @@ static LLVMValueRef improve(HdPassRun *run, HdShapes *shapes, const HdAccess *ac
     if (kind == HD_SHAPE_AFFINE && !address.stride &&
         hd_shape_step(&address, access->lanes, &step) && step == access->size)
         return access_vector(run, shapes, access, &address);
+    int64_t fewest = run->options[OPTION_CLAMPED];
+    LLVMValueRef clamped = fewest && access->lanes >= fewest
+                               ? hd_load_clamped(run->builder, shapes, access, &address)
+                               : NULL;
+    if (clamped)
+        return clamped;
     LLVMValueRef runs =
         run->options[OPTION_RUNS] ? hd_access_runs(run->builder, shapes, access, &address) : NULL;
     if (runs || address.index || address.assumptions || is_spelled_out(access->address))

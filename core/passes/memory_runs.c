@@ -3,12 +3,14 @@
  *     base + lane * size + ((first + lane) >> shift) * gap
  *
  * If `first` is aligned, they lie in one block or fill several, and each block is one plain access.
- * Otherwise each block that they can touch is one masked access, or each lane a scalar one. */
+ * Otherwise each block that they can touch is one masked access, or each lane a scalar one.
+ *
+ * The rows of a tile are runs too, at distances that are known only at run time. */
 #include "passes/memory_runs.h"
 
 #include "ir/edit.h"
 
-enum { MOST_RUNS = 8, MOST_MASKED_BLOCKS = 3, MOST_SCALARS_PER_BLOCK = 2 };
+enum { MOST_RUNS = 8, MOST_MASKED_BLOCKS = 3, MOST_SCALARS_PER_BLOCK = 2, DEEPEST_ROW = 6 };
 
 typedef struct Blocks {
     HdShape first; /* of what is shifted */
@@ -58,7 +60,7 @@ static LLVMValueRef part_of(LLVMBuilderRef builder, LLVMValueRef vector, unsigne
 
 /* Runs of `length` lanes start at `pointer` plus each of `starts`. */
 static LLVMValueRef access_runs(LLVMBuilderRef builder, const HdAccess *access,
-                                LLVMValueRef pointer, const int64_t *starts, unsigned length)
+                                LLVMValueRef pointer, const LLVMValueRef *starts, unsigned length)
 {
     if (length == access->lanes)
         return hd_access_build(builder, access, pointer);
@@ -68,8 +70,7 @@ static LLVMValueRef access_runs(LLVMBuilderRef builder, const HdAccess *access,
         HdAccess run = *access;
         run.mask = part_of(builder, access->mask, i * length, length);
         run.value = part_of(builder, access->value, i * length, length);
-        LLVMValueRef offset = hd_ir_int(int64_type(builder), starts[i]);
-        results[i] = hd_access_build(builder, &run, hd_access_offset(builder, pointer, offset));
+        results[i] = hd_access_build(builder, &run, hd_access_offset(builder, pointer, starts[i]));
     }
     for (; count > 1 && !access->is_store; count /= 2, length *= 2)
         for (size_t i = 0; i < count / 2; i++)
@@ -96,9 +97,9 @@ static LLVMValueRef access_known_runs(LLVMBuilderRef builder, HdShapes *shapes,
     for (unsigned length = access->lanes / 2; can_split(access, length); length /= 2) {
         if (!has_runs(access, address->offsets, length))
             continue;
-        int64_t starts[MOST_RUNS] = {0};
+        LLVMValueRef starts[MOST_RUNS] = {0};
         for (unsigned lane = 0; lane < access->lanes; lane += length)
-            starts[lane / length] = address->offsets[lane];
+            starts[lane / length] = hd_ir_int(int64_type(builder), address->offsets[lane]);
         LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
         return access_runs(builder, access, base, starts, length);
     }
@@ -205,9 +206,11 @@ static LLVMValueRef access_blocks(LLVMBuilderRef builder, HdShapes *shapes, cons
     unsigned length = HD_MIN(access->lanes, 1u << blocks->shift);
     if (!can_split(access, length))
         return NULL;
-    int64_t starts[MOST_RUNS] = {0};
+    LLVMValueRef starts[MOST_RUNS] = {0};
     for (uint64_t i = 0; i < access->lanes / length; i++)
-        starts[i] = (int64_t)(i * ((uint64_t)blocks->gap + (uint64_t)length * access->size));
+        starts[i] =
+            hd_ir_int(int64_type(builder),
+                      (int64_t)(i * ((uint64_t)blocks->gap + (uint64_t)length * access->size)));
 
     LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
     LLVMValueRef first = hd_shape_build_base(shapes, builder, &blocks->first, access->call);
@@ -244,12 +247,62 @@ static LLVMValueRef access_blocks(LLVMBuilderRef builder, HdShapes *shapes, cons
     return access->is_store ? fast : hd_ir_join(builder, sides, fast, slow);
 }
 
+/* How much an integer grows from lane to lane within each row of `length` lanes, if that is 0 or a
+ * small constant. */
+static bool find_row_step(HdShapes *shapes, LLVMValueRef value, unsigned length, unsigned depth,
+                          int64_t *step)
+{
+    HdShape shape = hd_shape_extended(shapes, value);
+    if (!shape.index && !shape.stride && !shape.assumptions) {
+        *step = shape.offsets ? shape.offsets[1] : 0;
+        HdAccess row = {.lanes = hd_ir_lanes(LLVMTypeOf(value)), .size = (unsigned)*step};
+        return !shape.offsets ||
+               (*step >= 0 && *step <= 8 && has_runs(&row, shape.offsets, length));
+    }
+    bool is_limit =
+        hd_ir_calls_intrinsic(value, "llvm.smin") || hd_ir_calls_intrinsic(value, "llvm.smax");
+    int64_t a, b;
+    if (depth == DEEPEST_ROW || (!LLVMIsABinaryOperator(value) && !is_limit) ||
+        !find_row_step(shapes, LLVMGetOperand(value, 0), length, depth + 1, &a) ||
+        !find_row_step(shapes, LLVMGetOperand(value, 1), length, depth + 1, &b))
+        return false;
+    *step = a + b;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    return !*step || ((opcode == LLVMAdd || (opcode == LLVMSub && !b)) &&
+                      hd_range_never_wraps(hd_shapes_ranges(shapes), value, true));
+}
+
+/* Every lane is on, so the first of each row has a true index. */
+static LLVMValueRef access_rows(LLVMBuilderRef builder, HdShapes *shapes, const HdAccess *access,
+                                const HdShape *address)
+{
+    if (!hd_ir_is_all_ones(access->mask) || address->assumptions || address->index_is_unsigned ||
+        address->scale != access->size || hd_range_bits(LLVMTypeOf(address->index)) != 32)
+        return NULL;
+    for (unsigned length = access->lanes / 2; can_split(access, length); length /= 2) {
+        int64_t step;
+        if (!find_row_step(shapes, address->index, length, 0, &step) || step != 1)
+            continue;
+        LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
+        LLVMValueRef starts[MOST_RUNS] = {0};
+        for (unsigned lane = 0; lane < access->lanes; lane += length) {
+            LLVMValueRef index = LLVMBuildExtractElement(builder, address->index,
+                                                         hd_ir_int(int64_type(builder), lane), "");
+            index = LLVMBuildSExt(builder, index, int64_type(builder), "");
+            starts[lane / length] = by_constant(builder, LLVMMul, index, access->size);
+        }
+        return access_runs(builder, access, base, starts, length);
+    }
+    return NULL;
+}
+
 LLVMValueRef hd_access_runs(LLVMBuilderRef builder, HdShapes *shapes, const HdAccess *access,
                             const HdShape *address)
 {
-    if (!address->root || !address->offsets || address->stride ||
-        (access->lanes & (access->lanes - 1)))
+    if (!address->root || address->stride || (access->lanes & (access->lanes - 1)))
         return NULL;
+    if (!address->offsets)
+        return address->index ? access_rows(builder, shapes, access, address) : NULL;
     if (!address->index)
         return address->assumptions ? NULL : access_known_runs(builder, shapes, access, address);
     Blocks blocks;

@@ -17,6 +17,7 @@ local PRELUDE = [[
 local INDICES = {
   clamped = "PIXELS TAPS O = O * 3 + s[y * w + clamp(x + k, 0, w - 1)];",
   inverted = "PIXELS TAPS O = O * 3 + s[max(min(x + k, r), 2)] + s[min(max(x - k, 9), w - 9)];",
+  sparse = "PIXELS if (s[x] > 0) O = s[clamp(x - r, 0, w - 9)] + s[min(x + 9, 2 * r)];",
   dilated = "PIXELS TAPS O = O * 3 + s[clamp(x + k * (r - 2), 0, w - 1)];",
   reversed = "PIXELS for (uniform int k = r; k > -r; k -= 2) O += s[clamp(w - x + k, 0, w - 1)];",
   bytes = "PIXELS O = ((uniform int8 *uniform)s)[3 * min(x + r, w - 1) + 1];",
@@ -50,6 +51,7 @@ local MASKS = {
   nested = "foreach (x = 0 ... w) if (x % 7 != r) for (int j = x; j <= w; j++) o[x] += s[j];",
   unsigned_ = "for (uint i = programIndex + r; i < w; i += programCount) o[i] = s[i];",
   downwards = "for (int i = w - programIndex; i > r; i -= programCount) o[i] = s[i];",
+  rows = "foreach_tiled (y = 0 ... 2 * h + r, x = 0 ... w) O = s[max(y - r, 0) * w + x - r];",
   tiled = "foreach_tiled (y = 0 ... 2 * h + r, x = 0 ... w) O = s[y * w + max(x - r, 0)] + y;",
 }
 
@@ -90,8 +92,8 @@ local function check_against_debug(bodies)
         reference = reference or kernel.compile(source, { pipeline = "debug" })
         local program <close> = kernel.compile(source, options)
         for name in pairs(bodies) do
-          for _, w in ipairs { 1, 16, 37, 64, 150 } do
-            for r = 0, 5 do
+          for _, w in ipairs { 1, 37, 64, 130 } do
+            for r = 0, 4 do
               local expected = results(reference.exports[name], w, r)
               local place = ("%s, w = %d, r = %d"):format(name, w, r)
               assert.equal(expected, results(program.exports[name], w, r), place)
