@@ -11,6 +11,7 @@ enum {
     OPTION_SCATTER,
     OPTION_UNROLL_STRIDED,
     OPTION_MASKED_UNROLL,
+    OPTION_HOT_UNROLL,
     OPTION_UNROLL_BUDGET,
     OPTION_READ_IDLE,
 };
@@ -22,6 +23,8 @@ static const HdPassOption options[] = {
                                "prefer scalar accesses at affine addresses when every lane is on"},
     [OPTION_MASKED_UNROLL] = {"masked_unroll", 4, 0, HD_MAX_LANES,
                               "the most lanes of a masked access that are unrolled"},
+    [OPTION_HOT_UNROLL] = {"hot_unroll", 16, 0, HD_MAX_LANES,
+                           "the same for a gather or scatter in an innermost loop"},
     [OPTION_UNROLL_BUDGET] = {"unroll_budget", 512, 0, INT32_MAX,
                               "the most lanes that are unrolled in one function"},
     [OPTION_READ_IDLE] = {"read_idle", 1, 0, 1,
@@ -31,7 +34,9 @@ static const HdPassOption options[] = {
 typedef struct Lowering {
     HdPassRun *run;
     HdShapes *shapes; /* NULL if the function has no gather or scatter */
+    const HdCfg *cfg;
     HdLanewise lanewise;
+    HdMap outer_loops;
     int64_t budget;
 } Lowering;
 
@@ -57,11 +62,20 @@ static bool prefers_scalars(const Lowering *lowering, const HdAccess *access)
            !hd_shape(lowering->shapes, access->address).index;
 }
 
+/* Whether it is in an innermost loop. The masked tail of a foreach is not. */
+static bool is_hot(const Lowering *lowering, const HdAccess *access)
+{
+    const HdBlock *block = hd_cfg_block_of(lowering->cfg, access->call);
+    return access->form == HD_ACCESS_SCATTERED && block && block->loop &&
+           !hd_map_get(&lowering->outer_loops, block->loop);
+}
+
 /* Takes the access from the function's budget if so. */
 static bool unrolls(Lowering *lowering, const HdAccess *access)
 {
-    bool is_small = hd_ir_is_all_ones(access->mask) ||
-                    access->lanes <= lowering->run->options[OPTION_MASKED_UNROLL];
+    int64_t most =
+        lowering->run->options[is_hot(lowering, access) ? OPTION_HOT_UNROLL : OPTION_MASKED_UNROLL];
+    bool is_small = hd_ir_is_all_ones(access->mask) || access->lanes <= most;
     if (!is_small || hd_access_is_rare(access->call) || lowering->budget < access->lanes)
         return false;
     lowering->budget -= access->lanes;
@@ -208,7 +222,10 @@ static bool lower_memory(HdPassRun *run, LLVMValueRef function)
         .lanewise = {.run = run},
         .budget = run->options[OPTION_UNROLL_BUDGET],
     };
-    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    const HdCfg *cfg = lowering.cfg = hd_cfg_build(run->arena, function);
+    HD_EACH (i, cfg->loops)
+        if (cfg->loops.items[i]->parent)
+            hd_map_put(run->arena, &lowering.outer_loops, cfg->loops.items[i]->parent, function);
     HdAccesses accesses = hd_access_list(run->arena, cfg);
     HD_EACH (i, accesses)
         if (!lowering.shapes && accesses.items[i].form == HD_ACCESS_SCATTERED)
