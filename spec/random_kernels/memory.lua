@@ -31,10 +31,10 @@ function Memory:store(offset, type, iteration, value)
   cell.value, cell.is_written, self.is_written = value, true, true
 end
 
---- What guarded.run takes, and the `expected` bytes.
-function Memory:image()
+--- What guarded.run takes, and the `expected` bytes. The ends are rounded to the `alignment`.
+function Memory:image(alignment)
   table.sort(self.offsets)
-  local low = self.offsets[1] or 0
+  local low = (self.offsets[1] or 0) & -alignment
   local initial, expected, gaps, next_byte = {}, {}, {}, low
   for i, offset in ipairs(self.offsets) do
     local cell, gap = self.cells[offset], offset - next_byte
@@ -47,6 +47,9 @@ function Memory:image()
     end
     next_byte = offset + cell.type.size
   end
+  local padding, last = -next_byte % alignment, #self.offsets + 1
+  initial[last], expected[last] = FILLER:rep(padding), FILLER:rep(padding)
+  gaps[last] = ("\1"):rep(padding)
   return {
     low = low,
     initial = table.concat(initial),

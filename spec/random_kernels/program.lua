@@ -46,6 +46,7 @@ local function new_array(generator)
     members[number] = ("%s m%d;"):format(type.name, number)
   end
   array.size, array.element = array.size + -array.size % alignment, array.struct or type.name
+  array.alignment = alignment
   if array.struct then
     local declaration = ("struct %s { %s };"):format(array.struct, table.concat(members, " "))
     table.insert(generator.declarations, declaration)
@@ -144,7 +145,7 @@ function Program.new(seed, may_fuse, dropped)
   generator.inputs = some(generator, new_array, random(2))
   generator.outputs = some(generator, new_output, random(2))
   if loop.is_ordered and chance(8) then
-    generator.list = { name = generator:name("a"), element = "int" }
+    generator.list = { name = generator:name("a"), element = "int", alignment = 4 }
     table.insert(generator.arrays, generator.list)
   end
   describe_parameters(generator)
@@ -184,7 +185,7 @@ local function reference(self, w, h, s, u)
   end
   local run = { w, h, s, u, result = (v.total + v.listed) & 0xffffffff, images = {} }
   for number, array in ipairs(self.arrays) do
-    run.images[number] = v[array]:image()
+    run.images[number] = v[array]:image(array.alignment)
   end
   return run
 end
