@@ -60,6 +60,12 @@ return function(p)
   p:run("version-runs")
   local selects = p:run("select-private")
   p:run("blend-private", { indexed = not p:has("avx512f") })
+  if p:run("drop-guards") then
+    optimize("straighten", "simplifycfg, early-cse")
+  else
+    p:skip("straighten")
+  end
+  p:run("merge-masked")
   optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
   if selects then
     p:run("reuse-selects")

@@ -250,6 +250,25 @@ LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask)
     return LLVMBuildICmp(builder, LLVMIntEQ, bits, LLVMConstAllOnes(LLVMTypeOf(bits)), "");
 }
 
+static unsigned guard_kind(LLVMValueRef branch)
+{
+    static const char name[] = "heddle.guard";
+    return LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), name, sizeof name - 1);
+}
+
+void hd_gang_mark_guard(LLVMValueRef branch)
+{
+    LLVMContextRef context = LLVMGetValueContext(branch);
+    LLVMSetMetadata(branch, guard_kind(branch),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+}
+
+bool hd_gang_is_guard(LLVMValueRef branch)
+{
+    return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
+           LLVMGetMetadata(branch, guard_kind(branch));
+}
+
 LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)
 {
     LLVMContextRef context = LLVMGetBuilderContext(builder);

@@ -83,6 +83,9 @@ uint64_t hd_gang_scratch_offset(LLVMValueRef export);
 LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition);
 LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask);
 LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask);
+/* A guard is a branch round code that has no lane, where the source asked for none. */
+void hd_gang_mark_guard(LLVMValueRef branch);
+bool hd_gang_is_guard(LLVMValueRef branch);
 /* An integer of W bits, with lane 0 in the lowest. */
 LLVMValueRef hd_gang_bits(LLVMBuilderRef builder, LLVMValueRef mask);
 /* The lowest lane that is on, as an i32; the mask must have one. */

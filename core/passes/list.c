@@ -6,6 +6,7 @@
 #define EACH_PASS(X)                                                                               \
     X(blend_private)                                                                               \
     X(dead_blends)                                                                                 \
+    X(drop_guards)                                                                                 \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
     X(inline_spread)                                                                               \
@@ -20,6 +21,7 @@
     X(memory)                                                                                      \
     X(memory_warnings)                                                                             \
     X(narrow_integers)                                                                             \
+    X(merge_masked)                                                                                \
     X(preselect)                                                                                   \
     X(reflect)                                                                                     \
     X(reuse_selects)                                                                               \

@@ -14,6 +14,7 @@ enum {
     OPTION_HOT_UNROLL,
     OPTION_UNROLL_BUDGET,
     OPTION_READ_IDLE,
+    OPTION_COMPRESS_FIRST,
 };
 
 static const HdPassOption options[] = {
@@ -29,6 +30,9 @@ static const HdPassOption options[] = {
                               "the most lanes that are unrolled in one function"},
     [OPTION_READ_IDLE] = {"read_idle", 1, 0, 1,
                           "let a masked load read idle lanes on the page of an active one"},
+    [OPTION_COMPRESS_FIRST] =
+        {"compress_first", 1, 0, 1,
+         "compress a packed store in a register, where it could go straight to memory"},
 };
 
 typedef struct Lowering {
@@ -198,6 +202,9 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
     hd_pass_position(run, access->call);
     if (!is_scattered && hd_ir_is_all_ones(access->mask))
         return hd_access_build(run->builder, access, access->address);
+    if (access->form == HD_ACCESS_PACKED && access->is_store && is_native &&
+        access->lanes * access->size == 64 && run->options[OPTION_COMPRESS_FIRST])
+        return hd_lower_packed_by_compress(run, access);
     if (!is_scattered && is_native)
         return NULL;
     if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store && run->options[OPTION_READ_IDLE])

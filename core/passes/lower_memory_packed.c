@@ -42,6 +42,27 @@ static LLVMValueRef permute(HdPassRun *run, bool is_store, LLVMValueRef value, L
     return LLVMBuildBitCast(builder, moved, LLVMTypeOf(value), "");
 }
 
+/* As many of the lowest lanes as the access has on. */
+static LLVMValueRef lowest_lanes(LLVMBuilderRef builder, const HdAccess *access)
+{
+    LLVMValueRef bits = hd_gang_bits(builder, access->mask);
+    LLVMValueRef count =
+        LLVMBuildIntCast2(builder, hd_ir_simple_intrinsic(builder, "llvm.ctpop", &bits, 1),
+                          LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)), false, "");
+    LLVMValueRef counts = hd_ir_splat(builder, count, access->lanes);
+    return LLVMBuildICmp(builder, LLVMIntSGT, counts, hd_ir_ramp(LLVMTypeOf(counts), 1), "");
+}
+
+LLVMValueRef hd_lower_packed_by_compress(HdPassRun *run, const HdAccess *access)
+{
+    LLVMValueRef arguments[] = {access->value, access->mask,
+                                LLVMConstNull(LLVMTypeOf(access->value))};
+    LLVMValueRef packed =
+        hd_ir_simple_intrinsic(run->builder, "llvm.experimental.vector.compress", arguments, 3);
+    return hd_ir_masked_store(run->builder, packed, access->address,
+                              lowest_lanes(run->builder, access), access->alignment);
+}
+
 LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access)
 {
     if (access->form != HD_ACCESS_PACKED || access->lanes != LANES || access->size != LANE_BYTES ||
@@ -50,10 +71,7 @@ LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access)
     LLVMBuilderRef builder = run->builder;
     LLVMTypeRef int32 = LLVMInt32TypeInContext(run->context);
     LLVMValueRef bits = LLVMBuildZExt(builder, hd_gang_bits(builder, access->mask), int32, "");
-    LLVMValueRef counts =
-        hd_ir_splat(builder, hd_ir_simple_intrinsic(builder, "llvm.ctpop", &bits, 1), LANES);
-    LLVMValueRef lowest =
-        LLVMBuildICmp(builder, LLVMIntSGT, counts, hd_ir_ramp(LLVMTypeOf(counts), 1), "");
+    LLVMValueRef lowest = lowest_lanes(builder, access);
     if (access->is_store)
         return hd_ir_masked_store(builder, permute(run, true, access->value, bits), access->address,
                                   lowest, access->alignment);

@@ -7,5 +7,7 @@
 
 /* Builds a permute and a masked access, with no branch. NULL if the access does not suit that. */
 LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access);
+/* A packed store of one AVX-512 register, as a compress and a masked store. */
+LLVMValueRef hd_lower_packed_by_compress(HdPassRun *run, const HdAccess *access);
 
 #endif

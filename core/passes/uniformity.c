@@ -84,8 +84,12 @@ static LLVMValueRef build_choice(Rewrite *rewrite, LLVMValueRef mask, HdUniform 
 }
 
 /* A blended counter is cheaper to step than to broadcast afresh. */
-static bool steps_blended_value(const Use *use, LLVMValueRef vector)
+static bool steps_blended_value(const Rewrite *rewrite, const Use *use, LLVMValueRef vector)
 {
+    /* An operation that has a twin of its own stays only if it is such a step. */
+    if (LLVMIsABinaryOperator(use->user))
+        return hd_lanes_within(hd_lanes_read(rewrite->sets, use->user),
+                               hd_uniform(rewrite->uniforms, use->user).lanes);
     return LLVMIsASelectInst(use->user) && use->operand == 1 && LLVMIsABinaryOperator(vector) &&
            LLVMGetOperand(vector, 0) == LLVMGetOperand(use->user, 2);
 }
@@ -106,8 +110,9 @@ static LLVMValueRef better_operand(Rewrite *rewrite, const Use *use)
         return uniform.twin;
     if (is_choice)
         return build_choice(rewrite, vector, uniform);
-    return is_enough && !steps_blended_value(use, vector) ? broadcast(rewrite, vector, uniform.twin)
-                                                          : NULL;
+    return is_enough && !steps_blended_value(rewrite, use, vector)
+               ? broadcast(rewrite, vector, uniform.twin)
+               : NULL;
 }
 
 /* any(c ? mask : none) is c, since the mask was tested as part of c. */

@@ -121,6 +121,8 @@ void hd_spmd_guard(HdSpmd *spmd)
         return;
     LLVMValueRef branch = hd_spmd_goto_unless(spmd, hd_gang_any(spmd->builder, spmd->mask),
                                               &region->end, spmd->module->all_off);
+    if (!region->is_coherent)
+        hd_gang_mark_guard(branch);
     hd_push(spmd->module->arena, &region->guards, (HdGuard){branch, region->work});
 }
 
