@@ -133,7 +133,10 @@ LLVMValueRef hd_strided_mask(const HdStrided *group, const int *owners, unsigned
     for (size_t i = 0; i < size / element_size; i++)
         lanes[i] = lanes[i * element_size];
     *type = hd_strided_type(group, size, element_size);
-    LLVMValueRef mask = group->fields.items[0].access->mask;
-    return hd_ir_pick_lanes(group->run->builder, mask, LLVMConstNull(LLVMTypeOf(mask)), lanes,
-                            size / element_size);
+    /* LLVM 22 can lower a shuffle of i1 with zeros to a shift that lets other lanes in. */
+    LLVMBuilderRef builder = group->run->builder;
+    LLVMTypeRef wide = hd_strided_type(group, group->lanes * element_size, element_size);
+    LLVMValueRef mask = LLVMBuildSExt(builder, group->fields.items[0].access->mask, wide, "");
+    mask = hd_ir_pick_lanes(builder, mask, LLVMConstNull(wide), lanes, size / element_size);
+    return LLVMBuildICmp(builder, LLVMIntSLT, mask, LLVMConstNull(*type), "");
 }

@@ -114,3 +114,20 @@ for _, target in ipairs { "sse4", "avx2", "avx512" } do
     end
   end)
 end
+
+describe("a store to one short of three", function()
+  kernel.each_cpu_gang(function(gang)
+    it("leaves the others alone in a tail of any length", function()
+      local program <close> = gang:compile [[
+        export void f(uniform uint16 a[], uniform int n) { foreach (i = 0 ... n) a[3 * i] = 1; }]]
+      for n = 1, 2 * gang.width do
+        local a, expected = kernel.buffer("uint16", 3 * n), {}
+        for i = 1, 3 * n do
+          a[i], expected[i] = 7, i % 3 == 1 and 1 or 7
+        end
+        program.exports.f(a, n)
+        assert.same(expected, a:totable())
+      end
+    end)
+  end)
+end)
