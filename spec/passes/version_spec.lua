@@ -18,6 +18,9 @@ local INDICES = {
   clamped = "PIXELS TAPS O = O * 3 + s[y * w + clamp(x + k, 0, w - 1)];",
   inverted = "PIXELS TAPS O = O * 3 + s[max(min(x + k, r), 2)] + s[min(max(x - k, 9), w - 9)];",
   sparse = "PIXELS if (s[x] > 0) O = s[clamp(x - r, 0, w - 9)] + s[min(x + 9, 2 * r)];",
+  flat = [[foreach (i = 0 ... w * h)
+    o[i] = s[max(i / w - 1, 0) * w + min(i % w + r, w - 1)] + s[(i - r >> 6) * 9 + (i & 63)];]],
+  varying_taps = "PIXELS for (int k = -r; k <= r; k++) if (x + k >= 0) O = O * 3 + s[x + k];",
   dilated = "PIXELS TAPS O = O * 3 + s[clamp(x + k * (r - 2), 0, w - 1)];",
   reversed = "PIXELS for (uniform int k = r; k > -r; k -= 2) O += s[clamp(w - x + k, 0, w - 1)];",
   bytes = "PIXELS O = ((uniform int8 *uniform)s)[3 * min(x + r, w - 1) + 1];",
