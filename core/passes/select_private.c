@@ -128,6 +128,9 @@ static LLVMValueRef select_scalar(HdPassRun *run, LLVMValueRef load)
         !hd_ir_next_gep_step(run->layout, &step) || step.is_scalable || step.bytes <= 0 ||
         !LLVMIsAInstruction(step.index) || LLVMGetIntTypeWidth(LLVMTypeOf(step.index)) > 64)
         return NULL;
+    /* x86 chooses between whole vectors by a branch, which costs more than the load. */
+    if (run->input->target->architecture == HD_ARCH_X86 && hd_ir_lanes(LLVMTypeOf(load)))
+        return NULL;
     uint64_t size = LLVMABISizeOfType(run->layout, LLVMGetAllocatedType(array));
     uint64_t loaded = LLVMStoreSizeOfType(run->layout, LLVMTypeOf(load));
     if (size < loaded || size > INT32_MAX)
