@@ -202,15 +202,33 @@ static int64_t registers(const Narrowing *narrowing, LLVMValueRef value, unsigne
     return (hd_ir_lanes(LLVMTypeOf(value)) * bits + size - 1) / size;
 }
 
+/* Whether a narrow value is a field of 32-bit lanes, as strided accesses make and take them. */
+static bool comes_from_words(LLVMValueRef value)
+{
+    return is_truncation(opcode_of(value) == LLVMFreeze ? LLVMGetOperand(value, 0) : value);
+}
+
+static bool goes_to_words(LLVMValueRef value)
+{
+    LLVMUseRef use = LLVMGetFirstUse(value);
+    if (use && opcode_of(LLVMGetUser(use)) == LLVMFreeze)
+        use = LLVMGetFirstUse(LLVMGetUser(use));
+    return use && is_extension(LLVMGetUser(use));
+}
+
 static int64_t saving_of(const Narrowing *narrowing, const Node *node)
 {
     LLVMValueRef value = node->wide;
     LLVMOpcode opcode = opcode_of(value);
     int64_t wide = registers(narrowing, value, 32), narrow = registers(narrowing, value, 16);
     int64_t before = wide, after = narrow;
+    if (is_truncation(value) && goes_to_words(value))
+        return -wide;
     if (is_truncation(value)) /* it takes a mask and a pack */
         return 2 * wide - (vector_bits(value) < 16 ? 2 * narrow : 0);
-    if (is_extension(value) && vector_bits(LLVMGetOperand(value, 0)) == 16)
+    if (is_extension(value) && comes_from_words(LLVMGetOperand(value, 0)))
+        after = 3 * wide;
+    else if (is_extension(value) && vector_bits(LLVMGetOperand(value, 0)) == 16)
         after = 0;
     else if (opcode == LLVMFreeze)
         before = after = 0;
