@@ -3,6 +3,7 @@
  *
  * Run it after the last instcombine. */
 #include "ir/edit.h"
+#include "ir/gang.h"
 #include "passes/lanewise.h"
 #include "passes/lower_memory_packed.h"
 
@@ -15,6 +16,7 @@ enum {
     OPTION_UNROLL_BUDGET,
     OPTION_READ_IDLE,
     OPTION_COMPRESS_FIRST,
+    OPTION_TEST_FULL,
 };
 
 static const HdPassOption options[] = {
@@ -28,6 +30,8 @@ static const HdPassOption options[] = {
                            "the same for a gather or scatter in an innermost loop"},
     [OPTION_UNROLL_BUDGET] = {"unroll_budget", 512, 0, INT32_MAX,
                               "the most lanes that are unrolled in one function"},
+    [OPTION_TEST_FULL] = {"test_full", 1, 0, 1,
+                          "test in loops whether a mask is all on, where no instruction takes it"},
     [OPTION_READ_IDLE] = {"read_idle", 1, 0, 1,
                           "let a masked load read idle lanes on the page of an active one"},
     [OPTION_COMPRESS_FIRST] =
@@ -66,19 +70,19 @@ static bool prefers_scalars(const Lowering *lowering, const HdAccess *access)
            !hd_shape(lowering->shapes, access->address).index;
 }
 
-/* Whether it is in an innermost loop. The masked tail of a foreach is not. */
-static bool is_hot(const Lowering *lowering, const HdAccess *access)
+/* NULL unless the access is in a loop that holds no other. The masked tail of a foreach is not. */
+static const HdLoop *innermost_loop(const Lowering *lowering, const HdAccess *access)
 {
     const HdBlock *block = hd_cfg_block_of(lowering->cfg, access->call);
-    return access->form == HD_ACCESS_SCATTERED && block && block->loop &&
-           !hd_map_get(&lowering->outer_loops, block->loop);
+    return block && block->loop && !hd_map_get(&lowering->outer_loops, block->loop) ? block->loop
+                                                                                    : NULL;
 }
 
 /* Takes the access from the function's budget if so. */
 static bool unrolls(Lowering *lowering, const HdAccess *access)
 {
-    int64_t most =
-        lowering->run->options[is_hot(lowering, access) ? OPTION_HOT_UNROLL : OPTION_MASKED_UNROLL];
+    bool is_hot = access->form == HD_ACCESS_SCATTERED && innermost_loop(lowering, access);
+    int64_t most = lowering->run->options[is_hot ? OPTION_HOT_UNROLL : OPTION_MASKED_UNROLL];
     bool is_small = hd_ir_is_all_ones(access->mask) || access->lanes <= most;
     if (!is_small || hd_access_is_rare(access->call) || lowering->budget < access->lanes)
         return false;
@@ -222,6 +226,35 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
                        : hd_lanewise_loop(&lowering->lanewise, access, &addresses);
 }
 
+/* A mask that a loop does not change is usually all on, and a branch on it is well predicted. */
+static bool is_worth_testing(const Lowering *lowering, const HdAccess *access)
+{
+    const HdLoop *loop = innermost_loop(lowering, access);
+    return lowering->run->options[OPTION_TEST_FULL] && loop &&
+           access->form == HD_ACCESS_CONTIGUOUS && !LLVMIsConstant(access->mask) &&
+           !has_instruction(lowering->run, access) &&
+           !hd_loop_contains(loop, hd_cfg_block_of(lowering->cfg, access->mask));
+}
+
+static LLVMValueRef lower_with_test(Lowering *lowering, const HdAccess *access)
+{
+    LLVMBuilderRef builder = lowering->run->builder;
+    hd_pass_position(lowering->run, access->call);
+    LLVMValueRef is_full = hd_gang_all(builder, access->mask);
+    HdIfElse sides = hd_ir_if_else(builder, access->call, is_full);
+    hd_ir_set_likely(LLVMGetNextInstruction(is_full), true);
+
+    HdAccess full = *access, partial = *access;
+    full.mask = LLVMConstAllOnes(LLVMTypeOf(access->mask));
+    hd_pass_position(lowering->run, sides.then_end);
+    LLVMValueRef whole = hd_access_build(builder, &full, access->address);
+    hd_pass_position(lowering->run, sides.else_end);
+    partial.call = hd_access_build(builder, access, access->address);
+    LLVMValueRef lanes = lower(lowering, &partial);
+    LLVMInstructionEraseFromParent(partial.call);
+    return access->is_store ? whole : hd_ir_join(builder, sides, whole, lanes);
+}
+
 static bool lower_memory(HdPassRun *run, LLVMValueRef function)
 {
     Lowering lowering = {
@@ -237,8 +270,13 @@ static bool lower_memory(HdPassRun *run, LLVMValueRef function)
     HD_EACH (i, accesses)
         if (!lowering.shapes && accesses.items[i].form == HD_ACCESS_SCATTERED)
             lowering.shapes = hd_shapes_analyse(run->arena, cfg, false);
+    /* Lowering splits blocks, and so hides where masks are made. */
+    bool *is_tested = hd_new_array(run->arena, bool, accesses.count);
     HD_EACH (i, accesses)
-        accesses.items[i].replacement = lower(&lowering, &accesses.items[i]);
+        is_tested[i] = is_worth_testing(&lowering, &accesses.items[i]);
+    HD_EACH (i, accesses)
+        accesses.items[i].replacement =
+            (is_tested[i] ? lower_with_test : lower)(&lowering, &accesses.items[i]);
     return hd_access_replace_all(run->arena, accesses, function);
 }
 
