@@ -8,12 +8,20 @@
  * Run it after `memory` and early-cse, and before gvn and instcombine. */
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/shape.h"
 #include "passes/pass.h"
 
 /* How many accesses a store is moved past, which keeps time linear. */
 enum { MAX_DISTANCE = 32 };
 
 typedef HD_LIST(LLVMValueRef) Values;
+
+typedef struct Merge {
+    HdPassRun *run;
+    const HdCfg *cfg;
+    HdShapes *shapes; /* NULL until they are needed */
+    Values absorbed;
+} Merge;
 
 /* NULL for what is not a load or a store of some kind. */
 static LLVMValueRef address_of(LLVMValueRef instruction)
@@ -62,28 +70,53 @@ static bool are_apart(LLVMValueRef address, LLVMValueRef other)
     return address != other && is_own_object(address) && is_own_object(other);
 }
 
+static int64_t size_of(const HdPassRun *run, LLVMValueRef instruction)
+{
+    bool is_load = LLVMGetTypeKind(LLVMTypeOf(instruction)) != LLVMVoidTypeKind;
+    return (int64_t)LLVMStoreSizeOfType(
+        run->layout, LLVMTypeOf(is_load ? instruction : LLVMGetOperand(instruction, 0)));
+}
+
+/* Whether an access is a known number of bytes after a contiguous one. */
+static bool find_distance(Merge *merge, const HdAccess *from, LLVMValueRef to, int64_t *distance)
+{
+    if (hd_ir_lanes(LLVMTypeOf(address_of(to))))
+        return false;
+    if (!merge->shapes)
+        merge->shapes = hd_shapes_analyse(merge->run->arena, merge->cfg, false);
+    HdShape start = hd_shape(merge->shapes, from->address);
+    HdShape end = hd_shape(merge->shapes, address_of(to));
+    return hd_shape_distance(&start, &end, distance);
+}
+
 /* Folds the last store to the same address, among the accesses since the last call, into `later`.
  */
-static bool absorb_store(HdPassRun *run, Values *earlier, const HdAccess *later)
+static void absorb_store(Merge *merge, Values *earlier, const HdAccess *later)
 {
-    for (size_t i = earlier->count; i-- > 0 && earlier->count - i <= MAX_DISTANCE;) {
-        if (!earlier->items[i] || are_apart(later->address, address_of(earlier->items[i])))
+    HdPassRun *run = merge->run;
+    for (size_t back = 1; back <= HD_MIN(earlier->count, (size_t)MAX_DISTANCE); back++) {
+        LLVMValueRef *other = &earlier->items[earlier->count - back];
+        if (!*other || are_apart(later->address, address_of(*other)))
+            continue;
+        int64_t distance;
+        if (!find_distance(merge, later, *other, &distance))
+            return;
+        if (distance >= size_of(run, later->call) || distance <= -size_of(run, *other))
             continue;
         HdAccess first;
-        if (!hd_access_read(earlier->items[i], &first) || !first.is_store ||
-            first.form != HD_ACCESS_CONTIGUOUS || first.address != later->address ||
+        if (distance || !hd_access_read(*other, &first) || !first.is_store ||
+            first.form != HD_ACCESS_CONTIGUOUS ||
             LLVMTypeOf(first.value) != LLVMTypeOf(later->value) ||
             first.alignment != later->alignment)
-            return false;
+            return;
         hd_pass_position(run, later->call);
         LLVMSetOperand(later->call, 0,
                        LLVMBuildSelect(run->builder, later->mask, later->value, first.value, ""));
         LLVMSetOperand(later->call, 2, LLVMBuildOr(run->builder, first.mask, later->mask, ""));
-        LLVMInstructionEraseFromParent(first.call);
-        earlier->items[i] = NULL;
-        return true;
+        hd_push(run->arena, &merge->absorbed, first.call);
+        *other = NULL;
+        return;
     }
-    return false;
 }
 
 static bool may_read(LLVMValueRef instruction)
@@ -96,26 +129,27 @@ static bool may_read(LLVMValueRef instruction)
     return !memory || LLVMGetEnumAttributeValue(memory) != 0;
 }
 
-static bool merge_stores(HdPassRun *run, LLVMBasicBlockRef block)
+static void merge_stores(Merge *merge, LLVMBasicBlockRef block)
 {
-    bool changed = false;
+    bool has_masked_store = false;
     Values earlier = {0};
     HD_EACH_INSTRUCTION (instruction, block) {
         HdAccess access;
         if (hd_access_read(instruction, &access) && access.is_store &&
-            access.form == HD_ACCESS_CONTIGUOUS)
-            changed |= absorb_store(run, &earlier, &access);
+            access.form == HD_ACCESS_CONTIGUOUS) {
+            if (has_masked_store)
+                absorb_store(merge, &earlier, &access);
+            has_masked_store = true;
+        }
         if (address_of(instruction))
-            hd_push(run->arena, &earlier, instruction);
+            hd_push(merge->run->arena, &earlier, instruction);
         else if (hd_ir_has_effects(instruction) || may_read(instruction))
             earlier.count = 0;
     }
-    return changed;
 }
 
-static bool unmask_loads(HdPassRun *run, LLVMValueRef function)
+static bool unmask_loads(HdPassRun *run, const HdCfg *cfg, LLVMValueRef function)
 {
-    const HdCfg *cfg = hd_cfg_build(run->arena, function);
     HdMap whole = {0}; /* an address -> a plain access of it */
     HdAccesses loads = {0};
     for (size_t i = 0; i < cfg->blocks.count; i++) {
@@ -147,11 +181,14 @@ static bool unmask_loads(HdPassRun *run, LLVMValueRef function)
 
 static bool merge_masked(HdPassRun *run, LLVMValueRef function)
 {
+    Merge merge = {.run = run, .cfg = hd_cfg_build(run->arena, function)};
     bool changed = hd_ir_attribute(function, LLVMAttributeFunctionIndex, "nofree") &&
-                   unmask_loads(run, function);
-    HD_EACH_BLOCK (block, function)
-        changed |= merge_stores(run, block);
-    return changed;
+                   unmask_loads(run, merge.cfg, function);
+    HD_EACH (i, merge.cfg->blocks)
+        merge_stores(&merge, merge.cfg->blocks.items[i]->ref);
+    HD_EACH (i, merge.absorbed)
+        LLVMInstructionEraseFromParent(merge.absorbed.items[i]);
+    return changed || merge.absorbed.count > 0;
 }
 
 const HdPass hd_pass_merge_masked = {
