@@ -75,9 +75,10 @@ return function(p)
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
   p:run("strided")
+  p:run("tables")
+  p:run("records")
   p:run("narrow-integers")
   p:run("lower-division")
-  p:run("tables")
   p:run("memory-warnings")
   p:run("lower-memory")
   p:run("lower-gang")

@@ -81,6 +81,9 @@ bool hd_shape_holds_in_32_bits(const HdShape *shape);
 /* A number that the base and the index only add multiples of; 0 if it has neither. */
 int64_t hd_shape_period(const HdShape *shape);
 
+/* A number of which the distance between any two lanes is a multiple; the shape has no stride. */
+int64_t hd_shape_lane_period(const HdShapes *shapes, const HdShape *shape, unsigned lanes);
+
 typedef struct HdShapeAt {
     const HdShape *shape; /* of an address, with a root and without a stride */
     LLVMValueRef access;

@@ -58,6 +58,25 @@ int64_t hd_shape_period(const HdShape *shape)
     return despite_wrapping(period, shape);
 }
 
+int64_t hd_shape_lane_period(const HdShapes *shapes, const HdShape *shape, unsigned lanes)
+{
+    int64_t period = shape->index ? with_multiples(0, shape->scale, 0) : 0;
+    LLVMValueRef index = shape->index;
+    if (index && hd_range_bits(LLVMTypeOf(index))) {
+        int64_t factor = INT64_C(1) << HD_MIN(hd_range(shapes->ranges, index).zeros, MOST_ZEROS);
+        if (LLVMGetInstructionOpcode(index) == LLVMMul &&
+            hd_range_never_wraps(shapes->ranges, index, !shape->index_is_unsigned)) {
+            HdRange by = hd_range(shapes->ranges, LLVMGetOperand(index, 1));
+            if (by.least == by.most && by.least > factor && by.least < LARGEST_FACTOR)
+                factor = by.least;
+        }
+        period *= period <= LARGEST_FACTOR ? factor : 1;
+    }
+    for (unsigned lane = 1; shape->offsets && lane < lanes; lane++)
+        period = with_multiples(period, shape->offsets[lane], 0);
+    return despite_wrapping(period, shape);
+}
+
 static bool may_change(const HdCfg *cfg, const HdAtom *atom, size_t header)
 {
     const HdBlock *block = hd_cfg_block_of(cfg, atom->value);

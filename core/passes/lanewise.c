@@ -11,15 +11,38 @@ static LLVMValueRef offset_constant(const HdLanewise *lanewise, int64_t value)
 }
 
 /* Accesses share it, because each is done with it before the next starts. */
-static LLVMValueRef spare_for(HdLanewise *lanewise, const HdAccess *access)
+static LLVMValueRef spare_of_type(HdLanewise *lanewise, LLVMTypeRef type)
 {
-    LLVMTypeRef type = LLVMTypeOf(access->value);
     LLVMValueRef spare = hd_map_get(&lanewise->spares, type);
     if (!spare) {
         spare = hd_access_new_local(lanewise->run->builder, type, SPARE_ALIGNMENT);
         hd_map_put(lanewise->run->arena, &lanewise->spares, type, spare);
     }
     return spare;
+}
+
+static LLVMValueRef spare_for(HdLanewise *lanewise, const HdAccess *access)
+{
+    return spare_of_type(lanewise, LLVMTypeOf(access->value));
+}
+
+HdLaneAddresses hd_lanewise_addresses(LLVMBuilderRef builder, HdShapes *shapes,
+                                      const HdAccess *access)
+{
+    if (access->form != HD_ACCESS_SCATTERED)
+        return (HdLaneAddresses){.base = access->address};
+    HdShape start = hd_shape(shapes, access->address);
+    /* With pointers for an index, a shape may have no other part than a constant. */
+    if (!start.root && (start.base || start.stride || start.offsets))
+        start = (HdShape){.index = access->address, .scale = 1};
+    HdLaneAddresses addresses = {.shape = start};
+    /* The constant comes last, so that the fields of a record share the rest. */
+    start.constant = 0;
+    if (start.root)
+        addresses.base = hd_shape_build_base(shapes, builder, &start, access->call);
+    if (start.stride)
+        addresses.stride = hd_shape_build_stride(shapes, builder, &start, access->call);
+    return addresses;
 }
 
 /* No more than an element's, whatever the whole access promises. */
@@ -84,11 +107,95 @@ static LLVMValueRef add_index(const HdLanewise *lanewise, const HdShape *shape, 
     return advance(lanewise, start, index, shape->scale);
 }
 
+/* A store and loads cost less than taking each lane out of a register. */
+static void take_apart(HdLanewise *lanewise, LLVMValueRef vector, LLVMValueRef *lanes)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    LLVMTypeRef type = LLVMTypeOf(vector);
+    LLVMTypeRef element = LLVMGetElementType(type);
+    int64_t size = (int64_t)LLVMABISizeOfType(lanewise->run->layout, element);
+    LLVMValueRef list = spare_of_type(lanewise, LLVMArrayType2(element, hd_ir_lanes(type)));
+    /* A store that crosses a cache line is not forwarded in time. */
+    unsigned alignment = (unsigned)HD_MIN(LLVMABIAlignmentOfType(lanewise->run->layout, type),
+                                          hd_target_vector_bits(lanewise->run->input->target) / 8);
+    LLVMSetAlignment(list, alignment);
+    LLVMSetAlignment(LLVMBuildStore(builder, vector, list), alignment);
+    for (unsigned i = 0; i < hd_ir_lanes(type); i++)
+        lanes[i] = LLVMBuildLoad2(
+            builder, element, hd_access_offset(builder, list, offset_constant(lanewise, i * size)),
+            "");
+}
+
+void hd_lanewise_pointers(HdLanewise *lanewise, HdShapes *shapes, const HdAccess *access,
+                          int64_t offset, int64_t size, LLVMValueRef *pointers)
+{
+    HdPassRun *run = lanewise->run;
+    LLVMBuilderRef builder = run->builder;
+    hd_pass_position(run, access->call);
+    HdShape shape = hd_shape(shapes, access->address);
+    bool is_masked = !hd_ir_is_all_ones(access->mask);
+    if (is_masked || !shape.root) {
+        LLVMValueRef all =
+            hd_access_offset(builder, access->address, offset_constant(lanewise, offset));
+        if (is_masked) {
+            LLVMValueRef spare = spare_of_type(
+                lanewise, LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)size));
+            all = LLVMBuildSelect(builder, access->mask, all,
+                                  hd_ir_splat(builder, spare, access->lanes), "");
+        }
+        take_apart(lanewise, all, pointers);
+        return;
+    }
+    HdLaneAddresses addresses = hd_lanewise_addresses(builder, shapes, access);
+    addresses.shape.constant += offset;
+    LLVMValueRef indices[HD_MAX_LANES] = {0};
+    if (shape.index) {
+        unsigned bits = hd_range_bits(LLVMTypeOf(shape.index)) <= 32 ? 32 : 64;
+        LLVMTypeRef type = LLVMVectorType(LLVMIntTypeInContext(run->context, bits), access->lanes);
+        take_apart(lanewise,
+                   LLVMBuildIntCast2(builder, shape.index, type, !shape.index_is_unsigned, ""),
+                   indices);
+    }
+    for (unsigned i = 0; i < access->lanes; i++) {
+        LLVMValueRef lane = offset_constant(lanewise, i);
+        pointers[i] = lane_start(lanewise, access, &addresses, lane);
+        if (indices[i])
+            pointers[i] = advance(lanewise, pointers[i],
+                                  LLVMBuildIntCast2(builder, indices[i], LLVMTypeOf(lane),
+                                                    !shape.index_is_unsigned, ""),
+                                  shape.scale);
+    }
+}
+
 static LLVMValueRef is_lane_on(LLVMBuilderRef builder, LLVMValueRef bits, unsigned lane)
 {
     LLVMTypeRef type = LLVMTypeOf(bits);
     LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, lane), "");
     return LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
+}
+
+/* Returns the store, or else `loaded` with one more lane. */
+static LLVMValueRef move_lane(LLVMBuilderRef builder, const HdAccess *access, LLVMValueRef pointer,
+                              LLVMValueRef lane, LLVMValueRef loaded)
+{
+    if (access->is_store) {
+        LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
+        return aligned(access, LLVMBuildStore(builder, element, pointer));
+    }
+    LLVMValueRef element = aligned(access, LLVMBuildLoad2(builder, access->element, pointer, ""));
+    return LLVMBuildInsertElement(builder, loaded, element, lane, "");
+}
+
+LLVMValueRef hd_lanewise_unroll_indexed(HdLanewise *lanewise, HdShapes *shapes,
+                                        const HdAccess *access)
+{
+    LLVMBuilderRef builder = lanewise->run->builder;
+    LLVMValueRef pointers[HD_MAX_LANES];
+    hd_lanewise_pointers(lanewise, shapes, access, 0, access->size, pointers);
+    LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(access->value));
+    for (unsigned i = 0; i < access->lanes; i++)
+        result = move_lane(builder, access, pointers[i], offset_constant(lanewise, i), result);
+    return access->is_store ? result : hd_access_fill_idle(builder, access, result);
 }
 
 LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
@@ -120,14 +227,7 @@ LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
                                     LLVMBuildZExt(builder, is_on, LLVMTypeOf(rank), ""), "");
         }
         pointer = add_index(lanewise, &addresses->shape, pointer, indices, lane);
-        if (access->is_store) {
-            LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
-            result = aligned(access, LLVMBuildStore(builder, element, pointer));
-        } else {
-            LLVMValueRef element =
-                aligned(access, LLVMBuildLoad2(builder, access->element, pointer, ""));
-            result = LLVMBuildInsertElement(builder, result, element, lane, "");
-        }
+        result = move_lane(builder, access, pointer, lane, result);
     }
     return access->is_store ? result : hd_access_fill_idle(builder, access, result);
 }

@@ -20,9 +20,20 @@ typedef struct HdLaneAddresses {
     HdShape shape;
 } HdLaneAddresses;
 
+/* `shapes` is needed only for a gather or scatter. */
+HdLaneAddresses hd_lanewise_addresses(LLVMBuilderRef builder, HdShapes *shapes,
+                                      const HdAccess *access);
+/* Each lane's address in a gather or scatter, plus `offset`. An idle lane gets a spare of `size`
+ * bytes. It puts the builder before the access. */
+void hd_lanewise_pointers(HdLanewise *lanewise, HdShapes *shapes, const HdAccess *access,
+                          int64_t offset, int64_t size, LLVMValueRef *pointers);
+
 /* Code for each lane, without branches: an idle lane goes to a spare variable. */
 LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
                                 const HdLaneAddresses *addresses);
+/* The same for a gather or scatter with an index, whose lanes pass through memory. */
+LLVMValueRef hd_lanewise_unroll_indexed(HdLanewise *lanewise, HdShapes *shapes,
+                                        const HdAccess *access);
 /* A loop over the active lanes. A contiguous store skips it when every lane is on. */
 LLVMValueRef hd_lanewise_loop(HdLanewise *lanewise, const HdAccess *access,
                               const HdLaneAddresses *addresses);

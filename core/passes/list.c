@@ -23,6 +23,7 @@
     X(narrow_integers)                                                                             \
     X(merge_masked)                                                                                \
     X(preselect)                                                                                   \
+    X(records)                                                                                     \
     X(reflect)                                                                                     \
     X(reuse_selects)                                                                               \
     X(scalarize_phis)                                                                              \

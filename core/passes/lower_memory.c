@@ -90,32 +90,6 @@ static bool unrolls(Lowering *lowering, const HdAccess *access)
     return true;
 }
 
-/* The shape of a gather's or scatter's address. With pointers for an index, it has no other part
- * than a constant. */
-static HdShape address_shape(Lowering *lowering, const HdAccess *access)
-{
-    HdShape shape = hd_shape(lowering->shapes, access->address);
-    if (!shape.root && (shape.base || shape.stride || shape.offsets))
-        return (HdShape){.index = access->address, .scale = 1};
-    return shape;
-}
-
-static HdLaneAddresses lane_addresses(Lowering *lowering, const HdAccess *access)
-{
-    if (access->form != HD_ACCESS_SCATTERED)
-        return (HdLaneAddresses){.base = access->address};
-    HdLaneAddresses addresses = {.shape = address_shape(lowering, access)};
-    LLVMBuilderRef builder = lowering->run->builder;
-    /* The constant comes last, so that the fields of a record share the rest. */
-    HdShape start = addresses.shape;
-    start.constant = 0;
-    if (start.root)
-        addresses.base = hd_shape_build_base(lowering->shapes, builder, &start, access->call);
-    if (start.stride)
-        addresses.stride = hd_shape_build_stride(lowering->shapes, builder, &start, access->call);
-    return addresses;
-}
-
 static bool fits_32_bits(int64_t value)
 {
     return value >= INT32_MIN && value <= INT32_MAX;
@@ -171,7 +145,7 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
 {
     HdPassRun *run = lowering->run;
     LLVMBuilderRef builder = run->builder;
-    HdShape shape = address_shape(lowering, access);
+    HdShape shape = hd_shape(lowering->shapes, access->address);
     if (!shape.root || shape.stride || (!shape.index && !shape.offsets))
         return NULL;
 
@@ -221,7 +195,10 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);
     if (is_native && !is_unrolled)
         return use_instruction(lowering, access);
-    HdLaneAddresses addresses = lane_addresses(lowering, access);
+    if (is_unrolled && is_scattered && access->lanes > 4 &&
+        hd_shape(lowering->shapes, access->address).index)
+        return hd_lanewise_unroll_indexed(&lowering->lanewise, lowering->shapes, access);
+    HdLaneAddresses addresses = hd_lanewise_addresses(run->builder, lowering->shapes, access);
     return is_unrolled ? hd_lanewise_unroll(&lowering->lanewise, access, &addresses)
                        : hd_lanewise_loop(&lowering->lanewise, access, &addresses);
 }

@@ -27,6 +27,9 @@ typedef HD_LIST(HdFields *) HdFieldGroups;
  * reads back a store gets its replacement here. */
 HdFieldGroups hd_strided_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
                                 HdAccesses accesses, int64_t reach);
+/* The same for lanes at any addresses. It gives no replacements. */
+HdFieldGroups hd_record_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                               HdAccesses accesses, int64_t reach);
 
 typedef struct HdWord {
     int64_t offset;     /* in the record */

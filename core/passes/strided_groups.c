@@ -28,6 +28,7 @@ typedef struct Finder {
     HdPassRun *run;
     HdShapes *shapes;
     int64_t reach;
+    bool takes_any; /* whatever the distance between lanes */
     HdMap accesses; /* call -> HdAccess */
     Group *open[MOST_OPEN_GROUPS];
     size_t open_count;
@@ -76,16 +77,20 @@ static int64_t lane_offset(const Touch *touch, unsigned lane)
     return touch->address.offsets ? touch->address.offsets[lane] : 0;
 }
 
-static bool may_meet(const Touch *a, const Touch *b)
+static bool may_meet(const Finder *finder, const Touch *a, const Touch *b)
 {
     const HdShape *first = &a->address;
     const HdShape *second = &b->address;
     if (first->root != second->root)
         return !are_different_objects(object_of(first), object_of(second));
+    int64_t distance;
+    if (first->root && first->index && !first->stride &&
+        hd_shape_distance(first, second, &distance))
+        return hd_spans_meet(distance, hd_shape_lane_period(finder->shapes, first, a->lanes),
+                             a->size, b->size);
     if (!first->root || first->base != second->base || first->stride || second->stride ||
         first->index || second->index)
         return true;
-    int64_t distance;
     int64_t step;
     if (hd_shape_distance(first, second, &distance) && hd_shape_step(first, a->lanes, &step) &&
         !hd_spans_meet(distance, hd_common_divisor(step, 0), a->size, b->size))
@@ -102,11 +107,11 @@ static bool may_meet(const Touch *a, const Touch *b)
 }
 
 /* The last field that the touch may meet, or NULL. */
-static const HdField *met_field(const Group *group, const Touch *touch)
+static const HdField *met_field(const Finder *finder, const Group *group, const Touch *touch)
 {
     for (size_t i = group->fields.count; i--;) {
         Touch field = field_touch(&group->fields.items[i]);
-        if (may_meet(&field, touch))
+        if (may_meet(finder, &field, touch))
             return &group->fields.items[i];
     }
     return NULL;
@@ -122,7 +127,7 @@ static void close_group(Finder *finder, size_t index)
 static void close_stores_that_meet(Finder *finder, const Touch *touch)
 {
     for (size_t i = finder->open_count; i--;)
-        if (finder->open[i]->is_store && met_field(finder->open[i], touch))
+        if (finder->open[i]->is_store && met_field(finder, finder->open[i], touch))
             close_group(finder, i);
 }
 
@@ -142,13 +147,16 @@ static bool is_within(int64_t distance, int64_t reach)
     return distance >= -reach && distance <= reach;
 }
 
-static bool is_strided(const Finder *finder, const HdField *field)
+static bool can_be_field(const Finder *finder, const HdField *field)
 {
     const HdShape *address = &field->address;
     const HdAccess *access = field->access;
-    if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call) || !address->root ||
-        !address->offsets || address->stride || address->index ||
+    if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call) ||
         (access->lanes & (access->lanes - 1)) || !is_within(address->constant, INT64_MAX / 4))
+        return false;
+    if (finder->takes_any)
+        return true;
+    if (!address->root || !address->offsets || address->stride || address->index)
         return false;
     for (unsigned lane = 1; lane < access->lanes; lane++)
         if (!is_within(address->offsets[lane], finder->reach * lane) ||
@@ -168,7 +176,7 @@ static bool can_join(const Finder *finder, const Group *group, const HdField *fi
         return false;
     Touch touch = field_touch(field);
     HD_EACH (i, group->passed)
-        if (may_meet(&group->passed.items[i], &touch))
+        if (may_meet(finder, &group->passed.items[i], &touch))
             return false;
     return true;
 }
@@ -212,7 +220,7 @@ static bool reads_back(Finder *finder, const HdField *load)
     HdAccess *access = load->access;
     for (size_t i = 0; i < finder->open_count; i++) {
         const HdField *store =
-            finder->open[i]->is_store ? met_field(finder->open[i], &touch) : NULL;
+            finder->open[i]->is_store ? met_field(finder, finder->open[i], &touch) : NULL;
         int64_t distance;
         int64_t step;
         if (!store || !hd_shape_distance(&store->address, &load->address, &distance) || distance ||
@@ -240,8 +248,8 @@ static void pass_touch(Finder *finder, const Touch *touch, bool is_store)
 static void visit_access(Finder *finder, HdAccess *access, bool is_on_chain)
 {
     HdField field = {access, hd_shape(finder->shapes, access->address)};
-    bool is_field = is_on_chain && is_strided(finder, &field);
-    if (is_field && !access->is_store && reads_back(finder, &field))
+    bool is_field = is_on_chain && can_be_field(finder, &field);
+    if (is_field && !finder->takes_any && !access->is_store && reads_back(finder, &field))
         return;
     Touch touch = field_touch(&field);
     if (access->form != HD_ACCESS_SCATTERED)
@@ -321,10 +329,9 @@ static const HdBlock *next_on_chain(const HdCfg *cfg, const HdBlock *from)
     return NULL;
 }
 
-HdFieldGroups hd_strided_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
-                                HdAccesses accesses, int64_t reach)
+static HdFieldGroups find_groups(Finder finder, const HdCfg *cfg, HdAccesses accesses)
 {
-    Finder finder = {.run = run, .shapes = shapes, .reach = reach};
+    HdPassRun *run = finder.run;
     HD_EACH (i, accesses)
         hd_map_put(run->arena, &finder.accesses, accesses.items[i].call, &accesses.items[i]);
     bool *is_done = hd_new_array(run->arena, bool, cfg->blocks.count);
@@ -340,4 +347,17 @@ HdFieldGroups hd_strided_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shap
         }
     }
     return finder.groups;
+}
+
+HdFieldGroups hd_strided_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                                HdAccesses accesses, int64_t reach)
+{
+    return find_groups((Finder){.run = run, .shapes = shapes, .reach = reach}, cfg, accesses);
+}
+
+HdFieldGroups hd_record_groups(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                               HdAccesses accesses, int64_t reach)
+{
+    return find_groups((Finder){.run = run, .shapes = shapes, .reach = reach, .takes_any = true},
+                       cfg, accesses);
 }
