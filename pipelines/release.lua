@@ -39,6 +39,7 @@ return function(p)
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory")
   p:run("version-strides")
+  p:run("neighbours")
 
   -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
   optimize(

@@ -48,6 +48,19 @@ LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value)
     return LLVMConstInt(type, (uint64_t)value, true);
 }
 
+bool hd_ir_read_int(LLVMValueRef value, int64_t *number)
+{
+    unsigned lanes = hd_ir_lanes(LLVMTypeOf(value));
+    LLVMValueRef first = lanes && LLVMIsConstant(value) ? LLVMGetAggregateElement(value, 0) : value;
+    if (!LLVMIsAConstantInt(first) || LLVMGetIntTypeWidth(LLVMTypeOf(first)) > 64)
+        return false;
+    for (unsigned lane = 1; lane < lanes; lane++)
+        if (LLVMGetAggregateElement(value, lane) != first)
+            return false;
+    *number = LLVMConstIntGetSExtValue(first);
+    return true;
+}
+
 LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step)
 {
     return sequence(type, 0, step);

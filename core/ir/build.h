@@ -33,6 +33,8 @@ LLVMTypeRef hd_ir_type_like(LLVMTypeRef scalar, LLVMTypeRef shape);
 
 /* An integer constant, in every lane if the type is a vector. */
 LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value);
+/* The reverse, for up to 64 bits, read as signed. False for any other value. */
+bool hd_ir_read_int(LLVMValueRef value, int64_t *number);
 /* The constant <0, step, 2 * step, ...> of an integer vector type. */
 LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step);
 bool hd_ir_is_all_ones(LLVMValueRef value);

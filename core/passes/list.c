@@ -22,6 +22,7 @@
     X(memory_warnings)                                                                             \
     X(narrow_integers)                                                                             \
     X(merge_masked)                                                                                \
+    X(neighbours)                                                                                  \
     X(preselect)                                                                                   \
     X(records)                                                                                     \
     X(reflect)                                                                                     \

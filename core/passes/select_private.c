@@ -43,15 +43,10 @@ static bool fits(const Lookup *lookup, int64_t index)
     return index >= lookup->least && index <= lookup->most;
 }
 
-/* An index's one value, if it has the same in all lanes and is not negative. */
+/* A negative one might have been extended either way. */
 static bool read_number(LLVMValueRef index, int64_t *number)
 {
-    bool is_vector = LLVMIsConstant(index) && hd_ir_lanes(LLVMTypeOf(index));
-    LLVMValueRef first = is_vector ? LLVMGetAggregateElement(index, 0) : index;
-    if (!LLVMIsAConstantInt(first))
-        return false;
-    *number = LLVMConstIntGetSExtValue(first);
-    return *number >= 0 && index == hd_ir_int(LLVMTypeOf(index), *number);
+    return hd_ir_read_int(index, number) && *number >= 0;
 }
 
 static bool can_choose(Lookup *lookup, LLVMValueRef index)

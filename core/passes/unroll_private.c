@@ -1,24 +1,27 @@
 /* Asks for loops over small local arrays to be unrolled whole, beyond LLVM's own limit. An array
- * is in registers only if every index is a constant.
+ * is in registers only if every index is a constant. So are short loops over the fields of a
+ * record, whose gathers can then be joined.
  *
  * Run it after loop-rotate and indvars, and follow it with loop-unroll and SROA. */
-#include "ir/cfg.h"
+#include "ir/access.h"
 #include "ir/edit.h"
 #include "passes/pass.h"
 
 #include <string.h>
 
-enum { OPTION_BUDGET, OPTION_BYTES };
+enum { OPTION_BUDGET, OPTION_BYTES, OPTION_FIELDS };
 enum { LONGEST_CHAIN = 8 };
 
 static const HdPassOption options[] = {
     [OPTION_BUDGET] = {"budget", 1000, 0, 16000, "the most instructions in an unrolled loop"},
     [OPTION_BYTES] = {"bytes", 256, 0, INT32_MAX, "the most bytes for each lane in the array"},
+    [OPTION_FIELDS] = {"fields", 16, 0, 256,
+                       "the most trips of a loop that steps a gather or scatter"},
 };
 
 typedef struct Measure {
     int64_t size; /* in instructions, once the loops inside are unrolled */
-    bool indexes_array;
+    bool indexes_array, steps_fields;
 } Measure;
 
 static bool is_small_local(const HdPassRun *run, LLVMValueRef pointer)
@@ -41,6 +44,40 @@ static bool indexes_array(const HdPassRun *run, LLVMValueRef instruction)
         if (!LLVMIsConstant(LLVMGetOperand(instruction, i)))
             return is_small_local(run, instruction);
     return false;
+}
+
+/* Notes the loops whose counters add a constant to every lane of an address. */
+static void find_counters(const HdCfg *cfg, const HdMap *measures, LLVMValueRef value,
+                          unsigned depth)
+{
+    const HdBlock *block = hd_cfg_block_of(cfg, value);
+    if (!block || !block->loop || depth > LONGEST_CHAIN)
+        return;
+    int64_t factor;
+    switch (LLVMGetInstructionOpcode(value)) {
+    case LLVMPHI:
+        if (block == block->loop->header && !hd_ir_lanes(LLVMTypeOf(value)))
+            ((Measure *)hd_map_get(measures, block->loop))->steps_fields = true;
+        return;
+    case LLVMMul:
+    case LLVMShl:
+        if (!hd_ir_read_int(LLVMGetOperand(value, 1), &factor))
+            return;
+        break;
+    case LLVMAdd:
+    case LLVMOr:
+    case LLVMGetElementPtr:
+    case LLVMInsertElement:
+    case LLVMShuffleVector:
+    case LLVMSExt:
+    case LLVMZExt:
+    case LLVMTrunc:
+        break;
+    default:
+        return;
+    }
+    for (int i = 0; i < HD_MIN(LLVMGetNumOperands(value), 2); i++)
+        find_counters(cfg, measures, LLVMGetOperand(value, i), depth + 1);
 }
 
 static bool read_small(LLVMValueRef value, int64_t *number)
@@ -73,13 +110,14 @@ static int64_t count_trips(const HdLoop *loop, const HdBlock *before, LLVMValueR
 static bool mark(HdPassRun *run, const HdLoop *loop, Measure *measure)
 {
     const HdBlocks *sources = &loop->header->predecessors;
-    if (!measure->indexes_array || sources->count != 2)
+    if ((!measure->indexes_array && !measure->steps_fields) || sources->count != 2)
         return false;
     bool latch = hd_loop_contains(loop, sources->items[1]);
     LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(sources->items[latch]->ref);
     int64_t trips = count_trips(loop, sources->items[!latch], back_edge);
     unsigned pragma = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
     if (!trips || trips > run->options[OPTION_BUDGET] / measure->size ||
+        (!measure->indexes_array && trips > run->options[OPTION_FIELDS]) ||
         LLVMGetMetadata(back_edge, pragma))
         return false;
     measure->size *= trips;
@@ -101,6 +139,10 @@ static bool unroll_private(HdPassRun *run, LLVMValueRef function)
         HD_EACH_INSTRUCTION (instruction, block->ref) {
             measure->size++;
             measure->indexes_array |= indexes_array(run, instruction);
+            HdAccess access;
+            if (hd_access_read(instruction, &access) && access.form == HD_ACCESS_SCATTERED &&
+                !hd_access_is_rare(instruction))
+                find_counters(cfg, &measures, access.address, 0);
         }
     }
     bool changed = false;
