@@ -8,12 +8,17 @@ local check = {}
 --- So many seeds in a row share a target and a compile.
 local BATCH = 10
 local TARGETS = { "sse4", "avx2", "avx512" }
+local OTHER_WIDTHS = { sse4 = { 8, 16 }, avx2 = { 4, 16 }, avx512 = { 8, 32 } }
 local RACING_CALLS = 20
 
 local function options_for(seed)
   local batch = (seed - 1) // BATCH
   local target = TARGETS[batch % #TARGETS + 1]
-  return { target = heddle.supports(target) and target or "host", disable_fma = batch % 2 == 1 }
+  return {
+    target = heddle.supports(target) and target or "host",
+    width = OTHER_WIDTHS[target][batch % 7 - 4],
+    disable_fma = batch % 2 == 1,
+  }
 end
 
 local function generate(seed, dropped)
@@ -50,9 +55,10 @@ local function check_programs(programs, note)
   end
   for _, pipeline in ipairs { "release", "debug" } do
     local options, is_release = options_for(programs[1].seed), pipeline == "release"
-    local label = ("%s on %s%s"):format(
+    local label = ("%s on %s%s%s"):format(
       pipeline,
       options.target,
+      options.width and "-x" .. options.width or "",
       options.disable_fma and " without FMA" or ""
     )
     options.source, options.pipeline = table.concat(sources), pipeline

@@ -67,10 +67,20 @@ end
 
 --- An int from 0 to limit - 1.
 function Generator:below(scope, limit, depth)
-  local a, kind = self:expression(scope, int, depth), random(3)
-  if kind == 1 and limit & (limit - 1) == 0 then
+  local kind = random(5)
+  local a = kind < 5 and self:expression(scope, int, depth)
+  if not a then
+    a = constant(int, random(0, limit - 1))
+    for _ = 1, random(3) do
+      a = values.choose(
+        values.compare(self:variable(scope), ">", random(9)),
+        constant(int, random(0, limit - 1)),
+        a
+      )
+    end
+  elseif kind <= 2 and limit & (limit - 1) == 0 then
     a = binary(a, "&", limit - 1)
-  elseif kind == 2 then
+  elseif kind == 3 then
     a = values.clamp(a, 0, limit - 1)
   else
     a = cast(int, binary(cast(values.uint32, a), "%", limit))

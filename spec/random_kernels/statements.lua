@@ -116,9 +116,19 @@ function makers.record_load(generator, scope)
     all.add(declare(generator, scope, generator:index(scope, 1), "fixed"))
     index = last_variable(scope)
   end
-  local type, sum = generator:type(), nil
+  local type, sum, holder = generator:type(), nil, nil
+  if chance(3) then
+    holder = generator:name("r")
+    local form = array.struct and "uniform %s * varying %s = &%s[%s];"
+      or "uniform %s * varying %s = %s + %s * " .. #array.fields .. ";"
+    all.add(form:format(array.element, holder, array.name, index.code))
+  end
   for _, number in ipairs(some_fields(array)) do
-    local field = convert(type, generator.field(array, index, number))
+    local field = generator.field(array, index, number)
+    if holder then
+      field.code = holder .. (array.struct and "->m" .. number or ("[%d]"):format(number - 1))
+    end
+    field = convert(type, field)
     if not generator:drops_part() then
       sum = sum and binary(field, "-", sum) or field
     end
@@ -147,25 +157,37 @@ function makers.store(generator, scope)
   return droppable(generator, assign(place, generator:expression(scope, place.type, 2)))
 end
 
+-- A local array is filled by a loop, and then perhaps written and read at any index.
 function makers.private_array(generator, scope)
-  local array =
-    { name = generator:name("p"), type = generator:type(), length = pick { 2, 3, 4, 8, 16 } }
-  local inner = inside(scope, {})
+  local array = { name = generator:name("p"), type = generator:type(), is_uniform = chance(3) }
+  array.length = pick { 2, 3, 4, 8, 16 }
+  local all, inner = sequence(), inside(scope, { is_uniform = array.is_uniform })
   local k = new_variable(generator, inner, int, 4)
   k.is_uniform, inner.counter = true, k
   local value = binary(generator:expression(inner, array.type, 1), "+", convert(array.type, k))
   table.insert(scope.tables, array)
-  local fields =
-    { T = array.type.name, P = array.name, N = array.length, K = k.code, V = value.code }
+  local fields = {
+    T = (array.is_uniform and "uniform " or "") .. array.type.name,
+    P = array.name,
+    N = array.length,
+    K = k.code,
+    V = value.code,
+  }
   local code = "$T $P[$N];\nfor (uniform int $K = 0; $K < $N; $K++) $P[$K] = $V;"
-  return code:gsub("%$(%u)", fields),
-    function(v)
-      v[array] = {}
-      for number = 0, array.length - 1 do
-        k.set(v, number)
-        v[array][number] = value.get(v)
-      end
+  all.add(code:gsub("%$(%u)", fields), function(v)
+    v[array] = {}
+    for number = 0, array.length - 1 do
+      k.set(v, number)
+      v[array][number] = value.get(v)
     end
+  end)
+  all.add(statements.any(generator, scope))
+  if not array.is_uniform and chance(2) then
+    local place = generator:element(scope, array, 1)
+    all.add(droppable(generator, assign(place, generator:expression(scope, array.type, 1))))
+  end
+  all.add(accumulate(generator, scope, generator:element(scope, array, 1)))
+  return all.finish()
 end
 
 local function jump_out(generator, scope)
@@ -207,6 +229,37 @@ function makers.branch(generator, scope)
   return droppable(generator, code, function(v)
     local side = test.get(v) and body or otherwise
     return side and side(v)
+  end)
+end
+
+function makers.switch(generator, scope)
+  local value = generator:below(chance(4) and uniform(scope) or scope, 4, 1)
+  local codes, bodies, breaks = {}, {}, {}
+  for i = 1, 3 do
+    codes[i], bodies[i] = block(generator, inside(scope, { jumps = { "break" } }), 1)
+    breaks[i] = not chance(4)
+    codes[i] = ("case %d: %s%s"):format(i, codes[i], breaks[i] and " break;" or "")
+  end
+  local code = ("switch (%s) {\n%s\n}"):format(value.code, table.concat(codes, "\n"))
+  return droppable(generator, code, function(v)
+    local first = value.get(v)
+    for i = first, first > 0 and 3 or -1 do
+      local jump = bodies[i](v)
+      if jump or breaks[i] then
+        return jump ~= "break" and jump or nil
+      end
+    end
+  end)
+end
+
+-- Sums over all iterations, whose lanes outlive the body.
+function makers.total(generator, scope)
+  if scope.result then
+    return makers.assignment(generator, scope)
+  end
+  local value = convert(values.uint32, generator:variable(scope))
+  return droppable(generator, ("total += %s;"):format(value.code), function(v)
+    v.total = v.total + value.get(v)
   end)
 end
 
@@ -339,8 +392,14 @@ function makers.call(generator, scope)
 end
 
 -- stylua: ignore start
-local SIMPLE = { "declaration", "assignment", "assignment", "store", "record_load", "record_store" }
-local NESTED = { "branch", "branch", "branch", "loop", "loop", "chain", "call", "private_array" }
+local SIMPLE = {
+  "declaration", "declaration", "assignment", "assignment", "assignment", "assignment",
+  "store", "store", "record_load", "record_load", "record_store", "record_store", "total",
+}
+local NESTED = {
+  "branch", "branch", "branch", "branch", "loop", "loop", "loop", "chain", "call", "private_array",
+  "switch",
+}
 -- stylua: ignore end
 
 function statements.any(generator, scope)
@@ -349,15 +408,8 @@ function statements.any(generator, scope)
   return makers[pick(nests and NESTED or SIMPLE)](generator, scope)
 end
 
--- What the body leaves besides its stores: a sum over all iterations, or a list of some of them.
-local function tally(generator, scope, value)
-  if not generator.list then
-    value = convert(values.uint32, value)
-    return ("total += %s;"):format(value.code),
-      function(v)
-        v.total = v.total + value.get(v)
-      end
-  end
+-- Appends a value to a list, in some iterations.
+local function append(generator, scope, value)
   local test, list = generator:condition(scope, 1), generator.list
   value = convert(int, value)
   return ("if (%s) listed += packed_store_active(&%s[listed], (varying int)%s);"):format(
@@ -393,8 +445,8 @@ function statements.body(generator)
     all.add(makers.record_store(generator, scope))
   end
   all.add(droppable(generator, assign(place, sum)))
-  if generator.list or chance(6) then
-    all.add(droppable(generator, tally(generator, scope, generator:variable(scope))))
+  if generator.list then
+    all.add(droppable(generator, append(generator, scope, generator:variable(scope))))
   end
   return all.finish()
 end
