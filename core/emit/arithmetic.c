@@ -129,6 +129,7 @@ static LLVMValueRef safe_divisor(HdSpmd *spmd, LLVMValueRef divisor)
     if (!can_trap(divisor))
         return divisor;
     hd_spmd_spend(spmd, INTEGER_DIVIDE_COST);
+    hd_spmd_observe_if_unmasked(spmd);
     if (!hd_ir_lanes(type))
         hd_spmd_need_lanes(spmd);
     else if (spmd->mask != spmd->module->all_on)

@@ -51,6 +51,7 @@ static HdOperand call_directly(HdEmitter *emitter, const HdExpr *call, const HdF
     if (!callee->is_finished || callee->work.needs || !callee->abi.has_mask ||
         function->is_noinline)
         hd_spmd_need_lanes(spmd);
+    hd_spmd_observe_if_unmasked(spmd);
     if (!callee->is_finished || callee->work.observations || !callee->abi.has_mask)
         hd_spmd_observe_gang(spmd);
     hd_spmd_spend(spmd, HD_MIN(callee->work.cost, (uint64_t)LARGEST_COUNTED_COST));

@@ -10,6 +10,7 @@
  * Run it after inlining and before lower-foreach. */
 #include "passes/interleave.h"
 
+#include <assert.h>
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
@@ -173,8 +174,10 @@ static LLVMValueRef count_gangs(Weave *weave)
     return LLVMBuildICmp(builder, LLVMIntSLT, counter, limit, "");
 }
 
-static void build_loop(const HdInterleaving *plan, unsigned gangs)
+static void build_loop(const HdInterleaving *plan)
 {
+    unsigned gangs = plan->gangs;
+    assert(gangs > 1 && gangs <= HD_MOST_GANGS);
     HdPassRun *run = plan->run;
     const HdForeachLoop *loop = plan->loop;
     Weave weave = {plan, run->builder, run->arena, gangs, {{0}}};
@@ -242,7 +245,7 @@ static bool interleave(HdPassRun *run, LLVMValueRef function)
             hd_push(run->arena, &plans, plan);
     }
     HD_EACH (i, plans)
-        build_loop(&plans.items[i], plans.items[i].gangs);
+        build_loop(&plans.items[i]);
     if (plans.count)
         hd_ir_remove_unreachable(run->arena, run->builder, function);
     return plans.count > 0;

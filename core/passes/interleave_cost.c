@@ -88,7 +88,7 @@ static Cost cost_of_access(const HdAccess *access)
         is_strided = is_strided && (LLVMIsConstant(index) || !hd_ir_lanes(LLVMTypeOf(index)));
     }
     if (is_strided && !hd_ir_lanes(LLVMTypeOf(base)))
-        return (Cost){0, 4, 0};
+        return (Cost){0, 6, 0};
     /* A constant table may end up in registers. Any other gather keeps the CPU busy alone. */
     if (LLVMIsAGlobalVariable(base) && LLVMIsGlobalConstant(base))
         return (Cost){6, 4, 0};

@@ -131,6 +131,7 @@ void hd_spmd_begin_loop(HdSpmd *spmd, HdSpmdLoop *loop)
     loop->region = (HdRegion){
         .kind = HD_REGION_BREAKABLE,
         .parks_lanes = loop->has_varying_test || breaks_apart,
+        .is_loop = true,
         .is_coherent = loop->is_coherent,
     };
     hd_spmd_need_lanes(spmd);
@@ -252,7 +253,6 @@ void hd_spmd_end_switch(HdSpmd *spmd, HdSwitch *state)
 void hd_spmd_begin_unmasked(HdSpmd *spmd, HdRegion *region)
 {
     *region = (HdRegion){.kind = HD_REGION_UNMASKED, .parks_lanes = true};
-    hd_spmd_observe_gang(spmd);
     hd_spmd_need_lanes(spmd);
     hd_spmd_enter(spmd, region);
     spmd->mask = spmd->module->all_on;
@@ -287,6 +287,7 @@ void hd_spmd_goto_label(HdSpmd *spmd, HdLabel *label, unsigned unmasked_left)
         unmasked_left -= target->kind == HD_REGION_UNMASKED;
     /* It may close a loop, or lead back to code that needs a lane. */
     hd_spmd_need_lanes(spmd);
+    hd_spmd_observe_gang(spmd);
     spmd->mask = hd_spmd_jumping_lanes(spmd, target);
     branch_to_label(spmd, label);
     spmd->mask = NULL;

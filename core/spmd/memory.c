@@ -142,6 +142,8 @@ static LLVMTypeRef stored_type(HdSpmd *spmd, HdPlace place)
 static LLVMValueRef load_stored(HdSpmd *spmd, HdPlace place)
 {
     LLVMTypeRef type = stored_type(spmd, place);
+    if (hd_map_get(&spmd->overrun, place.address))
+        hd_spmd_observe_gang(spmd);
     if (place.reach == HD_REACH_REGISTER)
         return LLVMBuildLoad2(spmd->builder, type, place.address, "");
     unsigned alignment = lane_size(spmd, place.type);
@@ -186,6 +188,7 @@ void hd_spmd_store(HdSpmd *spmd, HdPlace place, LLVMValueRef scalar)
     if (place.type->kind == HD_TYPE_BOOL)
         value = LLVMBuildZExtOrBitCast(builder, value, type, "");
     if (is_per_lane(place)) {
+        hd_spmd_observe_if_unmasked(spmd);
         hd_ir_masked_store(builder, value, lane_addresses(spmd, place, "scatter"), spmd->mask,
                            lane_size(spmd, place.type));
         return;
@@ -194,16 +197,15 @@ void hd_spmd_store(HdSpmd *spmd, HdPlace place, LLVMValueRef scalar)
     LLVMValueRef mask = spmd->module->all_on;
     if (!is_dead_in_idle_lanes(spmd, place)) {
         hd_spmd_spend(spmd, 1);
-        if (!hd_ir_lanes(type)) {
+        hd_spmd_observe_store(spmd, place.address,
+                              place.reach == HD_REACH_REGISTER ? place.depth : HD_ALWAYS_MASKED,
+                              !hd_ir_lanes(type));
+        if (!hd_ir_lanes(type))
             hd_spmd_need_lanes(spmd);
-            /* The library's own counters die with their loops. */
-            if (spmd->scope || place.reach != HD_REACH_REGISTER)
-                hd_spmd_observe_gang(spmd);
-        } else if (place.reach > HD_REACH_PRIVATE) {
+        else if (place.reach > HD_REACH_PRIVATE)
             mask = spmd->mask;
-        } else if (spmd->mask != spmd->module->all_on) {
+        else if (spmd->mask != spmd->module->all_on)
             value = LLVMBuildSelect(builder, spmd->mask, value, load_stored(spmd, place), "");
-        }
     }
     if (place.reach == HD_REACH_REGISTER)
         LLVMBuildStore(builder, value, place.address);

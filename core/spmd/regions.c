@@ -14,11 +14,42 @@ static HdRegion *guarded_region(HdRegion *region)
 void hd_spmd_need_lanes(HdSpmd *spmd)
 {
     guarded_region(spmd->region)->work.needs++;
+    hd_spmd_observe_if_unmasked(spmd);
 }
 
 void hd_spmd_observe_gang(HdSpmd *spmd)
 {
     spmd->outermost.work.observations++;
+}
+
+void hd_spmd_observe_if_unmasked(HdSpmd *spmd)
+{
+    if (guarded_region(spmd->region)->kind == HD_REGION_UNMASKED)
+        hd_spmd_observe_gang(spmd);
+}
+
+/* Whether a region may run again before the next one that parks lanes ends. */
+static bool may_repeat(const HdRegion *region)
+{
+    for (region = region->outer; region && !region->parks_lanes; region = region->outer)
+        if (region->is_loop)
+            return true;
+    return false;
+}
+
+void hd_spmd_observe_store(HdSpmd *spmd, LLVMValueRef slot, int depth, bool is_uniform)
+{
+    HdRegion *region = guarded_region(spmd->region);
+    bool is_unmasked = region->kind == HD_REGION_UNMASKED;
+    if (!is_unmasked && !is_uniform)
+        return;
+    if (is_unmasked)
+        region = guarded_region(region->outer);
+    if (region->is_loop && depth >= 0 && depth + 1 + is_unmasked == spmd->depth &&
+        !may_repeat(region))
+        hd_push(spmd->module->arena, &region->overrun, slot);
+    else
+        hd_spmd_observe_gang(spmd);
 }
 
 void hd_spmd_spend(HdSpmd *spmd, uint64_t cost)
@@ -80,6 +111,7 @@ void hd_spmd_land(HdSpmd *spmd, HdJoin *join, LLVMValueRef mask)
 
 void hd_spmd_enter(HdSpmd *spmd, HdRegion *region)
 {
+    hd_spmd_observe_if_unmasked(spmd);
     region->outer = spmd->region;
     region->outer_mask = spmd->mask;
     spmd->region = region;
@@ -107,6 +139,8 @@ void hd_spmd_leave(HdSpmd *spmd, LLVMValueRef mask)
     HdRegion *region = spmd->region;
     uint64_t cost = settle_guards(spmd, region);
     hd_spmd_land(spmd, &region->end, mask);
+    HD_EACH (i, region->overrun)
+        hd_map_put(spmd->module->arena, &spmd->overrun, region->overrun.items[i], spmd);
     if (region->outer) {
         spmd->region = region->outer;
         spmd->depth -= region->parks_lanes;

@@ -8,6 +8,11 @@
 void hd_spmd_need_lanes(HdSpmd *spmd);
 /* What is emitted next can tell whether code ran with no lane on, or depends on other lanes. */
 void hd_spmd_observe_gang(HdSpmd *spmd);
+/* The same, if what is emitted next is `unmasked`, and so runs for idle lanes too. */
+void hd_spmd_observe_if_unmasked(HdSpmd *spmd);
+/* For a store to the slot of a variable that was made at `depth`. One that ignores the mask
+ * observes the gang, unless it is in a varying loop after which nothing reads the variable. */
+void hd_spmd_observe_store(HdSpmd *spmd, LLVMValueRef slot, int depth, bool is_uniform);
 /* Counts towards the cost that makes a branch round the current code worth taking. */
 void hd_spmd_spend(HdSpmd *spmd, uint64_t cost);
 

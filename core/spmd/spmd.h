@@ -8,6 +8,7 @@
 #ifndef HD_SPMD_SPMD_H
 #define HD_SPMD_SPMD_H
 
+#include "base/map.h"
 #include "spmd/module.h"
 
 /* Where control flow meets. A zeroed one has no edges yet. */
@@ -42,6 +43,7 @@ typedef struct HdRegion {
     HdRegionKind kind;
     /* Lanes can be off inside it and run again after it, so no jump may pass over its end. */
     bool parks_lanes;
+    bool is_loop;
     bool is_coherent; /* keeps its guards, however cheap the code behind them */
 
     struct HdRegion *outer;
@@ -51,6 +53,7 @@ typedef struct HdRegion {
     bool lost_lanes;      /* some may have jumped to a region further out */
     HdWork work;
     HD_LIST(HdGuard) guards;
+    HD_LIST(LLVMValueRef) overrun; /* slots that an iteration with no lane on would change */
 } HdRegion;
 
 typedef struct HdSpmd {
@@ -66,6 +69,8 @@ typedef struct HdSpmd {
     LLVMValueRef mask; /* NULL where control cannot reach */
     HdRegion outermost, *region;
     int depth; /* enclosing regions that park lanes */
+
+    HdMap overrun; /* those of the loops that have ended, so that a load observes the gang */
 
     LLVMValueRef task_group; /* NULL, or the slot of the task system's handle */
 

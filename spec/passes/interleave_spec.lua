@@ -9,9 +9,9 @@ end
 
 local function wrap(body)
   return ([[
-    export void f(uniform int out[], uniform int data[], uniform int n, uniform int k) { %s }]]):format(
-    body
-  )
+    export void f(uniform int out[], uniform int data[], uniform int n, uniform int k) {
+      %s
+    }]]):format(body)
 end
 
 local function is_changed(source, settings, target)
@@ -46,7 +46,15 @@ local BLIND = {
     .. COLLATZ
     .. " steps++; } out[steps & 7] += i; }",
   ["a filter down each column"] = [[
-    foreach (i = 0 ... n) for (int t = 1; t < 3; t++) out[t * n + i] = out[t * n - n + i] + data[i];]],
+    foreach (i = 0 ... n)
+      for (int t = 1; t < 3; t++) out[t * n + i] = out[t * n - n + i] + data[i];]],
+  ["a uniform counter and an unmasked variable that die with their loop"] = [[
+    foreach (i = 0 ... n) {
+      int x = data[i], steps = 0;
+      uniform int j = 0;
+      while (x < 100) { steps++; unmasked { x += 1 + (x >> 2); } steps += data[j++ & 7]; }
+      out[i] = steps;
+    }]],
   ["a slow path of the library"] = [[
     foreach (i = 0 ... n) out[i] = 1000 * sin(data[i] == 5 ? 1e20f * i : (float)i);]],
 }
@@ -60,6 +68,20 @@ local SEEING = {
   ["a uniform store"] = "foreach (i = 0 ... n) if (i == 5) out[0] += 1;",
   ["unmasked code"] = [[
     foreach (i = 0 ... n) { int x = 0; if (i == 5) unmasked { x = data[k]; } out[i] = x; }]],
+  ["an unmasked variable that outlives its loop"] = [[
+    foreach (i = 0 ... n) { int x = data[i]; while (x < 100) unmasked { x += 7; } out[i] = x; }]],
+  ["an unmasked variable whose loop runs again"] = [[
+    foreach (i = 0 ... n) {
+      int x = data[i], steps = 0;
+      for (uniform int j = 1; j < k; j++) while (x < 100 * j) { steps++; unmasked { x += 7; } }
+      out[i] = steps;
+    }]],
+  ["an unmasked division"] = [[
+    foreach (i = 0 ... n) {
+      int x = data[i], steps = 0;
+      while (x > 3) { steps++; unmasked { x -= 1 + k / x; } }
+      out[i] = steps;
+    }]],
   ["an idle lane's value"] = "foreach (i = 0 ... n) { "
     .. COLLATZ
     .. " steps++; } out[i] = rotate(steps, 1) * (i + programCount < n); }",
@@ -67,10 +89,11 @@ local SEEING = {
     .. COLLATZ
     .. " steps++; } out[i + programCount] = steps; }",
   ["rows that overlap"] = [[
-    foreach (i = 0 ... n) for (uniform int t = 0; t < k; t++) out[t * 8 + i] = out[t * 8 + i] * 3 + t;]],
+    foreach (i = 0 ... n)
+      for (uniform int t = 0; t < k; t++) out[t * 8 + i] = out[t * 8 + i] * 3 + t;]],
   ["state that a loop reads"] = [[
     int state = 1;
-    foreach (i = 0 ... n) { while (state < i) state *= 2; out[i] = state; state -= 3; state = abs(state) + 1; }]],
+    foreach (i = 0 ... n) { while (state < i) state *= 2; out[i] = state; state = state / 3 + 1; }]],
 }
 
 local function sorted_names(cases)
