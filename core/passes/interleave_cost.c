@@ -12,6 +12,7 @@
 
 enum { TRIPS = 16, SPARE_REGISTERS = 2, SPILL_SLOTS = 4, GATHER_SLOTS = 64, PASSES = 3 };
 
+static const double STREAM_CYCLES = 24; /* of a body's chain, hidden by the next one's loads */
 static const double GUARD_TAKEN = 0.85; /* by one gang */
 static const double LOOP_WASTE = 0.08;  /* more iterations of a varying loop, for each doubling */
 static const double WORTHWHILE_GAIN = 1.1; /* for each doubling */
@@ -231,8 +232,11 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
         earlier = carried;
         (void)run_iteration(model, loop, &carried);
     }
-    /* The gangs hand on what the foreach itself carries, so it has one copy. */
-    double copies = loop->header->ref == plan->loop->header ? 1 : gangs;
+    double copies = gangs;
+    if (loop->header->ref == plan->loop->header) {
+        copies = 1; /* the gangs hand on what the foreach itself carries */
+        chain = fmax(0, chain - STREAM_CYCLES);
+    }
     double spilt = fmax(0, copies * (carried_registers(plan, loop) + 1) - plan->registers);
     slots += share_of(model, loop->header) * SPILL_SLOTS * spilt / gangs;
     double busy = fmax(slots / model->costs->issue, divider);

@@ -93,7 +93,8 @@ local SEEING = {
       for (uniform int t = 0; t < k; t++) out[t * 8 + i] = out[t * 8 + i] * 3 + t;]],
   ["state that a loop reads"] = [[
     int state = 1;
-    foreach (i = 0 ... n) { while (state < i) state *= 2; out[i] = state; state = state / 3 + 1; }]],
+    foreach (i = 0 ... n)
+      { while (state < i) state *= 2; out[i] = state; state = state / 3 + 1; }]],
 }
 
 local function sorted_names(cases)
