@@ -42,10 +42,12 @@ static HdFact *straighten(HdGuesser *g, LLVMValueRef value, unsigned depth)
     return fact;
 }
 
-void hd_guess_address(HdGuesser *guesser, LLVMValueRef address)
+bool hd_guess_address(HdGuesser *guesser, LLVMValueRef address)
 {
     hd_ir_position_before(guesser->builder, guesser->place);
-    adopt(guesser, straighten(guesser, address, 0));
+    HdFact *fact = straighten(guesser, address, 0);
+    adopt(guesser, fact);
+    return fact && fact->inputs[0];
 }
 
 HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask, HdTruth likely)

@@ -26,9 +26,9 @@ typedef struct HdGuesser {
 /* Whether an instruction is of a kind that a guess can replace. */
 bool hd_guess_may_replace(LLVMValueRef instruction);
 
-/* These adopt the guesses that make an address affine, or a mask constant, if there are such. What
- * they build for nothing is left to hd_ir_erase_dead. */
-void hd_guess_address(HdGuesser *guesser, LLVMValueRef address);
+/* These adopt the guesses that make an address affine, or a mask constant, and say if there are
+ * such. What they build for nothing is left to hd_ir_erase_dead. */
+bool hd_guess_address(HdGuesser *guesser, LLVMValueRef address);
 HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask, HdTruth likely);
 
 /* Whether all the adopted guesses are right: an i1 that is never poison. */

@@ -9,12 +9,13 @@
 #include "passes/pass.h"
 #include "passes/version_guess.h"
 
-enum { OPTION_LARGEST };
+enum { OPTION_LARGEST, OPTION_EACH };
 enum { MOST_LOOPS = 32 };
 
 static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 2000, 0, INT32_MAX,
                         "the most instructions in a loop that is copied"},
+    [OPTION_EACH] = {"each", 100, 0, INT32_MAX, "the most for each access that gains"},
 };
 
 typedef struct Function {
@@ -62,8 +63,8 @@ static bool has_candidate(const HdSimpleLoop *loop)
     return false;
 }
 
-/* The mask with the most accesses is taken for that of the interior. */
-static void guess(HdGuesser *guesser, HdAccesses accesses)
+/* The mask with the most accesses is taken for that of the interior. Returns how many gain. */
+static int64_t guess(HdGuesser *guesser, HdAccesses accesses)
 {
     HdMap counts = {0};
     LLVMValueRef commonest = NULL;
@@ -80,12 +81,15 @@ static void guess(HdGuesser *guesser, HdAccesses accesses)
     }
     if (commonest)
         (void)hd_guess_mask(guesser, commonest, HD_TRUTH_TRUE);
+    int64_t gains = 0;
     HD_EACH (i, accesses) {
         const HdAccess *access = &accesses.items[i];
-        if (hd_guess_mask(guesser, access->mask, HD_TRUTH_TRUE) != HD_TRUTH_FALSE &&
-            access->form == HD_ACCESS_SCATTERED)
-            hd_guess_address(guesser, access->address);
+        HdTruth truth = hd_guess_mask(guesser, access->mask, HD_TRUTH_TRUE);
+        bool is_straight = truth != HD_TRUTH_FALSE && access->form == HD_ACCESS_SCATTERED &&
+                           hd_guess_address(guesser, access->address);
+        gains += is_straight || (truth && !LLVMIsConstant(access->mask));
     }
+    return guesser->guess_count ? gains : 0;
 }
 
 /* Keeps the loop's own counting out of the two bodies, where LLVM would lose sight of it. */
@@ -175,11 +179,11 @@ static bool try_loop(HdPassRun *run, Function *function, const HdLoop *candidate
                          .shapes = function->shapes,
                          .loop = &loop,
                          .place = find_place(top)};
-    guess(&guesser, accesses);
+    bool pays = loop.size <= guess(&guesser, accesses) * run->options[OPTION_EACH];
     function->has_built = true;
-    if (guesser.guess_count)
+    if (pays)
         version(run, function, &guesser);
-    return guesser.guess_count > 0;
+    return pays;
 }
 
 static bool version_one(HdPassRun *run, Function *function)

@@ -21,7 +21,8 @@ static const int64_t likeliest_first[] = {4, 2, 3, 1};
 
 typedef struct Stride {
     LLVMValueRef variable;
-    int64_t least; /* below which the fields that the loop names would overlap */
+    int64_t least;  /* below which the fields that the loop names would overlap */
+    bool has_rival; /* as the dimensions of matrices do */
 } Stride;
 
 /* The width of an image that is walked down its columns is not likely to be small. */
@@ -51,6 +52,7 @@ static void note_access(const HdSimpleLoop *loop, HdShapes *shapes, const HdAcce
         return;
     if (!stride->variable && !bounds_outer_loop(loop, variable))
         stride->variable = variable;
+    stride->has_rival |= stride->variable && variable != stride->variable;
     if (variable == stride->variable && address.constant / bytes < likeliest_first[0])
         stride->least = HD_MAX(stride->least, address.constant / bytes + 1);
 }
@@ -121,7 +123,7 @@ static bool version_one(HdPassRun *run, const HdCfg *cfg, HdMap *untried)
         if (!hd_loop_read(run->arena, cfg, candidate, run->options[OPTION_BUDGET], &loop))
             continue;
         Stride stride = find_stride(run, &loop, &shapes);
-        if (stride.variable &&
+        if (stride.variable && !stride.has_rival &&
             unrolled_size(&loop, likeliest_first[0]) <= run->options[OPTION_BUDGET]) {
             version(run, &loop, stride);
             return true;

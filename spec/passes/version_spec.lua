@@ -26,7 +26,7 @@ local INDICES = {
   bytes = "PIXELS O = ((uniform int8 *uniform)s)[3 * min(x + r, w - 1) + 1];",
   halved = "PIXELS O = s[min((x + r) / 2, w / 2 - 1)] + s[max((x - r) >> 1, 0)];",
   mirrored = "PIXELS TAPS O = O * 3 + s[mirror(y + k, h) * w + mirror(x + k, w)] + s[abs(x - r)];",
-  chosen = "PIXELS O = s[x > 0 ? x - 1 : x] - s[x + r < w ? x + r : 0] + s[x == w - 1 ? 0 : x + 1];",
+  chosen = "PIXELS O = s[x ? x - 1 : x] - s[x + r < w ? x + r : 0] + s[x == w - 1 ? 0 : x + 1];",
   remainder = "PIXELS TAPS O = O * 3 + s[(x + k + r * w) % w] + s[(x - r) % (r * 9 + 1)];",
   masked = "PIXELS TAPS O = O * 3 + s[(x - k) & 63] + s[(x + k) & (w - 1)];",
   unsigned_ = [[PIXELS for (uniform uint k = 0; k < r; k++)
@@ -155,7 +155,8 @@ end)
 describe("version-indices", function()
   check_against_debug(INDICES)
 
-  for _, index in ipairs { "clamp(x + k, 0, w - 1)", "mirror(x + k, w)", "(x + k) % w", "x + k & w" } do
+  local indices = { "clamp(x + k, 0, w - 1)", "mirror(x + k, w)", "(x + k) % w", "x + k & w" }
+  for _, index in ipairs(indices) do
     it("gives a vector load to " .. index, function()
       local body = "PIXELS { int sum = 0; TAPS sum += s[%s]; O = sum; }"
       assert.matches("= load <%d+ x i32>", ir_of(body:format(index)))
