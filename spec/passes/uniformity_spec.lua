@@ -1,5 +1,6 @@
 -- Uniformity, dead blends, dropped guards and merged accesses: the lanes, then the code's shape.
 -- HEDDLE_SEEDS=FIRST-LAST chooses the seeds of the random programs.
+local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 local masked = require "spec.support.masked"
 
@@ -175,8 +176,10 @@ describe("random programs on shared values", function()
     it("match the debug pipeline for seed " .. seed, function()
       local source, results = random_function(seed), {}
       local width = 4 << seed % 3
+      local target = seed % 2 == 0 and heddle.supports("avx2") and "avx2" or "host"
       for _, pipeline in ipairs { "debug", "release" } do
-        local program <close> = kernel.compile(source, { pipeline = pipeline, width = width })
+        local program <close> =
+          kernel.compile(source, { pipeline = pipeline, width = width, target = target })
         local random, values = kernel.random(seed), {}
         for i = 1, 37 do
           values[i] = random(0, 9)
