@@ -195,10 +195,7 @@ static void connect(Node *a, Node *b)
 
 static int64_t registers(const Narrowing *narrowing, LLVMValueRef value, unsigned bits)
 {
-    const HdTarget *target = narrowing->run->input->target;
-    unsigned size = hd_target_has(target, "avx2") ? hd_target_vector_bits(target) : 128;
-    if (!hd_target_has(target, "avx512bw") && bits < 32)
-        size = HD_MIN(size, 256);
+    unsigned size = hd_target_integer_bits(narrowing->run->input->target);
     return (hd_ir_lanes(LLVMTypeOf(value)) * bits + size - 1) / size;
 }
 

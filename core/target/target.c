@@ -255,6 +255,13 @@ unsigned hd_target_vector_bits(const HdTarget *target)
     return hd_target_has(target, "avx") ? 256 : 128;
 }
 
+unsigned hd_target_integer_bits(const HdTarget *target)
+{
+    if (hd_target_has(target, "avx512bw"))
+        return hd_target_vector_bits(target);
+    return hd_target_has(target, "avx2") ? 256 : 128;
+}
+
 const char *hd_target_missing_feature(const HdTarget *target)
 {
     HdX86Features present = get_host_features();

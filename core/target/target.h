@@ -38,6 +38,8 @@ const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const cha
 
 /* Bits in the widest vector register that holds floats. */
 unsigned hd_target_vector_bits(const HdTarget *target);
+/* The same for bytes and shorts. */
+unsigned hd_target_integer_bits(const HdTarget *target);
 /* A feature of the target that this machine lacks, or NULL. */
 const char *hd_target_missing_feature(const HdTarget *target);
 
