@@ -10,6 +10,7 @@
 
 /* These keep the cost linear. */
 enum { MOST_SKIPPED_BLOCKS = 32, MOST_OPEN_GROUPS = 32, MOST_FIELDS = 64, MOST_PASSED = 256 };
+enum { LONGEST_CHAIN = 8 };
 
 /* The bytes that an instruction may read or write. */
 typedef struct Touch {
@@ -30,6 +31,7 @@ typedef struct Finder {
     int64_t reach;
     bool takes_any; /* whatever the distance between lanes */
     HdMap accesses; /* call -> HdAccess */
+    HdMap escapes;  /* object -> bool */
     Group *open[MOST_OPEN_GROUPS];
     size_t open_count;
     HdFieldGroups groups;
@@ -65,11 +67,45 @@ static bool is_named(LLVMValueRef object)
     return LLVMIsAArgument(object) || LLVMIsAAllocaInst(object) || LLVMIsAGlobalVariable(object);
 }
 
-static bool are_different_objects(LLVMValueRef a, LLVMValueRef b)
+/* Whether a pointer may be put where a load can find it. */
+static bool may_escape(LLVMValueRef pointer, unsigned depth)
 {
-    return a != b && is_named(a) && is_named(b) &&
-           (is_exclusive(a) || is_exclusive(b) ||
-            (LLVMIsAGlobalVariable(a) && LLVMIsAGlobalVariable(b)));
+    HD_EACH_USE (use, pointer) {
+        LLVMValueRef user = LLVMGetUser(use);
+        HdAccess access;
+        bool escapes = !LLVMIsALoadInst(user) && !LLVMIsAICmpInst(user);
+        if (LLVMIsAGetElementPtrInst(user))
+            escapes = depth == LONGEST_CHAIN || may_escape(user, depth + 1);
+        else if (LLVMIsAStoreInst(user))
+            escapes = LLVMGetOperand(user, 0) == pointer;
+        else if (hd_access_read(user, &access))
+            escapes = access.value == pointer;
+        if (escapes)
+            return true;
+    }
+    return false;
+}
+
+/* Whether `other` is a loaded pointer, which cannot lead to the object. */
+static bool is_hidden_from(Finder *finder, LLVMValueRef object, LLVMValueRef other)
+{
+    if (!LLVMIsALoadInst(other) || !is_exclusive(object))
+        return false;
+    bool *escapes = hd_map_get(&finder->escapes, object);
+    if (!escapes) {
+        escapes = hd_new(finder->run->arena, bool);
+        *escapes = may_escape(object, 0);
+        hd_map_put(finder->run->arena, &finder->escapes, object, escapes);
+    }
+    return !*escapes;
+}
+
+static bool are_different_objects(Finder *finder, LLVMValueRef a, LLVMValueRef b)
+{
+    if (!is_named(a) || !is_named(b))
+        return is_hidden_from(finder, a, b) || is_hidden_from(finder, b, a);
+    return a != b && (is_exclusive(a) || is_exclusive(b) ||
+                      (LLVMIsAGlobalVariable(a) && LLVMIsAGlobalVariable(b)));
 }
 
 static int64_t lane_offset(const Touch *touch, unsigned lane)
@@ -77,12 +113,12 @@ static int64_t lane_offset(const Touch *touch, unsigned lane)
     return touch->address.offsets ? touch->address.offsets[lane] : 0;
 }
 
-static bool may_meet(const Finder *finder, const Touch *a, const Touch *b)
+static bool may_meet(Finder *finder, const Touch *a, const Touch *b)
 {
     const HdShape *first = &a->address;
     const HdShape *second = &b->address;
     if (first->root != second->root)
-        return !are_different_objects(object_of(first), object_of(second));
+        return !are_different_objects(finder, object_of(first), object_of(second));
     int64_t distance;
     if (first->root && first->index && !first->stride &&
         hd_shape_distance(first, second, &distance))
@@ -107,7 +143,7 @@ static bool may_meet(const Finder *finder, const Touch *a, const Touch *b)
 }
 
 /* The last field that the touch may meet, or NULL. */
-static const HdField *met_field(const Finder *finder, const Group *group, const Touch *touch)
+static const HdField *met_field(Finder *finder, const Group *group, const Touch *touch)
 {
     for (size_t i = group->fields.count; i--;) {
         Touch field = field_touch(&group->fields.items[i]);
@@ -165,7 +201,7 @@ static bool can_be_field(const Finder *finder, const HdField *field)
     return true;
 }
 
-static bool can_join(const Finder *finder, const Group *group, const HdField *field)
+static bool can_join(Finder *finder, const Group *group, const HdField *field)
 {
     const HdField *first = &group->fields.items[0];
     int64_t distance;

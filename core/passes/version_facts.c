@@ -100,7 +100,7 @@ static bool bound_constant(HdGuesser *g, HdFact *fact)
     return true;
 }
 
-static bool precedes_place(const HdGuesser *g, LLVMValueRef value)
+bool hd_fact_precedes_place(const HdGuesser *g, LLVMValueRef value)
 {
     const HdBlock *own = hd_cfg_block_of(g->loop->cfg, value);
     const HdBlock *block = hd_cfg_block_of(g->loop->cfg, g->place);
@@ -499,7 +499,7 @@ static bool bound_instruction(HdGuesser *g, HdFact *fact, unsigned depth)
     case LLVMSelect:
         return bound_select(g, fact, depth);
     case LLVMPHI:
-        return !precedes_place(g, value) && bound_counter(g, fact, depth);
+        return !hd_fact_precedes_place(g, value) && bound_counter(g, fact, depth);
     case LLVMLoad:
         return !hd_ir_lanes(LLVMTypeOf(value)) && bound_scalar(g, fact, load_early(g, value));
     default:
@@ -533,7 +533,7 @@ HdFact *hd_fact_bounds(HdGuesser *g, LLVMValueRef value, unsigned depth)
     if (find_fact(g, value, &fact) || depth > HD_DEEPEST_FACT)
         return fact;
     HdFact found = {.value = value};
-    bool is_early = precedes_place(g, value), is_known;
+    bool is_early = hd_fact_precedes_place(g, value), is_known;
     if (LLVMIsConstant(value)) {
         is_known = bound_constant(g, &found);
     } else if (is_early && !hd_ir_lanes(LLVMTypeOf(value))) {
@@ -565,7 +565,7 @@ static HdTruth opposite(HdTruth value)
 /* An index is likely to lie between its limits. Without a hint, a limit is taken for the upper. */
 static void guess_comparison(HdGuesser *g, HdFact *fact, HdTruth likely, unsigned depth)
 {
-    if (precedes_place(g, fact->value) || !read_operands(g, fact, 2, depth))
+    if (hd_fact_precedes_place(g, fact->value) || !read_operands(g, fact, 2, depth))
         return;
     const HdFact *a = fact->inputs[0], *b = fact->inputs[1];
     bool is_first = fact->varies ? a->varies : a->moves;

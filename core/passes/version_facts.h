@@ -25,6 +25,8 @@ struct HdFact {
     bool is_adopted;
 };
 
+bool hd_fact_precedes_place(const HdGuesser *g, LLVMValueRef value);
+
 /* These build at the builder, which stands at the place. The first is for an integer, and the
  * second for a condition, where `likely` settles what its own form leaves open. */
 HdFact *hd_fact_bounds(HdGuesser *g, LLVMValueRef value, unsigned depth);

@@ -14,6 +14,14 @@ static void adopt(HdGuesser *g, HdFact *fact)
     g->guess_count += fact->is_guess;
 }
 
+bool hd_guess_extends_affine(HdShapes *shapes, LLVMValueRef value)
+{
+    if (!LLVMIsAZExtInst(value) || width_of(LLVMGetOperand(value, 0)) != 32)
+        return false;
+    HdShape narrow = hd_shape(shapes, LLVMGetOperand(value, 0));
+    return hd_shape_kind(&narrow) == HD_SHAPE_AFFINE && hd_shape(shapes, value).index;
+}
+
 /* A fact whose inputs make a part of an address affine; NULL if there is none. */
 static HdFact *straighten(HdGuesser *g, LLVMValueRef value, unsigned depth)
 {
@@ -24,8 +32,13 @@ static HdFact *straighten(HdGuesser *g, LLVMValueRef value, unsigned depth)
     hd_map_put(g->arena, &g->addresses, value, fact);
     HdShape shape = hd_shape(g->shapes, value);
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    if (shape.index && (LLVMIsACastInst(value) || opcode == LLVMAdd || opcode == LLVMSub ||
-                        opcode == LLVMMul || opcode == LLVMShl || opcode == LLVMGetElementPtr)) {
+    if (g->guesses_signs && hd_guess_extends_affine(g->shapes, value) &&
+        !hd_fact_precedes_place(g, value) && hd_fact_bounds(g, value, depth)->least) {
+        fact->inputs[0] = hd_fact_bounds(g, value, depth);
+        fact->is_guess = true;
+    } else if (shape.index &&
+               (LLVMIsACastInst(value) || opcode == LLVMAdd || opcode == LLVMSub ||
+                opcode == LLVMMul || opcode == LLVMShl || opcode == LLVMGetElementPtr)) {
         HdFact *link = fact;
         for (int i = 0; i < LLVMGetNumOperands(value); i++) {
             link->inputs[0] = straighten(g, LLVMGetOperand(value, i), depth + 1);
@@ -93,6 +106,8 @@ void hd_guess_apply(HdGuesser *guesser)
         const HdFact *fact = guesser->adopted.items[i];
         if (fact->never_wraps)
             LLVMSetNSW(fact->value, true);
+        else if (fact->is_guess && LLVMIsAZExtInst(fact->value))
+            LLVMSetNNeg(fact->value, true);
         else if (fact->is_guess)
             LLVMReplaceAllUsesWith(fact->value, build_guess(guesser->builder, fact));
     }

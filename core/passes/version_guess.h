@@ -17,6 +17,7 @@ typedef struct HdGuesser {
     HdShapes *shapes;
     const HdSimpleLoop *loop;
     LLVMValueRef place; /* its block dominates the latch, and is in no inner loop */
+    bool guesses_signs; /* that an unsigned index is below 2^31, and so does not wrap */
 
     HdMap facts, addresses;
     HD_LIST(HdFact *) adopted;
@@ -25,6 +26,9 @@ typedef struct HdGuesser {
 
 /* Whether an instruction is of a kind that a guess can replace. */
 bool hd_guess_may_replace(LLVMValueRef instruction);
+
+/* Whether a value is an unsigned 32-bit index, extended, that is affine unless it wraps. */
+bool hd_guess_extends_affine(HdShapes *shapes, LLVMValueRef value);
 
 /* These adopt the guesses that make an address affine, or a mask constant, and say if there are
  * such. What they build for nothing is left to hd_ir_erase_dead. */

@@ -6,11 +6,12 @@
  * Run it after lower-foreach, and before the `memory` that precedes instcombine. */
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/gep.h"
 #include "passes/pass.h"
 #include "passes/version_guess.h"
 
 enum { OPTION_LARGEST, OPTION_EACH };
-enum { MOST_LOOPS = 32 };
+enum { MOST_LOOPS = 32, LONGEST_CHAIN = 8 };
 
 static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 2000, 0, INT32_MAX,
@@ -38,11 +39,46 @@ static LLVMBasicBlockRef find_top(const HdSimpleLoop *loop)
     return hd_cfg_block(loop->cfg, top)->predecessors.count == 1 ? top : NULL;
 }
 
+static HdShapes *shapes_of(HdPassRun *run, Function *function)
+{
+    if (!function->shapes)
+        function->shapes = hd_shapes_analyse(run->arena, function->cfg, false);
+    return function->shapes;
+}
+
+/* Whether an access is strided unless its unsigned index wraps. `memory` tests a contiguous one. */
+static bool has_unsigned_stride(HdPassRun *run, Function *function, const HdAccess *access)
+{
+    LLVMValueRef gep = access->address;
+    for (unsigned i = 0; i < LONGEST_CHAIN && LLVMIsAGetElementPtrInst(gep); i++) {
+        for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(run->layout, &step);) {
+            if (!LLVMIsAZExtInst(step.index) ||
+                !hd_guess_extends_affine(shapes_of(run, function), step.index))
+                continue;
+            HdShape index = hd_shape(function->shapes, LLVMGetOperand(step.index, 0));
+            int64_t lane_step;
+            return !index.stride && (!hd_shape_step(&index, access->lanes, &lane_step) ||
+                                     lane_step != 1 || step.bytes != access->size);
+        }
+        gep = LLVMGetOperand(gep, 0);
+    }
+    return false;
+}
+
+static bool may_wrap(LLVMValueRef instruction)
+{
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    bool is_arithmetic =
+        opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul || opcode == LLVMShl;
+    return hd_ir_lanes(LLVMTypeOf(instruction)) &&
+           (opcode == LLVMZExt || (is_arithmetic && !LLVMGetNSW(instruction)));
+}
+
 /* As late as may be, so that the test can use what the block has loaded. */
-static LLVMValueRef find_place(LLVMBasicBlockRef top)
+static LLVMValueRef find_place(LLVMBasicBlockRef top, bool guesses_signs)
 {
     HD_EACH_INSTRUCTION (instruction, top)
-        if (hd_guess_may_replace(instruction))
+        if (hd_guess_may_replace(instruction) || (guesses_signs && may_wrap(instruction)))
             return instruction;
     return LLVMGetBasicBlockTerminator(top);
 }
@@ -166,19 +202,23 @@ static bool try_loop(HdPassRun *run, Function *function, const HdLoop *candidate
         return false;
     LLVMValueRef back = LLVMGetBasicBlockTerminator(loop.latch);
     LLVMBasicBlockRef top = find_top(&loop);
-    if (!top || hd_map_get(&function->tried, back) || !has_candidate(&loop))
+    if (!top || hd_map_get(&function->tried, back))
         return false;
     hd_map_put(run->arena, &function->tried, back, back);
     HdAccesses accesses = hd_loop_accesses(run->arena, &loop);
     if (!accesses.count || !is_in_gang_loop(function->cfg, candidate, accesses.items[0].lanes))
         return false;
-    if (!function->shapes)
-        function->shapes = hd_shapes_analyse(run->arena, function->cfg, false);
+    bool guesses_signs = false;
+    HD_EACH (i, accesses)
+        guesses_signs = guesses_signs || has_unsigned_stride(run, function, &accesses.items[i]);
+    if (!guesses_signs && !has_candidate(&loop))
+        return false;
     HdGuesser guesser = {.arena = run->arena,
                          .builder = run->builder,
-                         .shapes = function->shapes,
+                         .shapes = shapes_of(run, function),
                          .loop = &loop,
-                         .place = find_place(top)};
+                         .place = find_place(top, guesses_signs),
+                         .guesses_signs = guesses_signs};
     bool pays = loop.size <= guess(&guesser, accesses) * run->options[OPTION_EACH];
     function->has_built = true;
     if (pays)
