@@ -5,6 +5,8 @@
  * Run it after unrolling and the last instcombine, and before lower-memory. */
 #include "passes/strided.h"
 
+#include <llvm-c/DebugInfo.h>
+
 #include "ir/edit.h"
 
 enum { OPTION_REACH, OPTION_LOADS, OPTION_STORES, OPTION_MASKED };
@@ -51,6 +53,26 @@ static bool is_wanted(const HdPassRun *run, const HdAccess *access)
            (run->options[OPTION_MASKED] || hd_ir_is_all_ones(access->mask));
 }
 
+/* The masked tail of a loop whose accesses are now wide should be small, and give no warning. */
+static void mark_tails(HdArena *arena, const HdCfg *cfg, HdAccesses accesses)
+{
+    HdMap loops = {0}; /* by the source location of a widened access */
+    HD_EACH (i, accesses) {
+        const HdAccess *access = &accesses.items[i];
+        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(access->call);
+        if (access->replacement && location)
+            hd_map_put(arena, &loops, location, hd_cfg_block_of(cfg, access->call)->loop);
+    }
+    HD_EACH (i, accesses) {
+        const HdAccess *access = &accesses.items[i];
+        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(access->call);
+        const HdLoop *loop = location ? hd_map_get(&loops, location) : NULL;
+        if (loop && access->form == HD_ACCESS_SCATTERED && !hd_ir_is_all_ones(access->mask) &&
+            loop->parent == hd_cfg_block_of(cfg, access->call)->loop)
+            hd_access_mark_rare(access->call);
+    }
+}
+
 static bool widen_groups(HdPassRun *run, LLVMValueRef function)
 {
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
@@ -75,6 +97,7 @@ static bool widen_groups(HdPassRun *run, LLVMValueRef function)
         else
             widen_loads(shapes, &group);
     }
+    mark_tails(run->arena, cfg, accesses);
     return hd_access_replace_all(run->arena, accesses, function);
 }
 

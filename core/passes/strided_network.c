@@ -121,22 +121,40 @@ static bool has_whole_owners(const int *owners, unsigned count, unsigned size)
     return true;
 }
 
+/* Each element tests its lane's bit. LLVM 22.1 would get a shuffle of the mask with zeros wrong. */
 LLVMValueRef hd_strided_mask(const HdStrided *group, const int *owners, unsigned size,
                              LLVMTypeRef *type)
 {
+    LLVMBuilderRef builder = group->run->builder;
     int lanes[HD_MAX_REGISTER];
-    for (unsigned i = 0; i < size; i++)
-        lanes[i] = owners[i] < 0 ? (int)group->lanes : group->mask ? owners[i] : 0;
+    int first = HD_MAX_LANES;
+    int last = 0;
+    for (unsigned i = 0; i < size; i++) {
+        lanes[i] = group->mask ? owners[i] : HD_MIN(owners[i], 0);
+        first = lanes[i] < 0 ? first : HD_MIN(first, lanes[i]);
+        last = HD_MAX(last, lanes[i]);
+    }
     unsigned element_size = 4;
     while (!has_whole_owners(lanes, size, element_size))
         element_size /= 2;
-    for (size_t i = 0; i < size / element_size; i++)
-        lanes[i] = lanes[i * element_size];
     *type = hd_strided_type(group, size, element_size);
-    /* LLVM 22 can lower a shuffle of i1 with zeros to a shift that lets other lanes in. */
-    LLVMBuilderRef builder = group->run->builder;
-    LLVMTypeRef wide = hd_strided_type(group, group->lanes * element_size, element_size);
-    LLVMValueRef mask = LLVMBuildSExt(builder, group->fields.items[0].access->mask, wide, "");
-    mask = hd_ir_pick_lanes(builder, mask, LLVMConstNull(wide), lanes, size / element_size);
-    return LLVMBuildICmp(builder, LLVMIntSLT, mask, LLVMConstNull(*type), "");
+
+    int width = 8 * (int)element_size;
+    while (first / width != last / width)
+        width *= 2;
+    LLVMTypeRef integer = LLVMIntTypeInContext(group->run->context, width);
+    unsigned count = size / element_size;
+    LLVMValueRef tested[HD_MAX_REGISTER];
+    for (size_t i = 0; i < count; i++) {
+        int lane = lanes[i * element_size];
+        tested[i] = LLVMConstInt(integer, lane < 0 ? 0 : UINT64_C(1) << lane % width, false);
+    }
+    LLVMValueRef bits = LLVMConstVector(tested, count);
+    if (group->mask) {
+        LLVMValueRef on = hd_gang_bits(builder, group->mask);
+        on = LLVMBuildLShr(builder, on, hd_ir_int(LLVMTypeOf(on), first - first % width), "");
+        on = LLVMBuildIntCast2(builder, on, integer, false, "");
+        bits = LLVMBuildAnd(builder, hd_ir_splat(builder, on, count), bits, "");
+    }
+    return LLVMBuildIsNotNull(builder, bits, "");
 }

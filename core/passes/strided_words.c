@@ -88,14 +88,15 @@ static void find_words(HdStrided *group, int64_t capacity)
     }
 }
 
-static bool has_aligned_words(const HdStrided *group)
+/* Whether the words' sizes and places are multiples of a power of two. */
+static bool has_aligned_words(const HdStrided *group, int64_t unit)
 {
     int64_t all = group->word_size;
     HD_EACH (i, group->words)
         all |= group->words.items[i].offset;
     for (unsigned lane = 0; lane < group->lanes; lane++)
         all |= group->offsets[lane];
-    return all % 4 == 0;
+    return all % unit == 0;
 }
 
 static bool is_plain(const HdStrided *group)
@@ -121,7 +122,9 @@ static void choose_sizes(HdStrided *group, unsigned largest)
         capacity = HD_MIN(capacity, HD_MAX(group->step, largest));
     find_words(group, capacity);
 
-    group->piece_size = is_exact && has_aligned_words(group) ? group->register_size : PIECE_SIZE;
+    int64_t finest = hd_target_has(target, "avx512vbmi") ? 1 : 2;
+    group->piece_size =
+        is_exact && has_aligned_words(group, finest) ? group->register_size : PIECE_SIZE;
     group->piece_lanes = HD_MIN(group->lanes, group->piece_size / group->word_size);
     group->window_size = power_of_two_below(
         is_exact ? HD_MAX(PIECE_SIZE, 2 * readable - 1) : readable, group->piece_size);
@@ -130,7 +133,7 @@ static void choose_sizes(HdStrided *group, unsigned largest)
 /* Whether wide accesses beat one for each lane and field. */
 static bool pays(const HdStrided *group, bool is_store, bool repeats)
 {
-    if (!has_aligned_words(group) && !hd_target_has(group->run->input->target, "ssse3"))
+    if (!has_aligned_words(group, 4) && !hd_target_has(group->run->input->target, "ssse3"))
         return false;
     int64_t bytes = 0;
     int64_t end = INT64_MIN;

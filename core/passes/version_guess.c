@@ -16,7 +16,7 @@ static void adopt(HdGuesser *g, HdFact *fact)
 
 bool hd_guess_extends_affine(HdShapes *shapes, LLVMValueRef value)
 {
-    if (!LLVMIsAZExtInst(value) || width_of(LLVMGetOperand(value, 0)) != 32)
+    if (!LLVMIsAZExtInst(value) || hd_range_bits(LLVMTypeOf(LLVMGetOperand(value, 0))) != 32)
         return false;
     HdShape narrow = hd_shape(shapes, LLVMGetOperand(value, 0));
     return hd_shape_kind(&narrow) == HD_SHAPE_AFFINE && hd_shape(shapes, value).index;

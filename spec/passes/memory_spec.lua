@@ -345,7 +345,8 @@ describe("memory", function()
             sum += x[u + i] + x[u * row + (uint32)i] + x[(uint8)i] + x[(int16)(i + n)] + x[big + i];
             for (int k = 0; k < n; k++)
               sum += x[i + k];
-            sum += x[2 * i];           // performance: gather
+            sum += x[2 * i];
+            sum += x[100 * i];         // performance: gather
             sum += x[picks[i]];        // performance: gather
             y[i] = sum;
             y[picks[i]] = sum;         // performance: scatter

@@ -89,9 +89,10 @@ local GANGS = {
   sse4 = { 4, 16 },
   avx2 = { 4, 8, 32 },
   avx512 = { 8, 16, 64 },
+  avx512icl = { 16 },
 }
 
-for _, target in ipairs { "sse4", "avx2", "avx512" } do
+for _, target in ipairs { "sse4", "avx2", "avx512", "avx512icl" } do
   describe("strided on " .. target, function()
     for _, width in ipairs(heddle.supports(target) and GANGS[target] or {}) do
       it(("moves the bytes of random records in %d lanes"):format(width), function()
@@ -129,5 +130,76 @@ describe("a store to one short of three", function()
         assert.same(expected, a:totable())
       end
     end)
+  end)
+end)
+
+-- Each body runs for i from 0 to n, and must leave what it leaves without optimisation.
+local BODIES = {
+  -- stylua: ignore start
+  ["updates fields in turn"] = "a[3*i] += 1; a[3*i + 1] += a[3*i]; a[3*i + 2] *= a[3*i + 1];",
+  ["writes a field twice"] = "a[2*i] = i; a[2*i + 1] = 1; if (i % 3) a[2*i] = b[i]; b[i] = a[2*i];",
+  ["reads another lane's store"] = "a[2*i] = i; b[i] = a[2*(i ^ 1)]; a[2*i + 1] = 5;",
+  ["reads a store through an alias"] = [[
+    uniform int * uniform c = n > 0 ? a : b;
+    int x = a[2*i]; c[2*i + 1] = x + i; b[i] = a[2*i + 1];]],
+  ["keeps a waiting store before a load"] = [[
+    a[4*i] = i; int x = a[4*i + 2]; a[4*i + 1] = x; b[i] = ((uniform int16 * uniform)a)[8*i];
+    a[4*i + 3] = a[4*i] + 1;]],
+  ["passes a branch and a loop"] = [[
+    int x = b[2*i]; a[3*i] = x;
+    while (x > 3) x /= 2;
+    a[3*i + 1] = x;
+    cif (x == 2) b[2*i + 1] = a[3*i];
+    a[3*i + 2] = b[2*i + 1];]],
+  ["reads overlapping records"] = "if (i % 5) b[i] = a[2*i] + a[2*i + 1] + a[2*i + 2] + a[2*i + 5];",
+  ["loops over fields"] = "for (uniform int c = 0; c < 3; c++) a[4*i + c] = b[3*i + 2 - c] / 7;",
+  ["has an unsigned index"] = "uint32 u = i + (uint32)n; a[2*u] = b[2*u + 1]; a[2*u + 1] = b[2*u];",
+  ["runs backwards"] = "a[2*(n - i)] = b[i / 2]; a[2*(n - i) + 1] = b[n - i];",
+  -- stylua: ignore end
+}
+
+local function loop_source(body)
+  return (
+    "export void f(uniform int a[], uniform int b[], uniform int n) {\n"
+    .. "foreach (i = 0 ... n) { %s }\n}"
+  ):format(body)
+end
+
+local function run_loop(program, n)
+  local random, a, b = kernel.random(n), {}, {}
+  for i = 1, 4 * n + 8 do
+    a[i], b[i] = random(0, 99), random(0, 99)
+  end
+  a, b = kernel.buffer("int", a), kernel.buffer("int", b)
+  program.exports.f(a, b, n)
+  return { a:totable(), b:totable() }
+end
+
+kernel.each_cpu_gang(function(gang)
+  for name, body in pairs(gang.pipeline == "release" and BODIES or {}) do
+    it("strided is right in a loop that " .. name, function()
+      local fast <close> = gang:compile(loop_source(body))
+      local plain <close> = gang:compile(loop_source(body), { pipeline = "debug" })
+      for _, n in ipairs { 0, 2, gang.width, 6 * gang.width - 2 } do
+        assert.same(run_loop(plain, n), run_loop(fast, n))
+      end
+    end)
+  end
+end)
+
+describe("strided", function()
+  local function gathers(body, policy)
+    local ir = kernel.translate(loop_source(body), "ir", { target = "avx512", policy = policy })
+    return ir:find("call [^\n]*masked.gather") or ir:find("call [^\n]*masked.scatter")
+  end
+
+  for _, name in ipairs { "updates fields in turn", "loops over fields", "runs backwards" } do
+    it("leaves no gather or scatter in a loop that " .. name, function()
+      assert.falsy(gathers(BODIES[name]))
+    end)
+  end
+
+  it("can be switched off", function()
+    assert.truthy(gathers(BODIES["loops over fields"], { passes = { strided = false } }))
   end)
 end)
