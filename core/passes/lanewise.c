@@ -107,23 +107,21 @@ static LLVMValueRef add_index(const HdLanewise *lanewise, const HdShape *shape, 
     return advance(lanewise, start, index, shape->scale);
 }
 
-/* A store and loads cost less than taking each lane out of a register. */
-static void take_apart(HdLanewise *lanewise, LLVMValueRef vector, LLVMValueRef *lanes)
+/* What idle lanes load. Whatever lay on the stack might be denormal, and so slow to compute with.
+ */
+static LLVMValueRef zeros(HdPassRun *run, LLVMTypeRef type)
 {
-    LLVMBuilderRef builder = lanewise->run->builder;
-    LLVMTypeRef type = LLVMTypeOf(vector);
-    LLVMTypeRef element = LLVMGetElementType(type);
-    int64_t size = (int64_t)LLVMABISizeOfType(lanewise->run->layout, element);
-    LLVMValueRef list = spare_of_type(lanewise, LLVMArrayType2(element, hd_ir_lanes(type)));
-    /* A store that crosses a cache line is not forwarded in time. */
-    unsigned alignment = (unsigned)HD_MIN(LLVMABIAlignmentOfType(lanewise->run->layout, type),
-                                          hd_target_vector_bits(lanewise->run->input->target) / 8);
-    LLVMSetAlignment(list, alignment);
-    LLVMSetAlignment(LLVMBuildStore(builder, vector, list), alignment);
-    for (unsigned i = 0; i < hd_ir_lanes(type); i++)
-        lanes[i] = LLVMBuildLoad2(
-            builder, element, hd_access_offset(builder, list, offset_constant(lanewise, i * size)),
-            "");
+    const char *name =
+        hd_format(run->arena, "heddle.zeros.%u", (unsigned)LLVMGetArrayLength2(type));
+    LLVMValueRef global = LLVMGetNamedGlobal(run->input->module, name);
+    if (!global) {
+        global = LLVMAddGlobal(run->input->module, type, name);
+        LLVMSetInitializer(global, LLVMConstNull(type));
+        LLVMSetGlobalConstant(global, true);
+        LLVMSetLinkage(global, LLVMPrivateLinkage);
+        LLVMSetAlignment(global, SPARE_ALIGNMENT);
+    }
+    return global;
 }
 
 void hd_lanewise_pointers(HdLanewise *lanewise, HdShapes *shapes, const HdAccess *access,
@@ -132,39 +130,25 @@ void hd_lanewise_pointers(HdLanewise *lanewise, HdShapes *shapes, const HdAccess
     HdPassRun *run = lanewise->run;
     LLVMBuilderRef builder = run->builder;
     hd_pass_position(run, access->call);
-    HdShape shape = hd_shape(shapes, access->address);
-    bool is_masked = !hd_ir_is_all_ones(access->mask);
-    if (is_masked || !shape.root) {
-        LLVMValueRef all =
-            hd_access_offset(builder, access->address, offset_constant(lanewise, offset));
-        if (is_masked) {
-            LLVMValueRef spare = spare_of_type(
-                lanewise, LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)size));
-            all = LLVMBuildSelect(builder, access->mask, all,
-                                  hd_ir_splat(builder, spare, access->lanes), "");
+    if (hd_ir_is_all_ones(access->mask)) {
+        HdLaneAddresses addresses = hd_lanewise_addresses(builder, shapes, access);
+        addresses.shape.constant += offset;
+        for (unsigned i = 0; i < access->lanes; i++) {
+            LLVMValueRef lane = offset_constant(lanewise, i);
+            pointers[i] = add_index(lanewise, &addresses.shape,
+                                    lane_start(lanewise, access, &addresses, lane),
+                                    integer_index(&addresses), lane);
         }
-        take_apart(lanewise, all, pointers);
         return;
     }
-    HdLaneAddresses addresses = hd_lanewise_addresses(builder, shapes, access);
-    addresses.shape.constant += offset;
-    LLVMValueRef indices[HD_MAX_LANES] = {0};
-    if (shape.index) {
-        unsigned bits = hd_range_bits(LLVMTypeOf(shape.index)) <= 32 ? 32 : 64;
-        LLVMTypeRef type = LLVMVectorType(LLVMIntTypeInContext(run->context, bits), access->lanes);
-        take_apart(lanewise,
-                   LLVMBuildIntCast2(builder, shape.index, type, !shape.index_is_unsigned, ""),
-                   indices);
-    }
-    for (unsigned i = 0; i < access->lanes; i++) {
-        LLVMValueRef lane = offset_constant(lanewise, i);
-        pointers[i] = lane_start(lanewise, access, &addresses, lane);
-        if (indices[i])
-            pointers[i] = advance(lanewise, pointers[i],
-                                  LLVMBuildIntCast2(builder, indices[i], LLVMTypeOf(lane),
-                                                    !shape.index_is_unsigned, ""),
-                                  shape.scale);
-    }
+    LLVMTypeRef type = LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)size);
+    LLVMValueRef spare = access->is_store ? spare_of_type(lanewise, type) : zeros(run, type);
+    LLVMValueRef all =
+        hd_access_offset(builder, access->address, offset_constant(lanewise, offset));
+    all =
+        LLVMBuildSelect(builder, access->mask, all, hd_ir_splat(builder, spare, access->lanes), "");
+    for (unsigned i = 0; i < access->lanes; i++)
+        pointers[i] = LLVMBuildExtractElement(builder, all, offset_constant(lanewise, i), "");
 }
 
 static LLVMValueRef is_lane_on(LLVMBuilderRef builder, LLVMValueRef bits, unsigned lane)
@@ -172,30 +156,6 @@ static LLVMValueRef is_lane_on(LLVMBuilderRef builder, LLVMValueRef bits, unsign
     LLVMTypeRef type = LLVMTypeOf(bits);
     LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, lane), "");
     return LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
-}
-
-/* Returns the store, or else `loaded` with one more lane. */
-static LLVMValueRef move_lane(LLVMBuilderRef builder, const HdAccess *access, LLVMValueRef pointer,
-                              LLVMValueRef lane, LLVMValueRef loaded)
-{
-    if (access->is_store) {
-        LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
-        return aligned(access, LLVMBuildStore(builder, element, pointer));
-    }
-    LLVMValueRef element = aligned(access, LLVMBuildLoad2(builder, access->element, pointer, ""));
-    return LLVMBuildInsertElement(builder, loaded, element, lane, "");
-}
-
-LLVMValueRef hd_lanewise_unroll_indexed(HdLanewise *lanewise, HdShapes *shapes,
-                                        const HdAccess *access)
-{
-    LLVMBuilderRef builder = lanewise->run->builder;
-    LLVMValueRef pointers[HD_MAX_LANES];
-    hd_lanewise_pointers(lanewise, shapes, access, 0, access->size, pointers);
-    LLVMValueRef result = LLVMGetPoison(LLVMTypeOf(access->value));
-    for (unsigned i = 0; i < access->lanes; i++)
-        result = move_lane(builder, access, pointers[i], offset_constant(lanewise, i), result);
-    return access->is_store ? result : hd_access_fill_idle(builder, access, result);
 }
 
 LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
@@ -227,7 +187,14 @@ LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
                                     LLVMBuildZExt(builder, is_on, LLVMTypeOf(rank), ""), "");
         }
         pointer = add_index(lanewise, &addresses->shape, pointer, indices, lane);
-        result = move_lane(builder, access, pointer, lane, result);
+        if (access->is_store) {
+            LLVMValueRef element = LLVMBuildExtractElement(builder, access->value, lane, "");
+            result = aligned(access, LLVMBuildStore(builder, element, pointer));
+        } else {
+            LLVMValueRef element =
+                aligned(access, LLVMBuildLoad2(builder, access->element, pointer, ""));
+            result = LLVMBuildInsertElement(builder, result, element, lane, "");
+        }
     }
     return access->is_store ? result : hd_access_fill_idle(builder, access, result);
 }

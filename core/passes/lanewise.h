@@ -31,9 +31,6 @@ void hd_lanewise_pointers(HdLanewise *lanewise, HdShapes *shapes, const HdAccess
 /* Code for each lane, without branches: an idle lane goes to a spare variable. */
 LLVMValueRef hd_lanewise_unroll(HdLanewise *lanewise, const HdAccess *access,
                                 const HdLaneAddresses *addresses);
-/* The same for a gather or scatter with an index, whose lanes pass through memory. */
-LLVMValueRef hd_lanewise_unroll_indexed(HdLanewise *lanewise, HdShapes *shapes,
-                                        const HdAccess *access);
 /* A loop over the active lanes. A contiguous store skips it when every lane is on. */
 LLVMValueRef hd_lanewise_loop(HdLanewise *lanewise, const HdAccess *access,
                               const HdLaneAddresses *addresses);

@@ -11,6 +11,7 @@ enum {
     OPTION_GATHER,
     OPTION_SCATTER,
     OPTION_UNROLL_STRIDED,
+    OPTION_UNROLL_INDEXED,
     OPTION_MASKED_UNROLL,
     OPTION_HOT_UNROLL,
     OPTION_UNROLL_BUDGET,
@@ -24,6 +25,8 @@ static const HdPassOption options[] = {
     [OPTION_SCATTER] = {"scatter", 1, 0, 1, "use scatter instructions"},
     [OPTION_UNROLL_STRIDED] = {"unroll_strided", 1, 0, 1,
                                "prefer scalar accesses at affine addresses when every lane is on"},
+    [OPTION_UNROLL_INDEXED] = {"unroll_indexed", 0, 0, 1,
+                               "prefer them at any other addresses too, in innermost loops"},
     [OPTION_MASKED_UNROLL] = {"masked_unroll", 4, 0, HD_MAX_LANES,
                               "the most lanes of a masked access that are unrolled"},
     [OPTION_HOT_UNROLL] = {"hot_unroll", 16, 0, HD_MAX_LANES,
@@ -63,19 +66,22 @@ static bool has_instruction(const HdPassRun *run, const HdAccess *access)
     }
 }
 
-/* Scalar accesses beat the instruction when no index has to leave a vector register. */
-static bool prefers_scalars(const Lowering *lowering, const HdAccess *access)
-{
-    return lowering->run->options[OPTION_UNROLL_STRIDED] && hd_ir_is_all_ones(access->mask) &&
-           !hd_shape(lowering->shapes, access->address).index;
-}
-
 /* NULL unless the access is in a loop that holds no other. The masked tail of a foreach is not. */
 static const HdLoop *innermost_loop(const Lowering *lowering, const HdAccess *access)
 {
     const HdBlock *block = hd_cfg_block_of(lowering->cfg, access->call);
     return block && block->loop && !hd_map_get(&lowering->outer_loops, block->loop) ? block->loop
                                                                                     : NULL;
+}
+
+/* Scalar accesses beat the instruction when no index has to leave a vector register, and on some
+ * CPUs even then. */
+static bool prefers_scalars(const Lowering *lowering, const HdAccess *access)
+{
+    const int64_t *chosen = lowering->run->options;
+    if (hd_shape(lowering->shapes, access->address).index)
+        return chosen[OPTION_UNROLL_INDEXED] && innermost_loop(lowering, access);
+    return chosen[OPTION_UNROLL_STRIDED] && hd_ir_is_all_ones(access->mask);
 }
 
 /* Takes the access from the function's budget if so. */
@@ -195,9 +201,6 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);
     if (is_native && !is_unrolled)
         return use_instruction(lowering, access);
-    if (is_unrolled && is_scattered && access->lanes > 4 &&
-        hd_shape(lowering->shapes, access->address).index)
-        return hd_lanewise_unroll_indexed(&lowering->lanewise, lowering->shapes, access);
     HdLaneAddresses addresses = hd_lanewise_addresses(run->builder, lowering->shapes, access);
     return is_unrolled ? hd_lanewise_unroll(&lowering->lanewise, access, &addresses)
                        : hd_lanewise_loop(&lowering->lanewise, access, &addresses);

@@ -192,7 +192,9 @@ static LLVMValueRef select_lanes(HdPassRun *run, HdShapes *shapes, const HdAcces
     hd_pass_position(run, access->call);
     if (!access->is_store && can_choose(&lookup, shape.index))
         return hd_access_fill_idle(builder, access, choose(&lookup, shape.index));
-    if (range.most - range.least >= run->options[OPTION_ELEMENTS])
+    /* A select for each element has to beat a scalar access for each lane of a register. */
+    int64_t register_lanes = hd_target_vector_bits(run->input->target) / 8 / HD_MAX(step, 4);
+    if (range.most - range.least >= HD_MIN(register_lanes, run->options[OPTION_ELEMENTS]))
         return NULL;
     LLVMValueRef rank = hd_shape_build_rank(builder, &shape, range.least);
     if (access->is_store)

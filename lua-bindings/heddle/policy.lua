@@ -39,6 +39,10 @@ local policies = {}
 
 local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
 local SIMULATION_DEFAULTS = { blocks = 3, seed = 1, max_steps = 1000000000 }
+-- Scalar accesses beat gathers on Zen 1 to 4, on Haswell and Atom cores, and from Skylake to Rocket
+-- Lake, whose microcode slows gathers against Downfall.
+local SLOW_GATHERS = [[ znver1 znver2 znver3 znver4 haswell core-avx2 sierraforest skylake skx
+  skylake-avx512 cascadelake cooperlake icelake-client icelake-server tigerlake rocketlake ]]
 local BEST_FIRST = {
   "avx512gnr",
   "avx512spr",
@@ -291,6 +295,19 @@ function policies.create_target(context, policy)
     check.fail("target '%s' requires %s, which CPU '%s' lacks", policy.name, missing, policy.cpu)
   end
   return target
+end
+
+--- Adds the settings that suit the CPU which a target is tuned for, under the policy's own.
+---@param policy heddle.Policy
+---@param target heddle.native.Target
+---@return heddle.Policy
+function policies.tune(policy, target)
+  for cpu in SLOW_GATHERS:gmatch("%S+") do
+    if cpu == target:cpu() then
+      return extend({ passes = { ["lower-memory"] = { unroll_indexed = true } } }, policy)
+    end
+  end
+  return policy
 end
 
 --- Names the fastest stock policy that a CPU can run, or else the least demanding.

@@ -63,11 +63,13 @@ Unit.__index = Unit
 ---@return heddle.Unit
 function Unit.new(context, request)
   local policy = policies.resolve(request)
+  local pipeline = pipelines.load(policy.pipeline)
+  local target = policies.create_target(context, policy)
   return setmetatable({
     request = request,
-    policy = policy,
-    pipeline = pipelines.load(policy.pipeline),
-    target = policies.create_target(context, policy),
+    policy = policies.tune(policy, target),
+    pipeline = pipeline,
+    target = target,
   }, Unit)
 end
 
