@@ -172,6 +172,9 @@ void hd_pp_include(HdPp *pp, HdToken header)
     if (!file) {
         if (!strcmp(header.text, "<amx.isph>") || !strcmp(header.text, "\"amx.isph\""))
             hd_pp_error(pp, header.loc, "AMX is not supported");
+        else if (!strncmp(header.text + 1, "intrinsics/", strlen("intrinsics/")))
+            hd_pp_error(pp, header.loc,
+                        "cannot find %s: ISPC's intrinsics headers are not supported", header.text);
         else
             hd_pp_error(pp, header.loc, "cannot find the included file %s", header.text);
         return;

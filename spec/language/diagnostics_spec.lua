@@ -323,6 +323,16 @@ describe("syntax errors", function()
   )
 
   check("name invoke_sycl", "void f() { invoke_sycl(g); } // error: 'invoke_sycl' is not supported")
+
+  check(
+    "name a call of an LLVM intrinsic",
+    "int f(int x) { return @llvm.ctpop(x); } // error: calls of LLVM's intrinsics are not supported"
+  )
+
+  check(
+    "name ISPC's intrinsics headers",
+    "#include <intrinsics/xmmintrin.isph> // error: ISPC's intrinsics headers are not supported"
+  )
 end)
 
 describe("limits", function()
