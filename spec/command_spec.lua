@@ -209,6 +209,7 @@ describe("the command", function()
 
   it("prints its version, and help that the manual matches", function()
     assert.matches("Heddle " .. heddle.version, workspace:succeeds("heddle --version"), 1, true)
+    assert.equal(workspace:succeeds("heddle --version"), workspace:succeeds("heddle -v"))
     local file <close> = assert(io.open("docs/command.md"))
     local manual, count = file:read("a"), 0
     for flag in workspace:succeeds("heddle --help"):gmatch("\n  (%-[%w-]+)") do

@@ -322,6 +322,6 @@ return {
   { "--quiet", field = "is_quiet", help = "Show no diagnostics" },
   { "--colored-output", field = "is_coloured", help = "Show diagnostics in colour" },
   { "--error-limit", value = "N", apply = set_error_limit, help = "Show at most N errors" },
-  { "--version", field = "show", constant = "version", help = "Print the version" },
+  { "-v", "--version", field = "show", constant = "version", help = "Print the version" },
   { "--help", field = "show", constant = "help", help = "Print this help" },
 }
