@@ -87,6 +87,8 @@ static bool read_scalar(Loop *loop, LLVMValueRef scalar)
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(scalar);
     int64_t advance = loop->step, number;
+    if (opcode != LLVMGetElementPtr && !is_i64(scalar))
+        return false;
     if (opcode == LLVMGetElementPtr) {
         advance = advance_of(loop, LLVMGetOperand(scalar, 0));
         for (HdGepStep step = {.gep = scalar}; hd_ir_next_gep_step(loop->run->layout, &step);) {
@@ -94,8 +96,6 @@ static bool read_scalar(Loop *loop, LLVMValueRef scalar)
                 return false;
             advance += step.index ? step.bytes * advance_of(loop, step.index) : 0;
         }
-    } else if (!is_i64(scalar)) {
-        return false;
     } else if (opcode == LLVMAdd) {
         advance = advance_of(loop, LLVMGetOperand(scalar, 0)) +
                   advance_of(loop, LLVMGetOperand(scalar, 1));

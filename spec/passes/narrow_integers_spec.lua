@@ -5,7 +5,8 @@ local CONSTANTS = { 1, 3, 7, 77, 128, 255, 256, 257, 1000, 32767, 32768, 65535, 
 -- X and Y are expressions, C is a constant, P a positive one and S a shift.
 -- stylua: ignore
 local FORMS = {
-  "X + Y", "X - Y", "X * Y", "X * C", "X + C", "C - X", "X & C", "X | Y", "X ^ Y", "X >> S", "X << S",
+  "X + Y", "X - Y", "X * Y", "X * C", "X + C", "C - X", "X & C", "X | Y", "X ^ Y",
+  "X >> S", "X << S",
   "(int)((uint32)X >> S)", "X / P", "X % P", "(int)((uint32)X / P)", "min(X, Y)", "max(X, C)",
   "abs(X)", "max(X - Y, 0)", "clamp(X, 0, 255)", "X < Y ? X : C", "(uint32)X < (uint32)Y ? C : Y",
   "(int)(X == Y)", "(int)(int16)X", "(int)(uint8)X", "(int)(float)(uint32)(X & 0xffff)",
@@ -81,7 +82,8 @@ describe("narrow-integers", function()
         export void f(uniform float x[], uniform uint32 out[]) {
           #pragma nounroll
           for (uniform int j = 0; j < 1024; j++)
-            out[programIndex] += (j * 64 + programIndex) / 7 + (uint32)(clamp(x[0], 0.f, 1.f) * 4e9f);
+            out[programIndex] += (j * 64 + programIndex) / 7 +
+                                 (uint32)(clamp(x[0], 0.f, 1.f) * 4e9f);
         }]]
       local out = kernel.buffer("uint32", gang.width)
       program.exports.f(kernel.buffer("float", { 2 }), out)
