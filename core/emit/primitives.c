@@ -116,6 +116,11 @@ static LLVMValueRef build_saturating_product(Call call)
                            LLVMBuildExtractValue(builder, both, 0, ""), "");
 }
 
+static LLVMValueRef build_scale(Call call)
+{
+    return hd_gang_call(call->builder, HD_GANG_SCALE, call->result, call->arguments, 2);
+}
+
 static LLVMValueRef build_estimate(Call call)
 {
     return hd_gang_call(call->builder, is_named(call, "rcp") ? HD_GANG_RCP : HD_GANG_RSQRT,
@@ -439,6 +444,7 @@ static const HdPrimitive primitives[] = {
     {"saturating.mul", build_saturating_product, PURE},
     {"rcp", build_estimate, PURE},
     {"rsqrt", build_estimate, PURE},
+    {"scale", build_scale, PURE},
     {"any", build_any, MASKED},
     {"all", build_all, MASKED},
     {"all_on", build_all_on, MASKED},

@@ -15,6 +15,7 @@ static const char *const op_names[HD_GANG_OPS] = {
     [HD_GANG_SHUFFLE] = "shuffle.",
     [HD_GANG_RCP] = "rcp.",
     [HD_GANG_RSQRT] = "rsqrt.",
+    [HD_GANG_SCALE] = "scale.",
     [HD_GANG_DOT] = "dot.",
     [HD_GANG_GRID_WARP] = "grid.warp.",
     [HD_GANG_GRID_WARPS] = "grid.warps.",
@@ -156,6 +157,9 @@ static bool has_signature(HdGangOp op, LLVMTypeRef signature)
         return count == 1 && parameters[0] == result &&
                (LLVMGetTypeKind(scalar) == LLVMFloatTypeKind ||
                 LLVMGetTypeKind(scalar) == LLVMDoubleTypeKind);
+    case HD_GANG_SCALE:
+        return count == 2 && parameters[0] == result && parameters[1] == result && lanes &&
+               lanes <= HD_MAX_LANES && LLVMGetTypeKind(scalar) == LLVMFloatTypeKind;
     case HD_GANG_DOT:
         return count == 3 && parameters[0] == result && parameters[1] == result &&
                parameters[2] == result && lanes && lanes <= HD_MAX_LANES && is_i32(scalar);

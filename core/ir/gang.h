@@ -28,6 +28,7 @@ typedef enum HdGangOp {
     HD_GANG_SHUFFLE,      /* (<W x T> v, <W x i32> from): v[from[lane] mod W] */
     HD_GANG_RCP,          /* (float, double or a vector): 1 / x, to at least 11 bits */
     HD_GANG_RSQRT,        /* likewise: 1 / sqrt(x) */
+    HD_GANG_SCALE,        /* (<W x float> x, k): x 2^k, for a whole k; k is NaN only if x is */
     HD_GANG_DOT,          /* (<W x i32> a, b, sum): see hd_gang_dot */
     HD_GANG_GRID_WARP,    /* () -> i32: this gang's index among those that run the export */
     HD_GANG_GRID_WARPS,   /* () -> i32: how many do */

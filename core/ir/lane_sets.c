@@ -254,7 +254,8 @@ static const HdLaneSet *read_by_call(HdLaneSets *sets, LLVMValueRef call, unsign
         return used == access.mask || is_filler ? &sets->all : hd_lanes_of(sets, access.mask);
     }
     HdGangOp op = hd_gang_op(call);
-    bool is_lanewise = op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_DOT ||
+    bool is_lanewise = op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_SCALE ||
+                       op == HD_GANG_DOT ||
                        (hd_ir_lanes(LLVMTypeOf(call)) &&
                         hd_is_elementwise(&sets->intrinsics, call) && !hd_ir_has_effects(call));
     return is_lanewise ? hd_lanes_read(sets, call) : &sets->all;

@@ -151,7 +151,9 @@ static int64_t call_cost(Guard *guard, LLVMValueRef call)
     if (hd_ir_calls_intrinsic(call, "llvm.sqrt"))
         return costs[OPTION_DIVIDE];
     HdGangOp op = hd_gang_op(call);
-    return op == HD_GANG_RCP || op == HD_GANG_RSQRT || is_one_of(call, cheap) ? 1 : NEVER;
+    return op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_SCALE || is_one_of(call, cheap)
+               ? 1
+               : NEVER;
 }
 
 static int64_t cost_of(Guard *guard, LLVMValueRef instruction)

@@ -307,7 +307,8 @@ static bool check_call(Check *check, LLVMValueRef call)
     }
     HdGangOp op = hd_gang_op(call);
     return op == HD_GANG_FOREACH_MASK || op == HD_GANG_RCP || op == HD_GANG_RSQRT ||
-           op == HD_GANG_DOT || call == plan->loop->next || hd_interleave_is_hint(call) ||
+           op == HD_GANG_SCALE || op == HD_GANG_DOT || call == plan->loop->next ||
+           hd_interleave_is_hint(call) ||
            (hd_is_elementwise(&check->intrinsics, call) && !hd_ir_has_effects(call));
 }
 

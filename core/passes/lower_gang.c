@@ -1,7 +1,7 @@
-/* Lowers shuffle, rcp, rsqrt and dot to the x86 instructions that the target has, or else to plain
- * IR. A vector is cut, or padded, to the size of the instruction's register. Run it late: LLVM
- * optimises the gang operations more freely than what they become. Atomics, print and assert are in
- * lower_gang_effects.c. */
+/* Lowers shuffle, rcp, rsqrt, scale and dot to the x86 instructions that the target has, or else to
+ * plain IR. A vector is cut, or padded, to the size of the instruction's register. Run it late:
+ * LLVM optimises the gang operations more freely than what they become. Atomics, print and assert
+ * are in lower_gang_effects.c. */
 #include "ir/gang.h"
 #include "passes/lower_gang_effects.h"
 #include "passes/lower_rounding.h"
@@ -185,6 +185,31 @@ static LLVMValueRef lower_dot(HdPassRun *run, LLVMValueRef call)
     return hd_ir_concatenate(run->builder, pieces, count, lanes);
 }
 
+static LLVMValueRef lower_scale(HdPassRun *run, LLVMValueRef x, LLVMValueRef k)
+{
+    enum { CURRENT_ROUNDING = 4 };
+    LLVMBuilderRef builder = run->builder;
+    const HdTarget *target = run->input->target;
+    LLVMTypeRef type = LLVMTypeOf(x);
+    if (!hd_target_has(target, "avx512vl")) {
+        LLVMTypeRef types[] = {type, hd_ir_type_like(LLVMInt32TypeInContext(run->context), type)};
+        k = LLVMBuildFreeze(builder, LLVMBuildFPToSI(builder, k, types[1], ""), "");
+        return hd_ir_intrinsic(builder, "llvm.ldexp", types, 2, (LLVMValueRef[]){x, k}, 2);
+    }
+    unsigned lanes = hd_ir_lanes(type), count = 0;
+    unsigned step = lanes > 8 && !target->avoids_zmm ? 16 : 8;
+    const char *name = hd_format(run->arena, "llvm.x86.avx512.mask.scalef.ps.%u", 32 * step);
+    LLVMValueRef pieces[HD_MAX_LANES] = {0};
+    for (unsigned first = 0; first < lanes; first += step) {
+        LLVMValueRef piece = hd_ir_take_lanes(builder, x, NULL, first, step);
+        LLVMValueRef arguments[] = {piece, hd_ir_take_lanes(builder, k, NULL, first, step), piece,
+                                    LLVMConstAllOnes(LLVMIntTypeInContext(run->context, step)),
+                                    int32(builder, CURRENT_ROUNDING)};
+        pieces[count++] = hd_ir_intrinsic(builder, name, NULL, 0, arguments, step == 16 ? 5 : 4);
+    }
+    return hd_ir_concatenate(builder, pieces, count, lanes);
+}
+
 static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
 {
     HdGangOp op = hd_gang_op(call);
@@ -192,6 +217,8 @@ static LLVMValueRef lower_gang(HdPassRun *run, LLVMValueRef call)
         return lower_shuffle(run, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1));
     if (op == HD_GANG_RCP || op == HD_GANG_RSQRT)
         return lower_reciprocal(run, op, LLVMGetOperand(call, 0));
+    if (op == HD_GANG_SCALE)
+        return lower_scale(run, LLVMGetOperand(call, 0), LLVMGetOperand(call, 1));
     if (op == HD_GANG_DOT)
         return lower_dot(run, call);
     LLVMValueRef rounded = hd_lower_rounding(run, call);

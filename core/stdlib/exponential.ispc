@@ -9,9 +9,11 @@
 #define LN2_HIGH 0x1.62e42fefa2p-1d
 #define LN2_LOW 0x1.9ef35793c7673p-41d
 
+PRIMITIVE("scale") varying float __scale_by(varying float x, varying float k);
+
 generic(RATES; FLOATS) {
     // x 2^k, where rounded is k + EXPONENT_ROUNDER. Two factors reach denormals and infinity.
-    V T __scale(V T x, V T rounded) {
+    V T __scale_bits(V T x, V T rounded) {
         V Bits both = intbits(rounded);
         if (HAS_LDEXP)
             return __ldexp(x, (V int)(both - intbits(EXPONENT_ROUNDER)));
@@ -36,6 +38,17 @@ generic(RATES; FLOATS) {
         uniform Bits smallest = (uniform Bits)1 << FRACTION_BITS;
         return intbits(x) - smallest >= intbits(INFINITE) - smallest;
     }
+}
+
+generic(V, T = uniform, float | uniform, double | varying, double)
+V T __scale(V T x, V T rounded) { return __scale_bits(x, rounded); }
+
+// AVX-512 takes k as a float, which the caller has already.
+generic(FLOATS; T = float)
+varying float __scale(varying float x, varying float rounded) {
+    if (HAS_LDEXP & !ON_GPU)
+        return __scale_by(x, rounded - EXPONENT_ROUNDER);
+    return __scale_bits(x, rounded);
 }
 
 // (e^r - 1 - r) / r^2, for |r| up to ln(2) / 2.
