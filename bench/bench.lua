@@ -22,10 +22,13 @@ local SECONDS_PER_TURN = 0.004
 local COMPILES = 3
 
 local parser = argparse("./dev bench", "Measures Heddle against ISPC. Above 1, Heddle is faster.")
-parser:argument("kernels", "Names in bench/kernels, or .ispc files (default: all)."):args("*")
+parser:argument("kernels", "Names in bench/kernels, .ispc files, or folders/ of them."):args("*")
 parser:option("--isa", "Repeatable (default: all that this CPU has)."):choices(ISAS):count("*")
 parser:option("--flags", "More flags for Heddle, as in --flags='-O1 -DN=2'.", "")
 parser:flag("--specialize", "Bake the scalars marked `fixed` into Heddle's build.")
+parser
+  :option("--without", "Repeatable: measure against Heddle with these passes off, as in a,b.")
+  :count("*")
 parser:option("--rounds", "Turns that each build gets.", "15"):convert(function(text)
   return text:match("^[1-9]%d*$") and tonumber(text)
 end)
@@ -36,6 +39,7 @@ local options = parser:parse()
 ---@class Build
 ---@field name string
 ---@field command string that compiles it
+---@field object string
 ---@field kernel lightuserdata
 ---@field compile_seconds number
 ---@field turns number[] the shortest call in each
@@ -68,7 +72,26 @@ local function build(workload, name, compiler)
   local _, seconds = shell(command)
   shell(utils.quote_arg({ "cc", "-shared", "-o", library, object, "-lm" }))
   local kernel = native.load(library, workload.name)
-  return { name = name, command = command, kernel = kernel, compile_seconds = seconds, turns = {} }
+  return {
+    name = name,
+    command = command,
+    object = assert(utils.readfile(object, true)),
+    kernel = kernel,
+    compile_seconds = seconds,
+    turns = {},
+  }
+end
+
+---@param workload Workload
+---@param isa string
+---@param flags string
+---@return Build
+local function build_ours(workload, isa, flags)
+  local words = { options.heddle, "-O2", "--target=" .. isa }
+  for _, fixed in ipairs(options.specialize and workload.fixed or {}) do
+    words[#words + 1] = ("--specialize=%s.%s"):format(workload.name, fixed)
+  end
+  return build(workload, "Heddle", utils.quote_arg(words) .. " " .. flags)
 end
 
 --- Returns ISPC's builds, the native one first, and then Heddle's.
@@ -81,13 +104,7 @@ local function build_all(workload, isa)
     local compiler = utils.quote_arg({ options.ispc, "-O2", "--woff", "--target=" .. target })
     builds[i] = build(workload, target, compiler)
   end
-  local compiler = utils.quote_arg({ options.heddle, "-O2", "--target=" .. isa })
-  for _, fixed in ipairs(options.specialize and workload.fixed or {}) do
-    compiler = compiler
-      .. " "
-      .. utils.quote_arg(("--specialize=%s.%s"):format(workload.name, fixed))
-  end
-  table.insert(builds, build(workload, "Heddle", compiler .. " " .. options.flags))
+  table.insert(builds, build_ours(workload, isa, options.flags))
   return builds
 end
 
@@ -115,6 +132,10 @@ local function take_turns(workload, builds)
       one.turns[round] = native.fastest(SECONDS_PER_TURN, one.kernel, table.unpack(arguments))
     end
   end
+end
+
+---@param builds Build[]
+local function time_compiles(builds)
   for _ = 2, COMPILES do
     for _, one in ipairs({ builds[1], builds[#builds] }) do
       one.compile_seconds = math.min(one.compile_seconds, (select(2, shell(one.command))))
@@ -135,6 +156,7 @@ local function measure(workload, isa)
   local builds = build_all(workload, isa)
   check_agreement(workload, builds)
   take_turns(workload, builds)
+  time_compiles(builds)
   local ours, ispc = table.remove(builds), builds[1]
   table.sort(builds, function(a, b)
     return speed_up(ours.turns, a.turns) < speed_up(ours.turns, b.turns)
@@ -169,17 +191,43 @@ local function measure_isa(workloads, isa)
   ))
 end
 
+--- Prints what a group of passes is worth: the geometric mean, and the kernel that gains most.
+---@param workloads Workload[]
+---@param isa string
+---@param passes string
+local function measure_worth(workloads, isa, passes)
+  local policy = scratch .. "/without.lua"
+  local switches = passes:gsub("[^,]+", '["%0"] = false')
+  assert(utils.writefile(policy, ("return { passes = { %s } }"):format(switches)))
+  local gains, most = {}, 1
+  for i, workload in ipairs(workloads) do
+    local with = build_ours(workload, isa, options.flags)
+    local without =
+      build_ours(workload, isa, options.flags .. " --policy=" .. utils.quote_arg(policy))
+    gains[i] = 1
+    if with.object ~= without.object then
+      take_turns(workload, { with, without })
+      gains[i] = speed_up(with.turns, without.turns)
+    end
+    most = gains[i] > gains[most] and i or most
+  end
+  -- stylua: ignore
+  print(("%s %s: geomean=%.2f least=%.2f most=%.2f (%s)"):format(
+    isa, passes, geometric_mean(gains), math.min(table.unpack(gains)), gains[most],
+    workloads[most].name
+  ))
+end
+
 ---@return Workload[]
 local function chosen_workloads()
-  local names = options.kernels
-  if #names == 0 then
-    names = dir.getfiles("bench/kernels", "*.ispc")
-    table.sort(names)
-  end
   local workloads = {}
-  for i, name in ipairs(names) do
-    workloads[i] =
-      Workload.read(name:find("%.ispc$") and name or "bench/kernels/" .. name .. ".ispc")
+  for _, name in ipairs(#options.kernels > 0 and options.kernels or { "bench/kernels/" }) do
+    local files = name:find("/$") and dir.getfiles(name, "*.ispc")
+      or { name:find("%.ispc$") and name or "bench/kernels/" .. name .. ".ispc" }
+    table.sort(files)
+    for _, file in ipairs(files) do
+      workloads[#workloads + 1] = Workload.read(file)
+    end
   end
   return workloads
 end
@@ -189,7 +237,11 @@ local function main()
   print((utils.readfile("/proc/cpuinfo"):match("model name%s*: ([^\n]*)")))
   print((shell(utils.quote_arg({ options.ispc, "--version" })):match("[^\n]*")))
   for _, isa in ipairs(#options.isa > 0 and options.isa or ISAS) do
-    if heddle.supports(isa) then
+    if heddle.supports(isa) and #options.without > 0 then
+      for _, passes in ipairs(options.without) do
+        measure_worth(workloads, isa, passes)
+      end
+    elseif heddle.supports(isa) then
       measure_isa(workloads, isa)
     elseif #options.isa > 0 then
       error("this CPU cannot run " .. isa, 0)
