@@ -227,7 +227,8 @@ static void load_words(const Records *records, const Chunk *chunk, LLVMValueRef 
     unsigned lanes = register_lanes(records, chunk);
     unsigned per_block = BLOCK / chunk->word;
     LLVMValueRef pieces[MOST_WORDS][HD_MAX_LANES / 2];
-    for (unsigned first = 0; first < records->lanes; first += lanes) {
+    unsigned piece_count = 0;
+    for (unsigned first = 0; first < records->lanes; first += lanes, piece_count++) {
         LLVMValueRef vectors[MOST_WORDS] = {0};
         for (unsigned i = 0; i < count; i++) {
             LLVMValueRef blocks[HD_MAX_REGISTER / BLOCK];
@@ -238,11 +239,11 @@ static void load_words(const Records *records, const Chunk *chunk, LLVMValueRef 
         }
         transpose(records, chunk, vectors, false);
         for (unsigned i = 0; i < count; i++)
-            pieces[i][first / lanes] = vectors[i];
+            pieces[i][piece_count] = vectors[i];
     }
     for (unsigned i = 0; i < count; i++)
         words[i] = LLVMBuildBitCast(
-            builder, hd_ir_concatenate(builder, pieces[i], records->lanes / lanes, records->lanes),
+            builder, hd_ir_concatenate(builder, pieces[i], piece_count, records->lanes),
             LLVMVectorType(integer(records, chunk->word), records->lanes), "");
 }
 

@@ -304,7 +304,7 @@ end
 function policies.tune(policy, target)
   for cpu in SLOW_GATHERS:gmatch("%S+") do
     if cpu == target:cpu() then
-      return extend({ passes = { ["lower-memory"] = { unroll_indexed = true } } }, policy)
+      return extend({ passes = { ["lower-memory"] = { unroll_indexed = 1 } } }, policy)
     end
   end
   return policy

@@ -1,4 +1,5 @@
 -- Tables, private arrays and indexed records: results under every mask, and the code chosen.
+local guarded = require "guarded"
 local kernel = require "spec.support.kernel"
 
 -- Each case is the body of a kernel, whose lanes are compared with those of the debug pipeline.
@@ -16,28 +17,48 @@ local PRELUDE = [[
 
 local CASES = {
   -- stylua: ignore start
-  { "a constant table", "r = EIGHT[k & 7] + 10 * EIGHT[j / 4] + WIDE[(uint32)k % 5];", gone = true },
+  { "a constant table", gone = true, [[
+    r = EIGHT[k & 7] + 10 * EIGHT[j / 4] + WIDE[(uint32)k % 5]; ]] },
   { "two indices and fields", "r = GRID[k / 10][j & 3] + 1000 * PAIRS[j & 3].b;", gone = true },
   { "small constant integers", "r = LONG[4 * k + (j & 3)];" },
   { "a local table", "uniform int t[3] = { data[1], 5, data[9] }; r = t[k / 10];", gone = true },
   { "a small range", "r = AS(int16)[(k & 7) + 3] + 0.5d * data[j] + AS(Pair)[j & 3].a;" },
   { "a byte for an index", "r = data[(uint8)(9 * k)] + 1000 * AS(int8)[(int8)(9 * j) + 128];" },
-  { "a private array", "int t[4] = { 1, 2, k, j }; t[k & 3] += 50; t[j / 10] = 7; r = t[j & 3] + 99 * t[1];", gone = true },
-  { "private records", "Pair t[3] = { { k, 1 }, { j, 2 }, { 3, k } }; t[j / 10].b = 9; r = t[k / 10].a + 99 * t[k / 10].b;", gone = true },
-  { "a search", "int t[3] = { k, j, 15 }; int b = 0; for (uniform int i = 1; i < 3; i++) if (t[i] < t[b]) b = i; r = 4 * t[b] + b;", gone = true },
+  { "a private array", gone = true, [[
+    int t[4] = { 1, 2, k, j }; t[k & 3] += 50; t[j / 10] = 7; r = t[j & 3] + 99 * t[1]; ]] },
+  { "private records", gone = true, [[
+    Pair t[3] = { { k, 1 }, { j, 2 }, { 3, k } }; t[j / 10].b = 9;
+    r = t[k / 10].a + 99 * t[k / 10].b; ]] },
+  { "a search", gone = true, [[
+    int t[3] = { k, j, 15 }; int b = 0;
+    for (uniform int i = 1; i < 3; i++) if (t[i] < t[b]) b = i; r = 4 * t[b] + b; ]] },
   { "neighbours", "r = AS(int)[k] - 2.0d * AS(int)[k + 1];", gone = true },
-  { "texels", "int x = k + 1; r = AS(int16)[2 * (3 * j + k)] - 2 * AS(int16)[2 * (3 * j + x)];", gone = true },
-  { "three words", "r = AS(int)[3 * k] + 2.0d * AS(int)[3 * k + 1] - 3.0d * AS(int)[3 * k + 2];", gone = true },
-  { "a row", "for (uniform int i = 0; i < 7; i++) r += (i + 1.0d) * AS(int)[7 * k + i];", gone = true },
-  { "three bytes", "r = data[3 * k] + 256 * data[3 * k + 1] + 65536 * data[3 * k + 2];", gone = true },
-  { "seven halves", "for (uniform int i = 0; i < 7; i++) r += (i + 1) * AS(int16)[7 * k + i];", gone = true },
-  { "mixed fields", "r = AS(Mixed)[k].a + 3 * AS(Mixed)[k].b + (intbits(AS(Mixed)[k].c) >> 9) + 5 * AS(Mixed)[k].g + (AS(Mixed)[k].h >> 40);" },
-  { "a pointer for each lane", "uniform Pair * p = k & 1 ? AS(Pair) + j : AS(Pair) + k; r = p->a + 0.5d * intbits(p->b);" },
-  { "a run-time stride", "r = AS(int)[lane * (data[0] & 3)] + 2.0d * AS(int)[lane * (data[0] & 3) + 1];" },
-  { "a load past a store", "r = AS(int)[2 * own]; AS(int)[2 * own + 1] = k; r += AS(int)[2 * own + 1];" },
-  { "stored words", "for (uniform int i = 0; i < 7; i++) AS(int)[7 * k + i] = 9 * lane + i;", gone = true },
-  { "stored bytes with a gap", "data[5 * k] = lane; data[5 * k + 1] = j; data[5 * k + 2] = 3; data[5 * k + 4] = k;" },
-  { "stored mixed fields", "AS(Mixed)[k].b = j; AS(Mixed)[k].c = lane; AS(Mixed)[k].d = j; AS(Mixed)[k].e = 1; AS(Mixed)[k].f = j;" },
+  { "texels", gone = true, [[
+    int x = k + 1; r = AS(int16)[2 * (3 * j + k)] - 2 * AS(int16)[2 * (3 * j + x)]; ]] },
+  { "three words", gone = true, [[
+    r = AS(int)[3 * k] + 2.0d * AS(int)[3 * k + 1] - 3.0d * AS(int)[3 * k + 2]; ]] },
+  { "a row", gone = true, [[
+    for (uniform int i = 0; i < 7; i++) r += (i + 1.0d) * AS(int)[7 * k + i]; ]] },
+  { "three bytes", gone = true, [[
+    r = data[3 * k] + 256 * data[3 * k + 1] + 65536 * data[3 * k + 2]; ]] },
+  { "seven halves", gone = true, [[
+    for (uniform int i = 0; i < 7; i++) r += (i + 1) * AS(int16)[7 * k + i]; ]] },
+  { "mixed fields", [[
+    r = AS(Mixed)[k].a + 3 * AS(Mixed)[k].b + (intbits(AS(Mixed)[k].c) >> 9) + 5 *
+        AS(Mixed)[k].g + (AS(Mixed)[k].h >> 40); ]] },
+  { "a pointer for each lane", [[
+    uniform Pair * p = k & 1 ? AS(Pair) + j : AS(Pair) + k; r = p->a + 0.5d * intbits(p->b); ]] },
+  { "a run-time stride", [[
+    r = AS(int)[lane * (data[0] & 3)] + 2.0d * AS(int)[lane * (data[0] & 3) + 1]; ]] },
+  { "a load past a store", [[
+    r = AS(int)[2 * own]; AS(int)[2 * own + 1] = k; r += AS(int)[2 * own + 1]; ]] },
+  { "stored words", gone = true, [[
+    for (uniform int i = 0; i < 7; i++) AS(int)[7 * k + i] = 9 * lane + i; ]] },
+  { "stored bytes with a gap", [[
+    data[5 * k] = lane; data[5 * k + 1] = j; data[5 * k + 2] = 3; data[5 * k + 4] = k; ]] },
+  { "stored mixed fields", [[
+    AS(Mixed)[k].b = j; AS(Mixed)[k].c = lane; AS(Mixed)[k].d = j; AS(Mixed)[k].e = 1;
+    AS(Mixed)[k].f = j; ]] },
   { "an update", "AS(int)[2 * own] += j; AS(int)[2 * own + 1] -= k;", gone = true },
   -- stylua: ignore end
 }
@@ -98,11 +119,53 @@ local function check(gang, unmasked)
   end
 end
 
+-- The array holds 5 records, though the index could reach 8.
+local SHORT = [[
+  export uniform int run(uniform $T data[]) {
+    int k = (int)data[0] + programIndex % 5, sum = 0;
+    if ($ON) for (uniform int i = 0; i < $COUNT; i++) sum += data[$COUNT * (k & 7) + i];
+    return reduce_max(sum);
+  }]]
+
+local function check_ends(gang)
+  for _, case in ipairs {
+    { "int", "i4", 1 },
+    { "int", "i4", 3 },
+    { "int8", "i1", 3 },
+    { "int16", "i2", 11 },
+  } do
+    local type, format, count = table.unpack(case)
+    it(("reads nothing beside records of %d %s"):format(count, type), function()
+      local bytes = {}
+      for i = 0, 5 * count - 1 do
+        bytes[i + 1] = string.pack(format, i)
+      end
+      for _, on in ipairs { "true", "programIndex != 1" } do
+        local program <close> =
+          gang:compile((SHORT:gsub("%$(%u+)", { T = type, COUNT = count, ON = on })))
+        local last = math.min(gang.width, 5) - 1
+        assert(guarded.isolate(function()
+          for _, at_end in ipairs { false, true } do
+            local sum = guarded.run(
+              program.exports.run,
+              { { initial = table.concat(bytes), low = 0 } },
+              at_end,
+              0
+            )
+            assert.equal(count * count * last + count * (count - 1) // 2, sum)
+          end
+        end))
+      end
+    end)
+  end
+end
+
 describe("tables and records", function()
   kernel.each_cpu_gang(function(gang)
     if gang.pipeline ~= "debug" then
       check(gang, false)
       check(gang, true)
+      check_ends(gang)
     end
   end)
 
@@ -114,6 +177,19 @@ describe("tables and records", function()
       end)
     end
   end
+
+  it("leave gathers to scalar loads on a CPU that is slow at them", function()
+    local source = [[
+      export void run(uniform float x[], uniform float t[], uniform int k[], uniform int n) {
+        for (uniform int i = 0; i < n; i += programCount)
+          x[i + programIndex] = t[ k[i + programIndex] ];
+      }]]
+    local function gathers(cpu)
+      local text = kernel.translate(source, "assembly", { target = "avx2", cpu = cpu })
+      return text:find("vgather") ~= nil
+    end
+    assert.same({ true, false }, { gathers("alderlake"), gathers("znver2") })
+  end)
 
   it("keep the order of scatters whose records may overlap", function()
     local program <close> = kernel.compile [[
