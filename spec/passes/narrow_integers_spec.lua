@@ -67,7 +67,7 @@ describe("narrow-integers", function()
         for _, pipeline in ipairs { "debug", "release" } do
           local program <close> = gang:compile(
             source,
-            { pipeline = pipeline, width = seed * gang.width, wrap_signed_int = true }
+            { pipeline = pipeline, width = math.min(seed * gang.width, 64), wrap_signed_int = true }
           )
           local out = kernel.buffer("int", COUNT * EXPRESSIONS)
           program.exports.f(bytes, shorts, out, COUNT, 70001)
