@@ -193,13 +193,15 @@ describe("strided", function()
     return ir:find("call [^\n]*masked.gather") or ir:find("call [^\n]*masked.scatter")
   end
 
-  for _, name in ipairs { "updates fields in turn", "loops over fields", "runs backwards" } do
+  for _, name in ipairs { "updates fields in turn", "loops over fields", "reads overlapping records" } do
     it("leaves no gather or scatter in a loop that " .. name, function()
       assert.falsy(gathers(BODIES[name]))
     end)
   end
 
   it("can be switched off", function()
-    assert.truthy(gathers(BODIES["loops over fields"], { passes = { strided = false } }))
+    assert.truthy(
+      gathers(BODIES["loops over fields"], { passes = { strided = false, records = false } })
+    )
   end)
 end)
