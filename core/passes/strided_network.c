@@ -66,7 +66,7 @@ LLVMValueRef hd_strided_shuffle(const HdStrided *group, LLVMValueRef a, LLVMValu
                                 const int *from)
 {
     LLVMBuilderRef builder = group->run->builder;
-    int elements[HD_MAX_REGISTER];
+    int elements[HD_MAX_REGISTER] = {0};
     unsigned size = 4;
     while (!choose_elements(from, group->register_size, (int)size, elements))
         size /= 2;

@@ -83,7 +83,8 @@ static void find_words(HdStrided *group, int64_t capacity)
             }
             unsigned at = (unsigned)(offset - word->offset);
             word->length = HD_MAX(word->length, at + size);
-            word->used |= ((1u << size) - 1) << at;
+            for (unsigned byte = at; byte < at + size; byte++)
+                word->used |= 1u << byte;
         }
     }
 }

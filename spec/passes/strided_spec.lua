@@ -137,7 +137,7 @@ end)
 local BODIES = {
   -- stylua: ignore start
   ["updates fields in turn"] = "a[3*i] += 1; a[3*i + 1] += a[3*i]; a[3*i + 2] *= a[3*i + 1];",
-  ["writes a field twice"] = "a[2*i] = i; a[2*i + 1] = 1; if (i % 3) a[2*i] = b[i]; b[i] = a[2*i];",
+  ["writes twice"] = "a[2*i] = i; a[2*i + 1] = 1; if (i % 3) a[2*i] = b[i]; b[i] = a[2*i];",
   ["reads another lane's store"] = "a[2*i] = i; b[i] = a[2*(i ^ 1)]; a[2*i + 1] = 5;",
   ["reads a store through an alias"] = [[
     uniform int * uniform c = n > 0 ? a : b;
@@ -151,9 +151,9 @@ local BODIES = {
     a[3*i + 1] = x;
     cif (x == 2) b[2*i + 1] = a[3*i];
     a[3*i + 2] = b[2*i + 1];]],
-  ["reads overlapping records"] = "if (i % 5) b[i] = a[2*i] + a[2*i + 1] + a[2*i + 2] + a[2*i + 5];",
+  ["reads shared fields"] = "if (i % 5) b[i] = a[2*i] + a[2*i + 1] + a[2*i + 2] + a[2*i + 5];",
   ["loops over fields"] = "for (uniform int c = 0; c < 3; c++) a[4*i + c] = b[3*i + 2 - c] / 7;",
-  ["has an unsigned index"] = "uint32 u = i + (uint32)n; a[2*u] = b[2*u + 1]; a[2*u + 1] = b[2*u];",
+  ["is unsigned"] = "uint32 u = i + (uint32)n; a[2*u] = b[2*u + 1]; a[2*u + 1] = b[2*u];",
   ["runs backwards"] = "a[2*(n - i)] = b[i / 2]; a[2*(n - i) + 1] = b[n - i];",
   -- stylua: ignore end
 }
@@ -193,7 +193,7 @@ describe("strided", function()
     return ir:find("call [^\n]*masked.gather") or ir:find("call [^\n]*masked.scatter")
   end
 
-  for _, name in ipairs { "updates fields in turn", "loops over fields", "reads overlapping records" } do
+  for _, name in ipairs { "updates fields in turn", "loops over fields", "reads shared fields" } do
     it("leaves no gather or scatter in a loop that " .. name, function()
       assert.falsy(gathers(BODIES[name]))
     end)
