@@ -88,7 +88,7 @@ return function(p)
   optimize(
     "finish",
     "early-cse, loop-mssa(licm), infer-alignment",
-    unrolls and "loop-unroll<O3;no-peeling>",
+    unrolls and "loop-unroll<O3;no-peeling;no-runtime>",
     "instsimplify, simplifycfg"
   )
   if p:has("avx512f") then
