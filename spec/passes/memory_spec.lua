@@ -403,3 +403,19 @@ describe("memory", function()
     end)
   end)
 end)
+
+describe("a narrowing store in a tail of one lane", function()
+  kernel.each_cpu_gang(function(gang)
+    it("writes one element", function()
+      local program <close> = gang:compile [[
+        export void f(uniform uint16 to[], uniform float from[]) {
+          foreach (i = 0 ... programCount + 1) to[i] = (int)from[i];
+        }]]
+      local to = kernel.buffer("uint16", gang.width + 2)
+      local from = kernel.buffer("float", gang.width + 1)
+      to[#to], from[#from] = 7, 3
+      program.exports.f(to, from)
+      assert.same({ 3, 7 }, { to[#to - 1], to[#to] })
+    end)
+  end)
+end)
