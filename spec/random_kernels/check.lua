@@ -52,7 +52,7 @@ local function check_programs(programs, note)
     note("the reference of seed " .. program.seed)
     sources[i], runs[i] = program.source, program:runs()
     run_count = run_count + #runs[i]
-    local run = program.seed % 8 == 0 and runs[i][#runs[i]]
+    local run = program.seed % 4 == 0 and runs[i][program.seed % 5 + 1]
     baked[program.name] = run and { w = run[1], s = run[3], u = run[4] } or nil
   end
   for _, pipeline in ipairs { "release", "debug" } do
