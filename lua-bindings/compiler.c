@@ -638,6 +638,12 @@ static int module_has_gang_code(lua_State *L)
     return 1;
 }
 
+static int module_instruction_count(lua_State *L)
+{
+    lua_pushinteger(L, hd_module_instruction_count(check_child(L, module_class)->module));
+    return 1;
+}
+
 static int module_reflect_keys(lua_State *L)
 {
     return return_names(L, hd_module_reflect_keys);
@@ -753,6 +759,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"function_names", module_function_names},
         {"undefined_functions", module_undefined_functions},
         {"has_gang_code", module_has_gang_code},
+        {"instruction_count", module_instruction_count},
         {"reflect_keys", module_reflect_keys},
         {NULL, NULL},
     };

@@ -8,7 +8,8 @@ return function(p)
     cgscc(inline, function(sroa, early-cse, simplifycfg), function-attrs), globaldce]],
     "always-inline, globaldce"
   )
-  if p:run("inline-masked") then
+  -- On a CPU, the release pipeline makes the deferred calls once it knows which are rare.
+  if p:run("inline-masked", { defer = p:is_large() and not p:has("nvptx") }) then
     p:stage("inline-marked", "always-inline, function(sroa, early-cse, simplifycfg)")
   else
     p:skip("inline-marked")

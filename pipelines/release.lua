@@ -1,5 +1,6 @@
 -- Fast code, from a short list of passes: default<O2> repeats much that kernels do not need.
 local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
+local UNROLL_SMALL = "loop-unroll<O2;no-partial;no-runtime;no-peeling>"
 
 ---@param p heddle.PipelineRun
 return function(p)
@@ -29,7 +30,18 @@ return function(p)
   p:run("lower-foreach")
   p:run("version-full")
   p:stage("propagate", "ipsccp, globalopt, deadargelim")
-  p:run("version-all-on")
+  -- A large module is allowed less growth, which would cost it much compile time for little speed.
+  local is_large = p:is_large()
+  if is_large and p:has("avx512f") then
+    p:skip("version-all-on")
+  else
+    p:run("version-all-on")
+  end
+  if p:run("inline-masked", { budget = 0 }) then
+    p:stage("inline-deferred", "always-inline, function(sroa, early-cse, simplifycfg)")
+  else
+    p:skip("inline-deferred")
+  end
   optimize("simplify", "instsimplify, simplifycfg")
   if p:run("version-indices") then
     optimize("simplify-versions", "instsimplify, simplifycfg")
@@ -41,16 +53,25 @@ return function(p)
   p:run("version-strides")
   p:run("neighbours")
 
-  -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
-  optimize(
-    "loops",
-    "instcombine, simplifycfg",
-    "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
-    ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
-    unrolls and UNROLL_WHOLE,
-    "sroa, early-cse, instcombine, simplifycfg"
-  )
-  if unrolls then
+  if is_large then
+    optimize(
+      "loops",
+      "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg",
+      unrolls and UNROLL_SMALL,
+      "sroa, early-cse, instcombine, simplifycfg, loop(loop-deletion)"
+    )
+  else
+    -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
+    optimize(
+      "loops",
+      "instcombine, simplifycfg",
+      "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
+      ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
+      unrolls and UNROLL_WHOLE,
+      "sroa, early-cse, instcombine, simplifycfg"
+    )
+  end
+  if unrolls and not is_large then
     p:run("unroll-private")
     optimize("unroll", UNROLL_WHOLE)
   else
@@ -67,7 +88,12 @@ return function(p)
     p:skip("straighten")
   end
   p:run("merge-masked")
-  optimize("clean-up", "sroa, gvn, memcpyopt, dse, slp-vectorizer, instcombine, adce, simplifycfg")
+  optimize(
+    "clean-up",
+    "sroa, gvn, memcpyopt, dse",
+    not is_large and "slp-vectorizer",
+    "instcombine, adce, simplifycfg"
+  )
   if selects then
     p:run("reuse-selects")
   else
@@ -88,7 +114,7 @@ return function(p)
   optimize(
     "finish",
     "early-cse, loop-mssa(licm), infer-alignment",
-    unrolls and "loop-unroll<O3;no-peeling;no-runtime>",
+    unrolls and not is_large and "loop-unroll<O3;no-peeling;no-runtime>",
     "instsimplify, simplifycfg"
   )
   if p:has("avx512f") then

@@ -141,6 +141,13 @@ static void disguise_queries(LLVMModuleRef module, bool is_disguised)
     }
 }
 
+/* Whether a pipeline names instcombine, or one of LLVM's own that includes it. */
+static bool may_combine(const char *pipeline)
+{
+    return strstr(pipeline, "instcombine") || strstr(pipeline, "default") ||
+           strstr(pipeline, "function-simplification");
+}
+
 const char *hd_llvm_pass_names(void)
 {
     return allowed_names;
@@ -169,7 +176,8 @@ bool hd_run_llvm_passes(const HdMachine *machine, LLVMModuleRef module, const ch
         if (costs)
             hd_prepare_functions(machine->target, diagnostics, module);
         disguise_queries(module, true);
-        hd_pin_masked_loads(module);
+        if (may_combine(screened))
+            hd_pin_masked_loads(module);
         char *before = changed ? LLVMPrintModuleToString(module) : NULL;
         LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
         hd_llvm_succeeded(diagnostics, LLVMRunPasses(module, screened, costs, options),

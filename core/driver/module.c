@@ -252,6 +252,14 @@ const char *const *hd_module_undefined_functions(HdModule *module, size_t *count
     return job.names.items;
 }
 
+int64_t hd_module_instruction_count(HdModule *module)
+{
+    int64_t count = 0;
+    HD_EACH_FUNCTION (function, module->llvm)
+        count += hd_ir_instruction_count(function);
+    return count;
+}
+
 bool hd_module_has_gang_code(HdModule *module)
 {
     if (module->units.count)

@@ -95,14 +95,12 @@ bool hd_access_replace_all(HdArena *arena, HdAccesses accesses, LLVMValueRef fun
 
 void hd_access_mark_rare(LLVMValueRef call)
 {
-    LLVMAddCallSiteAttribute(
-        call, LLVMAttributeFunctionIndex,
-        LLVMCreateStringAttribute(LLVMGetValueContext(call), rare, sizeof rare - 1, "", 0));
+    hd_ir_tag_call(call, rare);
 }
 
 bool hd_access_is_rare(LLVMValueRef call)
 {
-    return LLVMGetCallSiteStringAttribute(call, LLVMAttributeFunctionIndex, rare, sizeof rare - 1);
+    return hd_ir_has_tag(call, rare);
 }
 
 LLVMValueRef hd_access_build(LLVMBuilderRef builder, const HdAccess *access, LLVMValueRef address)

@@ -208,10 +208,35 @@ LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index
                                        LLVMGetEnumAttributeKindForName(name, strlen(name)));
 }
 
+void hd_ir_tag_call(LLVMValueRef call, const char *tag)
+{
+    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(call));
+    LLVMAddCallSiteAttribute(call, LLVMAttributeFunctionIndex,
+                             LLVMCreateStringAttribute(context, tag, strlen(tag), "", 0));
+}
+
+bool hd_ir_has_tag(LLVMValueRef call, const char *tag)
+{
+    return LLVMGetCallSiteStringAttribute(call, LLVMAttributeFunctionIndex, tag, strlen(tag));
+}
+
+LLVMValueRef hd_ir_defined_callee(LLVMValueRef value)
+{
+    LLVMValueRef callee =
+        LLVMIsACallInst(value) ? LLVMIsAFunction(LLVMGetCalledValue(value)) : NULL;
+    return callee && !LLVMIsDeclaration(callee) ? callee : NULL;
+}
+
 bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name)
 {
-    return LLVMIsAIntrinsicInst(value) && LLVMGetIntrinsicID(LLVMGetCalledValue(value)) ==
-                                              LLVMLookupIntrinsicID(name, strlen(name));
+    if (!LLVMIsAIntrinsicInst(value))
+        return false;
+    /* The look-up is slow, so it only confirms that the name starts right. */
+    LLVMValueRef callee = LLVMGetCalledValue(value);
+    size_t size, length = strlen(name);
+    const char *own = LLVMGetValueName2(callee, &size);
+    return size >= length && !memcmp(own, name, length) &&
+           LLVMGetIntrinsicID(callee) == LLVMLookupIntrinsicID(name, length);
 }
 
 static LLVMValueRef aligned(LLVMValueRef access, unsigned alignment)

@@ -75,8 +75,14 @@ LLVMValueRef hd_ir_call_variadic(LLVMBuilderRef builder, const char *name, LLVMT
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
                          uint64_t value);
 
+/* A tag is a string attribute of a call, without a value. */
+void hd_ir_tag_call(LLVMValueRef call, const char *tag);
+bool hd_ir_has_tag(LLVMValueRef call, const char *tag);
+
 /* A function's enum attribute; NULL if it lacks it. */
 LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
+/* The function with a body that a value calls; NULL if it is no such call. */
+LLVMValueRef hd_ir_defined_callee(LLVMValueRef value);
 /* Whether a value is a call of an intrinsic, named without its overloaded types. */
 bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name);
 

@@ -281,3 +281,9 @@ LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)
     LLVMValueRef lane = hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2);
     return LLVMBuildIntCast2(builder, lane, LLVMInt32TypeInContext(context), false, "");
 }
+
+LLVMValueRef hd_gang_mask_parameter(LLVMValueRef function)
+{
+    LLVMValueRef last = LLVMGetLastParam(function);
+    return last && hd_ir_is_mask(last) ? last : NULL;
+}

@@ -92,4 +92,7 @@ LLVMValueRef hd_gang_bits(LLVMBuilderRef builder, LLVMValueRef mask);
 /* The lowest lane that is on, as an i32; the mask must have one. */
 LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask);
 
+/* A function's last parameter, if that is a mask; or else NULL. */
+LLVMValueRef hd_gang_mask_parameter(LLVMValueRef function);
+
 #endif

@@ -15,11 +15,14 @@
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/rare.h"
 
-enum { OPTION_SPLIT };
+enum { OPTION_SPLIT, OPTION_LARGE };
 
 static const HdPassOption options[] = {
     [OPTION_SPLIT] = {"split", 1, 0, 1, "give each foreach an unmasked main loop"},
+    [OPTION_LARGE] = {"large", 200, 0, INT32_MAX,
+                      "the fewest instructions in a body whose tail is not unrolled"},
 };
 
 typedef HD_LIST(LLVMValueRef) Values;
@@ -194,7 +197,23 @@ static void connect_phis(const HdForeachLoop *loop, LLVMBasicBlockRef before,
     }
 }
 
-static void split(HdPassRun *run, const HdForeachLoop *loop)
+typedef struct Bodies {
+    LLVMBasicBlockRef full, tail;
+} Bodies;
+
+/* A body that calls a function counts as large. */
+static bool is_large(const HdPassRun *run, const HdForeachLoop *loop)
+{
+    int64_t size = 0;
+    HD_EACH (i, loop->blocks)
+        HD_EACH_INSTRUCTION (instruction, loop->blocks.items[i])
+            if (++size >= run->options[OPTION_LARGE] || hd_ir_defined_callee(instruction))
+                return true;
+    return false;
+}
+
+/* Returns the copies if the tail is rare. */
+static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
 {
     LLVMBuilderRef builder = run->builder;
     unsigned outside = LLVMGetIncomingBlock(loop->counter, 0) == loop->latch;
@@ -245,6 +264,10 @@ static void split(HdPassRun *run, const HdForeachLoop *loop)
     hd_ir_replace(hd_ir_copy_of(&tail.map, loop->counter), full_end);
     hd_ir_reopen(builder, loop->header);
     LLVMBuildBr(builder, loop->exit);
+    /* A constant range is often short, so that its tail is much of the work. */
+    if ((LLVMIsConstant(start) && LLVMIsConstant(end)) || !is_large(run, loop))
+        return (Bodies){0};
+    return (Bodies){copied_body(loop, &full), copied_body(loop, &tail)};
 }
 
 static Values find_markers(HdArena *arena, LLVMValueRef function)
@@ -277,9 +300,16 @@ HdForeachLoops hd_foreach_loops(HdArena *arena, LLVMValueRef function)
 static void split_all(HdPassRun *run, LLVMValueRef function)
 {
     HdForeachLoops loops = hd_foreach_loops(run->arena, function);
+    Bodies *bodies = hd_new_array(run->arena, Bodies, loops.count);
     HD_EACH (i, loops)
-        split(run, &loops.items[i]);
+        bodies[i] = split(run, &loops.items[i]);
     hd_ir_remove_unreachable(run->arena, run->builder, function);
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HD_EACH (i, loops)
+        if (bodies[i].tail)
+            hd_ir_mark_rare(run->arena, run->builder, cfg,
+                            (HdTwins){.rare = hd_cfg_block(cfg, bodies[i].tail),
+                                      .common = hd_cfg_block(cfg, bodies[i].full)});
 }
 
 void hd_lower_foreach_markers(HdPassRun *run, LLVMValueRef function)

@@ -136,6 +136,10 @@ static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
     HdShapes *shapes = NULL;
     HD_EACH (i, accesses) {
         HdAccess *access = &accesses.items[i];
+        if (access->form == HD_ACCESS_CONTIGUOUS && hd_ir_is_all_ones(access->mask)) {
+            hd_pass_position(run, access->call);
+            access->replacement = hd_access_build(run->builder, access, access->address);
+        }
         if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call))
             continue;
         if (!shapes)

@@ -2,6 +2,7 @@
  * is that constant. One test on entry chooses between them. Without it, a function that is too
  * large to inline would do masked loads, stores and blends even in the main loop of a foreach.
  * A task gets the same for the mask of its launch, if that reaches a loop or a call.
+ * The masked body is not unrolled if only the tails of foreach loops lead to it.
  *
  * Run it after lower-foreach and constant propagation, which leaves no mask to test in a function
  * that only ever runs with every lane on. */
@@ -10,6 +11,7 @@
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/rare.h"
 #include "passes/pass.h"
 
 enum { OPTION_LARGEST };
@@ -19,17 +21,34 @@ static const HdPassOption options[] = {
                         "the most instructions in a function that is copied"},
 };
 
+typedef struct Callee {
+    LLVMValueRef function, mask;
+    LLVMBasicBlockRef masked, all_on; /* the first of each body; NULL if there is only one */
+} Callee;
+
 typedef struct Callees {
-    HD_LIST(LLVMValueRef) list;
-    HdMap masks; /* of each in the list */
+    HD_LIST(Callee *) list;
+    HdMap by_function;
 } Callees;
+
+static bool calls_with_all_on(LLVMValueRef call, LLVMValueRef callee)
+{
+    if (!LLVMGetNumArgOperands(call) ||
+        LLVMGetCalledFunctionType(call) != LLVMGlobalGetValueType(callee) ||
+        LLVMCountParams(callee) != LLVMGetNumArgOperands(call))
+        return false;
+    LLVMValueRef mask = LLVMGetOperand(call, LLVMGetNumArgOperands(call) - 1);
+    return hd_ir_is_mask(mask) && hd_ir_is_all_ones(mask);
+}
 
 static void add_callee(HdArena *arena, Callees *callees, LLVMValueRef function, LLVMValueRef mask)
 {
-    if (!mask || hd_map_get(&callees->masks, function))
+    if (!mask || hd_map_get(&callees->by_function, function))
         return;
-    hd_map_put(arena, &callees->masks, function, mask);
-    hd_push(arena, &callees->list, function);
+    Callee *callee = hd_new(arena, Callee);
+    *callee = (Callee){.function = function, .mask = mask};
+    hd_map_put(arena, &callees->by_function, function, callee);
+    hd_push(arena, &callees->list, callee);
 }
 
 static bool is_in_block_of_arguments(LLVMValueRef load, LLVMValueRef task)
@@ -64,15 +83,13 @@ static void note_call(HdArena *arena, Callees *callees, LLVMValueRef call, LLVMV
     unsigned count = LLVMGetNumArgOperands(call);
     if (count > 1 && strcmp(LLVMGetValueName2(callee, &(size_t){0}), "ISPCLaunch") == 0) {
         LLVMValueRef task = LLVMIsAFunction(LLVMGetOperand(call, 1));
-        if (task && !LLVMIsDeclaration(task) && !hd_map_get(&callees->masks, task))
+        if (task && !LLVMIsDeclaration(task) && !hd_map_get(&callees->by_function, task))
             add_callee(arena, callees, task, find_task_mask(arena, task));
         return;
     }
-    if (LLVMIsDeclaration(callee) || !count || LLVMCountParams(callee) != count ||
-        LLVMGetCalledFunctionType(call) != LLVMGlobalGetValueType(callee))
-        return;
-    LLVMValueRef mask = LLVMGetOperand(call, count - 1);
-    if (hd_ir_is_mask(mask) && hd_ir_is_all_ones(mask))
+    /* One that is to be inlined gets the constant that way. */
+    if (!LLVMIsDeclaration(callee) && calls_with_all_on(call, callee) &&
+        !hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "alwaysinline"))
         add_callee(arena, callees, callee, LLVMGetLastParam(callee));
 }
 
@@ -84,8 +101,9 @@ static void find_all_on_calls(HdArena *arena, Callees *callees, LLVMValueRef fun
                 note_call(arena, callees, call, LLVMGetCalledValue(call));
 }
 
-static void copy_body(HdPassRun *run, LLVMValueRef function, LLVMValueRef mask)
+static void copy_body(HdPassRun *run, Callee *callee)
 {
+    LLVMValueRef function = callee->function, mask = callee->mask;
     /* The copies share the locals, which must stay in the entry block. */
     LLVMValueRef start = LLVMIsAInstruction(mask)
                              ? LLVMGetNextInstruction(mask)
@@ -102,8 +120,77 @@ static void copy_body(HdPassRun *run, LLVMValueRef function, LLVMValueRef mask)
     hd_map_put(run->arena, &copies, mask, LLVMConstAllOnes(LLVMTypeOf(mask)));
     hd_ir_clone_blocks(run->arena, run->builder, &copies, blocks.items, blocks.count, body);
     hd_ir_reopen(run->builder, entry);
-    LLVMBuildCondBr(run->builder, hd_gang_all(run->builder, mask),
-                    hd_ir_copy_of_block(&copies, body), body);
+    callee->masked = body;
+    callee->all_on = hd_ir_copy_of_block(&copies, body);
+    LLVMBuildCondBr(run->builder, hd_gang_all(run->builder, mask), callee->all_on, body);
+}
+
+/* The masked bodies that run often, as far as this module shows. */
+typedef struct Reach {
+    HD_LIST(LLVMValueRef) list;
+    HdMap is_listed;
+} Reach;
+
+static void reach(HdArena *arena, Reach *often, LLVMValueRef function)
+{
+    if (hd_map_get(&often->is_listed, function))
+        return;
+    hd_map_put(arena, &often->is_listed, function, function);
+    hd_push(arena, &often->list, function);
+}
+
+static const Callee *versioned(const Callees *callees, LLVMValueRef function)
+{
+    const Callee *callee = hd_map_get(&callees->by_function, function);
+    return callee && callee->masked ? callee : NULL;
+}
+
+static void follow_calls(HdArena *arena, const Callees *callees, Reach *often,
+                         LLVMBasicBlockRef first, LLVMBasicBlockRef end)
+{
+    for (LLVMBasicBlockRef block = first; block != end; block = LLVMGetNextBasicBlock(block)) {
+        HD_EACH_INSTRUCTION (call, block) {
+            LLVMValueRef function = hd_ir_defined_callee(call);
+            if (function && !hd_ir_is_rare_call(call) &&
+                !(versioned(callees, function) && calls_with_all_on(call, function)))
+                reach(arena, often, function);
+        }
+    }
+}
+
+static bool has_address_taken(LLVMValueRef function)
+{
+    HD_EACH_USE (use, function)
+        if (hd_ir_defined_callee(LLVMGetUser(use)) != function)
+            return true;
+    return false;
+}
+
+static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
+{
+    Reach often = {0};
+    HD_EACH_FUNCTION (function, run->input->module) {
+        const Callee *callee = versioned(callees, function);
+        if (callee)
+            follow_calls(run->arena, callees, &often, callee->all_on, callee->masked);
+        if (!hd_gang_mask_parameter(function) || has_address_taken(function))
+            reach(run->arena, &often, function);
+    }
+    HD_EACH (i, often.list) {
+        LLVMValueRef function = often.list.items[i];
+        const Callee *callee = versioned(callees, function);
+        follow_calls(run->arena, callees, &often,
+                     callee ? callee->masked : LLVMGetFirstBasicBlock(function), NULL);
+    }
+    HD_EACH (i, callees->list) {
+        const Callee *callee = callees->list.items[i];
+        if (!callee->masked || hd_map_get(&often.is_listed, callee->function))
+            continue;
+        const HdCfg *cfg = hd_cfg_build(run->arena, callee->function);
+        hd_ir_mark_rare(run->arena, run->builder, cfg,
+                        (HdTwins){hd_cfg_block(cfg, callee->masked),
+                                  hd_cfg_block(cfg, callee->all_on), .are_exclusive = true});
+    }
 }
 
 static bool version_all_on(HdPassRun *run)
@@ -113,15 +200,15 @@ static bool version_all_on(HdPassRun *run)
         find_all_on_calls(run->arena, &callees, function);
     bool changed = false;
     HD_EACH (i, callees.list) {
-        LLVMValueRef function = callees.list.items[i];
-        LLVMValueRef mask = hd_map_get(&callees.masks, function);
-        if (!LLVMGetFirstUse(mask) || !hd_pass_enter(run, function) ||
+        LLVMValueRef function = callees.list.items[i]->function;
+        if (!LLVMGetFirstUse(callees.list.items[i]->mask) || !hd_pass_enter(run, function) ||
             hd_ir_instruction_count(function) > run->options[OPTION_LARGEST])
             continue;
-        copy_body(run, function, mask);
+        copy_body(run, callees.list.items[i]);
         find_all_on_calls(run->arena, &callees, function);
         changed = true;
     }
+    mark_rare_bodies(run, &callees);
     return changed;
 }
 

@@ -351,6 +351,13 @@ function Run:has_gang_code()
   return self.module:has_gang_code()
 end
 
+--- Whether the module now has more instructions than the policy's `large_module`.
+---@return boolean
+function Run:is_large()
+  check_self(self, "is_large")
+  return self.module:instruction_count() > self.policy.large_module
+end
+
 ---@param name string
 ---@param complaint string
 local function check_llvm_name(name, complaint)

@@ -20,6 +20,7 @@ local policies = {}
 ---@field codegen_level? integer
 ---@field vector_bits? integer no wider register is used
 ---@field unroll? boolean false asks the pipeline to leave loops as they are
+---@field large_module? integer with more instructions, a module is given less code growth
 ---@field frame_pointer? boolean
 ---@field function_sections? boolean
 ---@field stack_protector? "none"|"on"|"strong"|"all"
@@ -37,7 +38,7 @@ local policies = {}
 ---@field max_steps? integer
 ---@field allow_races? boolean
 
-local DEFAULTS = { name = "custom", codegen_level = 2, pipeline = "release" }
+local DEFAULTS = { name = "custom", codegen_level = 2, large_module = 10000, pipeline = "release" }
 local SIMULATION_DEFAULTS = { blocks = 3, seed = 1, max_steps = 1000000000 }
 -- Scalar accesses beat gathers on Zen 1 to 4, on Haswell and Atom cores, and from Skylake to Rocket
 -- Lake, whose microcode slows gathers against Downfall.
@@ -150,6 +151,7 @@ policies.fields = {
   codegen_level = check.one_of(0, 1, 2, 3),
   vector_bits = check.one_of(256, 512),
   unroll = check.boolean,
+  large_module = check.integer,
   frame_pointer = check.boolean,
   function_sections = check.boolean,
   stack_protector = check.one_of("none", "on", "strong", "all"),
