@@ -151,6 +151,8 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
     LLVMTypeRef wide = LLVMInt64TypeInContext(division->run->context);
     LLVMValueRef no = LLVMConstNull(LLVMInt1TypeInContext(division->run->context));
     unsigned lanes = hd_ir_lanes(division->words);
+    /* The 31-bit form shifts by l, which is a whole word for a divisor above 2^31. */
+    bool is_short = division->is_natural && (division->is_signed || division->divisor_is_natural);
 
     LLVMValueRef given = hd_shape_build_scalar(division->shapes, builder, division->divisor, early);
     given = LLVMBuildIntCast2(builder, made_safe(builder, given), wide, division->is_signed, "");
@@ -163,7 +165,7 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
         hd_ir_simple_intrinsic(builder, "llvm.ctlz", (LLVMValueRef[]){below, no}, 2), "");
     LLVMValueRef power = LLVMBuildShl(builder, hd_ir_int(wide, 1), l, "");
     LLVMValueRef scaled =
-        division->is_natural
+        is_short
             ? LLVMBuildAdd(builder, with_constant(builder, LLVMShl, power, 31), below, "")
             : LLVMBuildAdd(builder,
                            with_constant(builder, LLVMShl, LLVMBuildSub(builder, power, d, ""), 32),
@@ -175,7 +177,7 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
         [DIVISOR] = d,
         [SIGN] = with_constant(builder, LLVMAShr, given, 63),
         [FIRST_SHIFT] = first_shift,
-        [LAST_SHIFT] = division->is_natural ? l : LLVMBuildSub(builder, l, first_shift, ""),
+        [LAST_SHIFT] = is_short ? l : LLVMBuildSub(builder, l, first_shift, ""),
     };
     for (size_t i = 0; i < HD_COUNT(parts); i++)
         parts[i] = hd_ir_splat(builder, LLVMBuildTrunc(builder, parts[i], word, ""), lanes);
@@ -183,8 +185,8 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
     hd_pass_position(division->run, division->instruction);
     LLVMValueRef n = as_words(division, division->dividend);
     LLVMValueRef quotient =
-        multiply_high(division, division->is_natural ? LLVMBuildAdd(builder, n, n, "") : n, factor);
-    if (!division->is_natural) {
+        multiply_high(division, is_short ? LLVMBuildAdd(builder, n, n, "") : n, factor);
+    if (!is_short) {
         LLVMValueRef rest = LLVMBuildSub(builder, n, quotient, "");
         quotient = LLVMBuildAdd(builder, quotient,
                                 LLVMBuildLShr(builder, rest, parts[FIRST_SHIFT], ""), "");

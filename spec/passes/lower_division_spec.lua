@@ -94,3 +94,26 @@ describe("lower-division", function()
     assert.not_matches("idiv", (kernel.translate(source, "assembly", { target = "avx2" })))
   end)
 end)
+
+describe("division by a uniform above 2^31", function()
+  kernel.each_cpu_gang(function(gang)
+    it("is right for a dividend that is known not to be negative", function()
+      local program <close> = gang:compile [[
+        export void f(uniform uint32 out[], uniform int n, uniform uint32 d) {
+          foreach (i = 0 ... n) {
+            out[i] = (uint32)(i + 1) / d;
+            out[n + i] = (uint32)(i + 1) % d;
+            out[2 * n + i] = (uint32)(i + 1) / 3576378049u;
+          }
+        }]]
+      local n = 2 * gang.width + 3
+      for _, d in ipairs { 0x80000000, 0x80000001, 0xffffffff } do
+        local out = kernel.buffer("uint32", 3 * n)
+        program.exports.f(out, n, d)
+        for i = 1, n do
+          assert.same({ 0, i, 0 }, { out[i], out[n + i], out[2 * n + i] })
+        end
+      end
+    end)
+  end)
+end)
