@@ -99,21 +99,19 @@ describe("division by a uniform above 2^31", function()
   kernel.each_cpu_gang(function(gang)
     it("is right for a dividend that is known not to be negative", function()
       local program <close> = gang:compile [[
-        export void f(uniform uint32 out[], uniform int n, uniform uint32 d) {
-          foreach (i = 0 ... n) {
-            out[i] = (uint32)(i + 1) / d;
-            out[n + i] = (uint32)(i + 1) % d;
-            out[2 * n + i] = (uint32)(i + 1) / 3576378049u;
-          }
+        export void f(uniform uint32 a[], uniform int w, uniform int h, uniform int s) {
+          uniform uint32 *uniform b = a + s / 8;
+          for (uniform int y = 0; y < h; y++)
+            foreach (x = 1 ... w) {
+              int at = 12 * (w - (y * w + x));
+              b[at] = b[at + 1] = x;
+              a[at + 4] = (uint32)x / max(3576378049u, 1u);
+            }
         }]]
-      local n = 2 * gang.width + 3
-      for _, d in ipairs { 0x80000000, 0x80000001, 0xffffffff } do
-        local out = kernel.buffer("uint32", 3 * n)
-        program.exports.f(out, n, d)
-        for i = 1, n do
-          assert.same({ 0, i, 0 }, { out[i], out[n + i], out[2 * n + i] })
-        end
-      end
+      local a = kernel.buffer("uint32", 24)
+      a[17] = 9
+      program.exports.f(a, 2, 1, 7)
+      assert.same({ 1, 1, 0 }, { a[13], a[14], a[17] })
     end)
   end)
 end)

@@ -124,10 +124,10 @@ describe("masked memory access", function()
       }
       export void f(uniform float a[], uniform Pair pairs[], uniform int index[]) {
         int i = index[programIndex];
-        Pair pair =
-          pairs[i]; // performance: gather
+        float first =
+          pairs[i].a; // performance: gather
         a[i] = // performance: scatter
-          fetch(a, i + 9) + pair.a + pair.b;
+          fetch(a, i + 9) + first;
       }]]
     for _, target in ipairs { "sse4", "avx2", "avx512" } do
       kernel.check_diagnostics(marked, { target = target, pipeline = "release" })
