@@ -43,6 +43,7 @@ static const struct {
     {"avx512.mask.*.v*i16", {"avx512vl", "avx512vbmi2"}},
     {"avx512.r*14.p[sd].512", {"avx512f"}},
     {"avx512.permvar.[sd][if].512", {"avx512f"}},
+    {"avx512.vpermi2var.[dq].512", {"avx512f"}},
     {"avx512.*", {"avx512vl", "avx512bw", "avx512dq", "avx512cd"}},
 };
 
