@@ -27,8 +27,12 @@ Program.__close = Program.close
 ---@return heddle.Diagnostic[]? diagnostics of the compile, if there was one
 function Program:specialize(values)
   check.expect(getmetatable(self) == Program, self, "the receiver of specialize", "a program")
-  local variants = self.variants or check.fail("the program is closed")
-  local compile = self.compile_variant or check.fail("only heddle.compile's programs have variants")
+  local variants, compile = self.variants, self.compile_variant
+  if not variants or not compile then
+    return check.fail(
+      variants and "only heddle.compile's programs have variants" or "the program is closed"
+    )
+  end
   values = specialize.check(values, "values")
   local key, diagnostics = specialize.key(values), nil
   if not (variants[key] and variants[key].variants) then

@@ -18,6 +18,17 @@ local function check_number(value, what)
   return value
 end
 
+---@param value any
+---@return table
+local function as_list(value)
+  local is_buffer = type(value) == "userdata" and getmetatable(value) ~= nil
+  if is_buffer then
+    local buffer = value ---@type any
+    return buffer.totable and buffer:totable() or { value }
+  end
+  return type(value) == "table" and value or { value }
+end
+
 --- Gives a copy in which every value is a list of numbers.
 ---@type heddle.Checker
 function specialize.check(value, what)
@@ -27,9 +38,7 @@ function specialize.check(value, what)
     exports[export] = {}
     for name, given in pairs(check.table(parameters, path)) do
       local field = path .. "." .. check.string(name, "a key of " .. path)
-      local list = type(given) == "userdata" and getmetatable(given) and given.totable
-      list = list and list(given) or type(given) == "table" and given or { given }
-      exports[export][name] = check.list(check_number)(list, field)
+      exports[export][name] = check.list(check_number)(as_list(given), field)
     end
   end
   return exports
