@@ -93,8 +93,10 @@ static bool declare_table(HdEmitter *emitter, const HdVariable *variable)
 
 void hd_emit_declaration(HdEmitter *emitter, const HdVariable *variable)
 {
+    /* Not undef, which lets LLVM drop a blend: real code leaves lanes unset and then scales them by
+     * zero, and would meet the NaN that a masked-off division made. */
     if (!variable->initializer)
-        hd_spmd_forget(&emitter->spmd, *allocate(emitter, variable), LLVMGetUndef);
+        hd_spmd_forget(&emitter->spmd, *allocate(emitter, variable), LLVMConstNull);
     else if (!declare_table(emitter, variable))
         hd_emit_initialize(emitter, *allocate(emitter, variable), variable->initializer);
 }

@@ -332,3 +332,25 @@ masked.describe("an aggregate", {
     end,
   },
 })
+
+describe("a variable with no initializer", function()
+  kernel.each_gang(function(gang)
+    it("does not receive what an idle lane computed", function()
+      local program <close> = gang:compile [[
+        export void f(uniform float sums[], uniform float counts[], uniform float out[]) {
+          float count = counts[programIndex], mean, means[2];
+          if (count > 0)
+            mean = means[1] = sums[programIndex] / count;
+          out[programIndex] = (mean + means[1]) * count;
+        }]]
+      local counts = gang:lanes(function(lane)
+        return lane % 2 * 4
+      end)
+      local out = kernel.buffer("float", gang.width)
+      program.exports.f(kernel.buffer("float", counts), kernel.buffer("float", counts), out)
+      for lane = 1, gang.width do
+        assert.equal(2 * counts[lane], out[lane])
+      end
+    end)
+  end)
+end)
