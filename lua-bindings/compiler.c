@@ -644,6 +644,12 @@ static int module_instruction_count(lua_State *L)
     return 1;
 }
 
+static int module_most_blocks(lua_State *L)
+{
+    lua_pushinteger(L, hd_module_most_blocks(check_child(L, module_class)->module));
+    return 1;
+}
+
 static int module_reflect_keys(lua_State *L)
 {
     return return_names(L, hd_module_reflect_keys);
@@ -760,6 +766,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"undefined_functions", module_undefined_functions},
         {"has_gang_code", module_has_gang_code},
         {"instruction_count", module_instruction_count},
+        {"most_blocks", module_most_blocks},
         {"reflect_keys", module_reflect_keys},
         {NULL, NULL},
     };

@@ -1,5 +1,6 @@
 /* The command: starts Lua and hands the arguments to heddle/command.lua. */
 #include <lualib.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -24,9 +25,19 @@ static int run_command(lua_State *L)
     return 1;
 }
 
+/* Each pass frees what the next allocates again. Handing that back to the system in between takes
+ * four times the page faults. */
+static void keep_freed_memory(void)
+{
+    enum { MEBIBYTE = 1 << 20 };
+    mallopt(M_TRIM_THRESHOLD, 256 * MEBIBYTE);
+    mallopt(M_MMAP_THRESHOLD, 32 * MEBIBYTE);
+}
+
 int main(int count, char **arguments)
 {
     (void)count;
+    keep_freed_memory();
     lua_State *L = luaL_newstate();
     if (!L)
         return EXIT_FAILURE;

@@ -1,6 +1,8 @@
 -- Fast code, from a short list of passes: default<O2> repeats much that kernels do not need.
 local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 local UNROLL_SMALL = "loop-unroll<O2;no-partial;no-runtime;no-peeling>"
+-- Its time grows with the square of a function's branches, or worse.
+local MOST_BLOCKS_FOR_GVN = 1500
 
 ---@param p heddle.PipelineRun
 return function(p)
@@ -17,6 +19,11 @@ return function(p)
   end
 
   p:run("reflect")
+  if p:is_large() then
+    p:run("drop-locations")
+  else
+    p:skip("drop-locations")
+  end
   p:include("inline-gang")
   if p:run("uniformity") then
     optimize("fold-uniform", "instsimplify, simplifycfg")
@@ -90,7 +97,9 @@ return function(p)
   p:run("merge-masked")
   optimize(
     "clean-up",
-    "sroa, gvn, memcpyopt, dse",
+    "sroa",
+    p:most_blocks() > MOST_BLOCKS_FOR_GVN and "early-cse<memssa>" or "gvn",
+    "memcpyopt, dse",
     not is_large and "slp-vectorizer",
     "instcombine, adce, simplifycfg"
   )

@@ -11,6 +11,7 @@
 #include "codegen/legality.h"
 #include "codegen/llvm_faults.h"
 #include "ir/globals.h"
+#include "ir/location.h"
 
 static void report_llvm_diagnostic(LLVMDiagnosticInfoRef info, void *diagnostics)
 {
@@ -201,8 +202,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
     unsigned ptx;
     if (!hd_check_legality(machine, module, &ptx))
         return NULL;
-    static const char dwarf_flag[] = "Dwarf Version";
-    if (!machine->ir_files.count && !LLVMGetModuleFlag(module, dwarf_flag, sizeof dwarf_flag - 1))
+    if (!machine->ir_files.count && hd_ir_has_only_locations(module))
         LLVMStripModuleDebugInfo(module); /* a kernel's locations served the diagnostics */
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);

@@ -260,6 +260,14 @@ int64_t hd_module_instruction_count(HdModule *module)
     return count;
 }
 
+unsigned hd_module_most_blocks(HdModule *module)
+{
+    unsigned most = 0;
+    HD_EACH_FUNCTION (function, module->llvm)
+        most = HD_MAX(most, LLVMCountBasicBlocks(function));
+    return most;
+}
+
 bool hd_module_has_gang_code(HdModule *module)
 {
     if (module->units.count)

@@ -49,3 +49,9 @@ const char *hd_ir_source_name(LLVMValueRef function, size_t *size)
         name = LLVMGetValueName2(function, size);
     return *size ? name : "";
 }
+
+bool hd_ir_has_only_locations(LLVMModuleRef module)
+{
+    static const char flag[] = "Dwarf Version";
+    return !LLVMGetModuleFlag(module, flag, sizeof flag - 1);
+}

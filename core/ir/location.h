@@ -11,5 +11,7 @@
 HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction);
 /* The name that debug info gives a function, or else its own. It may lack a NUL. */
 const char *hd_ir_source_name(LLVMValueRef function, size_t *size);
+/* Whether a module's debug info is just the positions that serve diagnostics. */
+bool hd_ir_has_only_locations(LLVMModuleRef module);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct Interval {
 struct HdRanges {
     HdArena *arena;
     const HdCfg *cfg;
+    const HdMap *wanted;
     HdMap known;   /* value -> HdRange */
     HdMap widened; /* phi -> an HdRange that it has to include */
 };
@@ -354,12 +355,17 @@ static void store(HdArena *arena, HdMap *map, LLVMValueRef value, HdRange range)
         hd_map_put(arena, map, value, hd_arena_copy(arena, &range, sizeof range));
 }
 
+static bool is_wanted(const HdRanges *ranges, LLVMValueRef instruction)
+{
+    return (!ranges->wanted || hd_map_get(ranges->wanted, instruction)) && bits_of(instruction);
+}
+
 static void sweep(HdRanges *ranges, bool is_last)
 {
     HD_EACH (i, ranges->cfg->blocks) {
         const HdBlock *block = ranges->cfg->blocks.items[i];
         HD_EACH_INSTRUCTION (instruction, block->ref)
-            if (bits_of(instruction))
+            if (is_wanted(ranges, instruction))
                 store(ranges->arena, &ranges->known, instruction,
                       LLVMIsAPHINode(instruction) ? phi_range(ranges, block, instruction, is_last)
                                                   : instruction_range(ranges, instruction));
@@ -433,15 +439,20 @@ static bool widen(HdRanges *ranges, const HdBlock *block, LLVMValueRef phi)
 
 HdRanges *hd_ranges_analyse(HdArena *arena, const HdCfg *cfg)
 {
+    return hd_ranges_analyse_some(arena, cfg, NULL);
+}
+
+HdRanges *hd_ranges_analyse_some(HdArena *arena, const HdCfg *cfg, const HdMap *wanted)
+{
     HdRanges *ranges = hd_new(arena, HdRanges);
-    *ranges = (HdRanges){.arena = arena, .cfg = cfg};
+    *ranges = (HdRanges){.arena = arena, .cfg = cfg, .wanted = wanted};
     bool is_stale = true;
     for (unsigned count = 1; is_stale && count <= MAX_SWEEPS; count++) {
         sweep(ranges, count == MAX_SWEEPS);
         is_stale = false;
         HD_EACH (i, cfg->blocks)
             HD_EACH_PHI (phi, cfg->blocks.items[i]->ref)
-                is_stale |= bits_of(phi) && widen(ranges, cfg->blocks.items[i], phi);
+                is_stale |= is_wanted(ranges, phi) && widen(ranges, cfg->blocks.items[i], phi);
     }
     return ranges;
 }

@@ -18,6 +18,8 @@ unsigned hd_range_bits(LLVMTypeRef type);
 int64_t hd_sign_extend(uint64_t value, unsigned bits);
 
 HdRanges *hd_ranges_analyse(HdArena *arena, const HdCfg *cfg);
+/* The same for a set of instructions; NULL stands for all. */
+HdRanges *hd_ranges_analyse_some(HdArena *arena, const HdCfg *cfg, const HdMap *wanted);
 
 /* hd_range_bits must know the value's type. */
 HdRange hd_range(const HdRanges *ranges, LLVMValueRef value);

@@ -391,13 +391,14 @@ static bool refute(HdShapes *shapes, LLVMValueRef phi)
     return is_wrong;
 }
 
-HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume)
+/* `wanted` is the set of instructions to look at, or NULL for all. */
+static HdShapes *analyse(HdArena *arena, const HdCfg *cfg, bool may_assume, const HdMap *wanted)
 {
     LLVMValueRef function = LLVMGetBasicBlockParent(cfg->blocks.items[0]->ref);
     HdShapes *shapes = hd_new(arena, HdShapes);
     *shapes = (HdShapes){
         .arena = arena,
-        .ranges = hd_ranges_analyse(arena, cfg),
+        .ranges = hd_ranges_analyse_some(arena, cfg, wanted),
         .layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(function)),
         .may_assume = may_assume,
     };
@@ -410,7 +411,7 @@ HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume)
         shapes->sweep++;
         HD_EACH (i, cfg->blocks)
             HD_EACH_INSTRUCTION (instruction, cfg->blocks.items[i]->ref)
-                if (needs_visit(instruction))
+                if ((!wanted || hd_map_get(wanted, instruction)) && needs_visit(instruction))
                     visit(shapes, instruction);
         is_stale = false;
         HD_EACH (i, cfg->blocks)
@@ -418,4 +419,50 @@ HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume)
                 is_stale |= refute(shapes, phi);
     }
     return shapes;
+}
+
+HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume)
+{
+    return analyse(arena, cfg, may_assume, NULL);
+}
+
+typedef struct Slice {
+    HdMap set;
+    HD_LIST(LLVMValueRef) list;
+} Slice;
+
+static void include(HdArena *arena, Slice *slice, LLVMValueRef value)
+{
+    if (!LLVMIsAInstruction(value) || hd_map_get(&slice->set, value))
+        return;
+    hd_map_put(arena, &slice->set, value, value);
+    hd_push(arena, &slice->list, value);
+}
+
+/* A branch bounds the counters of loops, and a gather of one address is built from its node. */
+static void include_roots(HdArena *arena, Slice *slice, LLVMValueRef instruction)
+{
+    HdAccess access;
+    if (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) {
+        include(arena, slice, LLVMGetOperand(instruction, LLVMIsAStoreInst(instruction) ? 1 : 0));
+    } else if (LLVMIsABranchInst(instruction)) {
+        include(arena, slice, LLVMGetOperand(instruction, 0));
+    } else if (hd_access_read_any(instruction, &access)) {
+        bool is_gather = !access.is_store && access.form == HD_ACCESS_SCATTERED;
+        include(arena, slice, is_gather ? instruction : access.address);
+    }
+}
+
+HdShapes *hd_shapes_of_addresses(HdArena *arena, const HdCfg *cfg, bool may_assume)
+{
+    Slice slice = {0};
+    HD_EACH (i, cfg->blocks)
+        HD_EACH_INSTRUCTION (instruction, cfg->blocks.items[i]->ref)
+            include_roots(arena, &slice, instruction);
+    HD_EACH (i, slice.list) {
+        LLVMValueRef user = slice.list.items[i];
+        for (int k = LLVMIsAFCmpInst(user) ? 0 : LLVMGetNumOperands(user); k--;)
+            include(arena, &slice, LLVMGetOperand(user, k));
+    }
+    return analyse(arena, cfg, may_assume, &slice.set);
 }

@@ -45,6 +45,8 @@ typedef enum HdShapeKind {
 
 /* With `may_assume`, an affine index that might wrap stays affine under assumptions. */
 HdShapes *hd_shapes_analyse(HdArena *arena, const HdCfg *cfg, bool may_assume);
+/* The same, sooner, for the addresses of a function's accesses. Other vectors may seem general. */
+HdShapes *hd_shapes_of_addresses(HdArena *arena, const HdCfg *cfg, bool may_assume);
 const HdRanges *hd_shapes_ranges(const HdShapes *shapes);
 
 /* A scalar is uniform. */

@@ -7,6 +7,7 @@
     X(blend_private)                                                                               \
     X(dead_blends)                                                                                 \
     X(drop_guards)                                                                                 \
+    X(drop_locations)                                                                              \
     X(fill_registers)                                                                              \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \

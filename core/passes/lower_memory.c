@@ -278,7 +278,7 @@ static bool lower_memory(HdPassRun *run, LLVMValueRef function)
     HdAccesses accesses = hd_access_list(run->arena, cfg);
     HD_EACH (i, accesses)
         if (!lowering.shapes && accesses.items[i].form == HD_ACCESS_SCATTERED)
-            lowering.shapes = hd_shapes_analyse(run->arena, cfg, false);
+            lowering.shapes = hd_shapes_of_addresses(run->arena, cfg, false);
     /* Lowering splits blocks, and so hides where masks are made. */
     bool *is_tested = hd_new_array(run->arena, bool, accesses.count);
     HD_EACH (i, accesses)

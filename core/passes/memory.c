@@ -143,7 +143,7 @@ static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
         if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call))
             continue;
         if (!shapes)
-            shapes = hd_shapes_analyse(run->arena, cfg, run->options[OPTION_WRAP_TESTS]);
+            shapes = hd_shapes_of_addresses(run->arena, cfg, run->options[OPTION_WRAP_TESTS]);
         access->replacement = improve(run, shapes, access);
     }
     return hd_access_replace_all(run->arena, accesses, function);

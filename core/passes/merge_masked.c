@@ -83,7 +83,7 @@ static bool find_distance(Merge *merge, const HdAccess *from, LLVMValueRef to, i
     if (hd_ir_lanes(LLVMTypeOf(address_of(to))))
         return false;
     if (!merge->shapes)
-        merge->shapes = hd_shapes_analyse(merge->run->arena, merge->cfg, false);
+        merge->shapes = hd_shapes_of_addresses(merge->run->arena, merge->cfg, false);
     HdShape start = hd_shape(merge->shapes, from->address);
     HdShape end = hd_shape(merge->shapes, address_of(to));
     return hd_shape_distance(&start, &end, distance);

@@ -374,7 +374,7 @@ static bool join_records(HdPassRun *run, LLVMValueRef function)
     if (scattered < 2)
         return false;
     Records records = {run,
-                       hd_shapes_analyse(run->arena, cfg, false),
+                       hd_shapes_of_addresses(run->arena, cfg, false),
                        {.run = run},
                        .budget = run->options[OPTION_BUDGET]};
     HdFieldGroups groups = hd_record_groups(run, cfg, records.shapes, accesses, REACH);

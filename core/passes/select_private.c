@@ -218,7 +218,7 @@ static bool select_private(HdPassRun *run, LLVMValueRef function)
             if (LLVMIsALoadInst(instruction)) {
                 access.replacement = select_scalar(run, instruction);
             } else if (hd_access_read(instruction, &access) && access.form == HD_ACCESS_SCATTERED) {
-                shapes = shapes ? shapes : hd_shapes_analyse(run->arena, cfg, false);
+                shapes = shapes ? shapes : hd_shapes_of_addresses(run->arena, cfg, false);
                 access.replacement = select_lanes(run, shapes, &access);
             }
             if (access.replacement)

@@ -81,7 +81,7 @@ static bool widen_groups(HdPassRun *run, LLVMValueRef function)
     HD_EACH (i, accesses)
         if (!shapes && accesses.items[i].form == HD_ACCESS_SCATTERED &&
             !hd_access_is_rare(accesses.items[i].call))
-            shapes = hd_shapes_analyse(run->arena, cfg, false);
+            shapes = hd_shapes_of_addresses(run->arena, cfg, false);
     if (!shapes)
         return false;
 

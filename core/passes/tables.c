@@ -339,7 +339,7 @@ static bool use_tables(HdPassRun *run, LLVMValueRef function)
             hd_access_is_rare(access->call))
             continue;
         if (!shapes)
-            shapes = hd_shapes_analyse(run->arena, cfg, false);
+            shapes = hd_shapes_of_addresses(run->arena, cfg, false);
         Table table = {.run = run, .access = access};
         if (!find_table(&table, shapes) || !plan(&table))
             continue;

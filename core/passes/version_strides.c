@@ -66,7 +66,7 @@ static Stride find_stride(HdPassRun *run, const HdSimpleLoop *loop, HdShapes **s
     HD_EACH (i, accesses) {
         if (accesses.items[i].form != HD_ACCESS_SCATTERED)
             continue;
-        *shapes = *shapes ? *shapes : hd_shapes_analyse(run->arena, loop->cfg, false);
+        *shapes = *shapes ? *shapes : hd_shapes_of_addresses(run->arena, loop->cfg, false);
         note_access(loop, *shapes, &accesses.items[i], &stride);
     }
     return stride;

@@ -99,6 +99,7 @@
 ---@field function_names fun(self): string[]?
 ---@field undefined_functions fun(self): string[]?
 ---@field has_gang_code fun(self): boolean
+---@field most_blocks fun(self): integer
 ---@field instruction_count fun(self): integer
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?

@@ -351,6 +351,13 @@ function Run:has_gang_code()
   return self.module:has_gang_code()
 end
 
+--- The most blocks in any one function.
+---@return integer
+function Run:most_blocks()
+  check_self(self, "most_blocks")
+  return self.module:most_blocks()
+end
+
 --- Whether the module now has more instructions than the policy's `large_module`.
 ---@return boolean
 function Run:is_large()

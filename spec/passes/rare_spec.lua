@@ -114,3 +114,26 @@ describe("rare copies", function()
     assert.equal(2, calls(0))
   end)
 end)
+
+describe("a large module", function()
+  local source = [[
+    static inline float fetch(uniform float x[], int at) {
+      return x[at];
+    }
+    export void f(uniform float x[], uniform int at[], uniform float out[], uniform int n) {
+      foreach (i = 0 ... n) out[i] = fetch(x, at[i]) * 3;
+    }]]
+  local large = { extends = "avx2", large_module = 0 }
+
+  it("still warns of a gather at its line", function()
+    local _, diagnostics = kernel.translate(source, "object", { target = large })
+    assert.matches(":2:%d+: [^\n]*gather", tostring(diagnostics))
+  end)
+
+  it("keeps other positions only for debug info", function()
+    local position = "fmul [^\n]*!dbg"
+    assert.matches(position, translate(source, {}))
+    assert.not_matches(position, translate(source, large))
+    assert.matches(position, (kernel.translate(source, "ir", { target = large, debug_info = true })))
+  end)
+end)

@@ -309,6 +309,8 @@ const char *const *hd_module_undefined_functions(HdModule *module, size_t *count
 /* Whether it was made from kernel source, or is the gang IR of an export that was read back. */
 bool hd_module_has_gang_code(HdModule *module);
 int64_t hd_module_instruction_count(HdModule *module);
+/* The most blocks in any one function. */
+unsigned hd_module_most_blocks(HdModule *module);
 /* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
  * query that cannot be answered; the module stays usable. */
 const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
