@@ -134,6 +134,9 @@ describe("a large module", function()
     local position = "fmul [^\n]*!dbg"
     assert.matches(position, translate(source, {}))
     assert.not_matches(position, translate(source, large))
-    assert.matches(position, (kernel.translate(source, "ir", { target = large, debug_info = true })))
+    assert.matches(
+      position,
+      (kernel.translate(source, "ir", { target = large, debug_info = true }))
+    )
   end)
 end)
