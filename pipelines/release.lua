@@ -61,11 +61,16 @@ return function(p)
   p:run("neighbours")
 
   if is_large then
+    optimize("loops", "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg")
+    if unrolls then
+      p:run("unroll-private", { bytes = 0 })
+    else
+      p:skip("unroll-private")
+    end
     optimize(
-      "loops",
-      "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg",
+      "unroll",
       unrolls and UNROLL_SMALL,
-      "sroa, early-cse, instcombine, simplifycfg, loop(loop-deletion)"
+      "sroa, early-cse, simplifycfg, loop(loop-deletion)"
     )
   else
     -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
@@ -77,13 +82,13 @@ return function(p)
       unrolls and UNROLL_WHOLE,
       "sroa, early-cse, instcombine, simplifycfg"
     )
-  end
-  if unrolls and not is_large then
-    p:run("unroll-private")
-    optimize("unroll", UNROLL_WHOLE)
-  else
-    p:skip("unroll-private")
-    p:skip("unroll")
+    if unrolls then
+      p:run("unroll-private")
+      optimize("unroll", UNROLL_WHOLE)
+    else
+      p:skip("unroll-private")
+      p:skip("unroll")
+    end
   end
   p:run("memory")
   p:run("version-runs")
