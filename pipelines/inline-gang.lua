@@ -9,11 +9,12 @@ return function(p)
     "always-inline, globaldce"
   )
   -- On a CPU, the release pipeline makes the deferred calls once it knows which are rare.
-  if p:run("inline-masked", { defer = p:is_large() and not p:has("nvptx") }) then
-    p:stage("inline-marked", "always-inline, function(sroa, early-cse, simplifycfg)")
-  else
-    p:skip("inline-marked")
-  end
+  local defer = p:is_large() and not p:has("nvptx")
+  p:stage(
+    "inline-marked",
+    p:run("inline-masked", { defer = defer })
+      and "always-inline, function(sroa, early-cse, simplifycfg)"
+  )
   p:run("memory", { wrap_tests = false, runs = false, clamped = 0 })
   p:run("blend-private")
   p:stage("promote", "function(sroa, early-cse<memssa>, simplifycfg)")

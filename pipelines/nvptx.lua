@@ -2,17 +2,10 @@
 local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 
 ---@param p heddle.PipelineRun
----@param name string
----@param ... string LLVM's passes on functions
-local function optimize(p, name, ...)
-  p:stage(name, ("function(%s)"):format(table.concat({ ... }, ",")))
-end
-
----@param p heddle.PipelineRun
 local function compile_kernels(p)
   p:run("inline-spread")
   p:include("inline-gang")
-  optimize(p, "simplify", "instsimplify, simplifycfg, loop-simplify")
+  p:stage("simplify", { "instsimplify, simplifycfg, loop-simplify" })
   p:run("spread")
   -- Tasks are now called, so their arguments need not pass through memory.
   p:stage("inline-tasks", "always-inline, function(sroa, instsimplify, simplifycfg)")
@@ -24,26 +17,22 @@ local function compile_kernels(p)
     "ipsccp, globalopt, deadargelim, cgscc(inline, function-attrs), globaldce",
     "always-inline, globaldce"
   )
-  optimize(
-    p,
-    "loops",
+  p:stage("loops", {
     "sroa, early-cse<memssa>, instcombine, simplifycfg",
     "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
     "loop(indvars, loop-deletion, loop-unroll-full)",
     UNROLL_WHOLE,
-    "sroa, early-cse, instcombine, simplifycfg"
-  )
+    "sroa, early-cse, instcombine, simplifycfg",
+  })
   -- Local memory is slow, so small arrays are worth much code.
   p:run("unroll-private")
-  optimize(p, "unroll", UNROLL_WHOLE, "early-cse, instcombine, simplifycfg")
+  p:stage("unroll", { UNROLL_WHOLE, "early-cse, instcombine, simplifycfg" })
   p:run("select-private")
-  optimize(p, "clean-up", "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg")
+  p:stage("clean-up", { "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg" })
   p:run("reuse-selects")
-  optimize(
-    p,
-    "finish",
-    "loop-mssa(licm), infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg"
-  )
+  p:stage("finish", {
+    "loop-mssa(licm), infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg",
+  })
   p:run("version-aligned")
 end
 

@@ -8,16 +8,6 @@ local MOST_BLOCKS_FOR_GVN = 1500
 return function(p)
   local unrolls = p.policy.unroll ~= false
 
-  ---@param name string
-  ---@param ... string|false LLVM's passes on functions
-  local function optimize(name, ...)
-    local passes = {}
-    for _, pass in ipairs { ... } do
-      passes[#passes + 1] = pass or nil
-    end
-    p:stage(name, ("function(%s)"):format(table.concat(passes, ",")))
-  end
-
   p:run("reflect")
   if p:is_large() then
     p:run("drop-locations")
@@ -25,11 +15,7 @@ return function(p)
     p:skip("drop-locations")
   end
   p:include("inline-gang")
-  if p:run("uniformity") then
-    optimize("fold-uniform", "instsimplify, simplifycfg")
-  else
-    p:skip("fold-uniform")
-  end
+  p:stage("fold-uniform", p:run("uniformity") and { "instsimplify, simplifycfg" })
   p:run("dead-blends")
   p:run("interleave")
 
@@ -44,47 +30,41 @@ return function(p)
   else
     p:run("version-all-on")
   end
-  if p:run("inline-masked", { budget = 0 }) then
-    p:stage("inline-deferred", "always-inline, function(sroa, early-cse, simplifycfg)")
-  else
-    p:skip("inline-deferred")
-  end
-  optimize("simplify", "instsimplify, simplifycfg")
-  if p:run("version-indices") then
-    optimize("simplify-versions", "instsimplify, simplifycfg")
-  else
-    p:skip("simplify-versions")
-  end
+  p:stage(
+    "inline-deferred",
+    p:run("inline-masked", { budget = 0 })
+      and "always-inline, function(sroa, early-cse, simplifycfg)"
+  )
+  p:stage("simplify", { "instsimplify, simplifycfg" })
+  p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory")
   p:run("version-strides")
   p:run("neighbours")
 
   if is_large then
-    optimize("loops", "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg")
+    p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })
     if unrolls then
       p:run("unroll-private", { bytes = 0 })
     else
       p:skip("unroll-private")
     end
-    optimize(
-      "unroll",
+    p:stage("unroll", {
       unrolls and UNROLL_SMALL,
-      "sroa, early-cse, simplifycfg, loop(loop-deletion)"
-    )
+      "sroa, early-cse, simplifycfg, loop(loop-deletion)",
+    })
   else
     -- The first unrolling turns small arrays into registers, which lets more loops fit the second.
-    optimize(
-      "loops",
+    p:stage("loops", {
       "instcombine, simplifycfg",
       "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
       ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
       unrolls and UNROLL_WHOLE,
-      "sroa, early-cse, instcombine, simplifycfg"
-    )
+      "sroa, early-cse, instcombine, simplifycfg",
+    })
     if unrolls then
       p:run("unroll-private")
-      optimize("unroll", UNROLL_WHOLE)
+      p:stage("unroll", { UNROLL_WHOLE })
     else
       p:skip("unroll-private")
       p:skip("unroll")
@@ -94,20 +74,15 @@ return function(p)
   p:run("version-runs")
   local selects = p:run("select-private")
   p:run("blend-private", { indexed = not p:has("avx512f") })
-  if p:run("drop-guards") then
-    optimize("straighten", "simplifycfg, early-cse")
-  else
-    p:skip("straighten")
-  end
+  p:stage("straighten", p:run("drop-guards") and { "simplifycfg, early-cse" })
   p:run("merge-masked")
-  optimize(
-    "clean-up",
+  p:stage("clean-up", {
     "sroa",
     p:most_blocks() > MOST_BLOCKS_FOR_GVN and "early-cse<memssa>" or "gvn",
     "memcpyopt, dse",
     not is_large and "slp-vectorizer",
-    "instcombine, adce, simplifycfg"
-  )
+    "instcombine, adce, simplifycfg",
+  })
   if selects then
     p:run("reuse-selects")
   else
@@ -125,12 +100,11 @@ return function(p)
   p:run("lower-memory")
   p:run("lower-gang")
   p:run("lower-half")
-  optimize(
-    "finish",
+  p:stage("finish", {
     "early-cse, loop-mssa(licm), infer-alignment",
     unrolls and not is_large and "loop-unroll<O3;no-peeling;no-runtime>",
-    "instsimplify, simplifycfg"
-  )
+    "instsimplify, simplifycfg",
+  })
   if p:has("avx512f") then
     p:skip("widen-masks")
   else

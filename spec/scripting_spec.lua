@@ -340,6 +340,18 @@ describe("a pipeline", function()
     )
   end)
 
+  it("may have a stage of passes on functions, or one that is skipped", function()
+    local function stages(p)
+      p:stage("listed", { false, "adce", "dce, gvn" })
+      p:stage("skipped", false)
+    end
+    assert.equal("listed", steps_of(stages))
+    assert.equal(
+      "listed dce",
+      steps_of(heddle.edit(stages, { { after = "skipped", run = "dce" } }))
+    )
+  end)
+
   it("is refused as a malformed list", function()
     local loop = {}
     loop[1] = loop

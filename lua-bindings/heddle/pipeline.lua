@@ -222,15 +222,29 @@ function Run:llvm(passes)
   return take_and_compare(self, { name = (passes:gsub("%s", "")), work = work })
 end
 
+--- Joins a list of LLVM's passes on functions, less its false entries, into a pipeline.
+---@param list (string|false)[]
+---@return string
+local function on_functions(list)
+  local passes = {}
+  for _, pass in ipairs(list) do
+    passes[#passes + 1] = pass and check.string(pass, "a pass of a stage") or nil
+  end
+  return ("function(%s)"):format(table.concat(passes, ","))
+end
+
 --- Runs LLVM's passes as a step with a name. Unlike p:llvm, it does not pay to learn of a change.
 ---@param name string
----@param passes string
+---@param passes string|(string|false)[]|false a list has passes on functions; false skips the step
 ---@param minimum? string those that must run in their place when bisecting leaves the step out
 function Run:stage(name, passes, minimum)
   check_self(self, "stage")
+  if passes == false then
+    return self:skip(name)
+  end
   take(self, {
     name = check.string(name, "a stage's name"),
-    work = llvm_work(self, passes),
+    work = llvm_work(self, type(passes) == "table" and on_functions(passes) or passes),
     minimum = minimum and llvm_work(self, minimum),
   })
 end
