@@ -45,20 +45,6 @@ bool hd_holds_pointers(LLVMTypeRef type)
     return LLVMGetTypeKind(hd_ir_scalar_type(type)) == LLVMPointerTypeKind;
 }
 
-uint64_t hd_part_count(LLVMTypeRef type)
-{
-    LLVMTypeKind kind = LLVMGetTypeKind(type);
-    return kind == LLVMStructTypeKind  ? LLVMCountStructElementTypes(type)
-           : kind == LLVMArrayTypeKind ? LLVMGetArrayLength2(type)
-                                       : hd_ir_lanes(type);
-}
-
-LLVMTypeRef hd_part_type(LLVMTypeRef type, uint64_t index)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, index)
-                                                       : LLVMGetElementType(type);
-}
-
 static bool is_scalar(LLVMTypeRef type)
 {
     return !hd_ir_lanes(type) &&
@@ -73,15 +59,15 @@ static uint64_t count_scalars(LLVMTypeRef type, unsigned depth, size_t *nodes)
         return too_many;
     LLVMTypeKind kind = LLVMGetTypeKind(type);
     if (kind == LLVMArrayTypeKind || kind == LLVMVectorTypeKind) {
-        uint64_t length = HD_MAX(hd_part_count(type), 1);
+        uint64_t length = HD_MAX(hd_ir_part_count(type), 1);
         uint64_t each = count_scalars(LLVMGetElementType(type), depth + 1, nodes);
         return length > MOST_SCALARS / each ? too_many : length * each;
     }
     if (kind != LLVMStructTypeKind)
         return is_scalar(type) ? 1 : too_many;
     uint64_t count = LLVMIsOpaqueStruct(type) ? too_many : 1;
-    for (unsigned i = 0; i < hd_part_count(type) && count <= MOST_SCALARS; i++)
-        count += count_scalars(hd_part_type(type, i), depth + 1, nodes);
+    for (unsigned i = 0; i < hd_ir_part_count(type) && count <= MOST_SCALARS; i++)
+        count += count_scalars(hd_ir_part_type(type, i), depth + 1, nodes);
     return count;
 }
 
@@ -89,7 +75,7 @@ bool hd_require_data(HdEditor *editor, LLVMTypeRef type)
 {
     if (count_scalars(type, 0, &(size_t){0}) <= MOST_SCALARS)
         return true;
-    if (!hd_part_count(type))
+    if (!hd_ir_part_count(type))
         return hd_require_sort(editor, false, type, "a type of data");
     hd_complain(editor, "the type is too large, is nested too deeply or has no fixed size");
     return false;
@@ -183,7 +169,7 @@ static bool is_modest(LLVMValueRef constant, unsigned depth, size_t *nodes)
 {
     if (depth > DEEPEST || ++*nodes > MOST_NODES)
         return false;
-    if (LLVMIsAConstantExpr(constant) || hd_part_count(LLVMTypeOf(constant)))
+    if (LLVMIsAConstantExpr(constant) || hd_ir_part_count(LLVMTypeOf(constant)))
         for (int i = 0; i < LLVMGetNumOperands(constant); i++)
             if (!is_modest(LLVMGetOperand(constant, i), depth + 1, nodes))
                 return false;
@@ -238,11 +224,11 @@ HdHandle hd_editor_aggregate(HdEditor *editor, HdHandle type, const HdHandle *el
     LLVMValueRef *parts = (LLVMValueRef *)hd_open_all(editor, elements, count, HD_KINDS_CONSTANT);
     if (!ref || !parts || !hd_require_data(editor, ref) ||
         !hd_require_sort(editor, !is_scalar(ref), ref, "a vector, array or struct type") ||
-        !hd_require(editor, count == hd_part_count(ref), "expected %llu elements, got %zu",
-                    (unsigned long long)hd_part_count(ref), count))
+        !hd_require(editor, count == hd_ir_part_count(ref), "expected %llu elements, got %zu",
+                    (unsigned long long)hd_ir_part_count(ref), count))
         return (HdHandle){0};
     for (size_t i = 0; i < count; i++)
-        if (!hd_require_type(editor, LLVMTypeOf(parts[i]), hd_part_type(ref, i)))
+        if (!hd_require_type(editor, LLVMTypeOf(parts[i]), hd_ir_part_type(ref, i)))
             return (HdHandle){0};
     if (LLVMGetTypeKind(ref) == LLVMStructTypeKind)
         return hd_constant_handle(editor, LLVMConstNamedStruct(ref, parts, count));

@@ -114,9 +114,6 @@ const char *hd_type_class(LLVMTypeRef type);
 bool hd_holds_integers(LLVMTypeRef type);
 bool hd_holds_reals(LLVMTypeRef type);
 bool hd_holds_pointers(LLVMTypeRef type);
-/* The number of parts of a vector, an array or a struct, and the type of one. */
-uint64_t hd_part_count(LLVMTypeRef type);
-LLVMTypeRef hd_part_type(LLVMTypeRef type, uint64_t index);
 /* As hd_editor_declare. NULL after a complaint. */
 LLVMValueRef hd_declare(HdEditor *editor, const char *name, LLVMTypeRef type);
 /* As hd_require: whether a function or a global may be given the name. */

@@ -97,7 +97,7 @@ uint64_t hd_editor_measure(HdEditor *editor, HdHandle of, HdMeasure measure)
         return open_aligned(editor, of) ? LLVMGetAlignment(slot->ref) : 0;
     LLVMTypeRef type = slot->ref;
     if (measure == HD_MEASURE_LENGTH)
-        return LLVMGetTypeKind(type) == LLVMStructTypeKind ? 0 : hd_part_count(type);
+        return LLVMGetTypeKind(type) == LLVMStructTypeKind ? 0 : hd_ir_part_count(type);
     if (!hd_require_data(editor, type))
         return 0;
     LLVMTargetDataRef layout = editor->run->layout;

@@ -243,9 +243,9 @@ static LLVMValueRef gep(const HdBuilding *b)
         if (!hd_require_sort(b->editor, is_aggregate(type), type, "a struct or array to index") ||
             (LLVMGetTypeKind(type) == LLVMStructTypeKind &&
              !(expect_type(b, i, LLVMInt32TypeInContext(b->editor->run->context)) &&
-               expect_index(b, b->values[i], hd_part_count(type), &member))))
+               expect_index(b, b->values[i], hd_ir_part_count(type), &member))))
             return NULL;
-        type = hd_part_type(type, member);
+        type = hd_ir_part_type(type, member);
     }
     return LLVMBuildGEP2(b->builder, b->types[0], b->values[0], b->values + 1, b->value_count - 1,
                          "");
@@ -269,11 +269,11 @@ static LLVMValueRef member(const HdBuilding *b)
 {
     unsigned index;
     if (!expect(b, 0, is_aggregate, "a struct or an array") ||
-        !expect_index(b, b->values[b->value_count - 1], hd_part_count(type_at(b, 0)), &index))
+        !expect_index(b, b->values[b->value_count - 1], hd_ir_part_count(type_at(b, 0)), &index))
         return NULL;
     if (b->opcode == LLVMExtractValue)
         return LLVMBuildExtractValue(b->builder, b->values[0], index, "");
-    return expect_type(b, 1, hd_part_type(type_at(b, 0), index))
+    return expect_type(b, 1, hd_ir_part_type(type_at(b, 0), index))
                ? LLVMBuildInsertValue(b->builder, b->values[0], b->values[1], index, "")
                : NULL;
 }

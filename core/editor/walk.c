@@ -171,7 +171,7 @@ static void list_elements(HdEditor *editor, LLVMValueRef value)
         }
         return;
     }
-    uint64_t count = hd_part_count(LLVMTypeOf(value));
+    uint64_t count = hd_ir_part_count(LLVMTypeOf(value));
     if (hd_require(editor, count && LLVMIsConstant(value) && LLVMGetAggregateElement(value, 0),
                    "expected a shuffle, or a constant that has elements") &&
         hd_require(editor, count <= MOST_ELEMENTS, "it has more than %d elements", MOST_ELEMENTS))

@@ -16,6 +16,20 @@ bool hd_ir_is_aggregate(LLVMTypeRef type)
            LLVMGetTypeKind(type) == LLVMArrayTypeKind;
 }
 
+uint64_t hd_ir_part_count(LLVMTypeRef type)
+{
+    LLVMTypeKind kind = LLVMGetTypeKind(type);
+    return kind == LLVMStructTypeKind  ? LLVMCountStructElementTypes(type)
+           : kind == LLVMArrayTypeKind ? LLVMGetArrayLength2(type)
+                                       : hd_ir_lanes(type);
+}
+
+LLVMTypeRef hd_ir_part_type(LLVMTypeRef type, uint64_t index)
+{
+    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, index)
+                                                       : LLVMGetElementType(type);
+}
+
 LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type)
 {
     return hd_ir_lanes(type) ? LLVMGetElementType(type) : type;
@@ -218,6 +232,17 @@ void hd_ir_tag_call(LLVMValueRef call, const char *tag)
 bool hd_ir_has_tag(LLVMValueRef call, const char *tag)
 {
     return LLVMGetCallSiteStringAttribute(call, LLVMAttributeFunctionIndex, tag, strlen(tag));
+}
+
+LLVMAttributeRef hd_ir_parameter_attribute(LLVMValueRef value, const char *name)
+{
+    if (!LLVMIsAArgument(value))
+        return NULL;
+    LLVMValueRef function = LLVMGetParamParent(value);
+    unsigned index = 0;
+    while (LLVMGetParam(function, index) != value)
+        index++;
+    return hd_ir_attribute(function, index + 1, name);
 }
 
 LLVMValueRef hd_ir_defined_callee(LLVMValueRef value)

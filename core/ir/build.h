@@ -26,6 +26,9 @@ enum { HD_MAX_LANES = 256 };
 unsigned hd_ir_lanes(LLVMTypeRef type);
 /* Whether a type is a struct or an array. */
 bool hd_ir_is_aggregate(LLVMTypeRef type);
+/* The fields of a struct, the elements of an array or the lanes of a vector; 0 for other types. */
+uint64_t hd_ir_part_count(LLVMTypeRef type);
+LLVMTypeRef hd_ir_part_type(LLVMTypeRef type, uint64_t index);
 /* A vector's element type; any other type itself. */
 LLVMTypeRef hd_ir_scalar_type(LLVMTypeRef type);
 /* `scalar`, in a vector if `shape` is one. */
@@ -81,6 +84,8 @@ bool hd_ir_has_tag(LLVMValueRef call, const char *tag);
 
 /* A function's enum attribute; NULL if it lacks it. */
 LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
+/* Likewise for a parameter; NULL for any other value. */
+LLVMAttributeRef hd_ir_parameter_attribute(LLVMValueRef value, const char *name);
 /* The function with a body that a value calls; NULL if it is no such call. */
 LLVMValueRef hd_ir_defined_callee(LLVMValueRef value);
 /* Whether a value is a call of an intrinsic, named without its overloaded types. */

@@ -481,6 +481,22 @@ static bool call_has_effects(LLVMValueRef call)
            !function_attribute(callee, "willreturn") || !function_attribute(callee, "nounwind");
 }
 
+bool hd_ir_call_uses_memory(LLVMValueRef instruction)
+{
+    if (!LLVMIsACallInst(instruction))
+        return false;
+    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
+    LLVMAttributeRef memory = callee ? function_attribute(callee, "memory") : NULL;
+    return !memory || LLVMGetEnumAttributeValue(memory) != 0;
+}
+
+bool hd_ir_is_plain_access(LLVMValueRef instruction)
+{
+    return (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
+           !LLVMGetVolatile(instruction) &&
+           LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
+}
+
 bool hd_ir_has_effects(LLVMValueRef instruction)
 {
     switch (LLVMGetInstructionOpcode(instruction)) {

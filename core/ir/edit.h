@@ -81,6 +81,10 @@ bool hd_ir_erase_unreached(HdArena *arena, LLVMBuilderRef builder, const HdReach
 
 /* Whether an instruction matters even when its result is unused. */
 bool hd_ir_has_effects(LLVMValueRef instruction);
+/* Whether it is a call that may read or write memory. */
+bool hd_ir_call_uses_memory(LLVMValueRef instruction);
+/* Whether it is a load or a store that is neither volatile nor atomic. */
+bool hd_ir_is_plain_access(LLVMValueRef instruction);
 /* Gives an instruction's uses to `value`, and erases it. */
 void hd_ir_replace(LLVMValueRef instruction, LLVMValueRef value);
 /* Erases every instruction that no effect depends on, cycles of phis included. */

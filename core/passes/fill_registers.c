@@ -204,21 +204,18 @@ static LLVMValueRef root_of(LLVMValueRef access)
     return pointer;
 }
 
-static bool is_distinct_object(const Loop *loop, LLVMValueRef root)
+static bool is_distinct_object(LLVMValueRef root)
 {
-    LLVMValueRef function = LLVMGetBasicBlockParent(loop->body);
-    for (unsigned i = 0; LLVMIsAArgument(root) && i < LLVMCountParams(function); i++)
-        if (LLVMGetParam(function, i) == root)
-            return hd_ir_attribute(function, i + 1, "noalias") != NULL;
-    return LLVMIsAAllocaInst(root) || LLVMIsAGlobalVariable(root);
+    return LLVMIsAAllocaInst(root) || LLVMIsAGlobalVariable(root) ||
+           hd_ir_parameter_attribute(root, "noalias");
 }
 
 static bool may_conflict(const Loop *loop, LLVMValueRef a, LLVMValueRef b)
 {
     if ((!LLVMIsAStoreInst(a) && !LLVMIsAStoreInst(b)) || address_of(a) == address_of(b))
         return false;
-    return root_of(a) == root_of(b) || !is_distinct_object(loop, root_of(a)) ||
-           !is_distinct_object(loop, root_of(b));
+    return root_of(a) == root_of(b) || !is_distinct_object(root_of(a)) ||
+           !is_distinct_object(root_of(b));
 }
 
 /* Addresses that advance alike stay the same distance apart, so one test serves. */

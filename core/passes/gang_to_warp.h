@@ -193,7 +193,6 @@ LLVMValueRef hd_warp_read_lane(HdWarpThread *thread, LLVMValueRef value, LLVMVal
 /* From a thread's part to the whole of a value of the gang's `type`, and back. */
 LLVMValueRef hd_warp_collect(HdWarpThread *thread, LLVMValueRef part, LLVMTypeRef type);
 LLVMValueRef hd_warp_own_part(HdWarpThread *thread, LLVMValueRef whole);
-unsigned hd_warp_member_count(LLVMTypeRef type);
 /* NULL if the instruction is no operation across lanes that has a form of its own. */
 LLVMValueRef hd_warp_cross_lanes(HdWarpThread *thread, LLVMValueRef instruction);
 

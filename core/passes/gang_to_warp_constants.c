@@ -202,7 +202,7 @@ LLVMValueRef hd_warp_constant(HdWarpThread *thread, LLVMValueRef constant)
         return LLVMConstNull(type);
     if (hd_ir_is_aggregate(type)) {
         LLVMValueRef value = LLVMGetPoison(type);
-        for (unsigned i = 0; i < hd_warp_member_count(type); i++)
+        for (unsigned i = 0; i < hd_ir_part_count(type); i++)
             value = LLVMBuildInsertValue(
                 thread->prologue, value,
                 hd_warp_value(thread, LLVMGetAggregateElement(constant, i)), i, "");

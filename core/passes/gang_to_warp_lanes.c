@@ -41,18 +41,6 @@ LLVMValueRef hd_warp_ballot(HdWarpThread *thread, LLVMValueRef condition)
 
 /* ---- Shuffles ---- */
 
-unsigned hd_warp_member_count(LLVMTypeRef type)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMCountStructElementTypes(type)
-                                                       : (unsigned)LLVMGetArrayLength2(type);
-}
-
-static LLVMTypeRef member_type(LLVMTypeRef type, unsigned index)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, index)
-                                                       : LLVMGetElementType(type);
-}
-
 /* The instruction moves 32 bits, and takes the lane modulo 32. */
 static LLVMValueRef shuffle_integer(HdWarpThread *thread, const char *name, LLVMValueRef value,
                                     LLVMValueRef lane)
@@ -85,7 +73,7 @@ static LLVMValueRef shuffle(HdWarpThread *thread, const char *name, LLVMValueRef
     LLVMTypeRef type = LLVMTypeOf(value);
     if (hd_ir_is_aggregate(type)) {
         LLVMValueRef result = LLVMGetPoison(type);
-        for (unsigned i = 0; i < hd_warp_member_count(type); i++) {
+        for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
             LLVMValueRef member = LLVMBuildExtractValue(builder, value, i, "");
             result =
                 LLVMBuildInsertValue(builder, result, shuffle(thread, name, member, lane), i, "");
@@ -126,10 +114,10 @@ LLVMValueRef hd_warp_collect(HdWarpThread *thread, LLVMValueRef part, LLVMTypeRe
         return LLVMBuildBitCast(builder, hd_warp_ballot(thread, part), type, "");
     LLVMValueRef whole = LLVMGetPoison(type);
     if (hd_ir_is_aggregate(type)) {
-        for (unsigned i = 0; i < hd_warp_member_count(type); i++) {
+        for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
             LLVMValueRef member = LLVMBuildExtractValue(builder, part, i, "");
             whole = LLVMBuildInsertValue(
-                builder, whole, hd_warp_collect(thread, member, member_type(type, i)), i, "");
+                builder, whole, hd_warp_collect(thread, member, hd_ir_part_type(type, i)), i, "");
         }
         return whole;
     }
@@ -153,7 +141,7 @@ LLVMValueRef hd_warp_own_part(HdWarpThread *thread, LLVMValueRef whole)
     if (!hd_ir_is_aggregate(type))
         return LLVMBuildExtractElement(builder, whole, thread->lane, "");
     LLVMValueRef part = LLVMGetPoison(type);
-    for (unsigned i = 0; i < hd_warp_member_count(type); i++) {
+    for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
         LLVMValueRef member = LLVMBuildExtractValue(builder, whole, i, "");
         part = LLVMBuildInsertValue(builder, part, hd_warp_own_part(thread, member), i, "");
     }

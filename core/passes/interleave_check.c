@@ -242,13 +242,8 @@ static bool is_variable(LLVMValueRef root)
 
 static bool is_unaliased_parameter(LLVMValueRef root)
 {
-    if (!LLVMIsAArgument(root))
-        return hd_gang_has_mark(root, HD_MARK_PARAMETER);
-    LLVMValueRef function = LLVMGetParamParent(root);
-    unsigned index = 0;
-    while (LLVMGetParam(function, index) != root)
-        index++;
-    return hd_ir_attribute(function, index + 1, "noalias") != NULL;
+    return hd_ir_parameter_attribute(root, "noalias") ||
+           (!LLVMIsAArgument(root) && hd_gang_has_mark(root, HD_MARK_PARAMETER));
 }
 
 /* Whether nothing that is reached through `root` is also reached through `other`. */

@@ -29,22 +29,15 @@ static LLVMValueRef address_of(LLVMValueRef instruction)
     HdAccess access;
     if (hd_access_read(instruction, &access))
         return access.address;
-    if (!LLVMIsALoadInst(instruction) && !LLVMIsAStoreInst(instruction))
+    if (!hd_ir_is_plain_access(instruction))
         return NULL;
-    bool is_plain = !LLVMGetVolatile(instruction) &&
-                    LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
-    return is_plain ? LLVMGetOperand(instruction, LLVMIsAStoreInst(instruction) ? 1 : 0) : NULL;
+    return LLVMGetOperand(instruction, LLVMIsAStoreInst(instruction) ? 1 : 0);
 }
 
 static bool is_own_object(LLVMValueRef pointer)
 {
-    if (!LLVMIsAArgument(pointer))
-        return LLVMIsAAllocaInst(pointer) || LLVMIsAGlobalVariable(pointer);
-    LLVMValueRef function = LLVMGetParamParent(pointer);
-    unsigned index = 0;
-    while (LLVMGetParam(function, index) != pointer)
-        index++;
-    return hd_ir_attribute(function, index + 1, "noalias") != NULL;
+    return LLVMIsAAllocaInst(pointer) || LLVMIsAGlobalVariable(pointer) ||
+           hd_ir_parameter_attribute(pointer, "noalias");
 }
 
 static LLVMValueRef without_offsets(LLVMValueRef address)
@@ -119,16 +112,6 @@ static void absorb_store(Merge *merge, Values *earlier, const HdAccess *later)
     }
 }
 
-static bool may_read(LLVMValueRef instruction)
-{
-    if (!LLVMIsACallInst(instruction))
-        return false;
-    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
-    LLVMAttributeRef memory =
-        callee ? hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "memory") : NULL;
-    return !memory || LLVMGetEnumAttributeValue(memory) != 0;
-}
-
 static void merge_stores(Merge *merge, LLVMBasicBlockRef block)
 {
     bool has_masked_store = false;
@@ -143,7 +126,7 @@ static void merge_stores(Merge *merge, LLVMBasicBlockRef block)
         }
         if (address_of(instruction))
             hd_push(merge->run->arena, &earlier, instruction);
-        else if (hd_ir_has_effects(instruction) || may_read(instruction))
+        else if (hd_ir_has_effects(instruction) || hd_ir_call_uses_memory(instruction))
             earlier.count = 0;
     }
 }

@@ -43,16 +43,6 @@ static bool is_struct(LLVMTypeRef type)
     return LLVMGetTypeKind(type) == LLVMStructTypeKind;
 }
 
-static uint64_t part_count(LLVMTypeRef type)
-{
-    return is_struct(type) ? LLVMCountStructElementTypes(type) : LLVMGetArrayLength2(type);
-}
-
-static LLVMTypeRef part_type(LLVMTypeRef type, unsigned index)
-{
-    return is_struct(type) ? LLVMStructGetTypeAtIndex(type, index) : LLVMGetElementType(type);
-}
-
 /* Counts saturate, far above any limit. */
 static const Layout *layout_of(Splitter *splitter, LLVMTypeRef type)
 {
@@ -63,15 +53,16 @@ static const Layout *layout_of(Splitter *splitter, LLVMTypeRef type)
     if (layout)
         return layout;
     layout = hd_new(splitter->arena, Layout);
-    uint64_t count = HD_MIN(part_count(type), (uint64_t)UINT32_MAX);
+    uint64_t count = HD_MIN(hd_ir_part_count(type), (uint64_t)UINT32_MAX);
     if (is_struct(type)) {
         layout->starts = hd_new_array(splitter->arena, size_t, count + 1);
         for (unsigned i = 0; i < count; i++)
             layout->starts[i + 1] =
-                layout->starts[i] + layout_of(splitter, part_type(type, i))->leaves;
+                layout->starts[i] + layout_of(splitter, hd_ir_part_type(type, i))->leaves;
     }
-    uint64_t leaves = layout->starts ? layout->starts[count]
-                                     : count * layout_of(splitter, part_type(type, 0))->leaves;
+    uint64_t leaves = layout->starts
+                          ? layout->starts[count]
+                          : count * layout_of(splitter, hd_ir_part_type(type, 0))->leaves;
     layout->leaves = HD_MIN(leaves, (uint64_t)UINT32_MAX);
     hd_map_put(splitter->arena, &splitter->layouts, type, layout);
     return layout;
@@ -90,14 +81,14 @@ static bool is_small(Splitter *splitter, LLVMValueRef value)
 static size_t part_start(Splitter *splitter, LLVMTypeRef type, unsigned index)
 {
     return is_struct(type) ? layout_of(splitter, type)->starts[index]
-                           : index * layout_of(splitter, part_type(type, 0))->leaves;
+                           : index * layout_of(splitter, hd_ir_part_type(type, 0))->leaves;
 }
 
 /* The part that holds a leaf; `leaf` becomes its index within that part. */
 static unsigned part_holding(Splitter *splitter, LLVMTypeRef type, size_t *leaf)
 {
     unsigned low = 0;
-    for (unsigned high = (unsigned)part_count(type); high - low > 1;) {
+    for (unsigned high = (unsigned)hd_ir_part_count(type); high - low > 1;) {
         unsigned middle = low + (high - low) / 2;
         *(part_start(splitter, type, middle) <= *leaf ? &low : &high) = middle;
     }
@@ -108,7 +99,7 @@ static unsigned part_holding(Splitter *splitter, LLVMTypeRef type, size_t *leaf)
 static LLVMTypeRef leaf_type(Splitter *splitter, LLVMTypeRef type, size_t leaf)
 {
     while (hd_ir_is_aggregate(type))
-        type = part_type(type, part_holding(splitter, type, &leaf));
+        type = hd_ir_part_type(type, part_holding(splitter, type, &leaf));
     return type;
 }
 
@@ -120,7 +111,7 @@ static size_t first_named(Splitter *splitter, LLVMValueRef instruction)
     for (unsigned i = 0; i < LLVMGetNumIndices(instruction); i++) {
         unsigned index = LLVMGetIndices(instruction)[i];
         first += part_start(splitter, type, index);
-        type = part_type(type, index);
+        type = hd_ir_part_type(type, index);
     }
     return first;
 }
@@ -268,9 +259,9 @@ static LLVMValueRef assemble(Splitter *splitter, LLVMTypeRef type, const Leaf *l
     if (!layout_of(splitter, type)->leaves)
         return LLVMConstNull(type);
     LLVMValueRef whole = LLVMGetPoison(type);
-    for (unsigned i = 0; i < part_count(type); i++) {
+    for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
         LLVMValueRef part =
-            assemble(splitter, part_type(type, i), leaves + part_start(splitter, type, i));
+            assemble(splitter, hd_ir_part_type(type, i), leaves + part_start(splitter, type, i));
         whole = LLVMBuildInsertValue(splitter->run->builder, whole, part, i, "");
     }
     return whole;

@@ -84,18 +84,6 @@ void hd_grid_barrier(HdSpread *spread)
     spread->has_barrier = true;
 }
 
-static unsigned member_count(LLVMTypeRef type)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMCountStructElementTypes(type)
-                                                       : (unsigned)LLVMGetArrayLength2(type);
-}
-
-static LLVMTypeRef member_type(LLVMTypeRef type, unsigned index)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ? LLVMStructGetTypeAtIndex(type, index)
-                                                       : LLVMGetElementType(type);
-}
-
 /* A truth value takes a byte, so that lanes do not share one. */
 static LLVMTypeRef stored_type(LLVMTypeRef type)
 {
@@ -110,8 +98,8 @@ uint64_t hd_grid_size(const HdSpread *spread, LLVMTypeRef type)
         return round_up(LLVMStoreSizeOfType(spread->run->layout, stored_type(type)),
                         SLOT_ALIGNMENT);
     uint64_t size = 0;
-    for (unsigned i = 0; i < member_count(type); i++)
-        size += hd_grid_size(spread, member_type(type, i));
+    for (unsigned i = 0; i < hd_ir_part_count(type); i++)
+        size += hd_grid_size(spread, hd_ir_part_type(type, i));
     return size;
 }
 
@@ -124,9 +112,9 @@ void hd_grid_store(HdSpread *spread, LLVMValueRef value, LLVMValueRef address)
         LLVMSetAlignment(LLVMBuildStore(builder, value, address), SLOT_ALIGNMENT);
         return;
     }
-    for (unsigned i = 0; i < member_count(type); i++) {
+    for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
         hd_grid_store(spread, LLVMBuildExtractValue(builder, value, i, ""), address);
-        address = at_offset(spread, address, hd_grid_size(spread, member_type(type, i)));
+        address = at_offset(spread, address, hd_grid_size(spread, hd_ir_part_type(type, i)));
     }
 }
 
@@ -139,10 +127,10 @@ LLVMValueRef hd_grid_load(HdSpread *spread, LLVMTypeRef type, LLVMValueRef addre
         return LLVMBuildTruncOrBitCast(builder, load, type, "");
     }
     LLVMValueRef value = LLVMGetPoison(type);
-    for (unsigned i = 0; i < member_count(type); i++) {
-        LLVMValueRef member = hd_grid_load(spread, member_type(type, i), address);
+    for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
+        LLVMValueRef member = hd_grid_load(spread, hd_ir_part_type(type, i), address);
         value = LLVMBuildInsertValue(builder, value, member, i, "");
-        address = at_offset(spread, address, hd_grid_size(spread, member_type(type, i)));
+        address = at_offset(spread, address, hd_grid_size(spread, hd_ir_part_type(type, i)));
     }
     return value;
 }

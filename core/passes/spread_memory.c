@@ -44,13 +44,6 @@ static unsigned parameter_index(LLVMValueRef parameter)
     return index;
 }
 
-static LLVMAttributeRef parameter_attribute(LLVMValueRef value, const char *name)
-{
-    return LLVMIsAArgument(value)
-               ? hd_ir_attribute(LLVMGetParamParent(value), parameter_index(value) + 1, name)
-               : NULL;
-}
-
 bool hd_is_local(LLVMValueRef root)
 {
     return root && LLVMIsAAllocaInst(root);
@@ -165,8 +158,8 @@ LLVMValueRef hd_memory_class(const HdMemory *memory, LLVMValueRef root)
 {
     if (!root || hd_map_get(&memory->escapes, root))
         return NULL;
-    bool is_apart = hd_is_local(root) || parameter_attribute(root, "noalias") ||
-                    parameter_attribute(root, "byval");
+    bool is_apart = hd_is_local(root) || hd_ir_parameter_attribute(root, "noalias") ||
+                    hd_ir_parameter_attribute(root, "byval");
     return is_apart ? root : NULL;
 }
 
@@ -441,7 +434,7 @@ static const Summary *summarise(HdCallees *callees, LLVMValueRef function, unsig
     for (unsigned i = 0; i < LLVMCountParams(function); i++) {
         LLVMValueRef parameter = LLVMGetParam(function, i);
         summary->parameters[i].escapes = hd_map_get(&scan.memory->escapes, parameter) != NULL;
-        if (parameter_attribute(parameter, "byval"))
+        if (hd_ir_parameter_attribute(parameter, "byval"))
             summary->parameters[i] = (Effects){.reads = true};
     }
     summary->is_thread_zero = scan.is_thread_zero;

@@ -53,13 +53,7 @@ static LLVMValueRef object_of(const HdShape *address)
 /* Whether no other parameter or variable reaches the object. */
 static bool is_exclusive(LLVMValueRef object)
 {
-    if (!LLVMIsAArgument(object))
-        return LLVMIsAAllocaInst(object);
-    LLVMValueRef function = LLVMGetParamParent(object);
-    unsigned index = 0;
-    while (LLVMGetParam(function, index) != object)
-        index++;
-    return hd_ir_attribute(function, index + 1, "noalias");
+    return LLVMIsAAllocaInst(object) || hd_ir_parameter_attribute(object, "noalias");
 }
 
 static bool is_named(LLVMValueRef object)
@@ -295,13 +289,6 @@ static void visit_access(Finder *finder, HdAccess *access, bool is_on_chain)
         add_field(finder, &field);
 }
 
-static bool is_plain_access(LLVMValueRef instruction)
-{
-    return (LLVMIsALoadInst(instruction) || LLVMIsAStoreInst(instruction)) &&
-           !LLVMGetVolatile(instruction) &&
-           LLVMGetOrdering(instruction) == LLVMAtomicOrderingNotAtomic;
-}
-
 static void visit_plain_access(Finder *finder, LLVMValueRef instruction)
 {
     bool is_store = LLVMIsAStoreInst(instruction);
@@ -317,13 +304,7 @@ static bool is_barrier(LLVMValueRef instruction)
         hd_ir_calls_intrinsic(instruction, "llvm.assume") ||
         hd_ir_calls_intrinsic(instruction, "llvm.experimental.noalias.scope.decl"))
         return false;
-    if (!LLVMIsACallInst(instruction) || hd_ir_has_effects(instruction))
-        return hd_ir_has_effects(instruction);
-    /* A call without effects may still read memory. */
-    LLVMValueRef callee = LLVMIsAFunction(LLVMGetCalledValue(instruction));
-    LLVMAttributeRef memory =
-        callee ? hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "memory") : NULL;
-    return !memory || LLVMGetEnumAttributeValue(memory);
+    return hd_ir_has_effects(instruction) || hd_ir_call_uses_memory(instruction);
 }
 
 static void visit_block(Finder *finder, const HdBlock *block, bool is_on_chain)
@@ -332,7 +313,7 @@ static void visit_block(Finder *finder, const HdBlock *block, bool is_on_chain)
         HdAccess *access = hd_map_get(&finder->accesses, instruction);
         if (access)
             visit_access(finder, access, is_on_chain);
-        else if (finder->open_count && is_plain_access(instruction))
+        else if (finder->open_count && hd_ir_is_plain_access(instruction))
             visit_plain_access(finder, instruction);
         else if (finder->open_count && is_barrier(instruction))
             finder->open_count = 0;

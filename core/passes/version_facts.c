@@ -120,13 +120,9 @@ static LLVMValueRef load_early(HdGuesser *g, LLVMValueRef load)
     if (!root || shape.base || LLVMGetVolatile(load) ||
         LLVMGetOrdering(load) != LLVMAtomicOrderingNotAtomic)
         return NULL;
-    LLVMValueRef function = LLVMGetParamParent(root);
-    unsigned index = 0;
-    while (LLVMGetParam(function, index++) != root)
-        continue;
     const HdCfg *cfg = g->loop->cfg;
-    if (!hd_ir_attribute(function, index, "noalias") ||
-        !hd_ir_attribute(function, index, "readonly") ||
+    if (!hd_ir_parameter_attribute(root, "noalias") ||
+        !hd_ir_parameter_attribute(root, "readonly") ||
         !hd_block_dominates(hd_cfg_block_of(cfg, load), hd_cfg_block(cfg, g->loop->latch)))
         return NULL;
     pointer = hd_shape_build_base(g->shapes, g->builder, &shape, g->place);

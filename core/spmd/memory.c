@@ -2,6 +2,7 @@
 
 #include "spmd/soa.h"
 
+#include "ir/access.h"
 #include "spmd/observe.h"
 
 enum {
@@ -57,11 +58,6 @@ HdPlace hd_spmd_pointee(HdSpmd *spmd, LLVMValueRef pointer, const HdType *type)
     return place;
 }
 
-static LLVMValueRef add_bytes(HdSpmd *spmd, LLVMValueRef pointer, LLVMValueRef bytes)
-{
-    return LLVMBuildGEP2(spmd->builder, spmd->module->byte, pointer, &bytes, 1, "");
-}
-
 static const HdType *laid_out_as(HdPlace place)
 {
     return place.slice.block ? place.slice.columns : place.type;
@@ -81,8 +77,8 @@ HdPlace hd_spmd_part(HdSpmd *spmd, HdPlace aggregate, uint64_t index)
     HdPlace part = aggregate;
     part.type = hd_spmd_part_type(spmd->module, aggregate.type, index);
     if (offset)
-        part.address =
-            add_bytes(spmd, aggregate.address, hd_ir_int(spmd->module->int64, (int64_t)offset));
+        part.address = hd_access_offset(spmd->builder, aggregate.address,
+                                        hd_ir_int(spmd->module->int64, (int64_t)offset));
     return in_columns(spmd, part, index);
 }
 
@@ -128,7 +124,8 @@ static LLVMValueRef lane_addresses(HdSpmd *spmd, HdPlace place, const char *acce
     if (place.type->rate != HD_VARYING)
         return place.address;
     LLVMTypeRef offsets = LLVMVectorType(spmd->module->int64, spmd->module->width);
-    return add_bytes(spmd, place.address, hd_ir_ramp(offsets, lane_size(spmd, place.type)));
+    return hd_access_offset(spmd->builder, place.address,
+                            hd_ir_ramp(offsets, lane_size(spmd, place.type)));
 }
 
 static LLVMTypeRef stored_type(HdSpmd *spmd, HdPlace place)

@@ -1,5 +1,7 @@
 #include "spmd/soa.h"
 
+#include "ir/access.h"
+
 enum { ADDRESS_BITS = 64 - HD_SOA_SLOT_BITS };
 
 static LLVMValueRef by_constant(HdSpmd *spmd, LLVMOpcode opcode, LLVMValueRef value,
@@ -7,11 +9,6 @@ static LLVMValueRef by_constant(HdSpmd *spmd, LLVMOpcode opcode, LLVMValueRef va
 {
     return LLVMBuildBinOp(spmd->builder, opcode, value,
                           hd_ir_int(LLVMTypeOf(value), (int64_t)number), "");
-}
-
-static LLVMValueRef add_bytes(HdSpmd *spmd, LLVMValueRef pointer, LLVMValueRef bytes)
-{
-    return LLVMBuildGEP2(spmd->builder, spmd->module->byte, pointer, &bytes, 1, "");
 }
 
 static LLVMValueRef bits_of(HdSpmd *spmd, LLVMValueRef pointer)
@@ -43,7 +40,8 @@ HdPlace hd_soa_pointee(HdSpmd *spmd, LLVMValueRef pointer, const HdType *block)
 {
     LLVMValueRef slot = slot_in(spmd, pointer);
     LLVMValueRef tag = by_constant(spmd, LLVMShl, slot, ADDRESS_BITS);
-    LLVMValueRef start = add_bytes(spmd, pointer, LLVMBuildNeg(spmd->builder, tag, ""));
+    LLVMValueRef start =
+        hd_access_offset(spmd->builder, pointer, LLVMBuildNeg(spmd->builder, tag, ""));
     HdPlace element = hd_soa_first(spmd, (HdPlace){block, start, .reach = HD_REACH_POINTED});
     element.slice.index = slot;
     return element;
@@ -72,7 +70,7 @@ HdPlace hd_soa_resolve(HdSpmd *spmd, HdPlace scalar)
     if (gap)
         offset = LLVMBuildAdd(spmd->builder, offset,
                               by_constant(spmd, LLVMMul, block_number(spmd, slice), gap), "");
-    scalar.address = add_bytes(spmd, scalar.address, offset);
+    scalar.address = hd_access_offset(spmd->builder, scalar.address, offset);
     scalar.slice = (HdSlice){0};
     if (!hd_ir_lanes(LLVMTypeOf(scalar.address)))
         hd_spmd_need_lanes(spmd);
@@ -86,7 +84,7 @@ LLVMValueRef hd_soa_pointer(HdSpmd *spmd, HdPlace structure)
         hd_spmd_advance(spmd, structure.address, slice->block, block_number(spmd, slice));
     LLVMValueRef slot =
         by_constant(spmd, LLVMAnd, slice->index, hd_type_soa_width(slice->block) - 1);
-    return add_bytes(spmd, block, by_constant(spmd, LLVMShl, slot, ADDRESS_BITS));
+    return hd_access_offset(spmd->builder, block, by_constant(spmd, LLVMShl, slot, ADDRESS_BITS));
 }
 
 LLVMValueRef hd_soa_order(HdSpmd *spmd, LLVMValueRef pointer)

@@ -1,5 +1,7 @@
 #include "spmd/tasks.h"
 
+#include "ir/access.h"
+
 typedef struct Block {
     LLVMValueRef address;
     uint64_t size;
@@ -17,8 +19,7 @@ static HdPlace next_field(HdSpmd *spmd, Block *block, const HdType *type)
     HdPlace field = {.type = type, .reach = HD_REACH_PRIVATE, .depth = spmd->depth};
     LLVMValueRef bytes = hd_ir_int(spmd->module->int64, (int64_t)offset);
     if (block->address)
-        field.address =
-            LLVMBuildGEP2(spmd->builder, spmd->module->byte, block->address, &bytes, 1, "");
+        field.address = hd_access_offset(spmd->builder, block->address, bytes);
     return field;
 }
 

@@ -18,6 +18,7 @@ local function options_for(seed)
     target = heddle.supports(target) and target or "host",
     width = OTHER_WIDTHS[target][batch % 7 - 4],
     disable_fma = batch % 2 == 1,
+    policy = batch % 5 == 4 and { large_module = 0 } or nil,
   }
 end
 
@@ -57,11 +58,12 @@ local function check_programs(programs, note)
   end
   for _, pipeline in ipairs { "release", "debug" } do
     local options, is_release = options_for(programs[1].seed), pipeline == "release"
-    local label = ("%s on %s%s%s"):format(
+    local label = ("%s on %s%s%s%s"):format(
       pipeline,
       options.target,
       options.width and "-x" .. options.width or "",
-      options.disable_fma and " without FMA" or ""
+      options.disable_fma and " without FMA" or "",
+      options.policy and " as a large module" or ""
     )
     options.source, options.pipeline = table.concat(sources), pipeline
     options.codegen_level, options.hide_warnings = not is_release and 0 or nil, true

@@ -35,7 +35,7 @@ function Generator:drops_part()
 end
 
 function Generator:type()
-  return chance(8) and pick(values.all) or pick(self.types)
+  return not self.is_narrow and chance(8) and pick(values.all) or pick(self.types)
 end
 
 function Generator:integer_type()
@@ -102,6 +102,9 @@ function Generator:index(scope, depth)
   end
   local zero, compare, choose = constant(int, 0), values.compare, values.choose
   local strided = binary(x, "*", pick { -1, 2, 3 })
+  if self.is_plain and (self.is_narrow or not chance(4)) then
+    return chance(2) and self.i or binary(self.i, "+", chance(4) and self.u or random(-2, 5))
+  end
   local shapes = {
     self.i,
     pick { self.i, x },
@@ -118,6 +121,7 @@ function Generator:index(scope, depth)
     in_row(choose(compare(near, ">=", w), binary(near, "-", w), near)),
     in_row(choose(compare(near, "<", 0), binary(zero, "-", near), near)),
     cast(pick { values.uint8, values.int8, values.uint16, values.int64 }, near),
+    cast(values.uint32, binary(binary(x, "+", self.u), "+", 6)),
   }
   -- Past the end of the list, the index is data.
   return shapes[(chance(2) and self.favourite_shape or random(1000)) % (#shapes + 3) + 1]
@@ -133,18 +137,22 @@ function Generator.field(array, index, number)
       or ("%d * %s"):format(#array.fields, index.code)
     code = ("%s[%s%s]"):format(name, scaled, number > 1 and " + " .. number - 1 or "")
   end
+  local slots, size = array.slots, field.type.size
+  local function offset(v)
+    local record = index.get(v)
+    return record // slots * array.size + field.offset + record % slots * size
+  end
   local place = values.node(field.type, code, function(v)
-    return v[array]:touch(index.get(v) * array.size + field.offset, field.type, v.iteration).value
+    return v[array]:touch(offset(v), field.type, v.iteration).value
   end)
   function place.set(v, value)
-    v[array]:store(index.get(v) * array.size + field.offset, field.type, v.iteration, value)
+    v[array]:store(offset(v), field.type, v.iteration, value)
   end
   return place
 end
 
 --- An element of a small array, with `set` likewise.
-function Generator:element(scope, array, depth)
-  local index = self:below(scope, array.length, depth)
+function Generator.element_at(array, index)
   local place = values.node(array.type, ("%s[%s]"):format(array.name, index.code), function(v)
     return (array.constants or v[array])[index.get(v)]
   end)
@@ -152,6 +160,10 @@ function Generator:element(scope, array, depth)
     v[array][index.get(v)] = value
   end
   return place
+end
+
+function Generator:element(scope, array, depth)
+  return self.element_at(array, self:below(scope, array.length, depth))
 end
 
 function Generator:load(scope, depth)
@@ -170,7 +182,7 @@ function Generator:condition(scope, depth)
     return values.logic(a, pick { "&&", "||" }, b)
   end
   local operator = pick { "<", "<", ">", ">", "<=", ">=", "==", "!=" }
-  if kind == 2 and not scope.is_uniform then
+  if kind == 2 and not scope.is_uniform and not self.is_narrow then
     return values.compare(self.x, operator, pick { self.u, binary(self.w, "-", random(3)), 1, 40 })
   elseif kind == 3 then
     return values.compare(self:below(scope, pick { 2, 4, 5 }, depth), operator, 1)
@@ -199,7 +211,7 @@ function Generator:division(scope, a, depth)
 end
 
 function Generator:integer_operation(scope, a, depth)
-  local type, kind = a.type, random(10)
+  local type, kind = a.type, random(self.is_narrow and 2 or 1, 10)
   if kind <= 2 then
     return self:division(scope, a, depth)
   elseif kind <= 4 then

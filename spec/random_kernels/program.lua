@@ -31,21 +31,34 @@ local LOOPS = {
       .. ROW
       .. "\n}",
   },
+  { "foreach (x = $FIRST ... w)" .. ROWS, has_rows = true, is_task = true },
+  {
+    "for (int x = $FIRST + programIndex; x < w; x += programCount)" .. ROWS,
+    has_rows = true,
+    is_task = true,
+  },
 }
 
--- Records are structs, or runs of numbers in a plain array.
+-- Records are structs, or runs of numbers in a plain array. A block of `size` bytes has `slots` of
+-- them, which is more than one in an soa array.
 local function new_array(generator)
   local array = { name = generator:name("a"), fields = {}, size = 0 }
   local type, is_mixed, alignment, members = generator:type(), chance(2), 1, {}
-  array.struct = chance(3) and generator:name("S")
-  for number = 1, pick { 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 12 } do
+  array.slots = generator.has_soa and not chance(4) and pick { 2, 4, 8, 8, 16, 16, 64 } or 1
+  array.struct = (array.slots > 1 or chance(3)) and generator:name("S")
+  local counts = array.slots > 1 and { 1, 2, 3, 4 }
+    or generator.is_plain and { 1 }
+    or { 1, 1, 1, 2, 2, 3, 3, 4, 4, 5, 6, 8, 12 }
+  for number = 1, pick(counts) do
     type = array.struct and is_mixed and generator:type() or type
     local offset = array.size + -array.size % type.size
     array.fields[number] = { name = "m" .. number, type = type, offset = offset }
-    array.size, alignment = offset + type.size, math.max(alignment, type.size)
+    array.size, alignment = offset + array.slots * type.size, math.max(alignment, type.size)
     members[number] = ("%s m%d;"):format(type.name, number)
   end
   array.size, array.element = array.size + -array.size % alignment, array.struct or type.name
+  array.element = (array.slots > 1 and ("soa<%d> "):format(array.slots) or "uniform ")
+    .. array.element
   array.alignment = alignment
   if array.struct then
     local declaration = ("struct %s { %s };"):format(array.struct, table.concat(members, " "))
@@ -59,7 +72,7 @@ end
 local function new_output(generator)
   local array, i = new_array(generator), generator.i
   array.alias = chance(3) and generator:name("a") or nil
-  array.own = chance(2) and i
+  array.own = (chance(2) or generator.is_plain and not chance(4)) and i
     or pick {
       binary(generator.w, "-", i),
       binary(i, "*", generator.s),
@@ -103,9 +116,9 @@ local function describe_parameters(generator)
   generator.aliases = ""
   for _, array in ipairs(generator.arrays) do
     table.insert(names, array.name)
-    table.insert(parameters, ("uniform %s %s[]"):format(array.element, array.name))
+    table.insert(parameters, ("%s %s[]"):format(array.element, array.name))
     if array.alias then
-      local alias = "uniform %s * uniform %s = %s + s / 8;\n"
+      local alias = "%s * uniform %s = %s + s / 8;\n"
       generator.aliases = generator.aliases .. alias:format(array.element, array.alias, array.name)
     end
   end
@@ -121,6 +134,27 @@ uint32 total = 0; uniform int listed = 0;
 return (uniform uint32)reduce_add(total) + listed;
 }
 ]]
+
+-- Each row is a task.
+local TASK = [[
+task void %s_row(%s, uniform uint32 * uniform sum) {
+uint32 total = 0; uniform int y = taskIndex;
+%s
+atomic_add_global(sum, (uniform uint32)reduce_add(total));
+}]]
+local LAUNCH = "uniform uint32 sum = 0; launch[h] %s_row(%s, &sum); sync; listed = sum;"
+
+-- Some passes want what chance would seldom give them: plain programs mostly reach consecutive
+-- elements, and narrow ones do so in straight code on bytes and shorts.
+local function choose_style(generator)
+  local kind = random(12)
+  generator.has_soa, generator.is_plain = kind == 1 or kind == 3, kind >= 3 and kind <= 6
+  if kind >= 6 and kind <= 7 then
+    local narrow = { values.uint8, values.uint8, values.int8, values.uint16, values.int16 }
+    generator.is_plain, generator.is_narrow, generator.nestings = true, true, 0
+    generator.types = { pick(narrow), pick(narrow) }
+  end
+end
 
 --- `dropped` is a set of the numbers of parts to leave out, from 1 to the program's `parts`.
 function Program.new(seed, may_fuse, dropped)
@@ -141,31 +175,36 @@ function Program.new(seed, may_fuse, dropped)
       pick(values.all),
     },
   }, Generator)
+  choose_style(generator)
   local loop = pick(LOOPS)
   generator.inputs = some(generator, new_array, random(2))
   generator.outputs = some(generator, new_output, random(2))
   if loop.is_ordered and chance(8) then
-    generator.list = { name = generator:name("a"), element = "int", alignment = 4 }
+    generator.list = { name = generator:name("a"), element = "uniform int", alignment = 4 }
     table.insert(generator.arrays, generator.list)
   end
   describe_parameters(generator)
   local u = setmetatable({ is_uniform = true }, { __index = generator.u })
   generator.outermost = {
-    variables = { u, generator.i, generator.x },
-    tables = some(generator, new_table, chance(3) and 1 or 0),
+    variables = generator.is_narrow and { u } or { u, generator.i, generator.x },
+    tables = some(generator, new_table, not generator.is_narrow and chance(3) and 1 or 0),
     jumps = { "continue" },
     depth = 0,
   }
-  local first, name = pick { 0, 0, 0, 1, 5 }, "kernel_" .. seed
+  local first, name = pick { 0, 0, 0, 1, 5, loop.has_rows and 0 or -3 }, "kernel_" .. seed
   local body_code, body = statements.body(generator)
-  local code = loop[1]:gsub("%$(%u+)", { FIRST = first, BODY = body_code })
+  local code = generator.aliases .. loop[1]:gsub("%$(%u+)", { FIRST = first, BODY = body_code })
+  if loop.is_task then
+    table.insert(generator.declarations, TASK:format(name, generator.parameters, code))
+    code = LAUNCH:format(name, generator.arguments)
+  end
   local declarations = table.concat(generator.declarations, "\n")
   return setmetatable({
     seed = seed,
     name = name,
     parts = generator.parts,
     arrays = generator.arrays,
-    source = EXPORT:format(declarations, name, generator.parameters, generator.aliases .. code),
+    source = EXPORT:format(declarations, name, generator.parameters, code),
     first = first,
     has_rows = loop.has_rows,
     body = body,

@@ -117,10 +117,10 @@ function makers.record_load(generator, scope)
     index = last_variable(scope)
   end
   local type, sum, holder = generator:type(), nil, nil
-  if chance(3) then
+  if array.slots == 1 and chance(3) then
     holder = generator:name("r")
-    local form = array.struct and "uniform %s * varying %s = &%s[%s];"
-      or "uniform %s * varying %s = %s + %s * " .. #array.fields .. ";"
+    local form = array.struct and "%s * varying %s = &%s[%s];"
+      or "%s * varying %s = %s + %s * " .. #array.fields .. ";"
     all.add(form:format(array.element, holder, array.name, index.code))
   end
   for _, number in ipairs(some_fields(array)) do
@@ -157,14 +157,11 @@ function makers.store(generator, scope)
   return droppable(generator, assign(place, generator:expression(scope, place.type, 2)))
 end
 
--- A local array is filled by a loop, and then perhaps written and read at any index.
-function makers.private_array(generator, scope)
-  local array = { name = generator:name("p"), type = generator:type(), is_uniform = chance(3) }
-  array.length = pick { 2, 3, 4, 8, 16 }
-  local all, inner = sequence(), inside(scope, { is_uniform = array.is_uniform })
-  local k = new_variable(generator, inner, int, 4)
+local function fill_array(generator, scope, array, depth)
+  local inner = inside(scope, { is_uniform = array.is_uniform })
+  local k = new_variable(generator, inner, int, 6)
   k.is_uniform, inner.counter = true, k
-  local value = binary(generator:expression(inner, array.type, 1), "+", convert(array.type, k))
+  local value = binary(generator:expression(inner, array.type, depth), "+", convert(array.type, k))
   table.insert(scope.tables, array)
   local fields = {
     T = (array.is_uniform and "uniform " or "") .. array.type.name,
@@ -174,13 +171,23 @@ function makers.private_array(generator, scope)
     V = value.code,
   }
   local code = "$T $P[$N];\nfor (uniform int $K = 0; $K < $N; $K++) $P[$K] = $V;"
-  all.add(code:gsub("%$(%u)", fields), function(v)
-    v[array] = {}
-    for number = 0, array.length - 1 do
-      k.set(v, number)
-      v[array][number] = value.get(v)
+  return code:gsub("%$(%u)", fields),
+    function(v)
+      v[array] = {}
+      for number = 0, array.length - 1 do
+        k.set(v, number)
+        v[array][number] = value.get(v)
+      end
     end
-  end)
+end
+
+-- A local array is filled by a loop, and then perhaps written and read at any index. A long one is
+-- beyond what LLVM unrolls by itself.
+function makers.private_array(generator, scope)
+  local array = { name = generator:name("p"), type = generator:type(), is_uniform = chance(3) }
+  array.length = pick { 2, 3, 4, 8, 16, 40 }
+  local all = sequence()
+  all.add(fill_array(generator, scope, array, 1))
   all.add(statements.any(generator, scope))
   if not array.is_uniform and chance(2) then
     local place = generator:element(scope, array, 1)
@@ -188,6 +195,54 @@ function makers.private_array(generator, scope)
   end
   all.add(accumulate(generator, scope, generator:element(scope, array, 1)))
   return all.finish()
+end
+
+-- Finds the nearest element of a local array, and works out the best distance anew at each step.
+function makers.search(generator, scope)
+  local type = pick { values.float, values.float, generator:type() }
+  local array, all = { name = generator:name("p"), type = type, length = random(3, 5) }, sequence()
+  all.add(fill_array(generator, scope, array, 0))
+  local goal, operator = convert(type, generator:variable(scope)), pick { "-", "-", "+" }
+  local function distance(index)
+    local gap = binary(generator.element_at(array, index), operator, goal)
+    return type.is_real and values.apply("abs", gap) or gap
+  end
+  all.add(declare(generator, scope, constant(int, 0), "fixed"))
+  local best, order = last_variable(scope), pick { "<", "<=", ">" }
+  best.bits = 3
+  for number = 1, array.length - 1 do
+    local k = constant(int, number)
+    local is_nearer = values.compare(distance(k), order, distance(best))
+    all.add(droppable(generator, assign(best, values.choose(is_nearer, k, best))))
+  end
+  all.add(accumulate(generator, scope, best))
+  return all.finish()
+end
+
+-- Short sides that store to one place, or read something uniform, need not be branched round.
+function makers.short_branch(generator, scope)
+  local array, input = pick(generator.outputs), pick(generator.inputs)
+  local place = generator.field(array, array.own, random(#array.fields))
+  local function side(stores)
+    local value = chance(3) and generator.field(input, generator:index(uniform(scope), 0), 1)
+      or generator:expression(scope, place.type, random(0, 1))
+    if stores then
+      return assign(place, convert(place.type, value))
+    end
+    local code, step = accumulate(generator, scope, value)
+    return code or ";", step
+  end
+  local test, stores = generator:condition(scope, 0), generator.is_plain or chance(3)
+  local yes_code, yes = side(stores)
+  local no_code, no = side(stores and not chance(4))
+  local code = ("if %s %s else %s"):format(test.code, yes_code, no_code)
+  return droppable(generator, code, function(v)
+    local step = no
+    if test.get(v) then
+      step = yes
+    end
+    return step and step(v)
+  end)
 end
 
 local function jump_out(generator, scope)
@@ -358,7 +413,7 @@ function makers.call(generator, scope)
     all.add(jump_out(generator, inner))
     return all.finish()
   end)
-  local qualifier = pick { "inline", "inline", "", "noinline" }
+  local qualifier = pick { "inline", "", "noinline" }
   table.insert(
     generator.declarations,
     ("static %s %s %s(%s, int x, int y, int i, %s %s) {\n%s%s\n}"):format(
@@ -398,13 +453,16 @@ local SIMPLE = {
 }
 local NESTED = {
   "branch", "branch", "branch", "branch", "loop", "loop", "loop", "chain", "call", "private_array",
-  "switch",
+  "switch", "call", "private_array", "search", "search",
 }
 -- stylua: ignore end
 
 function statements.any(generator, scope)
   local nests = generator.nestings > 0 and scope.depth < 3 and chance(2)
   generator.nestings = generator.nestings - (nests and 1 or 0)
+  if not nests and chance(generator.is_plain and not generator.is_narrow and 2 or 10) then
+    return makers.short_branch(generator, scope)
+  end
   return makers[pick(nests and NESTED or SIMPLE)](generator, scope)
 end
 
@@ -413,7 +471,7 @@ local function append(generator, scope, value)
   local test, list = generator:condition(scope, 1), generator.list
   value = convert(int, value)
   return ("if (%s) listed += packed_store_active(&%s[listed], (varying int)%s);"):format(
-    values.logic(values.compare(generator.x, ">=", 0), "&&", test).code,
+    values.logic(values.compare(generator.x, ">=", -9), "&&", test).code,
     list.name,
     value.code
   ),
