@@ -210,7 +210,7 @@ static bool is_distinct_object(LLVMValueRef root)
            hd_ir_parameter_attribute(root, "noalias");
 }
 
-static bool may_conflict(const Loop *loop, LLVMValueRef a, LLVMValueRef b)
+static bool may_conflict(LLVMValueRef a, LLVMValueRef b)
 {
     if ((!LLVMIsAStoreInst(a) && !LLVMIsAStoreInst(b)) || address_of(a) == address_of(b))
         return false;
@@ -224,7 +224,7 @@ static bool can_test_conflicts(const Loop *loop)
     HD_EACH (i, loop->accesses)
         for (size_t j = 0; j < i; j++) {
             LLVMValueRef a = loop->accesses.items[i], b = loop->accesses.items[j];
-            if (may_conflict(loop, a, b) &&
+            if (may_conflict(a, b) &&
                 advance_of(loop, address_of(a)) != advance_of(loop, address_of(b)))
                 return false;
         }
@@ -256,7 +256,7 @@ static LLVMValueRef build_entry_test(const Loop *loop, LLVMValueRef start)
     HD_EACH (i, loop->accesses)
         for (size_t j = 0; j < i; j++) {
             LLVMValueRef pair[] = {loop->accesses.items[i], loop->accesses.items[j]};
-            if (!may_conflict(loop, pair[0], pair[1]))
+            if (!may_conflict(pair[0], pair[1]))
                 continue;
             int64_t span = loop->factor * advance_of(loop, address_of(pair[0]));
             for (size_t k = 0; k < HD_COUNT(pair); k++)
