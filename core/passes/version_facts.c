@@ -196,7 +196,7 @@ static LLVMValueRef splat_source(LLVMValueRef value)
                : NULL;
 }
 
-/* Whether only the guard and the loop's body read a counter, or the splat that its header makes. */
+/* Whether a counter, or its header's splat of it, has a reader but the guard and the body. */
 static bool is_read_after(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef value,
                           LLVMValueRef guard)
 {
@@ -558,10 +558,19 @@ static HdTruth opposite(HdTruth value)
     return value ? truth(value == HD_TRUTH_FALSE) : value;
 }
 
+/* Whether a comparison is the guard of an inner loop, whose counter's bounds hold only past it. */
+static bool guards_counter(const HdGuesser *g, LLVMValueRef comparison)
+{
+    LLVMValueRef counter = LLVMIsAPHINode(LLVMGetOperand(comparison, 0));
+    return counter && LLVMGetInstructionParent(counter) == LLVMGetInstructionParent(comparison) &&
+           !hd_fact_precedes_place(g, counter);
+}
+
 /* An index is likely to lie between its limits. Without a hint, a limit is taken for the upper. */
 static void guess_comparison(HdGuesser *g, HdFact *fact, HdTruth likely, unsigned depth)
 {
-    if (hd_fact_precedes_place(g, fact->value) || !read_operands(g, fact, 2, depth))
+    if (hd_fact_precedes_place(g, fact->value) || guards_counter(g, fact->value) ||
+        !read_operands(g, fact, 2, depth))
         return;
     const HdFact *a = fact->inputs[0], *b = fact->inputs[1];
     bool is_first = fact->varies ? a->varies : a->moves;

@@ -36,6 +36,17 @@ local INDICES = {
     O = O * 3 + s[(y + k) * w + x + k]; }]],
   border = "PIXELS if (x < r || x >= w - r) O = -1; else O = s[x - r] + s[x + r];",
   loaded = "PIXELS TAPS O = O * 3 + s[clamp(x + s[k] % 7, 0, w - 1)];",
+  stopped = [[PIXELS {
+    uniform int k;
+    for (k = 0; k < r; k++) { O += s[min(x + k, w - 1)]; if (s[k] > 900) break; }
+    O += s[k < r ? x : w - x]; }]],
+  stopped_mask = [[PIXELS {
+    int sum = 0; uniform bool goes_on;
+    for (uniform int k = 0; goes_on = k < r; k++) {
+      sum += s[min(x + k, w - 1)];
+      if (s[k] > 900) break;
+    }
+    if (goes_on & (x + 1 < w)) O = sum; }]],
   stored = "PIXELS o[min(x + r, w - 1)] = x + y;",
   far = "PIXELS O = s[((uint)x + 0x7ffffff0u) % (uint)w] + s[clamp((int8)(x * r), 0, w)];",
 }

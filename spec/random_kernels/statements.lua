@@ -363,6 +363,35 @@ function makers.loop(generator, scope)
   return all.finish()
 end
 
+-- A uniform loop that may stop early. Its test is asked again afterwards, to learn whether it did.
+function makers.scan(generator, scope)
+  local all, input, start = sequence(), pick(generator.inputs), constant(int, 0)
+  local inner = inside(scope, {})
+  all.add(declare(generator, inner, values.within(5, start), "uniform"))
+  local k = last_variable(inner)
+  inner.counter = k
+  local goes_on = values.compare(k, "<", binary(generator.u, "%", pick { 4, 7 }))
+  local stops = generator:condition(uniform(inner), 1)
+  local function read(index)
+    return accumulate(generator, scope, generator.field(input, index, 1))
+  end
+  local body_code, body = read(generator:index(inner, 0))
+  local code = "for (; %s; %s++) {\n%s\nif %s break;\n}"
+  all.add(code:format(goes_on.code, k.code, body_code or "", stops.code), function(v)
+    while goes_on.get(v) do
+      if body then
+        body(v)
+      end
+      if stops.get(v) then
+        break
+      end
+      k.set(v, k.get(v) + 1)
+    end
+  end)
+  all.add(read(values.choose(goes_on, generator.i, binary(generator.w, "-", generator.x))))
+  return all.finish()
+end
+
 -- Each step waits for the last, and lanes leave at different times with their count.
 function makers.chain(generator, scope)
   local all, type = sequence(), chance(2) and values.float or generator:type()
@@ -453,7 +482,7 @@ local SIMPLE = {
 }
 local NESTED = {
   "branch", "branch", "branch", "branch", "loop", "loop", "loop", "chain", "call", "private_array",
-  "switch", "call", "private_array", "search", "search",
+  "switch", "call", "private_array", "search", "search", "scan",
 }
 -- stylua: ignore end
 
