@@ -242,8 +242,7 @@ static bool is_variable(LLVMValueRef root)
 
 static bool is_unaliased_parameter(LLVMValueRef root)
 {
-    return hd_ir_parameter_attribute(root, "noalias") ||
-           (!LLVMIsAArgument(root) && hd_gang_has_mark(root, HD_MARK_PARAMETER));
+    return hd_ir_parameter_attribute(root, "noalias") || hd_gang_has_mark(root, HD_MARK_PARAMETER);
 }
 
 /* Whether nothing that is reached through `root` is also reached through `other`. */
