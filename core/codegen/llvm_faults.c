@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "codegen/attributes.h"
+#include "ir/access.h"
 #include "ir/edit.h"
 
 static bool is_only_frozen(LLVMValueRef value)
@@ -82,5 +83,50 @@ void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module)
         LLVMBuildUnreachable(builder);
     }
     hd_arena_release(&arena);
+    LLVMDisposeBuilder(builder);
+}
+
+/* Negative unless the mask is a constant with one lane on. */
+static int64_t only_lane(const HdAccess *access)
+{
+    int64_t only = -1;
+    for (unsigned lane = 0; LLVMIsAConstantVector(access->mask) && lane < access->lanes; lane++) {
+        LLVMValueRef is_on = LLVMGetOperand(access->mask, lane);
+        if (LLVMIsNull(is_on) || LLVMIsUndef(is_on))
+            continue;
+        if (only >= 0 || !LLVMIsAConstantInt(is_on))
+            return -1;
+        only = lane;
+    }
+    return only;
+}
+
+static void store_only_lane(LLVMBuilderRef builder, LLVMValueRef call)
+{
+    HdAccess access;
+    int64_t lane = hd_access_read(call, &access) ? only_lane(&access) : -1;
+    if (lane < 0)
+        return;
+    LLVMTypeRef int64 = LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
+    hd_ir_position_before(builder, call);
+    LLVMValueRef value = LLVMBuildExtractElement(builder, access.value, hd_ir_int(int64, lane), "");
+    LLVMValueRef address =
+        hd_access_offset(builder, access.address, hd_ir_int(int64, lane * access.size));
+    LLVMSetAlignment(LLVMBuildStore(builder, value, address),
+                     HD_MIN(access.alignment, access.size));
+    LLVMInstructionEraseFromParent(call);
+}
+
+void hd_store_only_lanes(LLVMModuleRef module)
+{
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
+    HD_EACH_FUNCTION (function, module) {
+        LLVMUseRef use = LLVMGetIntrinsicID(function) ? LLVMGetFirstUse(function) : NULL;
+        while (use && hd_ir_calls_intrinsic(LLVMGetUser(use), "llvm.masked.store")) {
+            LLVMValueRef call = LLVMGetUser(use);
+            use = LLVMGetNextUse(use);
+            store_only_lane(builder, call);
+        }
+    }
     LLVMDisposeBuilder(builder);
 }

@@ -16,4 +16,9 @@ void hd_pin_masked_loads(LLVMModuleRef module);
  * function gets a block that uses them all. That block holds no code and is never entered. */
 void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module);
 
+/* Before generating x86 code. LLVM makes a scalar store of a masked one whose mask is a constant
+ * with one lane on, but writes the wide element if it has folded a trunc into the store. This makes
+ * the scalar store first. */
+void hd_store_only_lanes(LLVMModuleRef module);
+
 #endif

@@ -206,6 +206,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
         LLVMStripModuleDebugInfo(module); /* a kernel's locations served the diagnostics */
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);
+    hd_store_only_lanes(module);
     hd_pin_mask_registers(target, module);
     if (target->has_function_sections)
         hd_separate_functions(module);

@@ -177,33 +177,6 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
     return hd_access_build(builder, access, LLVMBuildGEP2(builder, step, base, &indices, 1, ""));
 }
 
-/* LLVM 22 does the same, but stores too many bytes if it has folded a trunc into the store. NULL
- * unless the mask is a constant with one lane on. */
-static LLVMValueRef store_only_lane(HdPassRun *run, const HdAccess *access)
-{
-    if (!LLVMIsAConstantVector(access->mask))
-        return NULL;
-    int64_t only = 0, count = 0;
-    for (unsigned lane = 0; lane < access->lanes; lane++) {
-        LLVMValueRef is_on = LLVMGetOperand(access->mask, lane);
-        if (LLVMIsNull(is_on) || LLVMIsUndef(is_on))
-            continue;
-        if (!LLVMIsAConstantInt(is_on))
-            return NULL;
-        only = lane;
-        count++;
-    }
-    if (count != 1)
-        return NULL;
-    LLVMTypeRef int64 = LLVMInt64TypeInContext(run->context);
-    LLVMValueRef store = LLVMBuildStore(
-        run->builder,
-        LLVMBuildExtractElement(run->builder, access->value, hd_ir_int(int64, only), ""),
-        hd_access_offset(run->builder, access->address, hd_ir_int(int64, only * access->size)));
-    LLVMSetAlignment(store, HD_MIN(access->alignment, access->size));
-    return store;
-}
-
 /* NULL to keep the access. */
 static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
 {
@@ -217,9 +190,7 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         access->lanes * access->size == 64 && run->options[OPTION_COMPRESS_FIRST])
         return hd_lower_packed_by_compress(run, access);
     if (!is_scattered && is_native)
-        return access->form == HD_ACCESS_CONTIGUOUS && access->is_store
-                   ? store_only_lane(run, access)
-                   : NULL;
+        return NULL;
     if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store && run->options[OPTION_READ_IDLE])
         return hd_lanewise_load_whole(&lowering->lanewise, access);
     LLVMValueRef permuted = hd_lower_packed_by_permute(run, access);

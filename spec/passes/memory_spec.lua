@@ -417,5 +417,26 @@ describe("a narrowing store in a tail of one lane", function()
       program.exports.f(to, from)
       assert.same({ 3, 7 }, { to[#to - 1], to[#to] })
     end)
+
+    it("does so when the mask becomes a constant after lower-memory", function()
+      local function pipeline(p)
+        p:include("inline-gang")
+        p:run("lower-memory")
+        p:llvm("function(loop(loop-rotate), loop-unroll<O3>, instsimplify, simplifycfg)")
+      end
+      local source = [[
+        export void f(uniform uint16 to[], uniform int from[]) {
+          for (uniform int k = 0; k < 2; k++) {
+            int i = k * programCount + programIndex, value = from[i];
+            if (i <= programCount) to[i] = value;
+          }
+        }]]
+      local program <close> = gang:compile(source, { pipeline = pipeline })
+      local to = kernel.buffer("uint16", gang.width + 2)
+      local from = kernel.buffer("int", 2 * gang.width)
+      to[#to], from[gang.width + 1] = 7, 3
+      program.exports.f(to, from)
+      assert.same({ 3, 7 }, { to[#to - 1], to[#to] })
+    end)
   end)
 end)
