@@ -5,6 +5,7 @@ local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 local function compile_kernels(p)
   p:run("inline-spread")
   p:include("inline-gang")
+  p:run("bake-tables")
   p:stage("simplify", { "instsimplify, simplifycfg, loop-simplify" })
   p:run("spread")
   -- Tasks are now called, so their arguments need not pass through memory.

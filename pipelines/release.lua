@@ -16,6 +16,7 @@ return function(p)
   end
   p:include("inline-gang")
   p:stage("fold-uniform", p:run("uniformity") and { "instsimplify, simplifycfg" })
+  p:run("bake-tables")
   p:run("dead-blends")
   p:run("interleave")
 

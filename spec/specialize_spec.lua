@@ -1,4 +1,5 @@
 local Workspace = require "spec.support.workspace"
+local guarded = require "guarded"
 local kernel = require "spec.support.kernel"
 
 local SOURCE = [[
@@ -57,6 +58,70 @@ describe("specialization", function()
     end)
   end)
 
+  describe("of a table", function()
+    local source = [[
+      static noinline uniform int at(const uniform int t[], uniform int i) { return t[i]; }
+      export uniform int sum(const uniform int t[], uniform int first, uniform int n) {
+        uniform int total = 0;
+        for (uniform int i = first; i < n; i++) total += t[i];
+        return total;
+      }
+      export uniform int walk(const uniform int t[], uniform int n) {
+        uniform int total = at(t, n - 1);
+        for (const uniform int *uniform p = t; p != t + n; p++) total += *p;
+        return total + t[5];
+      }
+      export void gather(const uniform int t[], uniform int x[]) {
+        foreach (i = 0 ... 8) x[i] = t[x[i] & 1] + 100 * t[x[i] & 7] + 10000 * t[i];
+      }
+      export uniform int write(const uniform int t[]) {
+        ((uniform int *uniform)t)[0] = 9;
+        return t[0] + t[1];
+      }]]
+    local baked = { t = { 1, 2, 3 } }
+    local values = { sum = baked, walk = baked, gather = baked, write = baked }
+
+    kernel.each_gang(function(gang)
+      local exports = gang:load(source, { specialize = values })
+      it("reads the caller's array beyond the baked part", function()
+        local t = kernel.buffer("int", { 1, 2, 3, 4, 5, 6, 7, 8 })
+        assert.same(
+          { 6, 36, 50 },
+          { exports.sum(t, 0, 3), exports.sum(t, 0, 8), exports.walk(t, 8) }
+        )
+        local x = kernel.buffer("int", { 7, 6, 5, 4, 3, 2, 1, 0 })
+        exports.gather(t, x)
+        assert.same({ 10802, 20701, 30602, 40501, 50402, 60301, 70202, 80101 }, x:totable())
+      end)
+
+      it("sees changes, during a call and between calls", function()
+        local t = kernel.buffer("int", { 1, 2, 3 })
+        assert.same({ 11, 9 }, { exports.write(t), t[1] })
+        assert.equal(14, exports.sum(t, 0, 3))
+      end)
+    end)
+
+    it("reads nothing on the page after a shorter array", function()
+      local program <close> = kernel.compile(source, { specialize = values })
+      assert(guarded.isolate(function()
+        local function sum(t)
+          return program.exports.sum(t, 0, 2)
+        end
+        assert.equal(3, (guarded.run(sum, { { initial = ("i4i4"):pack(1, 2), low = 0 } }, true, 0)))
+      end))
+    end)
+
+    it("holds the entries that lanes index in constants", function()
+      local text = kernel.translate(
+        "export void f(const uniform int t[], uniform int x[]) {"
+          .. " x[programIndex] = t[x[programIndex] & 3]; }",
+        "ir",
+        { target = "avx2", specialize = { f = { t = { 1001, 1002, 1003, 1004 } } } }
+      )
+      assert.matches("<i32 1001, i32 1002", text)
+    end)
+  end)
+
   it("folds the values into the code", function()
     local source = [[
       export uniform int f(const uniform int t[], uniform int n) {
@@ -94,6 +159,7 @@ describe("specialization", function()
     ["too many numbers"] = { filter = { n = { 1, 2 } } },
     ["in the middle"] = { filter = { taps = { 1, 2, 3 } } },
     ["only what is const"] = { filter = { y = { 1 } } },
+    ["at most 4096 bytes"] = { filter = { x = kernel.buffer("float", 1025) } },
     ["from 1 to"] = { filter = { x = {} } },
   } do
     it("reports: " .. message, function()

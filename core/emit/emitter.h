@@ -55,7 +55,8 @@ void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef ent
 HdPlace *hd_emit_baked_arguments(HdUnitEmitter *unit, const HdFunction *function);
 /* Reports the specializations that name no export. */
 void hd_emit_check_specialized(HdUnitEmitter *emitter, const HdUnit *unit);
-HdOperand hd_emit_baked_value(HdSpmd *spmd, const HdPassing *parameter, HdPlace baked);
+HdOperand hd_emit_baked_value(HdSpmd *spmd, const HdPassing *parameter, HdOperand given,
+                              HdPlace baked);
 /* Goes to `otherwise` unless the function's arguments are the baked ones. */
 void hd_emit_require_baked(HdEmitter *emitter, const HdPlace *baked, HdJoin *otherwise);
 

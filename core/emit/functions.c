@@ -111,8 +111,8 @@ static HdWork define(HdUnitEmitter *unit, const HdFunction *function, HdAbi abi,
     begin(&emitter, unit, function, abi, llvm);
     for (size_t i = 0; baked && i < abi.count; i++)
         if (baked[i].address)
-            emitter.frame.arguments[i] =
-                hd_emit_baked_value(&emitter.spmd, &abi.parameters[i], baked[i]);
+            emitter.frame.arguments[i] = hd_emit_baked_value(&emitter.spmd, &abi.parameters[i],
+                                                             emitter.frame.arguments[i], baked[i]);
     HD_EACH (i, function->parameters)
         hd_emit_bind(&emitter, function->parameters.items[i], emitter.frame.arguments[i],
                      (unsigned)i + 1);

@@ -3,8 +3,9 @@
 #include <string.h>
 
 #include "emit/emitter.h"
+#include "ir/access.h"
 
-enum { MOST_NUMBERS = 1 << 16 };
+enum { MOST_NUMBERS = 1 << 16, LARGEST_TABLE = 4096 };
 
 /* The numbers of one specialization, as they are used up. */
 typedef struct Reader {
@@ -77,6 +78,8 @@ static HdExpr *read_table(Reader *reader, const HdType *element)
             reader->problem = "its elements hold no numbers";
     }
     table->type = hd_type_sequence(module->types, HD_TYPE_ARRAY, element, table->list.count);
+    if (!reader->problem && hd_spmd_size(module, table->type) > LARGEST_TABLE)
+        reader->problem = hd_format(module->arena, "a table has at most %d bytes", LARGEST_TABLE);
     return table;
 }
 
@@ -152,10 +155,11 @@ static bool is_pointed_at(const HdPassing *parameter)
     return parameter->type->kind == HD_TYPE_POINTER;
 }
 
-HdOperand hd_emit_baked_value(HdSpmd *spmd, const HdPassing *parameter, HdPlace baked)
+HdOperand hd_emit_baked_value(HdSpmd *spmd, const HdPassing *parameter, HdOperand given,
+                              HdPlace baked)
 {
     if (is_pointed_at(parameter))
-        return (HdOperand){.scalar = baked.address};
+        return (HdOperand){.scalar = hd_gang_bake(spmd->builder, given.scalar, baked.address)};
     if (hd_type_is_aggregate(baked.type))
         return (HdOperand){.object =
                                hd_spmd_spill(spmd, parameter->type, hd_spmd_read(spmd, baked))};
@@ -198,6 +202,10 @@ void hd_emit_require_baked(HdEmitter *emitter, const HdPlace *baked, HdJoin *oth
         LLVMValueRef pointer = frame->arguments[i].scalar;
         hd_spmd_goto_unless(spmd, LLVMBuildIsNotNull(spmd->builder, pointer, ""), otherwise,
                             spmd->mask);
+        /* The caller's array may be shorter, so only the page on which it starts can be read. */
+        LLVMValueRef crosses = hd_access_crosses_page(
+            spmd->builder, pointer, (unsigned)hd_spmd_size(spmd->module, baked[i].type));
+        hd_spmd_goto_unless(spmd, LLVMBuildNot(spmd->builder, crosses, ""), otherwise, spmd->mask);
         require_equal(spmd, hd_spmd_read(spmd, hd_spmd_pointee(spmd, pointer, baked[i].type)),
                       baked[i], otherwise);
     }

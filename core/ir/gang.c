@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "ir/edit.h"
+#include "ir/gep.h"
 #include "ir/globals.h"
 
 static const char prefix[] = "heddle.";
@@ -199,7 +200,12 @@ HdGangOp hd_gang_op(LLVMValueRef value)
 
 static unsigned mark_kind(LLVMValueRef value, HdGangMark mark)
 {
-    const char *name = mark == HD_MARK_UNOBSERVED ? "heddle.unobserved" : "heddle.parameter";
+    static const char *const names[] = {
+        [HD_MARK_UNOBSERVED] = "heddle.unobserved",
+        [HD_MARK_PARAMETER] = "heddle.parameter",
+        [HD_MARK_UNSET] = "heddle.unset",
+    };
+    const char *name = names[mark];
     return LLVMGetMDKindIDInContext(LLVMGetValueContext(value), name, strlen(name));
 }
 
@@ -213,6 +219,28 @@ void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark)
 bool hd_gang_has_mark(LLVMValueRef value, HdGangMark mark)
 {
     return LLVMIsAInstruction(value) && LLVMGetMetadata(value, mark_kind(value, mark));
+}
+
+static const char annotation[] = "llvm.ptr.annotation";
+static const char baked[] = "heddle-baked";
+
+LLVMValueRef hd_gang_bake(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef table)
+{
+    LLVMTypeRef types[] = {LLVMTypeOf(pointer), LLVMTypeOf(table)};
+    LLVMValueRef none = LLVMConstNull(types[1]);
+    LLVMValueRef line = hd_ir_int(LLVMInt32TypeInContext(LLVMGetBuilderContext(builder)), 0);
+    LLVMValueRef arguments[] = {pointer, table, none, line, none};
+    LLVMValueRef call = hd_ir_intrinsic(builder, annotation, types, HD_COUNT(types), arguments,
+                                        HD_COUNT(arguments));
+    hd_ir_tag_call(call, baked);
+    return call;
+}
+
+LLVMValueRef hd_gang_baked_table(LLVMValueRef value)
+{
+    return hd_ir_calls_intrinsic(value, annotation) && hd_ir_has_tag(value, baked)
+               ? LLVMIsAGlobalVariable(LLVMGetOperand(value, 1))
+               : NULL;
 }
 
 uint64_t hd_gang_scratch_offset(LLVMValueRef export)
@@ -241,6 +269,14 @@ LLVMValueRef hd_gang_bits(LLVMBuilderRef builder, LLVMValueRef mask)
     if (hd_ir_is_all_ones(mask))
         return LLVMConstAllOnes(bits);
     return LLVMBuildBitCast(builder, mask, bits, "");
+}
+
+LLVMValueRef hd_gang_blend(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef value,
+                           LLVMValueRef load)
+{
+    bool may_be_unset = hd_gang_has_mark(hd_ir_gep_base(LLVMGetOperand(load, 0)), HD_MARK_UNSET);
+    return LLVMBuildSelect(builder, mask, value,
+                           may_be_unset ? LLVMBuildFreeze(builder, load, "") : load, "");
 }
 
 LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask)

@@ -71,10 +71,17 @@ typedef enum HdGangMark {
      * `any`, or repeats such a loop, with no lane on. */
     HD_MARK_UNOBSERVED,
     HD_MARK_PARAMETER, /* on a load: it is a task's parameter, which aliases no other */
+    HD_MARK_UNSET,     /* on an alloca: it is too large to be zeroed, and has no initializer */
 } HdGangMark;
 
 void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark);
 bool hd_gang_has_mark(LLVMValueRef value, HdGangMark mark);
+
+/* Gives `pointer`, and says that it leads to the bytes of the constant `table`. That is LLVM's
+ * annotation of a pointer, so the code is right whether or not `bake-tables` runs. */
+LLVMValueRef hd_gang_bake(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef table);
+/* The table, if a value is such a pointer; or else NULL. */
+LLVMValueRef hd_gang_baked_table(LLVMValueRef value);
 
 /* A launch's workspace holds the barrier's state, the export's result, and then the scratch. */
 enum { HD_GRID_BARRIER_BYTES = 64, HD_GRID_SCRATCH_ALIGNMENT = 64 };
@@ -82,6 +89,10 @@ uint64_t hd_gang_scratch_offset(LLVMValueRef export);
 
 /* Lanes of `mask` where `condition` holds; idle lanes of the condition may be poison. */
 LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition);
+/* `value` in the lanes of `mask`, and elsewhere what `load` read. LLVM would drop a blend with
+ * memory that was never set, and so leave there what idle lanes computed. */
+LLVMValueRef hd_gang_blend(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef value,
+                           LLVMValueRef load);
 LLVMValueRef hd_gang_any(LLVMBuilderRef builder, LLVMValueRef mask);
 LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask);
 /* A guard is a branch round code that has no lane, where the source asked for none. */

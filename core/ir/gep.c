@@ -13,6 +13,13 @@ bool hd_ir_is_gep(LLVMValueRef value)
            (LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == LLVMGetElementPtr);
 }
 
+LLVMValueRef hd_ir_gep_base(LLVMValueRef pointer)
+{
+    while (hd_ir_is_gep(pointer))
+        pointer = LLVMGetOperand(pointer, 0);
+    return pointer;
+}
+
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step)
 {
     if (++step->operand >= (unsigned)LLVMGetNumOperands(step->gep))

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define EACH_PASS(X)                                                                               \
+    X(bake_tables)                                                                                 \
     X(blend_private)                                                                               \
     X(dead_blends)                                                                                 \
     X(drop_guards)                                                                                 \

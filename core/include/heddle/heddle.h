@@ -163,8 +163,8 @@ typedef struct HdNumber {
  * the general code if any differs. */
 typedef struct HdSpecialization {
     const char *function, *parameter;
-    /* One number for a scalar, or a struct's in order. For a pointer to const, those of the whole
-     * array: a call that starts with them must read no further. */
+    /* One number for a scalar, or a struct's in order. For a pointer to const, those that the
+     * array starts with, up to 4,096 bytes of them. */
     const HdNumber *numbers;
     size_t count;
 } HdSpecialization;
