@@ -4,6 +4,7 @@
  *
  * Run it after inlining and SROA, when references to locals have become their allocas. */
 #include "ir/edit.h"
+#include "ir/gang.h"
 #include "ir/gep.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
@@ -147,8 +148,8 @@ static bool blend(HdPassRun *run, const Local *local, Access access)
     LLVMValueRef all = LLVMConstAllOnes(LLVMTypeOf(mask));
     LLVMValueRef result = hd_ir_masked_load(builder, type, address, all, alignment);
     if (access.is_store)
-        result = hd_ir_masked_store(builder, LLVMBuildSelect(builder, mask, other, result, ""),
-                                    address, all, alignment);
+        result = hd_ir_masked_store(builder, hd_gang_blend(builder, mask, other, result), address,
+                                    all, alignment);
     else if (!LLVMIsUndef(other))
         result = LLVMBuildSelect(builder, mask, result, other, "");
     hd_ir_replace(call, result);

@@ -202,7 +202,7 @@ void hd_spmd_store(HdSpmd *spmd, HdPlace place, LLVMValueRef scalar)
         else if (place.reach > HD_REACH_PRIVATE)
             mask = spmd->mask;
         else if (spmd->mask != spmd->module->all_on)
-            value = LLVMBuildSelect(builder, spmd->mask, value, load_stored(spmd, place), "");
+            value = hd_gang_blend(builder, spmd->mask, value, load_stored(spmd, place));
     }
     if (place.reach == HD_REACH_REGISTER)
         LLVMBuildStore(builder, value, place.address);
@@ -327,4 +327,6 @@ void hd_spmd_forget(HdSpmd *spmd, HdPlace place, LLVMValueRef (*undefined)(LLVMT
 {
     if (!is_large(spmd, place.type))
         hd_spmd_fill(spmd, place, undefined);
+    else if (undefined == LLVMConstNull)
+        hd_gang_mark(place.address, HD_MARK_UNSET);
 }

@@ -84,3 +84,31 @@ describe("blend-private", function()
     assert.matches("llvm.masked.store", (kernel.translate(source, "ir", { target = "avx512" })))
   end)
 end)
+
+describe("a large local with no initializer", function()
+  local SOURCE = [[
+    static inline void set(varying float &to, float value) { to = value; }
+    export void f(uniform float x[]) {
+      float t[80], v = x[programIndex];
+      if (v != 0) { $STORE; }
+      x[programIndex] = t[70];
+    }]]
+  kernel.each_cpu_gang(function(gang)
+    for _, store in
+      ipairs(gang.pipeline == "debug" and {} or {
+        "t[70] = v + 12345",
+        "set(t[70], v + 12345)",
+        "for (uniform int i = 68; i < 72; i++) t[i] = v + 12345",
+      })
+    do
+      it("gets nothing from the idle lanes of " .. store, function()
+        local program <close> = gang:compile((SOURCE:gsub("%$STORE", store)))
+        local x = kernel.buffer("float", gang.width)
+        x[1] = 1
+        program.exports.f(x)
+        assert.equal(12346, x[1])
+        assert.is_not.equal(12345, x[2])
+      end)
+    end
+  end)
+end)
