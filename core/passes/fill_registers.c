@@ -198,10 +198,7 @@ static unsigned choose_factor(Loop *loop)
 
 static LLVMValueRef root_of(LLVMValueRef access)
 {
-    LLVMValueRef pointer = address_of(access);
-    while (LLVMIsAGetElementPtrInst(pointer))
-        pointer = LLVMGetOperand(pointer, 0);
-    return pointer;
+    return hd_ir_gep_base(address_of(access));
 }
 
 static bool is_distinct_object(LLVMValueRef root)

@@ -7,6 +7,7 @@
 #include "ir/edit.h"
 #include "ir/elementwise.h"
 #include "ir/gang.h"
+#include "ir/gep.h"
 #include "ir/shape_parts.h"
 #include "passes/interleave.h"
 
@@ -276,6 +277,15 @@ static bool keep_in_order(Check *check, LLVMValueRef instruction)
            !LLVMIsAPHINode(instruction);
 }
 
+/* The side that matters, of a choice that `bake-tables` made between a constant and an array. */
+static LLVMValueRef without_baked_side(LLVMValueRef address)
+{
+    LLVMValueRef table = LLVMIsASelectInst(address)
+                             ? LLVMIsAGlobalVariable(hd_ir_gep_base(LLVMGetOperand(address, 1)))
+                             : NULL;
+    return table && LLVMIsGlobalConstant(table) ? LLVMGetOperand(address, 2) : address;
+}
+
 static bool check_load(Check *check, LLVMValueRef load)
 {
     LLVMValueRef address = LLVMGetOperand(load, 0);
@@ -283,7 +293,7 @@ static bool check_load(Check *check, LLVMValueRef load)
         address = LLVMGetOperand(address, 1);
     else if (hd_interleave_is_own(check->plan, address))
         return false; /* an idle gang's may be wild */
-    add_touch(check, load, address, NULL);
+    add_touch(check, load, without_baked_side(address), NULL);
     return !hd_ir_has_effects(load);
 }
 
