@@ -126,8 +126,9 @@ static void copy_block(Weave *weave, LLVMBasicBlockRef block)
         for (unsigned gang = 0; gang < weave->gangs; gang++)
             copy_for(weave, phi, gang);
     /* Gangs take turns by instruction or, where registers are short, by block. */
-    const HdLoop *loop = hd_cfg_block(weave->plan->cfg, block)->loop;
-    unsigned abreast = hd_interleave_is_crowded(weave->plan, loop) ? 1 : weave->gangs;
+    unsigned abreast = hd_interleave_is_crowded(weave->plan, hd_cfg_block(weave->plan->cfg, block))
+                           ? 1
+                           : weave->gangs;
     for (unsigned first = 0; first < weave->gangs; first += abreast)
         for (LLVMValueRef original = hd_ir_first_non_phi(block); original != end;
              original = LLVMGetNextInstruction(original))

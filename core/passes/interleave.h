@@ -33,8 +33,9 @@ void hd_interleave_find_own(HdInterleaving *plan);
 bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes);
 /* 1 if more gangs would not be faster. Needs `own`. */
 unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCosts *costs);
-/* Whether the gangs' temporaries would not fit beside what they carry round a loop. */
-bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdLoop *loop);
+/* Whether the gangs' temporaries in a block would not fit, alone or beside what its loop carries.
+ */
+bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdBlock *block);
 
 /* For a gang's own condition: 1 if it holds when lanes want the code behind it, -1 if it holds when
  * none do, and 0 if it is no such vote. */

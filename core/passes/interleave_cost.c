@@ -11,11 +11,14 @@
 #include "passes/interleave.h"
 
 enum { TRIPS = 16, SPARE_REGISTERS = 2, SPILL_SLOTS = 4, GATHER_SLOTS = 64, PASSES = 3 };
+enum { SHORT_BLOCK = 48 }; /* a gang's instructions, past which the CPU sees the next gang's */
 
 static const double STREAM_CYCLES = 24; /* of a body's chain, hidden by the next one's loads */
 static const double GUARD_TAKEN = 0.85; /* by one gang */
 static const double LOOP_WASTE = 0.08;  /* more iterations of a varying loop, for each doubling */
 static const double WORTHWHILE_GAIN = 1.1; /* for each doubling */
+static const double CROWDING =
+    1.5; /* of the registers, up to which spills cost less than waiting */
 
 typedef struct Cost {
     double latency, slots;
@@ -64,9 +67,42 @@ static double carried_registers(const HdInterleaving *plan, const HdLoop *loop)
     return registers;
 }
 
-bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdLoop *loop)
+/* The most registers that a gang's values take between two instructions of one block. */
+static double working_registers(const HdInterleaving *plan, LLVMBasicBlockRef block)
 {
-    return plan->gangs * (carried_registers(plan, loop) + SPARE_REGISTERS) > plan->registers;
+    HdMap live = {0};
+    double registers = 0, most = 0;
+    for (LLVMValueRef user = LLVMGetLastInstruction(block); user && !LLVMIsAPHINode(user);
+         user = LLVMGetPreviousInstruction(user)) {
+        registers -= hd_map_get(&live, user) ? registers_of(plan, user) : 0;
+        for (int i = 0; i < LLVMGetNumOperands(user); i++) {
+            LLVMValueRef operand = LLVMIsAInstruction(LLVMGetOperand(user, i));
+            if (!operand || LLVMGetInstructionParent(operand) != block || LLVMIsAPHINode(operand) ||
+                !hd_interleave_is_own(plan, operand) || hd_map_get(&live, operand))
+                continue;
+            hd_map_put(plan->run->arena, &live, operand, operand);
+            registers += registers_of(plan, operand);
+        }
+        most = fmax(most, registers);
+    }
+    return most;
+}
+
+static bool is_short(const HdInterleaving *plan, LLVMBasicBlockRef block)
+{
+    int count = 0;
+    HD_EACH_INSTRUCTION (instruction, block)
+        count += hd_interleave_is_own(plan, instruction);
+    return count <= SHORT_BLOCK;
+}
+
+bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdBlock *block)
+{
+    bool is_inner = block->loop->header->ref != plan->loop->header;
+    return plan->gangs * (carried_registers(plan, block->loop) + SPARE_REGISTERS) >
+               plan->registers ||
+           (is_inner && is_short(plan, block->ref) &&
+            plan->gangs * working_registers(plan, block->ref) > CROWDING * plan->registers);
 }
 
 static bool is_fused(LLVMValueRef product)
