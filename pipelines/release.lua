@@ -39,7 +39,7 @@ return function(p)
   p:stage("simplify", { "instsimplify, simplifycfg" })
   p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
-  p:run("memory")
+  p:run("memory", { rows = true })
   p:run("version-strides")
   p:run("neighbours")
 
@@ -65,9 +65,11 @@ return function(p)
     })
     if unrolls then
       p:run("unroll-private")
+      p:run("unroll-rows")
       p:stage("unroll", { UNROLL_WHOLE })
     else
       p:skip("unroll-private")
+      p:skip("unroll-rows")
       p:skip("unroll")
     end
   end

@@ -37,6 +37,7 @@
     X(uniformity)                                                                                  \
     X(tables)                                                                                      \
     X(unroll_private)                                                                              \
+    X(unroll_rows)                                                                                 \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
     X(version_full)                                                                                \

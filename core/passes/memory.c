@@ -11,7 +11,8 @@
 #include "passes/memory_runs.h"
 #include "passes/pass.h"
 
-enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED };
+enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED, OPTION_ROWS };
+enum { MOST_VISITS = 32 };
 
 static const HdPassOption options[] = {
     [OPTION_WRAP_TESTS] = {"wrap_tests", 1, 0, 1,
@@ -20,6 +21,8 @@ static const HdPassOption options[] = {
     [OPTION_CLAMPED] =
         {"clamped", 8, 0, HD_MAX_LANES,
          "the fewest lanes for which a clamped index gets a masked load; 0 for none"},
+    [OPTION_ROWS] = {"rows", 0, 0, 1,
+                     "keep an index that a loop does not change apart from the rest"},
 };
 
 static LLVMValueRef last_active_lane(LLVMBuilderRef builder, const HdAccess *access)
@@ -104,8 +107,44 @@ static LLVMValueRef spell_out(HdPassRun *run, HdShapes *shapes, const HdAccess *
     return hd_access_build(builder, access, hd_access_offset(builder, base, offsets));
 }
 
+/* Whether a value is the same in every trip, though the loop may work it out. */
+static bool is_invariant(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef value, int *visits_left)
+{
+    if (!hd_loop_contains(loop, hd_cfg_block_of(cfg, value)))
+        return true;
+    if ((*visits_left)-- <= 0 || LLVMIsAPHINode(value))
+        return false;
+    for (int i = 0; i < LLVMGetNumOperands(value); i++)
+        if (!is_invariant(cfg, loop, LLVMGetOperand(value, i), visits_left))
+            return false;
+    return true;
+}
+
+/* In `a[start + k]`, only a scalar then moves with the loop, and its steps stay visible. The size
+ * of a variable says more about the whole index, so that is left. */
+static LLVMValueRef separate_index(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                                   const HdAccess *access, const HdShape *address)
+{
+    const HdLoop *loop = hd_cfg_block_of(cfg, access->call)->loop;
+    int visits_left = MOST_VISITS;
+    if (!loop || !address->root || !address->base || address->stride || address->offsets ||
+        address->assumptions || address->scale <= 0 || hd_shape_object_size(address, run->layout) ||
+        !is_invariant(cfg, loop, address->index, &visits_left))
+        return NULL;
+    LLVMBuilderRef builder = run->builder;
+    LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
+    LLVMValueRef index =
+        LLVMBuildIntCast2(builder, address->index,
+                          LLVMVectorType(LLVMInt64TypeInContext(run->context), access->lanes),
+                          !address->index_is_unsigned, "");
+    LLVMTypeRef unit =
+        LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)address->scale);
+    return hd_access_build(builder, access, LLVMBuildGEP2(builder, unit, base, &index, 1, ""));
+}
+
 /* NULL to keep the access. */
-static LLVMValueRef improve(HdPassRun *run, HdShapes *shapes, const HdAccess *access)
+static LLVMValueRef improve(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                            const HdAccess *access)
 {
     HdShape address = hd_shape(shapes, access->address);
     HdShapeKind kind = hd_shape_kind(&address);
@@ -124,6 +163,8 @@ static LLVMValueRef improve(HdPassRun *run, HdShapes *shapes, const HdAccess *ac
         return clamped;
     LLVMValueRef runs =
         run->options[OPTION_RUNS] ? hd_access_runs(run->builder, shapes, access, &address) : NULL;
+    if (!runs && address.index && run->options[OPTION_ROWS])
+        return separate_index(run, cfg, shapes, access, &address);
     if (runs || address.index || address.assumptions || is_spelled_out(access->address))
         return runs;
     return spell_out(run, shapes, access, &address);
@@ -144,7 +185,7 @@ static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
             continue;
         if (!shapes)
             shapes = hd_shapes_of_addresses(run->arena, cfg, run->options[OPTION_WRAP_TESTS]);
-        access->replacement = improve(run, shapes, access);
+        access->replacement = improve(run, cfg, shapes, access);
     }
     return hd_access_replace_all(run->arena, accesses, function);
 }

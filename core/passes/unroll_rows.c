@@ -1,0 +1,183 @@
+/* Asks for a loop to be unrolled a few times if each lane walks along a row of its own, as in
+ * `m[i * n + k]` or `samples[start + k]`, whatever its length and wherever the rows are. The
+ * gathers of neighbouring trips then become one load for each lane, in `strided` or `records`.
+ *
+ * Run it after unroll-private, and follow it with loop-unroll. */
+#include <llvm-c/DebugInfo.h>
+#include <string.h>
+
+#include "ir/edit.h"
+#include "ir/gep.h"
+#include "ir/loop.h"
+#include "passes/pass.h"
+
+enum { OPTION_MOST, OPTION_LARGEST };
+enum { LOAD_BYTES = 16, MOST_VISITS = 64 };
+
+static const HdPassOption options[] = {
+    [OPTION_MOST] = {"most", 4, 2, LOAD_BYTES, "the most trips that are done as one"},
+    [OPTION_LARGEST] = {"largest", 120, 0, INT32_MAX, "the most instructions in the loop"},
+};
+
+typedef struct Walk {
+    const HdPassRun *run;
+    const HdSimpleLoop *loop;
+    int visits_left; /* bounds the recursion */
+    uint64_t step;
+} Walk;
+
+static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor);
+
+/* A counter, or a pointer, that each trip moves on by a constant. */
+static bool add_counter(Walk *walk, LLVMValueRef phi, uint64_t factor)
+{
+    if (LLVMGetInstructionParent(phi) != walk->loop->header)
+        return false;
+    LLVMValueRef next = hd_ir_incoming(phi, walk->loop->latch);
+    bool is_pointer = LLVMIsAGetElementPtrInst(next);
+    int64_t step;
+    if ((!is_pointer && LLVMGetInstructionOpcode(next) != LLVMAdd) ||
+        LLVMGetNumOperands(next) != 2 || LLVMGetOperand(next, 0) != phi ||
+        !hd_ir_read_int(LLVMGetOperand(next, 1), &step))
+        return false;
+    HdGepStep unit = {.gep = next, .bytes = 1};
+    if (is_pointer)
+        hd_ir_next_gep_step(walk->run->layout, &unit);
+    walk->step += factor * (uint64_t)step * (uint64_t)unit.bytes;
+    return true;
+}
+
+static bool add_indices(Walk *walk, LLVMValueRef gep, uint64_t factor)
+{
+    for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(walk->run->layout, &step);)
+        if (step.index && !add_step(walk, step.index, factor * (uint64_t)step.bytes))
+            return false;
+    return add_step(walk, LLVMGetOperand(gep, 0), factor);
+}
+
+/* Adds what a trip adds to every lane of a value, if that is a constant. It overlooks wrapping,
+ * which can only make the unrolling useless. */
+static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor)
+{
+    if (!hd_loop_defines(walk->loop, value))
+        return true;
+    if (walk->visits_left-- <= 0)
+        return false;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    int64_t number;
+    switch (opcode) {
+    case LLVMPHI:
+        return add_counter(walk, value, factor);
+    case LLVMGetElementPtr:
+        return add_indices(walk, value, factor);
+    case LLVMAdd:
+    case LLVMOr:
+    case LLVMSub:
+    case LLVMInsertElement:
+        return add_step(walk, LLVMGetOperand(value, 0), factor) &&
+               add_step(walk, LLVMGetOperand(value, 1), opcode == LLVMSub ? -factor : factor);
+    case LLVMMul:
+    case LLVMShl:
+        return hd_ir_read_int(LLVMGetOperand(value, 1), &number) &&
+               add_step(walk, LLVMGetOperand(value, 0),
+                        opcode == LLVMMul ? factor * (uint64_t)number : factor << (number & 63));
+    case LLVMShuffleVector:
+    case LLVMSExt:
+    case LLVMZExt:
+    case LLVMTrunc:
+        return add_step(walk, LLVMGetOperand(value, 0), factor);
+    default:
+        return false;
+    }
+}
+
+/* The size of a value's step, up or down; 0 if it has none. */
+static uint64_t step_of(const HdPassRun *run, const HdSimpleLoop *loop, LLVMValueRef value)
+{
+    Walk walk = {run, loop, MOST_VISITS, 0};
+    return add_step(&walk, value, 1) ? HD_MIN(walk.step, -walk.step) : 0;
+}
+
+/* Whether the number of trips is known when the loop starts. */
+static bool is_counted(const HdPassRun *run, const HdSimpleLoop *loop)
+{
+    LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(loop->latch);
+    if (loop->last != loop->latch || !LLVMIsABranchInst(back_edge))
+        return false;
+    LLVMValueRef test = LLVMIsAICmpInst(LLVMGetCondition(back_edge));
+    return test && step_of(run, loop, LLVMGetOperand(test, 0)) &&
+           !hd_loop_defines(loop, LLVMGetOperand(test, 1));
+}
+
+/* A gather that every trip does in the same lanes, and how many trips one load serves. */
+typedef struct Row {
+    const HdAccess *gather;
+    LLVMValueRef back_edge;
+    int trips;
+} Row;
+
+static Row find_row(const HdPassRun *run, const HdSimpleLoop *loop)
+{
+    Row row = {.back_edge = LLVMGetBasicBlockTerminator(loop->latch), .trips = 1};
+    HdAccesses accesses = hd_loop_accesses(run->arena, loop);
+    HD_EACH (i, accesses) {
+        const HdAccess *access = &accesses.items[i];
+        if (access->form != HD_ACCESS_SCATTERED || access->is_store ||
+            hd_access_is_rare(access->call) || hd_loop_defines(loop, access->mask) ||
+            !hd_block_dominates(hd_cfg_block_of(loop->cfg, access->call),
+                                hd_cfg_block(loop->cfg, loop->latch)))
+            continue;
+        uint64_t step = step_of(run, loop, access->address);
+        while (step && step <= LOAD_BYTES / (2u * (unsigned)row.trips) &&
+               row.trips <= run->options[OPTION_MOST] / 2) {
+            row.gather = access;
+            row.trips *= 2;
+        }
+    }
+    return row;
+}
+
+static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
+{
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    unsigned pragma = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
+    HdMap outer_loops = {0};
+    HD_EACH (i, cfg->loops)
+        if (cfg->loops.items[i]->parent)
+            hd_map_put(run->arena, &outer_loops, cfg->loops.items[i]->parent, function);
+
+    HD_LIST(Row) rows = {0};
+    HdMap unmasked = {0}; /* the source locations of gathers that have every lane on somewhere */
+    HD_EACH (i, cfg->loops) {
+        HdSimpleLoop loop;
+        if (hd_map_get(&outer_loops, cfg->loops.items[i]) ||
+            !hd_loop_read(run->arena, cfg, cfg->loops.items[i], run->options[OPTION_LARGEST],
+                          &loop) ||
+            !is_counted(run, &loop))
+            continue;
+        Row row = find_row(run, &loop);
+        if (!row.gather || LLVMGetMetadata(row.back_edge, pragma))
+            continue;
+        hd_push(run->arena, &rows, row);
+        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(row.gather->call);
+        if (location && hd_ir_is_all_ones(row.gather->mask))
+            hd_map_put(run->arena, &unmasked, location, function);
+    }
+    HD_EACH (i, rows) {
+        const Row *row = &rows.items[i];
+        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(row->gather->call);
+        bool is_tail =
+            location && !hd_ir_is_all_ones(row->gather->mask) && hd_map_get(&unmasked, location);
+        if (!is_tail)
+            hd_ir_request_unrolling(row->back_edge, row->trips);
+    }
+    return rows.count > 0;
+}
+
+const HdPass hd_pass_unroll_rows = {
+    .name = "unroll-rows",
+    .summary = "marks loops in which each lane walks along a row for unrolling",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = unroll_rows,
+};
