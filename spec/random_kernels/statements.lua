@@ -334,7 +334,8 @@ function makers.loop(generator, scope)
   if not is_uniform and chance(5) then
     first = generator:below(scope, 3, 0)
   end
-  local limit = chance(2) and constant(int, pick { 2, 3, 4, 9 })
+  local limit = chance(4) and generator.s
+    or chance(2) and constant(int, pick { 2, 3, 4, 9 })
     or generator:below(chance(2) and uniform(scope) or scope, pick { 4, 8, 12 }, 1)
   local counter = new_variable(generator, inner, int, 4)
   counter.is_uniform, inner.counter = is_uniform, counter
@@ -370,12 +371,15 @@ function makers.scan(generator, scope)
   all.add(declare(generator, inner, values.within(5, start), "uniform"))
   local k = last_variable(inner)
   inner.counter = k
-  local goes_on = values.compare(k, "<", binary(generator.u, "%", pick { 4, 7 }))
+  local goes_on = values.compare(k, "<", pick { generator.s, generator.s, generator.u })
   local stops = generator:condition(uniform(inner), 1)
   local function read(index)
     return accumulate(generator, scope, generator.field(input, index, 1))
   end
-  local body_code, body = read(generator:index(inner, 0))
+  local body_code, body = read(
+    chance(2) and generator:index(inner, 0)
+      or binary(binary(generator.x, "+", k), "min", generator.w)
+  )
   local code = "for (; %s; %s++) {\n%s\nif %s break;\n}"
   all.add(code:format(goes_on.code, k.code, body_code or "", stops.code), function(v)
     while goes_on.get(v) do
