@@ -18,6 +18,7 @@ return function(p)
   p:stage("fold-uniform", p:run("uniformity") and { "instsimplify, simplifycfg" })
   p:run("bake-tables")
   p:run("dead-blends")
+  p:run("unfuse-sums")
   p:run("interleave")
 
   -- From here on, most code knows that every lane is on.
@@ -38,6 +39,11 @@ return function(p)
   )
   p:stage("simplify", { "instsimplify, simplifycfg" })
   p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
+  if unrolls and not is_large then
+    p:run("jam")
+  else
+    p:skip("jam")
+  end
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory", { rows = true })
   p:run("version-strides")
@@ -91,6 +97,7 @@ return function(p)
   else
     p:skip("reuse-selects")
   end
+  p:run("version-wraps")
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
   p:run("strided")

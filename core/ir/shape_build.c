@@ -8,6 +8,8 @@
 
 enum { MAX_TWIN_OPERANDS = 3 };
 
+enum { SHORT_COUNT = 1024 };
+
 typedef struct Build {
     HdShapes *shapes;
     LLVMBuilderRef builder;
@@ -239,6 +241,29 @@ LLVMValueRef hd_shape_build_stride(HdShapes *shapes, LLVMBuilderRef builder, con
     return finish(build, build_sum(build, shape->stride, before), before);
 }
 
+/* Tightens a bound so that it holds for all the values of any short counter in it. A loop over a
+ * tile then has one test, which can move out of it. */
+static HdBound without_short_counters(HdShapes *shapes, HdBound bound, HdSum *rest)
+{
+    *rest = (HdSum){0};
+    for (size_t i = 0; i < bound.sum->count; i++) {
+        HdTerm term = bound.sum->terms[i];
+        LLVMValueRef value = term.atom->value;
+        uint64_t reach = UINT64_MAX;
+        if (term.atom->kind == HD_ATOM_VALUE && LLVMIsAPHINode(value) &&
+            hd_range_bits(LLVMTypeOf(value)) && term.factor > 0 && term.factor <= SHORT_COUNT) {
+            HdRange range = hd_range(shapes->ranges, value);
+            if (range.least == 0 && range.most <= SHORT_COUNT)
+                reach = (uint64_t)(range.most * term.factor);
+        }
+        if (reach <= bound.span / SHORT_COUNT)
+            bound.span -= reach;
+        else
+            rest->terms[rest->count++] = term;
+    }
+    return bound;
+}
+
 LLVMValueRef hd_shape_build_test(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
                                  LLVMValueRef before)
 {
@@ -246,8 +271,9 @@ LLVMValueRef hd_shape_build_test(HdShapes *shapes, LLVMBuilderRef builder, const
     LLVMTypeRef type = address_type(build);
     LLVMValueRef all = NULL;
     for (size_t i = 0; i < shape->assumptions->count; i++) {
-        HdBound bound = shape->assumptions->bounds[i];
-        LLVMValueRef sum = build_sum(build, bound.sum, before);
+        HdSum rest;
+        HdBound bound = without_short_counters(shapes, shape->assumptions->bounds[i], &rest);
+        LLVMValueRef sum = build_sum(build, &rest, before);
         LLVMValueRef above = LLVMBuildSub(builder, sum, hd_ir_int(type, bound.least), "");
         LLVMValueRef holds =
             LLVMBuildICmp(builder, LLVMIntULE, above, hd_ir_int(type, (int64_t)bound.span), "");

@@ -7,7 +7,10 @@
  * wants, all run, each under its own mask. Vectors keep their width, so programCount and
  * programIndex mean what they did, and later passes see nothing new.
  *
- * Run it after inlining and before lower-foreach. */
+ * Run it after inlining and before lower-foreach.
+ *
+ * `jam` does the same with the iterations of a uniform loop that has a loop in it, which is known
+ * as unroll-and-jam. Run it after lower-foreach and before loop-rotate. */
 #include "passes/interleave.h"
 
 #include <assert.h>
@@ -106,7 +109,7 @@ static void copy_tail(Weave *weave, LLVMValueRef back_edge)
     for (unsigned gang = 0; gang < weave->gangs; gang++) {
         HdMap *copies = &weave->copies[gang];
         HD_EACH_PHI (phi, loop->header)
-            if (gang && phi != loop->counter)
+            if (gang && phi != loop->counter && !hd_map_get(&weave->plan->unread, phi))
                 hd_map_put(weave->arena, copies, phi,
                            hd_ir_copy_of(copies - 1, hd_ir_incoming(phi, loop->latch)));
         for (LLVMValueRef original = weave->plan->tail; original != back_edge;
@@ -158,21 +161,25 @@ static LLVMValueRef count_gangs(Weave *weave)
     LLVMBuilderRef builder = weave->builder;
     LLVMValueRef counter = hd_ir_copy_of(&weave->copies[0], loop->counter);
     LLVMTypeRef type = LLVMTypeOf(counter);
-    int64_t width = LLVMConstIntGetSExtValue(LLVMGetOperand(loop->next, 2));
+    int64_t width = weave->plan->step;
+    bool is_unsigned = weave->plan->is_unsigned;
+    LLVMValueRef end = weave->plan->end;
+    if (LLVMIsAInstruction(end) && LLVMGetInstructionParent(end) == loop->header)
+        end = clone(weave, end, 0);
     /* The last counter that leaves room. If that saturates, no counter is below it. */
-    LLVMValueRef bounds[] = {LLVMGetOperand(loop->next, 1),
-                             hd_ir_int(type, weave->gangs * width - 1)};
-    LLVMValueRef limit = hd_ir_simple_intrinsic(builder, "llvm.ssub.sat", bounds, 2);
+    LLVMValueRef bounds[] = {end, hd_ir_int(type, weave->gangs * width - 1)};
+    LLVMValueRef limit =
+        hd_ir_simple_intrinsic(builder, is_unsigned ? "llvm.usub.sat" : "llvm.ssub.sat", bounds, 2);
     for (unsigned gang = 0; gang < weave->gangs; gang++) {
-        LLVMValueRef next =
-            LLVMBuildNSWAdd(builder, counter, hd_ir_int(type, (gang + 1) * width), "");
+        LLVMValueRef next = (is_unsigned ? LLVMBuildNUWAdd : LLVMBuildNSWAdd)(
+            builder, counter, hd_ir_int(type, (gang + 1) * width), "");
         hd_map_put(weave->arena, &weave->copies[gang], loop->next, next);
         if (gang + 1 < weave->gangs)
             hd_map_put(weave->arena, &weave->copies[gang + 1], loop->counter, next);
     }
     HD_EACH (i, loop->masks)
         share(weave, loop->masks.items[i], LLVMConstAllOnes(LLVMTypeOf(loop->masks.items[i])));
-    return LLVMBuildICmp(builder, LLVMIntSLT, counter, limit, "");
+    return LLVMBuildICmp(builder, is_unsigned ? LLVMIntULT : LLVMIntSLT, counter, limit, "");
 }
 
 static void build_loop(const HdInterleaving *plan)
@@ -192,8 +199,11 @@ static void build_loop(const HdInterleaving *plan)
         LLVMGetIncomingBlock(loop->counter, LLVMGetIncomingBlock(loop->counter, 0) == loop->latch);
 
     LLVMPositionBuilderAtEnd(run->builder, header);
-    HD_EACH_PHI (phi, loop->header)
+    HD_EACH_PHI (phi, loop->header) {
         copy_for(&weave, phi, 0);
+        if (hd_map_get(&plan->unread, phi))
+            share(&weave, phi, hd_ir_copy_of(first, phi));
+    }
     LLVMSetCurrentDebugLocation2(run->builder, LLVMInstructionGetDebugLoc(loop->next));
     LLVMBuildCondBr(run->builder, count_gangs(&weave),
                     hd_ir_copy_of_block(first, loop->blocks.items[1]), loop->header);
@@ -226,30 +236,71 @@ static unsigned gangs_for(const HdInterleaving *plan)
     return run->options[OPTION_ALWAYS] ? costs.most_gangs : hd_interleave_choose(plan, &costs);
 }
 
+typedef struct Planner {
+    HdPassRun *run;
+    const HdCfg *cfg;
+    HdShapes *shapes;
+    HD_LIST(HdInterleaving) plans;
+} Planner;
+
+/* Keeps a plan if it is faster and safe. */
+static bool consider(Planner *planner, HdInterleaving plan)
+{
+    HdPassRun *run = plan.run = planner->run;
+    plan.cfg = planner->cfg;
+    plan.registers = hd_target_has(run->input->target, "avx512f") ? 32 : 16;
+    hd_interleave_find_own(&plan);
+    if (!plan.in_lockstep && !hd_gang_has_mark(plan.loop->next, HD_MARK_UNOBSERVED))
+        return false;
+    plan.gangs = gangs_for(&plan);
+    if (plan.gangs < 2)
+        return false;
+    if (!planner->shapes)
+        planner->shapes = hd_shapes_analyse(run->arena, plan.cfg, false);
+    if (!hd_interleave_is_safe(&plan, planner->shapes))
+        return false;
+    hd_push(run->arena, &planner->plans, plan);
+    return true;
+}
+
+static bool build_loops(const Planner *planner, LLVMValueRef function)
+{
+    HD_EACH (i, planner->plans)
+        build_loop(&planner->plans.items[i]);
+    if (planner->plans.count)
+        hd_ir_remove_unreachable(planner->run->arena, planner->run->builder, function);
+    return planner->plans.count > 0;
+}
+
 static bool interleave(HdPassRun *run, LLVMValueRef function)
 {
     HdForeachLoops loops = hd_foreach_loops(run->arena, function);
-    const HdCfg *cfg = loops.count ? hd_cfg_build(run->arena, function) : NULL;
-    HdShapes *shapes = NULL;
-    HD_LIST(HdInterleaving) plans = {0};
+    Planner planner = {run, .cfg = loops.count ? hd_cfg_build(run->arena, function) : NULL};
     HD_EACH (i, loops) {
-        HdInterleaving plan = {run, &loops.items[i], cfg,
-                               .registers = hd_target_has(run->input->target, "avx512f") ? 32 : 16};
-        if (!hd_gang_has_mark(plan.loop->next, HD_MARK_UNOBSERVED))
-            continue;
-        hd_interleave_find_own(&plan);
-        plan.gangs = gangs_for(&plan);
-        if (plan.gangs < 2)
-            continue;
-        shapes = shapes ? shapes : hd_shapes_analyse(run->arena, cfg, false);
-        if (hd_interleave_is_safe(&plan, shapes))
-            hd_push(run->arena, &plans, plan);
+        LLVMValueRef next = loops.items[i].next;
+        (void)consider(&planner,
+                       (HdInterleaving){.loop = &loops.items[i],
+                                        .end = LLVMGetOperand(next, 1),
+                                        .step = LLVMConstIntGetSExtValue(LLVMGetOperand(next, 2))});
     }
-    HD_EACH (i, plans)
-        build_loop(&plans.items[i]);
-    if (plans.count)
-        hd_ir_remove_unreachable(run->arena, run->builder, function);
-    return plans.count > 0;
+    return build_loops(&planner, function);
+}
+
+static bool jam(HdPassRun *run, LLVMValueRef function)
+{
+    Planner planner = {run, .cfg = hd_cfg_build(run->arena, function)};
+    HdMap has_inner = {0}, has_plan = {0};
+    HD_EACH (i, planner.cfg->loops) {
+        HdLoop *loop = planner.cfg->loops.items[i];
+        HdInterleaving plan;
+        bool is_taken =
+            hd_map_get(&has_plan, loop) ||
+            (hd_map_get(&has_inner, loop) &&
+             hd_interleave_read_uniform(run, planner.cfg, loop, &plan) && consider(&planner, plan));
+        if (loop->parent)
+            hd_map_put(run->arena, is_taken ? &has_plan : &has_inner, loop->parent, loop);
+    }
+    return build_loops(&planner, function);
 }
 
 const HdPass hd_pass_interleave = {
@@ -258,4 +309,12 @@ const HdPass hd_pass_interleave = {
     .options = options,
     .option_count = HD_COUNT(options),
     .run_function = interleave,
+};
+
+const HdPass hd_pass_jam = {
+    .name = "jam",
+    .summary = "keeps several iterations of an outer uniform loop in flight",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = jam,
 };

@@ -1,5 +1,6 @@
 /* What the files of `interleave` share: interleave_check.c says whether a foreach can run several
- * gangs at once, interleave_cost.c how many it should, and interleave.c builds that loop. */
+ * gangs at once, interleave_cost.c how many it should, and interleave.c builds that loop. `jam`
+ * gives them a uniform loop instead, as a foreach without masks whose iterations are the gangs. */
 #ifndef HD_PASSES_INTERLEAVE_H
 #define HD_PASSES_INTERLEAVE_H
 
@@ -12,9 +13,14 @@ typedef struct HdInterleaving {
     HdPassRun *run;
     const HdForeachLoop *loop;
     const HdCfg *cfg;
+    LLVMValueRef end;
+    int64_t step;
+    bool is_unsigned;   /* the counter */
     unsigned registers; /* for vectors */
     unsigned gangs;
     HdMap own;         /* the values of which each gang has its own; the rest are shared */
+    HdMap unread;      /* the phis that only pass on a variable until the body overwrites it */
+    bool in_lockstep;  /* no branch differs between gangs, so none runs code that it would skip */
     LLVMValueRef tail; /* from here to the end of the latch, the gangs go one after another */
 } HdInterleaving;
 
@@ -28,6 +34,10 @@ static inline bool hd_interleave_is_own(const HdInterleaving *plan, LLVMValueRef
     return hd_map_get(&plan->own, value) != NULL;
 }
 
+/* Starts a plan for `for (i = a; i < b; i += constant)`, if that is a loop which `jam` may take. */
+bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const HdLoop *natural,
+                                HdInterleaving *plan);
+/* Sets `own`, `unread` and `in_lockstep`. */
 void hd_interleave_find_own(HdInterleaving *plan);
 /* Needs `own`, and sets `tail`. */
 bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes);

@@ -1,8 +1,8 @@
 /* Whether the gangs of a foreach can share their control flow without a change in the results.
  *
- * The front end vouches that a gang may run guarded code with no lane on. What is left to show is
- * that only such guards differ between gangs, that an idle gang does not trap, and that no gang
- * overtakes an earlier one's access to the same bytes. */
+ * Unless they go in lockstep, the front end vouches that a gang may run guarded code with no lane
+ * on. What is left to show is that only such guards differ between gangs, that an idle gang does
+ * not trap, and that no gang overtakes an earlier one's access to the same bytes. */
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/elementwise.h"
@@ -23,6 +23,37 @@ static bool is_inside(const HdInterleaving *plan, LLVMValueRef value)
     return hd_loop_contains(natural_loop(plan), hd_cfg_block_of(plan->cfg, value));
 }
 
+/* Whether an instruction gives a variable a new value in every lane of a full gang. */
+static bool overwrites(LLVMValueRef instruction, LLVMValueRef old)
+{
+    return LLVMIsASelectInst(instruction) && LLVMGetOperand(instruction, 1) != old &&
+           hd_gang_op(LLVMGetOperand(instruction, 0)) == HD_GANG_FOREACH_MASK;
+}
+
+/* A variable that is declared before the loop is carried round it even if it is only a temporary.
+ * The gangs take one path, so either the last overwrites it or none does. */
+static void find_unread(HdInterleaving *plan, LLVMValueRef carried)
+{
+    HdArena *arena = plan->run->arena;
+    HdMap seen = {0};
+    HD_LIST(LLVMValueRef) phis = {0};
+    hd_push(arena, &phis, carried);
+    HD_EACH (i, phis) {
+        HD_EACH_USE (use, phis.items[i]) {
+            LLVMValueRef user = LLVMGetUser(use);
+            if (user == carried || hd_map_get(&seen, user) || !is_inside(plan, user) ||
+                overwrites(user, phis.items[i]))
+                continue;
+            if (!LLVMIsAPHINode(user) || LLVMGetInstructionParent(user) == plan->loop->header)
+                return;
+            hd_map_put(arena, &seen, user, user);
+            hd_push(arena, &phis, user);
+        }
+    }
+    HD_EACH (i, phis)
+        hd_map_put(arena, &plan->unread, phis.items[i], carried);
+}
+
 void hd_interleave_find_own(HdInterleaving *plan)
 {
     HdArena *arena = plan->run->arena;
@@ -30,6 +61,7 @@ void hd_interleave_find_own(HdInterleaving *plan)
     HD_EACH_PHI (phi, plan->loop->header) {
         hd_map_put(arena, &plan->own, phi, phi);
         hd_push(arena, &found, phi);
+        find_unread(plan, phi);
     }
     HD_EACH (i, found) {
         HD_EACH_USE (use, found.items[i]) {
@@ -40,6 +72,10 @@ void hd_interleave_find_own(HdInterleaving *plan)
             hd_push(arena, &found, user);
         }
     }
+    plan->in_lockstep = true;
+    for (size_t i = 1; i < plan->loop->blocks.count; i++)
+        if (hd_interleave_is_own(plan, LLVMGetBasicBlockTerminator(plan->loop->blocks.items[i])))
+            plan->in_lockstep = false;
 }
 
 static bool is_mask_bits(LLVMValueRef value)
@@ -111,7 +147,8 @@ typedef struct Check {
 static void add_touch(Check *check, LLVMValueRef instruction, LLVMValueRef address,
                       const HdAccess *access)
 {
-    Touch touch = {instruction, .shape = hd_shape(check->shapes, address)};
+    Touch touch = {instruction, .shape = hd_shape(check->shapes, address),
+                   .is_store = LLVMIsAStoreInst(instruction) != NULL};
     if (access) {
         touch.size = access->size;
         touch.is_store = access->is_store;
@@ -126,7 +163,7 @@ static void add_touch(Check *check, LLVMValueRef instruction, LLVMValueRef addre
 static bool is_end(const Check *check, LLVMValueRef value)
 {
     HdShape shape = hd_shape(check->shapes, value);
-    HdShape end = hd_shape(check->shapes, LLVMGetOperand(check->plan->loop->next, 1));
+    HdShape end = hd_shape(check->shapes, check->plan->end);
     return hd_shape_kind(&shape) == HD_SHAPE_UNIFORM && shape.base == end.base &&
            shape.constant == end.constant;
 }
@@ -137,7 +174,7 @@ static bool is_whole_rows(const Check *check, HdTerm term, int64_t step)
     const HdForeachLoop *loop = check->plan->loop;
     LLVMValueRef start =
         LLVMGetIncomingValue(loop->counter, LLVMGetIncomingBlock(loop->counter, 0) == loop->latch);
-    LLVMValueRef end = LLVMGetOperand(loop->next, 1);
+    LLVMValueRef end = check->plan->end;
     if (!LLVMIsAConstantInt(start) || LLVMConstIntGetSExtValue(start) < 0 || term.factor % step)
         return false;
     if (LLVMIsAConstantInt(end))
@@ -204,8 +241,8 @@ static bool has_records(const Touch *touch)
 /* Whether two accesses of one array meet only within an iteration. */
 static bool keep_to_own_records(const Check *check, const Touch *a, const Touch *b)
 {
-    if (!has_records(a) || !has_records(b) || a->step != b->step ||
-        !is_fixed(check->plan, a->shape.root->value, DEEPEST_SEARCH))
+    if (!check->plan->loop->masks.count || !has_records(a) || !has_records(b) ||
+        a->step != b->step || !is_fixed(check->plan, a->shape.root->value, DEEPEST_SEARCH))
         return false;
     int64_t room = a->step < 0 ? -a->step : a->step;
     int64_t gap = (int64_t)((uint64_t)b->shape.constant - (uint64_t)a->shape.constant);
@@ -291,10 +328,17 @@ static bool check_load(Check *check, LLVMValueRef load)
     LLVMValueRef address = LLVMGetOperand(load, 0);
     if (LLVMIsASelectInst(address) && hd_access_is_spare(LLVMGetOperand(address, 2)))
         address = LLVMGetOperand(address, 1);
-    else if (hd_interleave_is_own(check->plan, address))
+    else if (!check->plan->in_lockstep && hd_interleave_is_own(check->plan, address))
         return false; /* an idle gang's may be wild */
     add_touch(check, load, without_baked_side(address), NULL);
     return !hd_ir_has_effects(load);
+}
+
+static bool check_store(Check *check, LLVMValueRef store)
+{
+    add_touch(check, store, LLVMGetOperand(store, 1), NULL);
+    return check->plan->in_lockstep && !LLVMGetVolatile(store) &&
+           LLVMGetOrdering(store) == LLVMAtomicOrderingNotAtomic;
 }
 
 static bool check_call(Check *check, LLVMValueRef call)
@@ -306,22 +350,14 @@ static bool check_call(Check *check, LLVMValueRef call)
         if (access.is_store)
             (void)keep_in_order(check, call); /* so that a gang's stores can be merged */
         return access.form != HD_ACCESS_PACKED &&
-               (hd_interleave_is_own(plan, access.mask) ||
+               (plan->in_lockstep || hd_interleave_is_own(plan, access.mask) ||
                 (!access.is_store && !hd_interleave_is_own(plan, call)));
     }
     HdGangOp op = hd_gang_op(call);
     return op == HD_GANG_FOREACH_MASK || op == HD_GANG_RCP || op == HD_GANG_RSQRT ||
-           op == HD_GANG_SCALE || op == HD_GANG_DOT || call == plan->loop->next ||
-           hd_interleave_is_hint(call) ||
+           op == HD_GANG_SCALE || op == HD_GANG_DOT || op == HD_GANG_SHUFFLE ||
+           call == plan->loop->next || hd_interleave_is_hint(call) ||
            (hd_is_elementwise(&check->intrinsics, call) && !hd_ir_has_effects(call));
-}
-
-static bool is_splat(LLVMValueRef shuffle)
-{
-    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(shuffle); lane++)
-        if (LLVMGetMaskValue(shuffle, lane) != 0)
-            return false;
-    return LLVMIsAInsertElementInst(LLVMGetOperand(shuffle, 0)) != NULL;
 }
 
 static bool check_instruction(Check *check, LLVMValueRef instruction)
@@ -332,14 +368,15 @@ static bool check_instruction(Check *check, LLVMValueRef instruction)
     case LLVMBr:
         return !is_own || hd_interleave_vote(plan, LLVMGetCondition(instruction));
     case LLVMSwitch:
-    case LLVMExtractElement:
         return !is_own;
+    case LLVMStore:
+        return check_store(check, instruction);
     case LLVMLoad:
         return check_load(check, instruction);
     case LLVMCall:
         return check_call(check, instruction);
     case LLVMShuffleVector:
-        return !is_own || is_splat(instruction);
+    case LLVMExtractElement:
     case LLVMInsertElement:
     case LLVMExtractValue:
     case LLVMInsertValue:
@@ -349,7 +386,7 @@ static bool check_instruction(Check *check, LLVMValueRef instruction)
     case LLVMUDiv:
     case LLVMSRem:
     case LLVMURem:
-        return !is_own || hd_ir_lanes(LLVMTypeOf(instruction));
+        return !is_own || plan->in_lockstep || hd_ir_lanes(LLVMTypeOf(instruction));
     default:
         return hd_is_elementwise(&check->intrinsics, instruction);
     }
@@ -362,7 +399,8 @@ static bool check_carried(Check *check)
     HD_EACH_INSTRUCTION (instruction, loop->header) {
         HD_EACH_USE (use, instruction) {
             LLVMValueRef user = LLVMGetUser(use);
-            if (instruction == loop->counter || !is_inside(check->plan, user))
+            if (instruction == loop->counter || hd_map_get(&check->plan->unread, instruction) ||
+                !is_inside(check->plan, user))
                 continue;
             if (LLVMGetInstructionParent(user) == loop->header
                     ? LLVMIsAPHINode(user) && !LLVMIsAPHINode(instruction)

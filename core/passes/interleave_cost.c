@@ -63,7 +63,8 @@ static double carried_registers(const HdInterleaving *plan, const HdLoop *loop)
 {
     double registers = 0;
     HD_EACH_PHI (phi, loop->header->ref)
-        registers += hd_interleave_is_own(plan, phi) ? registers_of(plan, phi) : 0;
+        if (hd_interleave_is_own(plan, phi) && !hd_map_get(&plan->unread, phi))
+            registers += registers_of(plan, phi);
     return registers;
 }
 
@@ -189,6 +190,10 @@ static Cost cost_of(const HdInterleaving *plan, LLVMValueRef instruction)
         return (Cost){.slots = LLVMIsConditional(instruction) ? 1 + is_own : 0};
     if (LLVMIsALoadInst(instruction))
         return (Cost){.slots = 1};
+    /* What a uniform loop's iterations share is the reason to do them together. */
+    HdAccess access;
+    if (!plan->loop->masks.count && hd_access_read(instruction, &access))
+        return cost_of_access(&access);
     /* Most other shared work leaves the loop, and scalars have ports of their own. */
     if (!is_own || !(hd_ir_lanes(LLVMTypeOf(instruction)) || LLVMIsACallInst(instruction)))
         return (Cost){0};

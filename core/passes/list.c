@@ -14,6 +14,7 @@
     X(inline_masked)                                                                               \
     X(inline_spread)                                                                               \
     X(interleave)                                                                                  \
+    X(jam)                                                                                         \
     X(libdevice_calls)                                                                             \
     X(lower_division)                                                                              \
     X(lower_foreach)                                                                               \
@@ -36,6 +37,7 @@
     X(strided)                                                                                     \
     X(uniformity)                                                                                  \
     X(tables)                                                                                      \
+    X(unfuse_sums)                                                                                 \
     X(unroll_private)                                                                              \
     X(unroll_rows)                                                                                 \
     X(version_aligned)                                                                             \
@@ -44,6 +46,7 @@
     X(version_indices)                                                                             \
     X(version_runs)                                                                                \
     X(version_strides)                                                                             \
+    X(version_wraps)                                                                               \
     X(widen_masks)
 
 #define DECLARE(name) extern const HdPass hd_pass_##name;

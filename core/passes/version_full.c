@@ -39,13 +39,15 @@ static LLVMValueRef find_mask(const HdSimpleLoop *loop)
     return mask;
 }
 
-/* Lanes that count side by side towards one end stay together until the last few rounds. */
+/* Lanes that count side by side towards one end stay together until the last few rounds. So do
+ * lanes that each take a strip of the same length. */
 static bool compares_counters(HdShapes *shapes, LLVMValueRef comparison)
 {
     HdShape counter = hd_shape(shapes, LLVMGetOperand(comparison, 0));
     HdShape end = hd_shape(shapes, LLVMGetOperand(comparison, 1));
-    return hd_shape_kind(&counter) == HD_SHAPE_AFFINE && !counter.stride &&
-           hd_shape_kind(&end) == HD_SHAPE_UNIFORM;
+    return hd_shape_kind(&counter) == HD_SHAPE_AFFINE && counter.stride == end.stride &&
+           (hd_shape_kind(&end) == HD_SHAPE_UNIFORM ||
+            (!end.index && end.offsets == counter.offsets));
 }
 
 /* Whether every lane is on; in scalars if the last lane decides, so that LLVM can count rounds. */

@@ -55,6 +55,26 @@ local BLIND = {
       while (x < 100) { steps++; unmasked { x += 1 + (x >> 2); } steps += data[j++ & 7]; }
       out[i] = steps;
     }]],
+  ["a shuffle of what a varying loop left"] = "foreach (i = 0 ... n) { "
+    .. COLLATZ
+    .. " steps++; } out[i] = rotate(steps, 1) * (i + programCount < n); }",
+  ["a lane that picks an address"] = [[
+    foreach (i = 0 ... n) {
+      int x = data[i];
+      for (uniform int j = 0; j < k; j++) x = (x + data[extract(x, 0)]) & 15;
+      out[i] = x;
+    }]],
+  ["temporaries that are declared before it"] = [[
+    uniform int t, j;
+    int row = 1, x = 2, sum = 3;
+    foreach (i = 0 ... n)
+      for (t = 0; t < k; t++) {
+        row = data[i + t];
+        sum = 0;
+        for (j = 0; j < k; j++) { x = shuffle(row, j); sum = 3 * sum + x * data[j + i]; }
+        out[t * n + i] = sum;
+      }
+    out[29 * programCount + programIndex] = row + 100 * sum;]],
   ["a slow path of the library"] = [[
     foreach (i = 0 ... n) out[i] = 1000 * sin(data[i] == 5 ? 1e20f * i : (float)i);]],
 }
@@ -82,9 +102,19 @@ local SEEING = {
       while (x > 3) { steps++; unmasked { x -= 1 + k / x; } }
       out[i] = steps;
     }]],
-  ["an idle lane's value"] = "foreach (i = 0 ... n) { "
-    .. COLLATZ
-    .. " steps++; } out[i] = rotate(steps, 1) * (i + programCount < n); }",
+  ["a temporary that a gang may leave to the next"] = [[
+    int last = 0;
+    foreach (i = 0 ... n) {
+      for (uniform int j = 0; j < k; j++) if (data[i + j] == 5) last = i;
+      out[i] = last;
+    }]],
+  ["a uniform that each gang counts on"] = [[
+    uniform int count = 0;
+    foreach (i = 0 ... n) {
+      int x = 0;
+      for (uniform int j = 0; j < k; j++) x += data[i + j] * ++count;
+      out[i] = x;
+    }]],
   ["a read of an earlier gang's store"] = "foreach (i = 0 ... n) { data[i] = out[i] & 31; "
     .. COLLATZ
     .. " steps++; } out[i + programCount] = steps; }",
