@@ -185,7 +185,7 @@ end
 -- beyond what LLVM unrolls by itself.
 function makers.private_array(generator, scope)
   local array = { name = generator:name("p"), type = generator:type(), is_uniform = chance(3) }
-  array.length = pick { 2, 3, 4, 8, 16, 40 }
+  array.length = pick { 2, 3, 4, 8, 16, 16, 40 }
   local all = sequence()
   all.add(fill_array(generator, scope, array, 1))
   all.add(statements.any(generator, scope))
@@ -364,6 +364,30 @@ function makers.loop(generator, scope)
   return all.finish()
 end
 
+-- A loop over neighbours of an index that is data, with more work than LLVM unrolls by itself.
+function makers.neighbours(generator, scope)
+  local all, input, count = sequence(), pick(generator.inputs), random(10, 14)
+  all.add(declare(generator, scope, generator:below(scope, 100, 1), "fixed"))
+  local first, inner = last_variable(scope), inside(scope, {})
+  local k = new_variable(generator, inner, int, 4)
+  local sum = convert(values.uint32, generator.field(input, binary(first, "+", k), 1))
+  all.add(declare(generator, scope, constant(values.uint32, 1), "mutable"))
+  local hash = last_variable(scope)
+  for _ = 1, 14 do
+    sum = binary(binary(sum, "*", 2 * random(9) + 1), "^", hash)
+  end
+  local body_code, body = assign(hash, sum)
+  local code = "for (uniform int $K = 0; $K < $N; $K++) $S"
+  all.add(code:gsub("%$(%u)", { K = k.code, N = count, S = body_code }), function(v)
+    for number = 0, count - 1 do
+      k.set(v, number)
+      body(v)
+    end
+  end)
+  all.add(accumulate(generator, scope, hash))
+  return all.finish()
+end
+
 -- A uniform loop that may stop early. Its test is asked again afterwards, to learn whether it did.
 function makers.scan(generator, scope)
   local all, input, start = sequence(), pick(generator.inputs), constant(int, 0)
@@ -486,7 +510,7 @@ local SIMPLE = {
 }
 local NESTED = {
   "branch", "branch", "branch", "branch", "loop", "loop", "loop", "chain", "call", "private_array",
-  "switch", "call", "private_array", "search", "search", "scan",
+  "switch", "call", "private_array", "search", "search", "scan", "neighbours", "neighbours",
 }
 -- stylua: ignore end
 
