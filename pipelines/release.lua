@@ -47,6 +47,7 @@ return function(p)
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory", { rows = true })
   p:run("version-strides")
+  p:run("columns")
   p:run("neighbours")
 
   if is_large then
@@ -67,8 +68,11 @@ return function(p)
       "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
       ("loop(indvars, loop-deletion%s)"):format(unrolls and ", loop-unroll-full" or ""),
       unrolls and UNROLL_WHOLE,
-      "sroa, early-cse, instcombine, simplifycfg",
+      "sroa, early-cse",
     })
+    -- Each unrolling makes new neighbours.
+    p:run("neighbours")
+    p:stage("combine", { "instcombine, simplifycfg" })
     if unrolls then
       p:run("unroll-private")
       p:run("unroll-rows")
@@ -80,6 +84,7 @@ return function(p)
     end
   end
   p:run("memory")
+  p:run("neighbours")
   p:run("version-runs")
   local selects = p:run("select-private")
   p:run("blend-private", { indexed = not p:has("avx512f") })
@@ -103,11 +108,14 @@ return function(p)
   p:run("strided")
   p:run("tables")
   p:run("records")
+  p:run("updates")
+  p:run("small-quotients")
   p:run("narrow-integers")
   p:run("fill-registers")
   p:run("lower-division")
   p:run("memory-warnings")
   p:run("lower-memory")
+  p:run("scalar-indices")
   p:run("lower-gang")
   p:run("lower-half")
   p:stage("finish", {

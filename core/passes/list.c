@@ -6,6 +6,7 @@
 #define EACH_PASS(X)                                                                               \
     X(bake_tables)                                                                                 \
     X(blend_private)                                                                               \
+    X(columns)                                                                                     \
     X(dead_blends)                                                                                 \
     X(drop_guards)                                                                                 \
     X(drop_locations)                                                                              \
@@ -31,8 +32,10 @@
     X(records)                                                                                     \
     X(reflect)                                                                                     \
     X(reuse_selects)                                                                               \
+    X(scalar_indices)                                                                              \
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
+    X(small_quotients)                                                                             \
     X(spread)                                                                                      \
     X(strided)                                                                                     \
     X(uniformity)                                                                                  \
@@ -40,6 +43,7 @@
     X(unfuse_sums)                                                                                 \
     X(unroll_private)                                                                              \
     X(unroll_rows)                                                                                 \
+    X(updates)                                                                                     \
     X(version_aligned)                                                                             \
     X(version_all_on)                                                                              \
     X(version_full)                                                                                \

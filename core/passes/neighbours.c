@@ -57,8 +57,11 @@ static bool add_multiple(Sum *sum, LLVMValueRef value, uint64_t factor)
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
     if (opcode == LLVMSExt)
         return add_multiple(sum, LLVMGetOperand(value, 0), factor);
+    bool is_disjoint = opcode == LLVMOr && LLVMGetIsDisjoint(value);
+    if (is_disjoint)
+        opcode = LLVMAdd;
     if ((opcode != LLVMAdd && opcode != LLVMSub && opcode != LLVMMul && opcode != LLVMShl) ||
-        !LLVMGetNSW(value))
+        !(is_disjoint || LLVMGetNSW(value)))
         return add_term(sum, (Term){value, factor});
     LLVMValueRef a = LLVMGetOperand(value, 0);
     LLVMValueRef b = LLVMGetOperand(value, 1);

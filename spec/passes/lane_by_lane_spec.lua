@@ -1,0 +1,188 @@
+-- Columns of tiles, updates in place, indices from memory, unrolled neighbours and small quotients.
+local guarded = require "guarded"
+local kernel = require "spec.support.kernel"
+
+local SIZE = 1024
+
+-- Each case is compared with the debug pipeline. `a` and `b` have SIZE ints and touch guard pages;
+-- those of `a` are from 0 to 255. `w` and `h` are the sides of an image, and `ON` is a lane's mask.
+local CASES = {
+  -- stylua: ignore start
+  { "transposes", [[
+    foreach_tiled (y = 0 ... h, x = 0 ... w) if (ON) b[x * h + y] = a[y * w + x]; ]] },
+  { "reads columns", gone = true, [[
+    foreach_tiled (y = 0 ... h, x = 0 ... w) if (ON) b[y * w + x] = a[x * h + (h - 1 - y)]; ]] },
+  { "rotates", [[
+    foreach_tiled (y = 0 ... h, x = 0 ... w) if (ON) {
+      AS(int16, b)[(w - 1 - x) * h + y] = a[y * w + x];
+      AS(int8, b)[2048 + x * h + (h - 1 - y)] = a[y * w + x];
+    } ]] },
+  { "lets the highest lane win where columns overlap", [[
+    foreach_tiled (y = 0 ... h, x = 0 ... w) if (ON)
+      b[99 + x * (w % 7 - 3) + y] = a[y * w + x]; ]] },
+  { "counts in a private array", gone = true, [[
+    int t[256];
+    for (uniform int k = 0; k < 256; k++) t[k] = k;
+    foreach (i = 0 ... w * h) if (ON) t[ a[i] ] = 3 - t[ a[i] ];
+    for (uniform int k = 0; k < 256; k++) b[k] = reduce_add(t[k] * (programIndex + 1)); ]] },
+  { "updates interleaved bins", gone = true, [[
+    foreach (i = 0 ... w * h) if (ON) b[(a[i] & 15) * programCount + programIndex] -= i; ]] },
+  { "updates each lane's own bins", gone = true, [[
+    foreach (i = 0 ... w * h) if (ON) {
+      int k = 16 * programIndex + (a[i] & 15); b[k] = max(b[k], i);
+    } ]] },
+  { "counts lanes that meet once", [[
+    foreach (i = 0 ... w * h) if (ON) {
+      b[15 * programIndex + (a[i] & 15)]++;
+      b[512 + (a[i] & 7) * (programCount / 2) + programIndex]++;
+    } ]] },
+  { "follows indices from memory", [[
+    foreach (i = 0 ... w * h / 3) if (ON) {
+      int p = a[3 * i], q = a[3 * i + 2], r = AS(int8, a)[i];
+      b[i] = a[3 * p] - 2 * a[3 * p + 1] + 3 * a[3 * q + 1] - 5 * a[3 * q + 2] +
+             7 * a[2 * r + 256] + a[2 * r + 257];
+    } ]] },
+  { "keeps an index that is overwritten", [[
+    foreach (i = 0 ... min(w * h, 256)) if (ON) {
+      int k = b[i] & 255;
+      b[i] = k ^ 9;
+      int j = b[256 + i];
+      b[256 + i] = 0;
+      b[512 + i] = a[2 * j] - 3 * a[2 * j + 1] + k;
+    } ]] },
+  { "joins neighbours that unrolling makes", gone = true, [[
+    foreach (i = 0 ... w * h / 3) if (ON) {
+      int x = a[i] & 7, y = a[i] >> 5;
+      for (uniform int c = 0; c < 3; c++) {
+        int sum = 0;
+        for (uniform int v = 0; v < 2; v++) for (uniform int u = 0; u < 2; u++)
+          sum = 5 * sum + a[((y + v) * w + x + u) * 3 + c];
+        b[3 * i + c] = sum;
+      }
+    } ]] },
+  -- stylua: ignore end
+}
+
+local function source_of(cases, on)
+  local parts = { "#define AS(T, p) ((uniform T * uniform)p)\n#define ON " .. on .. "\n" }
+  for i, case in ipairs(cases) do
+    parts[#parts + 1] = ([[
+      export void run%d(uniform int a[], uniform int b[], uniform int sides[]) {
+        uniform int w = sides[0], h = sides[1];
+        %s
+      }
+    ]]):format(i, case[2])
+  end
+  return table.concat(parts)
+end
+
+local function random_ints(seed)
+  local random, ints = kernel.random(seed), {}
+  for i = 1, SIZE do
+    ints[i] = string.pack("i4", random(0, 255))
+  end
+  return table.concat(ints)
+end
+
+local A, B = random_ints(1), random_ints(2)
+local SIDES = { { 32, 32 }, { 13, 9 }, { 8, 4 }, { 10, 6 }, { 9, 5 }, { 12, 12 }, { 1, 1 } }
+
+local function check(gang, on)
+  local source = source_of(CASES, on)
+  local fast, plain = gang:load(source), gang:load(source, { pipeline = "debug" })
+  for i, case in ipairs(CASES) do
+    it(("%s, if %s"):format(case[1], on), function()
+      local tested, reference = fast["run" .. i], plain["run" .. i]
+      assert(guarded.isolate(function(note)
+        for _, sides in ipairs(SIDES) do
+          note(table.concat(sides, " by "))
+          local arrays = {
+            { initial = A, low = 0 },
+            { initial = B, low = 0, gaps = ("\0"):rep(#B) },
+            { initial = string.pack("i4i4", table.unpack(sides)), low = 0 },
+          }
+          local _, wanted = guarded.run(reference, arrays, false, 0)
+          for _, at_end in ipairs { false, true } do
+            local _, actual = guarded.run(tested, arrays, at_end, 0)
+            assert(wanted[2] == actual[2], "the results differ")
+          end
+        end
+      end))
+    end)
+  end
+end
+
+-- It counts the quotients whose bits differ from those with a divisor that is not known.
+local DIVISORS = { "255.0f", "1023.0f", "32767.0f", "65535.0f", "-3.0f", "0.1f", "127.5f", "1e30f" }
+local function quotients_source()
+  local tests = {}
+  for i, divisor in ipairs(DIVISORS) do
+    for _, x in ipairs { "(uint8)i", "(int16)i", "(uint16)i", "((i & 1023) - 7)", "(i * 257)" } do
+      tests[#tests + 1] = ("wrong += intbits(%s / %s) != intbits(%s / d[%d]);"):format(
+        x,
+        divisor,
+        x,
+        i - 1
+      )
+    end
+  end
+  return ([[
+    export uniform int run(uniform float d[]) {
+      int wrong = 0;
+      foreach (i = 0 ... 65537) { %s }
+      return reduce_add(wrong);
+    }]]):format(table.concat(tests, "\n"))
+end
+
+describe("accesses lane by lane", function()
+  kernel.each_cpu_gang(function(gang)
+    if gang.pipeline ~= "debug" then
+      check(gang, "true")
+      check(gang, "programIndex % 3 != 1")
+    end
+  end)
+
+  for _, case in ipairs(CASES) do
+    if case.gone then
+      it("leave no gather or scatter with every lane on in code that " .. case[1], function()
+        local options = { target = "avx512" }
+        local text = kernel.translate(source_of({ case }, "true"), "ir", options)
+        for line in text:gmatch("call[^\n]*llvm%.masked%.[gs][ac][^\n]*") do
+          assert.not_matches("splat %(i1 true%)", line)
+        end
+      end)
+    end
+  end
+
+  it("store the columns of a transposed tile whole", function()
+    local text = kernel.translate(source_of({ CASES[1] }, "true"), "ir", { target = "avx512" })
+    assert.matches("store <4 x i32>", text)
+  end)
+end)
+
+describe("small quotients", function()
+  kernel.each_cpu_gang(function(gang)
+    if gang.pipeline ~= "debug" then
+      it("have the bits of a division", function()
+        local divisors = {}
+        for i, divisor in ipairs(DIVISORS) do
+          divisors[i] = tonumber(divisor:sub(1, -2))
+        end
+        local program <close> = gang:compile(quotients_source())
+        assert.equal(0, program.exports.run(kernel.buffer("float", divisors)))
+      end)
+    end
+  end)
+
+  it("need no division, and no FMA where that is disabled", function()
+    local source = [[
+      export void run(uniform uint8 a[], uniform float b[]) {
+        b[programIndex] = a[programIndex] / 255.0f;
+      }]]
+    for _, target in ipairs { "sse4", "avx2" } do
+      assert.not_matches("divps", kernel.translate(source, "assembly", { target = target }))
+    end
+    local options = { target = "avx2", disable_fma = true }
+    assert.not_matches("vfmadd", kernel.translate(source, "assembly", options))
+  end)
+end)
