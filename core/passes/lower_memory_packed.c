@@ -4,6 +4,16 @@
 #include "ir/gang.h"
 
 enum { LANES = 8, LANE_BYTES = 4, INDEX_BITS = 4 };
+enum { QUAD = 4, QUAD_BYTES = 16, QUAD_ROW = 32 };
+
+static LLVMValueRef add_table(HdPassRun *run, const char *name, LLVMValueRef contents)
+{
+    LLVMValueRef table = LLVMAddGlobal(run->input->module, LLVMTypeOf(contents), name);
+    LLVMSetInitializer(table, contents);
+    LLVMSetGlobalConstant(table, true);
+    LLVMSetLinkage(table, LLVMPrivateLinkage);
+    return table;
+}
 
 static LLVMValueRef permute_table(HdPassRun *run, bool is_store)
 {
@@ -20,12 +30,7 @@ static LLVMValueRef permute_table(HdPassRun *run, bool is_store)
                 row |= is_store ? lane << INDEX_BITS * rank : rank << INDEX_BITS * lane;
         rows[mask] = hd_ir_int(int32, row);
     }
-    LLVMValueRef contents = LLVMConstArray2(int32, rows, HD_COUNT(rows));
-    table = LLVMAddGlobal(run->input->module, LLVMTypeOf(contents), name);
-    LLVMSetInitializer(table, contents);
-    LLVMSetGlobalConstant(table, true);
-    LLVMSetLinkage(table, LLVMPrivateLinkage);
-    return table;
+    return add_table(run, name, LLVMConstArray2(int32, rows, HD_COUNT(rows)));
 }
 
 static LLVMValueRef permute(HdPassRun *run, bool is_store, LLVMValueRef value, LLVMValueRef bits)
@@ -63,8 +68,69 @@ LLVMValueRef hd_lower_packed_by_compress(HdPassRun *run, const HdAccess *access)
                               lowest_lanes(run->builder, access), access->alignment);
 }
 
+/* For each mask of four lanes: the bytes for a shuffle, then an offset for each of four stores.
+ * Those that are not needed repeat the last. */
+static LLVMValueRef quad_table(HdPassRun *run)
+{
+    static const char name[] = ".compress4";
+    LLVMValueRef table = LLVMGetNamedGlobal(run->input->module, name);
+    if (table)
+        return table;
+    char rows[1 << QUAD][QUAD_ROW] = {0};
+    for (unsigned mask = 1; mask < HD_COUNT(rows); mask++) {
+        unsigned left = mask;
+        for (int store = 0; store < QUAD; store++) {
+            for (int byte = 0; byte < LANE_BYTES; byte++)
+                rows[mask][store * LANE_BYTES + byte] =
+                    (char)(__builtin_ctz(left) * LANE_BYTES + byte);
+            rows[mask][QUAD_BYTES + store] = (char)(__builtin_popcount(mask ^ left) * LANE_BYTES);
+            left = left & (left - 1) ? left & (left - 1) : left;
+        }
+    }
+    table = add_table(
+        run, name, LLVMConstStringInContext2(run->context, (const char *)rows, sizeof rows, true));
+    LLVMSetAlignment(table, QUAD_BYTES);
+    return table;
+}
+
+static LLVMValueRef store_quad(HdPassRun *run, const HdAccess *access)
+{
+    LLVMBuilderRef builder = run->builder;
+    LLVMTypeRef int8 = LLVMInt8TypeInContext(run->context),
+                int64 = LLVMInt64TypeInContext(run->context);
+    LLVMTypeRef bytes = LLVMVectorType(int8, QUAD_BYTES);
+    LLVMValueRef bits = LLVMBuildZExt(builder, hd_gang_bits(builder, access->mask), int64, "");
+    LLVMValueRef row = hd_access_offset(
+        builder, quad_table(run), LLVMBuildMul(builder, bits, hd_ir_int(int64, QUAD_ROW), ""));
+    LLVMValueRef arguments[] = {
+        LLVMBuildBitCast(builder, LLVMBuildFreeze(builder, access->value, ""), bytes, ""),
+        LLVMBuildLoad2(builder, bytes, row, ""),
+    };
+    LLVMValueRef packed = LLVMBuildBitCast(
+        builder, hd_ir_intrinsic(builder, "llvm.x86.ssse3.pshuf.b.128", NULL, 0, arguments, 2),
+        LLVMTypeOf(access->value), "");
+    LLVMValueRef start = hd_access_unless_idle(builder, access, access->address);
+    LLVMValueRef store = NULL;
+    for (int i = 0; i < QUAD; i++) {
+        LLVMValueRef pointer = start;
+        if (i) {
+            LLVMValueRef offset = LLVMBuildLoad2(
+                builder, int8, hd_access_offset(builder, row, hd_ir_int(int64, QUAD_BYTES + i)),
+                "");
+            pointer = hd_access_offset(builder, start, LLVMBuildZExt(builder, offset, int64, ""));
+        }
+        store = LLVMBuildStore(
+            builder, LLVMBuildExtractElement(builder, packed, hd_ir_int(int64, i), ""), pointer);
+        LLVMSetAlignment(store, HD_MIN(access->alignment, LANE_BYTES));
+    }
+    return store;
+}
+
 LLVMValueRef hd_lower_packed_by_permute(HdPassRun *run, const HdAccess *access)
 {
+    if (access->form == HD_ACCESS_PACKED && access->is_store && access->lanes == QUAD &&
+        access->size == LANE_BYTES && hd_target_has(run->input->target, "ssse3"))
+        return store_quad(run, access);
     if (access->form != HD_ACCESS_PACKED || access->lanes != LANES || access->size != LANE_BYTES ||
         !hd_target_has(run->input->target, "avx2"))
         return NULL;
