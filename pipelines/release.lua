@@ -49,6 +49,11 @@ return function(p)
   p:run("version-strides")
   p:run("columns")
   p:run("neighbours")
+  if is_large then
+    p:skip("note-records")
+  else
+    p:run("note-records")
+  end
 
   if is_large then
     p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })

@@ -28,6 +28,7 @@
     X(narrow_integers)                                                                             \
     X(merge_masked)                                                                                \
     X(neighbours)                                                                                  \
+    X(note_records)                                                                                \
     X(preselect)                                                                                   \
     X(records)                                                                                     \
     X(reflect)                                                                                     \

@@ -9,6 +9,7 @@
 #include "ir/shape.h"
 #include "passes/memory_edges.h"
 #include "passes/memory_runs.h"
+#include "passes/note_records.h"
 #include "passes/pass.h"
 
 enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED, OPTION_ROWS };
@@ -104,7 +105,8 @@ static LLVMValueRef spell_out(HdPassRun *run, HdShapes *shapes, const HdAccess *
                                             hd_ir_ramp(type, 1), "");
         offsets = address->offsets ? LLVMBuildAdd(builder, strides, offsets, "") : strides;
     }
-    return hd_access_build(builder, access, hd_access_offset(builder, base, offsets));
+    return hd_record_copy_note(
+        access, hd_access_build(builder, access, hd_access_offset(builder, base, offsets)));
 }
 
 /* Whether a value is the same in every trip, though the loop may work it out. */

@@ -1,16 +1,20 @@
 /* Finds the strided accesses that can be done together. It walks each chain of blocks that run
  * equally often. A load joins an earlier one if no store between them may touch its bytes, and a
- * store waits for a later one while nothing may touch its own. */
+ * store waits for a later one while nothing may touch its own. A load in a branch off the chain may
+ * join too, if the source read its bytes before the branch. */
 #include "passes/strided.h"
 
 #include <stdlib.h>
 
 #include "ir/edit.h"
 #include "ir/gep.h"
+#include "passes/note_records.h"
 
 /* These keep the cost linear. */
 enum { MOST_SKIPPED_BLOCKS = 32, MOST_OPEN_GROUPS = 32, MOST_FIELDS = 64, MOST_PASSED = 256 };
 enum { LONGEST_CHAIN = 8 };
+
+typedef enum Way { ON_CHAIN, IN_BRANCH, IN_LOOP } Way;
 
 /* The bytes that an instruction may read or write. */
 typedef struct Touch {
@@ -31,6 +35,7 @@ typedef struct Finder {
     int64_t reach;
     bool takes_any; /* whatever the distance between lanes */
     HdMap accesses; /* call -> HdAccess */
+    HdMap hoisted;  /* the calls that joined a group from off its chain */
     HdMap escapes;  /* object -> bool */
     Group *open[MOST_OPEN_GROUPS];
     size_t open_count;
@@ -243,6 +248,21 @@ static void add_field(Finder *finder, const HdField *field)
     hd_push(finder->run->arena, &group->fields, *field);
 }
 
+static void hoist_field(Finder *finder, const HdField *field)
+{
+    for (size_t i = finder->open_count; i--;) {
+        Group *group = finder->open[i];
+        const HdField *first = &group->fields.items[0];
+        if (can_join(finder, group, field) &&
+            hd_record_is_readable(first->access, field->address.constant - first->address.constant,
+                                  field->access->size)) {
+            hd_push(finder->run->arena, &group->fields, *field);
+            hd_map_put(finder->run->arena, &finder->hoisted, field->access->call, group);
+            return;
+        }
+    }
+}
+
 /* Nothing has touched the bytes of a store that is still waiting, so its value can be reused. */
 static bool reads_back(Finder *finder, const HdField *load)
 {
@@ -275,10 +295,11 @@ static void pass_touch(Finder *finder, const Touch *touch, bool is_store)
         note_store(finder, touch);
 }
 
-static void visit_access(Finder *finder, HdAccess *access, bool is_on_chain)
+static void visit_access(Finder *finder, HdAccess *access, Way way)
 {
     HdField field = {access, hd_shape(finder->shapes, access->address)};
-    bool is_field = is_on_chain && can_be_field(finder, &field);
+    bool is_free = !hd_map_get(&finder->hoisted, access->call) && can_be_field(finder, &field);
+    bool is_field = way == ON_CHAIN && is_free;
     if (is_field && !finder->takes_any && !access->is_store && reads_back(finder, &field))
         return;
     Touch touch = field_touch(&field);
@@ -287,6 +308,8 @@ static void visit_access(Finder *finder, HdAccess *access, bool is_on_chain)
     pass_touch(finder, &touch, access->is_store);
     if (is_field)
         add_field(finder, &field);
+    else if (way == IN_BRANCH && is_free && !access->is_store)
+        hoist_field(finder, &field);
 }
 
 static void visit_plain_access(Finder *finder, LLVMValueRef instruction)
@@ -307,12 +330,12 @@ static bool is_barrier(LLVMValueRef instruction)
     return hd_ir_has_effects(instruction) || hd_ir_call_uses_memory(instruction);
 }
 
-static void visit_block(Finder *finder, const HdBlock *block, bool is_on_chain)
+static void visit_block(Finder *finder, const HdBlock *block, Way way)
 {
     HD_EACH_INSTRUCTION (instruction, block->ref) {
         HdAccess *access = hd_map_get(&finder->accesses, instruction);
         if (access)
-            visit_access(finder, access, is_on_chain);
+            visit_access(finder, access, way);
         else if (finder->open_count && hd_ir_is_plain_access(instruction))
             visit_plain_access(finder, instruction);
         else if (finder->open_count && is_barrier(instruction))
@@ -356,10 +379,11 @@ static HdFieldGroups find_groups(Finder finder, const HdCfg *cfg, HdAccesses acc
         finder.open_count = 0;
         for (const HdBlock *block = cfg->blocks.items[i]; block && !is_done[block->index];) {
             is_done[block->index] = true;
-            visit_block(&finder, block, true);
+            visit_block(&finder, block, ON_CHAIN);
             const HdBlock *next = finder.open_count ? next_on_chain(cfg, block) : NULL;
             for (size_t j = block->index + 1; next && j < next->index; j++)
-                visit_block(&finder, cfg->blocks.items[j], false);
+                visit_block(&finder, cfg->blocks.items[j],
+                            cfg->blocks.items[j]->loop == block->loop ? IN_BRANCH : IN_LOOP);
             block = next;
         }
     }
