@@ -39,15 +39,15 @@ return function(p)
   )
   p:stage("simplify", { "instsimplify, simplifycfg" })
   p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
+  -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
+  p:run("memory", { rows = true })
+  p:run("version-strides")
+  p:run("columns")
   if unrolls and not is_large then
     p:run("jam")
   else
     p:skip("jam")
   end
-  -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
-  p:run("memory", { rows = true })
-  p:run("version-strides")
-  p:run("columns")
   p:run("neighbours")
   if is_large then
     p:skip("note-records")

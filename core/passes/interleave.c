@@ -10,7 +10,8 @@
  * Run it after inlining and before lower-foreach.
  *
  * `jam` does the same with the iterations of a uniform loop that has a loop in it, which is known
- * as unroll-and-jam. Run it after lower-foreach and before loop-rotate. */
+ * as unroll-and-jam. Run it before loop-rotate, and after version-strides, whose budget it would
+ * use up. */
 #include "passes/interleave.h"
 
 #include <assert.h>

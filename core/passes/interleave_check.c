@@ -3,6 +3,8 @@
  * Unless they go in lockstep, the front end vouches that a gang may run guarded code with no lane
  * on. What is left to show is that only such guards differ between gangs, that an idle gang does
  * not trap, and that no gang overtakes an earlier one's access to the same bytes. */
+#include <string.h>
+
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/elementwise.h"
@@ -341,6 +343,14 @@ static bool check_store(Check *check, LLVMValueRef store)
            LLVMGetOrdering(store) == LLVMAtomicOrderingNotAtomic;
 }
 
+static bool is_reduction(LLVMValueRef call)
+{
+    static const char prefix[] = "llvm.vector.reduce.";
+    size_t length;
+    return !strncmp(LLVMGetValueName2(LLVMGetCalledValue(call), &length), prefix,
+                    sizeof prefix - 1);
+}
+
 static bool check_call(Check *check, LLVMValueRef call)
 {
     HdInterleaving *plan = check->plan;
@@ -356,7 +366,7 @@ static bool check_call(Check *check, LLVMValueRef call)
     HdGangOp op = hd_gang_op(call);
     return op == HD_GANG_FOREACH_MASK || op == HD_GANG_RCP || op == HD_GANG_RSQRT ||
            op == HD_GANG_SCALE || op == HD_GANG_DOT || op == HD_GANG_SHUFFLE ||
-           call == plan->loop->next || hd_interleave_is_hint(call) ||
+           call == plan->loop->next || hd_interleave_is_hint(call) || is_reduction(call) ||
            (hd_is_elementwise(&check->intrinsics, call) && !hd_ir_has_effects(call));
 }
 

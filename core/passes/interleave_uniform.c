@@ -5,7 +5,7 @@
 #include "passes/interleave.h"
 
 /* A constant range of fewer trips is better left to be unrolled whole. */
-enum { FEWEST_TRIPS = 64, LARGEST_STEP = 1 << 16, DEEPEST_NEST = 8 };
+enum { FEWEST_TRIPS = 64, MOST_UNROLLED_TRIPS = 16, LARGEST_STEP = 1 << 16, DEEPEST_NEST = 8 };
 
 /* Whether a pragma, `interleave` or a rare path has settled how a loop or one round it is copied.
  */
@@ -69,6 +69,17 @@ static bool read_counter(const HdCfg *cfg, const HdLoop *natural, HdForeachLoop 
     return !hd_ir_read_int(plan->end, &end) || end / plan->step >= FEWEST_TRIPS;
 }
 
+/* Whether a loop's header compares with a small constant. */
+static bool is_short(const HdBlock *header)
+{
+    LLVMValueRef branch = LLVMGetBasicBlockTerminator(header->ref);
+    int64_t end;
+    return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
+           LLVMIsAICmpInst(LLVMGetCondition(branch)) &&
+           hd_ir_read_int(LLVMGetOperand(LLVMGetCondition(branch), 1), &end) &&
+           end <= MOST_UNROLLED_TRIPS;
+}
+
 bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const HdLoop *natural,
                                 HdInterleaving *plan)
 {
@@ -88,7 +99,7 @@ bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const Hd
         for (unsigned side = 0; side < LLVMGetNumSuccessors(branch); side++)
             if (!hd_loop_contains(natural, hd_cfg_block(cfg, LLVMGetSuccessor(branch, side))))
                 return false;
-        if (block->loop && block->loop->header == block)
+        if (block->loop && block->loop->header == block && !is_short(block))
             HD_EACH_PHI (phi, block->ref)
                 carries_vector |= hd_ir_lanes(LLVMTypeOf(phi)) > 0;
     }

@@ -2,6 +2,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/shape_parts.h"
 
 enum { SPARE_ALIGNMENT = 16 };
 
@@ -26,12 +27,32 @@ static LLVMValueRef spare_for(HdLanewise *lanewise, const HdAccess *access)
     return spare_of_type(lanewise, LLVMTypeOf(access->value));
 }
 
+/* An index such as `i + shift` stays whole for a gather instruction. Lane by lane, `i` belongs in
+ * the base, and what is left may not change in the loop. */
+static HdShape without_affine_part(HdShapes *shapes, HdShape shape, unsigned lanes)
+{
+    LLVMValueRef sum = shape.root && shape.index ? LLVMIsABinaryOperator(shape.index) : NULL;
+    if (!sum || shape.index_is_unsigned || LLVMGetInstructionOpcode(sum) != LLVMAdd ||
+        !LLVMGetNSW(sum))
+        return shape;
+    for (int side = 0; side < 2; side++) {
+        HdShape part = hd_shape_extended(shapes, LLVMGetOperand(sum, side)), split = shape;
+        if (part.index || part.stride || part.assumptions)
+            continue;
+        hd_shape_scale(shapes, &part, shape.scale, lanes);
+        split.index = LLVMGetOperand(sum, !side);
+        if (hd_shape_add(shapes, &split, &part, lanes))
+            return split;
+    }
+    return shape;
+}
+
 HdLaneAddresses hd_lanewise_addresses(LLVMBuilderRef builder, HdShapes *shapes,
                                       const HdAccess *access)
 {
     if (access->form != HD_ACCESS_SCATTERED)
         return (HdLaneAddresses){.base = access->address};
-    HdShape start = hd_shape(shapes, access->address);
+    HdShape start = without_affine_part(shapes, hd_shape(shapes, access->address), access->lanes);
     /* With pointers for an index, a shape may have no other part than a constant. */
     if (!start.root && (start.base || start.stride || start.offsets))
         start = (HdShape){.index = access->address, .scale = 1};

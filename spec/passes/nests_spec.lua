@@ -26,7 +26,7 @@ local JAMMED = {
   { "rows", "for (uniform int i = 0; i < n; i++) {" .. SUM .. "out[i + programIndex] += x; }" },
   {
     "an unsigned counter that steps by gangs",
-    "for (uniform uint32 i = 1; i < n * programCount; i += programCount) {"
+    "for (uniform uint32 u = 1; u < n * programCount; u += programCount) { uniform int i = u;"
       .. SUM
       .. "out[i + programIndex] = x; }",
   },
@@ -35,6 +35,14 @@ local JAMMED = {
     "if (programIndex % 3 != k - 2) for (uniform int i = 0; i < n; i++) {"
       .. SUM
       .. "out[2 * programIndex + i] = x; }",
+  },
+  {
+    "a foreach and a reduction",
+    [[for (uniform int i = 0; i < n; i++) {
+        int x = 0;
+        foreach (j = 0 ... k * programCount + 1) x += data[i + j] * data[j];
+        out[i] = reduce_add(x);
+      }]],
   },
   {
     "a total and a uniform store",
@@ -135,6 +143,20 @@ describe("loop nests", function()
         strips.f(out, kernel.buffer("int", data), n, idle)
         for i = 1, #out do
           expected[i] = i <= n * width and (i - 1) // n ~= idle and data[i] + 1 or 0
+        end
+        assert.same(expected, out:totable())
+      end
+    end)
+
+    local shifted = gang:load(wrap [[
+      int shift = data[programIndex];
+      foreach (i = 0 ... n) if (i != k) out[i] = data[i + shift];]])
+    it("an index that adds a lane's own shift to the counter is exact", function()
+      local n, out, expected = 3 * width + 1, kernel.buffer("int", 4 * width), {}
+      for _, skipped in ipairs { 2, -1 } do
+        shifted.f(out, kernel.buffer("int", data), n, skipped)
+        for i = 0, #out - 1 do
+          expected[i + 1] = i < n and i ~= skipped and data[i + data[i % width + 1] + 1] or 0
         end
         assert.same(expected, out:totable())
       end
