@@ -30,7 +30,7 @@ return function(p)
   if is_large and p:has("avx512f") then
     p:skip("version-all-on")
   else
-    p:run("version-all-on")
+    p:run("version-all-on", { by_heat = is_large or nil })
   end
   p:stage(
     "inline-deferred",
@@ -58,7 +58,7 @@ return function(p)
   if is_large then
     p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })
     if unrolls then
-      p:run("unroll-private", { bytes = 0 })
+      p:run("unroll-private", { by_heat = true })
     else
       p:skip("unroll-private")
     end
@@ -119,6 +119,11 @@ return function(p)
   p:run("fill-registers")
   p:run("lower-division")
   p:run("memory-warnings")
+  if is_large then
+    p:run("outline-masked")
+  else
+    p:skip("outline-masked")
+  end
   p:run("lower-memory")
   p:run("scalar-indices")
   p:run("lower-gang")

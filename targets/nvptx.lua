@@ -18,7 +18,7 @@ return {
   passes = {
     -- A thread forms its own address anyway, and one 32-bit index costs less than 64-bit parts.
     memory = false,
-    ["unroll-private"] = { budget = 4000 },
+    ["unroll-private"] = { budget = 4000, bounded = 0 },
     -- An immediate holds the top half of a double. The rest go to half of the constant bank.
     preselect = {
       pool = true,

@@ -2,6 +2,7 @@
 
 #include <llvm-c/Target.h>
 
+#include "ir/access.h"
 #include "ir/edit.h"
 
 /* A larger local stays in memory anyway, so the copies share it. */
@@ -111,7 +112,8 @@ void hd_ir_mark_rare(HdArena *arena, LLVMBuilderRef builder, const HdCfg *cfg, H
     if (!separate_arrays(arena, builder, cfg, twins, instructions))
         return;
     HD_EACH (i, instructions)
-        if (hd_ir_defined_callee(instructions.items[i]))
+        if (hd_ir_defined_callee(instructions.items[i]) ||
+            hd_access_read(instructions.items[i], &(HdAccess){0}))
             hd_ir_tag_call(instructions.items[i], rare_key);
     for (size_t i = 0; i < twins.rare->tree_size; i++)
         forbid_unrolling(cfg, blocks[i]);

@@ -11,8 +11,9 @@ typedef struct HdTwins {
     bool are_exclusive; /* no call of the function runs both */
 } HdTwins;
 
-/* Marks the rare copy's calls, and forbids the unrolling of its loops, unless that would keep the
- * common copy's arrays out of registers. Moves the builder, and changes no branch. */
+/* Marks the rare copy's calls and masked accesses, and forbids the unrolling of its loops, unless
+ * that would keep the common copy's arrays out of registers. Moves the builder, and changes no
+ * branch. */
 void hd_ir_mark_rare(HdArena *arena, LLVMBuilderRef builder, const HdCfg *cfg, HdTwins twins);
 bool hd_ir_is_rare_call(LLVMValueRef call);
 

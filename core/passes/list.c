@@ -29,6 +29,7 @@
     X(merge_masked)                                                                                \
     X(neighbours)                                                                                  \
     X(note_records)                                                                                \
+    X(outline_masked)                                                                              \
     X(preselect)                                                                                   \
     X(records)                                                                                     \
     X(reflect)                                                                                     \

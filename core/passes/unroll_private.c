@@ -1,22 +1,38 @@
 /* Asks for loops over small local arrays to be unrolled whole, beyond LLVM's own limit. An array
  * is in registers only if every index is a constant. So are short loops over the fields of a
- * record, whose gathers can then be joined.
+ * record, whose gathers can then be joined. A loop of unknown length is unrolled with its tests
+ * left in, if the array is so short that it bounds the loop.
  *
  * Run it after loop-rotate and indvars, and follow it with loop-unroll and SROA. */
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/heat.h"
+#include "ir/trips.h"
 #include "passes/pass.h"
 
 #include <string.h>
 
-enum { OPTION_BUDGET, OPTION_BYTES, OPTION_FIELDS };
-enum { LONGEST_CHAIN = 8 };
+enum {
+    OPTION_BUDGET,
+    OPTION_BYTES,
+    OPTION_FIELDS,
+    OPTION_BOUNDED,
+    OPTION_BY_HEAT,
+    OPTION_HOT,
+    OPTION_WARM
+};
+enum { LONGEST_CHAIN = 8, MOST_UNROLLED_WHEN_COLD = 64, HOT_FACTOR = 2 };
 
 static const HdPassOption options[] = {
     [OPTION_BUDGET] = {"budget", 1000, 0, 16000, "the most instructions in an unrolled loop"},
     [OPTION_BYTES] = {"bytes", 256, 0, INT32_MAX, "the most bytes for each lane in the array"},
     [OPTION_FIELDS] = {"fields", 16, 0, 256,
                        "the most trips of a loop that steps a gather or scatter"},
+    [OPTION_BOUNDED] = {"bounded", 4, 0, 8,
+                        "the most trips of a loop that only an array's length bounds"},
+    [OPTION_BY_HEAT] = {"by_heat", 0, 0, 1, "unroll more in hot code, and less in cold"},
+    [OPTION_HOT] = {"hot", 10000, 1, INT32_MAX, "how many of an export's instructions are hot"},
+    [OPTION_WARM] = {"warm", 300000, 1, INT32_MAX, "how many are not cold"},
 };
 
 typedef struct Measure {
@@ -24,11 +40,15 @@ typedef struct Measure {
     bool indexes_array, steps_fields;
 } Measure;
 
-static bool is_small_local(const HdPassRun *run, LLVMValueRef pointer)
+/* Whether constant indices would turn the elements of an object into registers or constants. */
+static bool is_foldable(const HdPassRun *run, LLVMValueRef pointer)
 {
     for (unsigned i = 0; i < LONGEST_CHAIN && LLVMIsAGetElementPtrInst(pointer); i++)
         pointer = LLVMGetOperand(pointer, 0);
     const HdTarget *target = run->input->target;
+    if (LLVMIsAGlobalVariable(pointer))
+        return run->options[OPTION_BY_HEAT] && LLVMIsGlobalConstant(pointer) &&
+               !LLVMIsDeclaration(pointer);
     /* On a GPU, a lane is a thread with arrays of its own. */
     uint64_t lanes = target->architecture == HD_ARCH_X86 ? target->width : 1;
     return LLVMIsAAllocaInst(pointer) &&
@@ -42,7 +62,7 @@ static bool indexes_array(const HdPassRun *run, LLVMValueRef instruction)
         return false;
     for (int i = 1; i < LLVMGetNumOperands(instruction); i++)
         if (!LLVMIsConstant(LLVMGetOperand(instruction, i)))
-            return is_small_local(run, instruction);
+            return is_foldable(run, instruction);
     return false;
 }
 
@@ -80,52 +100,63 @@ static void find_counters(const HdCfg *cfg, const HdMap *measures, LLVMValueRef 
         find_counters(cfg, measures, LLVMGetOperand(value, i), depth + 1);
 }
 
-static bool read_small(LLVMValueRef value, int64_t *number)
+/* Gives a loop a test that the array's length makes idle, from which LLVM learns the most trips. */
+static void state_bound(HdPassRun *run, const HdLoop *loop, LLVMValueRef back_edge,
+                        HdTripBound bound)
 {
-    if (!LLVMIsAConstantInt(value) || LLVMGetIntTypeWidth(LLVMTypeOf(value)) > 64)
-        return false;
-    *number = LLVMConstIntGetSExtValue(value);
-    return *number == (int32_t)*number;
+    hd_pass_position(run, back_edge);
+    bool stays_if_true = LLVMGetSuccessor(back_edge, 0) == loop->header->ref;
+    LLVMValueRef test =
+        LLVMBuildICmp(run->builder, stays_if_true ? LLVMIntNE : LLVMIntEQ, bound.counter,
+                      hd_ir_int(LLVMTypeOf(bound.counter), bound.last), "");
+    LLVMSetCondition(back_edge, LLVMBuildBinOp(run->builder, stays_if_true ? LLVMAnd : LLVMOr,
+                                               LLVMGetCondition(back_edge), test, ""));
 }
 
-/* About how often the loop runs, if a counter that steps between constants ends it; or else 0. */
-static int64_t count_trips(const HdLoop *loop, const HdBlock *before, LLVMValueRef back_edge)
+static bool is_among(const HdPassRun *run, const HdBlock *block, int option)
 {
-    if (!LLVMIsABranchInst(back_edge) || !LLVMIsConditional(back_edge) ||
-        !LLVMIsAICmpInst(LLVMGetCondition(back_edge)))
-        return 0;
-    LLVMValueRef tested = LLVMGetOperand(LLVMGetCondition(back_edge), 0);
-    HD_EACH_PHI (phi, loop->header->ref) {
-        LLVMValueRef next = hd_ir_incoming(phi, LLVMGetInstructionParent(back_edge));
-        int64_t start, step, end;
-        if ((tested == phi || tested == next) && LLVMGetInstructionOpcode(next) == LLVMAdd &&
-            LLVMGetOperand(next, 0) == phi && read_small(LLVMGetOperand(next, 1), &step) && step &&
-            read_small(hd_ir_incoming(phi, before->ref), &start) &&
-            read_small(LLVMGetOperand(LLVMGetCondition(back_edge), 1), &end))
-            return HD_MAX((end - start) / step, 0);
-    }
-    return 0;
+    return !run->options[OPTION_BY_HEAT] ||
+           hd_block_is_hot(run->state, block->ref, run->options[option]);
 }
 
-static bool mark(HdPassRun *run, const HdLoop *loop, Measure *measure)
+static bool mark(HdPassRun *run, const HdCfg *cfg, const HdLoop *loop, Measure *measure)
 {
     const HdBlocks *sources = &loop->header->predecessors;
-    if ((!measure->indexes_array && !measure->steps_fields) || sources->count != 2)
+    if (sources->count != 2)
         return false;
     bool latch = hd_loop_contains(loop, sources->items[1]);
     LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(sources->items[latch]->ref);
-    int64_t trips = count_trips(loop, sources->items[!latch], back_edge);
     unsigned pragma = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
-    if (!trips || trips > run->options[OPTION_BUDGET] / measure->size ||
-        (!measure->indexes_array && trips > run->options[OPTION_FIELDS]) ||
-        LLVMGetMetadata(back_edge, pragma))
+    if (LLVMGetMetadata(back_edge, pragma))
         return false;
+    /* Once unrolled, each instruction runs as often as the block before the loop. */
+    const HdBlock *before = sources->items[!latch];
+    int64_t trips = hd_loop_trips(cfg, loop);
+    if (!is_among(run, before, OPTION_WARM)) {
+        bool would_grow = trips > MOST_UNROLLED_WHEN_COLD / measure->size;
+        if (would_grow)
+            hd_ir_request_unrolling(back_edge, 1);
+        return would_grow;
+    }
+    const int64_t *limits = run->options;
+    int64_t budget = limits[OPTION_BUDGET] * (limits[OPTION_BY_HEAT] ? HOT_FACTOR : 1);
+    HdTripBound bound = {0};
+    if (!trips && measure->indexes_array) {
+        bound = hd_loop_bound(run->arena, cfg, loop, budget);
+        trips = bound.trips <= limits[OPTION_BOUNDED] ? bound.trips : 0;
+    }
+    bool is_wanted = bound.trips || (measure->indexes_array && is_among(run, before, OPTION_HOT)) ||
+                     (measure->steps_fields && trips <= limits[OPTION_FIELDS]);
+    if (!is_wanted || !trips || trips > budget / measure->size)
+        return false;
+    if (bound.trips)
+        state_bound(run, loop, back_edge, bound);
     measure->size *= trips;
     hd_ir_request_unrolling(back_edge, -1);
     return true;
 }
 
-static bool unroll_private(HdPassRun *run, LLVMValueRef function)
+static bool mark_loops(HdPassRun *run, LLVMValueRef function)
 {
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
     HdMap measures = {0};
@@ -149,7 +180,7 @@ static bool unroll_private(HdPassRun *run, LLVMValueRef function)
     HD_EACH (i, cfg->loops) {
         const HdLoop *loop = cfg->loops.items[i];
         Measure *measure = hd_map_get(&measures, loop);
-        changed |= mark(run, loop, measure);
+        changed |= mark(run, cfg, loop, measure);
         if (!loop->parent)
             continue;
         Measure *outer = hd_map_get(&measures, loop->parent);
@@ -159,10 +190,21 @@ static bool unroll_private(HdPassRun *run, LLVMValueRef function)
     return changed;
 }
 
+static bool unroll_private(HdPassRun *run)
+{
+    HdHeat heat = {.arena = run->arena};
+    run->state = &heat;
+    bool changed = false;
+    HD_EACH_FUNCTION (function, run->input->module)
+        if (!LLVMIsDeclaration(function) && hd_pass_enter(run, function))
+            changed |= mark_loops(run, function);
+    return changed;
+}
+
 const HdPass hd_pass_unroll_private = {
     .name = "unroll-private",
     .summary = "marks loops over small local arrays for unrolling",
     .options = options,
     .option_count = HD_COUNT(options),
-    .run_function = unroll_private,
+    .run = unroll_private,
 };

@@ -11,14 +11,17 @@
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/heat.h"
 #include "ir/rare.h"
 #include "passes/pass.h"
 
-enum { OPTION_LARGEST };
+enum { OPTION_LARGEST, OPTION_BY_HEAT, OPTION_HOT };
 
 static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 4000, 0, INT32_MAX,
                         "the most instructions in a function that is copied"},
+    [OPTION_BY_HEAT] = {"by_heat", 0, 0, 1, "copy only hot functions"},
+    [OPTION_HOT] = {"hot", 20000, 1, INT32_MAX, "how many of an export's instructions are hot"},
 };
 
 typedef struct Callee {
@@ -31,14 +34,16 @@ typedef struct Callees {
     HdMap by_function;
 } Callees;
 
-static bool calls_with_all_on(LLVMValueRef call, LLVMValueRef callee)
+/* Whether a call has every lane on, or hands on `usual`, a mask that usually does; it may be NULL.
+ */
+static bool calls_with_all_on(LLVMValueRef call, LLVMValueRef callee, LLVMValueRef usual)
 {
     if (!LLVMGetNumArgOperands(call) ||
         LLVMGetCalledFunctionType(call) != LLVMGlobalGetValueType(callee) ||
         LLVMCountParams(callee) != LLVMGetNumArgOperands(call))
         return false;
     LLVMValueRef mask = LLVMGetOperand(call, LLVMGetNumArgOperands(call) - 1);
-    return hd_ir_is_mask(mask) && hd_ir_is_all_ones(mask);
+    return hd_ir_is_mask(mask) && (hd_ir_is_all_ones(mask) || mask == usual);
 }
 
 static void add_callee(HdArena *arena, Callees *callees, LLVMValueRef function, LLVMValueRef mask)
@@ -78,7 +83,8 @@ static LLVMValueRef find_task_mask(HdArena *arena, LLVMValueRef task)
     return NULL;
 }
 
-static void note_call(HdArena *arena, Callees *callees, LLVMValueRef call, LLVMValueRef callee)
+static void note_call(HdArena *arena, Callees *callees, LLVMValueRef call, LLVMValueRef callee,
+                      LLVMValueRef usual)
 {
     unsigned count = LLVMGetNumArgOperands(call);
     if (count > 1 && strcmp(LLVMGetValueName2(callee, &(size_t){0}), "ISPCLaunch") == 0) {
@@ -88,17 +94,18 @@ static void note_call(HdArena *arena, Callees *callees, LLVMValueRef call, LLVMV
         return;
     }
     /* One that is to be inlined gets the constant that way. */
-    if (!LLVMIsDeclaration(callee) && calls_with_all_on(call, callee) &&
+    if (!LLVMIsDeclaration(callee) && calls_with_all_on(call, callee, usual) &&
         !hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "alwaysinline"))
         add_callee(arena, callees, callee, LLVMGetLastParam(callee));
 }
 
-static void find_all_on_calls(HdArena *arena, Callees *callees, LLVMValueRef function)
+static void find_all_on_calls(HdArena *arena, Callees *callees, LLVMValueRef function,
+                              LLVMValueRef usual)
 {
     HD_EACH_BLOCK (block, function)
         HD_EACH_INSTRUCTION (call, block)
             if (LLVMIsACallInst(call) && LLVMIsAFunction(LLVMGetCalledValue(call)))
-                note_call(arena, callees, call, LLVMGetCalledValue(call));
+                note_call(arena, callees, call, LLVMGetCalledValue(call), usual);
 }
 
 static void copy_body(HdPassRun *run, Callee *callee)
@@ -146,13 +153,14 @@ static const Callee *versioned(const Callees *callees, LLVMValueRef function)
 }
 
 static void follow_calls(HdArena *arena, const Callees *callees, Reach *often,
-                         LLVMBasicBlockRef first, LLVMBasicBlockRef end)
+                         LLVMBasicBlockRef first, LLVMBasicBlockRef end, LLVMValueRef usual)
 {
     for (LLVMBasicBlockRef block = first; block != end; block = LLVMGetNextBasicBlock(block)) {
         HD_EACH_INSTRUCTION (call, block) {
             LLVMValueRef function = hd_ir_defined_callee(call);
             if (function && !hd_ir_is_rare_call(call) &&
-                !(versioned(callees, function) && calls_with_all_on(call, function)))
+                !(hd_map_get(&callees->by_function, function) &&
+                  calls_with_all_on(call, function, usual)))
                 reach(arena, often, function);
         }
     }
@@ -170,9 +178,11 @@ static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
 {
     Reach often = {0};
     HD_EACH_FUNCTION (function, run->input->module) {
-        const Callee *callee = versioned(callees, function);
+        const Callee *callee = hd_map_get(&callees->by_function, function);
         if (callee)
-            follow_calls(run->arena, callees, &often, callee->all_on, callee->masked);
+            follow_calls(run->arena, callees, &often,
+                         callee->masked ? callee->all_on : LLVMGetFirstBasicBlock(function),
+                         callee->masked, callee->mask);
         if (!hd_gang_mask_parameter(function) || has_address_taken(function))
             reach(run->arena, &often, function);
     }
@@ -180,7 +190,7 @@ static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
         LLVMValueRef function = often.list.items[i];
         const Callee *callee = versioned(callees, function);
         follow_calls(run->arena, callees, &often,
-                     callee ? callee->masked : LLVMGetFirstBasicBlock(function), NULL);
+                     callee ? callee->masked : LLVMGetFirstBasicBlock(function), NULL, NULL);
     }
     HD_EACH (i, callees->list) {
         const Callee *callee = callees->list.items[i];
@@ -196,17 +206,21 @@ static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
 static bool version_all_on(HdPassRun *run)
 {
     Callees callees = {0};
+    HdHeat heat = {.arena = run->arena};
     HD_EACH_FUNCTION (function, run->input->module)
-        find_all_on_calls(run->arena, &callees, function);
+        find_all_on_calls(run->arena, &callees, function, NULL);
     bool changed = false;
     HD_EACH (i, callees.list) {
-        LLVMValueRef function = callees.list.items[i]->function;
-        if (!LLVMGetFirstUse(callees.list.items[i]->mask) || !hd_pass_enter(run, function) ||
-            hd_ir_instruction_count(function) > run->options[OPTION_LARGEST])
-            continue;
-        copy_body(run, callees.list.items[i]);
-        find_all_on_calls(run->arena, &callees, function);
-        changed = true;
+        Callee *callee = callees.list.items[i];
+        LLVMValueRef function = callee->function;
+        if (LLVMGetFirstUse(callee->mask) && hd_pass_enter(run, function) &&
+            hd_ir_instruction_count(function) <= run->options[OPTION_LARGEST] &&
+            (!run->options[OPTION_BY_HEAT] ||
+             hd_function_is_hot(&heat, function, run->options[OPTION_HOT]))) {
+            copy_body(run, callee);
+            changed = true;
+        }
+        find_all_on_calls(run->arena, &callees, function, callee->mask);
     }
     mark_rare_bodies(run, &callees);
     return changed;
