@@ -15,7 +15,7 @@ return function(p)
     p:run("inline-masked", { defer = defer })
       and "always-inline, function(sroa, early-cse, simplifycfg)"
   )
-  p:run("memory", { wrap_tests = false, runs = false, clamped = 0 })
+  p:run("memory", { wrap_tests = false, runs = false, clamped = 0, rows = false })
   p:run("blend-private")
   p:stage("promote", "function(sroa, early-cse<memssa>, simplifycfg)")
 end

@@ -22,7 +22,7 @@ static const HdPassOption options[] = {
     [OPTION_CLAMPED] =
         {"clamped", 8, 0, HD_MAX_LANES,
          "the fewest lanes for which a clamped index gets a masked load; 0 for none"},
-    [OPTION_ROWS] = {"rows", 0, 0, 1,
+    [OPTION_ROWS] = {"rows", 1, 0, 1,
                      "keep an index that a loop does not change apart from the rest"},
 };
 

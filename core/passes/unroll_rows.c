@@ -12,7 +12,7 @@
 #include "passes/pass.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
-enum { LOAD_BYTES = 16, MOST_VISITS = 64 };
+enum { LOAD_BYTES = 16, MOST_VISITS = 64, MOST_FOR_EACH = 3 };
 
 static const HdPassOption options[] = {
     [OPTION_MOST] = {"most", 4, 2, LOAD_BYTES, "the most trips that are done as one"},
@@ -120,21 +120,27 @@ static Row find_row(const HdPassRun *run, const HdSimpleLoop *loop)
 {
     Row row = {.back_edge = LLVMGetBasicBlockTerminator(loop->latch), .trips = 1};
     HdAccesses accesses = hd_loop_accesses(run->arena, loop);
+    int scattered = 0, joined = 0;
     HD_EACH (i, accesses) {
         const HdAccess *access = &accesses.items[i];
-        if (access->form != HD_ACCESS_SCATTERED || access->is_store ||
-            hd_access_is_rare(access->call) || hd_loop_defines(loop, access->mask) ||
+        if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call))
+            continue;
+        scattered++;
+        if (access->is_store || hd_loop_defines(loop, access->mask) ||
+            hd_loop_has_full_gangs(loop->cfg, loop->loop, access->lanes) ||
             !hd_block_dominates(hd_cfg_block_of(loop->cfg, access->call),
                                 hd_cfg_block(loop->cfg, loop->latch)))
             continue;
         uint64_t step = step_of(run, loop, access->address);
+        joined += step && step <= LOAD_BYTES / 2;
         while (step && step <= LOAD_BYTES / (2u * (unsigned)row.trips) &&
                row.trips <= run->options[OPTION_MOST] / 2) {
             row.gather = access;
             row.trips *= 2;
         }
     }
-    return row;
+    /* Among many other gathers, the gain is not worth the code. */
+    return joined * MOST_FOR_EACH >= scattered ? row : (Row){0};
 }
 
 static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
