@@ -110,6 +110,7 @@ return function(p)
   p:run("version-wraps")
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.
+  p:run("read-ahead")
   p:run("strided")
   p:run("tables")
   p:run("records")

@@ -148,7 +148,8 @@ bool hd_access_is_spare(LLVMValueRef value)
 LLVMValueRef hd_access_crosses_page(LLVMBuilderRef builder, LLVMValueRef pointer, unsigned size)
 {
     enum { SMALLEST_PAGE = 4096 };
-    LLVMTypeRef type = LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
+    LLVMTypeRef type = hd_ir_type_like(LLVMInt64TypeInContext(LLVMGetBuilderContext(builder)),
+                                       LLVMTypeOf(pointer));
     LLVMValueRef number = LLVMBuildPtrToInt(builder, pointer, type, "");
     LLVMValueRef in_page = LLVMBuildAnd(builder, number, hd_ir_int(type, SMALLEST_PAGE - 1), "");
     return LLVMBuildICmp(builder, LLVMIntUGT, in_page, hd_ir_int(type, SMALLEST_PAGE - size), "");

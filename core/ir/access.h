@@ -49,7 +49,8 @@ LLVMValueRef hd_access_unless_idle(LLVMBuilderRef builder, const HdAccess *acces
 /* Whether a value is such a spare. */
 bool hd_access_is_spare(LLVMValueRef value);
 
-/* An i1: whether `size` bytes, no more than a page of them, may lie on two pages. */
+/* An i1 for each pointer: whether `size` bytes, no more than a page of them, may lie on two pages.
+ */
 LLVMValueRef hd_access_crosses_page(LLVMBuilderRef builder, LLVMValueRef pointer, unsigned size);
 
 /* A new local variable of the builder's function. */

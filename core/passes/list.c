@@ -31,6 +31,7 @@
     X(note_records)                                                                                \
     X(outline_masked)                                                                              \
     X(preselect)                                                                                   \
+    X(read_ahead)                                                                                  \
     X(records)                                                                                     \
     X(reflect)                                                                                     \
     X(reuse_selects)                                                                               \

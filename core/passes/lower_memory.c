@@ -173,6 +173,12 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
         base = hd_access_offset(builder, base,
                                 hd_ir_int(LLVMInt64TypeInContext(run->context), unit << 31));
     }
+    /* Or licm would add the indices to the root before the loop, and so make them 64 bits wide. */
+    const HdBlock *block = hd_cfg_block_of(lowering->cfg, access->call);
+    if (block && block->loop && shape.base &&
+        (!shape.index ||
+         !hd_loop_contains(block->loop, hd_cfg_block_of(lowering->cfg, shape.index))))
+        base = LLVMBuildFreeze(builder, base, "");
     LLVMTypeRef step = LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)unit);
     return hd_access_build(builder, access, LLVMBuildGEP2(builder, step, base, &indices, 1, ""));
 }

@@ -1,4 +1,5 @@
--- Columns of tiles, updates in place, indices from memory, unrolled neighbours and small quotients.
+-- Columns of tiles, updates in place, indices from memory, unrolled neighbours, reading ahead and
+-- small quotients.
 local guarded = require "guarded"
 local kernel = require "spec.support.kernel"
 
@@ -60,6 +61,43 @@ local CASES = {
         b[3 * i + c] = sum;
       }
     } ]] },
+  { "walks rows that end with the array", ahead = true, [[
+    foreach (i = 0 ... w * h) if (ON) {
+      int sum = 0, first = 1023 - a[i] * (i & 3), count = min(a[i] % 11, 1024 - first);
+      for (int k = 0; k < count; k++) sum = 3 * (sum & 0xffff) + a[ a[first + k] ];
+      b[i] = sum;
+    } ]] },
+  { "searches bytes", ahead = true, [[
+    foreach (i = 0 ... w * h) if (ON) {
+      int j = 4095 - a[i] * (i & 7), sum = 0;
+      while (AS(uint8, a)[j] < 200) {
+        sum += AS(uint8, a)[j];
+        if (j == 4095) break;
+        j++;
+      }
+      b[i] = 4096 * sum + j;
+    } ]] },
+  { "walks a pointer", [[
+    foreach (i = 0 ... w * h) if (ON) {
+      const uniform int16 * p = AS(int16, a) + 2038 - a[i];
+      int sum = 0;
+      for (int k = a[i] % 7; k < 10; k++) sum = 2 * sum + *p++;
+      b[i] = sum;
+    } ]] },
+  { "walks with an index that wraps, stalls or skips a load", [[
+    foreach (i = 0 ... w * h) if (ON) {
+      uint8 j = 250 + (a[i] & 7);
+      int sum = 0, m = a[i];
+      for (int k = 0; k < a[i] % 13; k++) {
+        sum = 2 * sum + a[j++] + a[m];
+        if (sum & 2) m++;
+        if (sum & 4) sum += a[a[i] + k];
+      }
+      b[i] = sum;
+    } ]] },
+  { "reads what the last trip wrote", [[
+    if (ON) for (int k = 0; k < a[programIndex] % 13; k++)
+      b[16 * programIndex + k + 1] += b[16 * programIndex + k]; ]] },
   -- stylua: ignore end
 }
 
@@ -153,6 +191,26 @@ describe("accesses lane by lane", function()
       end)
     end
   end
+
+  for _, case in ipairs(CASES) do
+    if case.ahead then
+      it("test for the end of a page, to read ahead, in code that " .. case[1], function()
+        local text = kernel.translate(source_of({ case }, "true"), "ir", { target = "avx512" })
+        assert.matches("and <16 x i64> [^\n]*4095", text)
+      end)
+    end
+  end
+
+  it("keep 32-bit indices in a loop that moves only their base", function()
+    local source = [[
+      export void run(uniform float x[], uniform int k[], uniform float y[], uniform int n) {
+        int start = k[programIndex];
+        for (uniform int i = 0; i < n; i++) y[i * programCount + programIndex] = x[start + 64 * i];
+      }]]
+    local text = kernel.translate(source, "assembly", { target = "avx2" })
+    assert.matches("gatherd", text)
+    assert.not_matches("gatherq", text)
+  end)
 
   it("store the columns of a transposed tile whole", function()
     local text = kernel.translate(source_of({ CASES[1] }, "true"), "ir", { target = "avx512" })
