@@ -97,6 +97,11 @@ static void order_from(HdArena *arena, Node *root, Nodes *order)
     }
 }
 
+static bool is_export(LLVMValueRef function)
+{
+    return LLVMGetLinkage(function) == LLVMExternalLinkage && !hd_gang_mask_parameter(function);
+}
+
 static void estimate(HdHeat *heat, LLVMModuleRef module)
 {
     HdArena *arena = heat->arena;
@@ -114,16 +119,16 @@ static void estimate(HdHeat *heat, LLVMModuleRef module)
         measure(heat, all.items[i]);
     HD_EACH (i, all) {
         Node *node = all.items[i];
-        has_exports |= !node->is_called && !hd_gang_mask_parameter(node->function);
+        has_exports |= is_export(node->function);
         if (!node->is_seen)
             order_from(arena, node, &order);
     }
     for (size_t i = order.count; i--;) {
         Node *node = order.items[i];
         /* Beside exports, a function that nothing calls is likely a helper that was inlined. */
-        if (!node->is_called && (!has_exports || !hd_gang_mask_parameter(node->function) ||
-                                 LLVMGetFirstUse(node->function)))
-            node->heat = 1 / node->cost;
+        if (is_export(node->function) ||
+            (!node->is_called && (!has_exports || LLVMGetFirstUse(node->function))))
+            node->heat += 1 / node->cost;
         HD_EACH (k, node->calls)
             node->calls.items[k].callee->heat += node->heat * node->calls.items[k].runs;
     }

@@ -21,7 +21,7 @@ static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 4000, 0, INT32_MAX,
                         "the most instructions in a function that is copied"},
     [OPTION_BY_HEAT] = {"by_heat", 0, 0, 1, "copy only hot functions"},
-    [OPTION_HOT] = {"hot", 20000, 1, INT32_MAX, "how many of an export's instructions are hot"},
+    [OPTION_HOT] = {"hot", 100000, 1, INT32_MAX, "how many of an export's instructions are hot"},
 };
 
 typedef struct Callee {

@@ -112,10 +112,23 @@ describe("effort by heat", function()
       noinline void cold(varying float * uniform x) { *x = *x / 7; }
       export void f(uniform float x[]) {
         cold((varying float * uniform)x);
-        for (uniform int i = 0; i < 100000; i++) hot((varying float * uniform)x);
+        for (uniform int i = 0; i < 1000000; i++) hot((varying float * uniform)x);
       }]]
     local ir = translate(source, "avx2", { large_module = 0 })
     assert.same({ 2, 1 }, { count(ir, "= fmul"), count(ir, "= fdiv") })
+  end)
+
+  it("finds a helper cold if no export uses it", function()
+    local source = [[
+      float sum(varying float * uniform x) {
+        float total = 1;
+        for (uniform int i = 0; i < 24; i++) total += x[i];
+        return total;
+      }
+      export uniform int f() { return 1; }]]
+    assert.equal(1, count(translate(source, "avx512", { large_module = 0 }), "= fadd"))
+    local library = source:gsub("export", "")
+    assert.equal(24, count(translate(library, "avx512", { large_module = 0 }), "= fadd"))
   end)
 
   it("shares cold masked accesses only where no instruction takes a mask", function()
