@@ -107,6 +107,7 @@ return function(p)
   else
     p:skip("reuse-selects")
   end
+  p:run("drop-zero-adds")
   p:run("version-wraps")
 
   -- Choose instructions. No instcombine may follow, because it would undo the choices.

@@ -10,6 +10,7 @@
     X(dead_blends)                                                                                 \
     X(drop_guards)                                                                                 \
     X(drop_locations)                                                                              \
+    X(drop_zero_adds)                                                                              \
     X(fill_registers)                                                                              \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
