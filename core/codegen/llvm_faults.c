@@ -56,6 +56,42 @@ static void use_mask_registers(LLVMBuilderRef builder, LLVMContextRef context)
                    masks, HD_COUNT(masks), "");
 }
 
+/* Eight bytes are accessed as sixteen, under a mask whose upper half `kmovb` clears. The register
+ * allocator takes that for a copy, and drops it when it spills. So this clears them as an integer.
+ */
+static void widen_byte_access(LLVMBuilderRef builder, LLVMValueRef call)
+{
+    HdAccess access;
+    if (!hd_access_read(call, &access) || access.form != HD_ACCESS_CONTIGUOUS || access.size != 1 ||
+        access.lanes != 8 || LLVMIsConstant(access.mask))
+        return;
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
+    LLVMTypeRef word = LLVMInt16TypeInContext(context);
+    LLVMTypeRef type = LLVMFunctionType(word, &word, 1, false);
+    hd_ir_position_before(builder, call);
+    LLVMValueRef bits = LLVMBuildBitCast(builder, access.mask, access.element, "");
+    bits = LLVMBuildZExt(builder, bits, word, "");
+    bits = LLVMBuildCall2(builder, type, empty_assembly(type, "=r,0"), &bits, 1, "");
+    access.lanes = 16;
+    access.mask =
+        LLVMBuildBitCast(builder, bits, LLVMVectorType(LLVMInt1TypeInContext(context), 16), "");
+    access.value = hd_ir_take_lanes(builder, access.value, NULL, 0, 16);
+    LLVMValueRef wide = hd_access_build(builder, &access, access.address);
+    if (!access.is_store)
+        LLVMReplaceAllUsesWith(call, hd_ir_take_lanes(builder, wide, NULL, 0, 8));
+    LLVMInstructionEraseFromParent(call);
+}
+
+static void widen_byte_accesses(LLVMBuilderRef builder, LLVMValueRef function)
+{
+    HD_EACH_BLOCK (block, function) {
+        for (LLVMValueRef at = LLVMGetFirstInstruction(block), next; at; at = next) {
+            next = LLVMGetNextInstruction(at);
+            widen_byte_access(builder, at);
+        }
+    }
+}
+
 void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module)
 {
     HdArena arena = {0};
@@ -67,6 +103,7 @@ void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module)
             hd_ir_attribute(function, LLVMAttributeFunctionIndex, "naked") ||
             !hd_target_has(hd_function_target(&arena, target, function), "avx512vl"))
             continue;
+        widen_byte_accesses(builder, function);
         /* The jump goes after the allocas, which must stay in the entry block. */
         LLVMValueRef end = LLVMGetBasicBlockTerminator(LLVMGetEntryBasicBlock(function));
         LLVMValueRef first = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));

@@ -13,7 +13,8 @@ void hd_pin_masked_loads(LLVMModuleRef module);
 /* Before generating x86 code. With AVX-512, x86-compress-evex turns vpmov*2m and kmov into one
  * movmsk, though a later instruction, such as a gather, may both read and write that mask register
  * (fixed by llvm/llvm-project#198220). It spares a register that another block uses, so each
- * function gets a block that uses them all. That block holds no code and is never entered. */
+ * function gets a block that uses them all. That block holds no code and is never entered.
+ * It also widens masked accesses of eight bytes, whose mask a spill can leave too long. */
 void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module);
 
 /* Before generating x86 code. LLVM makes a scalar store of a masked one whose mask is a constant

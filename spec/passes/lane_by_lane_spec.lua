@@ -218,6 +218,38 @@ describe("accesses lane by lane", function()
   end)
 end)
 
+describe("eight bytes under a mask that is spilt", function()
+  it("are all that is written", function()
+    if not require("heddle").supports("avx512") then
+      return pending("needs AVX-512")
+    end
+    local source = [[
+      struct S { int count; uint8 level; };
+      struct F { float value; };
+      export void run(uniform int words[], uniform float values[], uniform int n, uniform int s) {
+        soa<8> S * uniform a = (soa<8> S * uniform)words;
+        soa<8> S * uniform p = a + s / 8;
+        soa<4> F * uniform f = (soa<4> F * uniform)values;
+        for (uniform int b = 0; b < n; b += programCount) {
+          int x = b + programIndex;
+          if (x < n) {
+            float v = f[x + 3].value - 1.0f;
+            p[x].count = (int)((uint32)p[x].count + 1);
+            a[x].level = (uint8)1 + (uint8)clamp(v, 0.0f, 255.0f);
+          }
+        }
+      }]]
+    local function run(pipeline)
+      local program <close> =
+        kernel.compile(source, { target = "avx512", width = 32, pipeline = pipeline })
+      local words = kernel.buffer("int", 80)
+      program.exports.run(words, kernel.buffer("float", 64), 43, 0)
+      return words:totable()
+    end
+    assert.same(run("debug"), run("release"))
+  end)
+end)
+
 describe("small quotients", function()
   kernel.each_cpu_gang(function(gang)
     if gang.pipeline ~= "debug" then
