@@ -27,7 +27,9 @@ return function(p)
   p:stage("propagate", "ipsccp, globalopt, deadargelim")
   -- A large module is allowed less growth, which would cost it much compile time for little speed.
   local is_large = p:is_large()
-  if is_large and p:has("avx512f") then
+  -- With masks and 32 registers, it can do without copies of functions, and without gvn.
+  local is_lean = is_large and p:has("avx512f")
+  if is_lean then
     p:skip("version-all-on")
   else
     p:run("version-all-on", { by_heat = is_large or nil })
@@ -93,11 +95,11 @@ return function(p)
   p:run("version-runs")
   local selects = p:run("select-private")
   p:run("blend-private", { indexed = not p:has("avx512f") })
-  p:stage("straighten", p:run("drop-guards") and { "simplifycfg, early-cse" })
+  p:stage("straighten", p:run("drop-guards") and { "simplifycfg", not is_large and "early-cse" })
   p:run("merge-masked")
   p:stage("clean-up", {
     "sroa",
-    p:most_blocks() > MOST_BLOCKS_FOR_GVN and "early-cse<memssa>" or "gvn",
+    (is_lean or p:most_blocks() > MOST_BLOCKS_FOR_GVN) and "early-cse<memssa>" or "gvn",
     "memcpyopt, dse",
     not is_large and "slp-vectorizer",
     "instcombine, adce, simplifycfg",
