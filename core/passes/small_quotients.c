@@ -10,10 +10,12 @@
 #include "ir/range.h"
 #include "passes/pass.h"
 
-enum { OPTION_LARGEST, OPTION_BUDGET };
+enum { OPTION_LARGEST, OPTION_DIVIDE, OPTION_BUDGET };
 
 static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 65536, 0, 1 << 24, "the largest dividend"},
+    [OPTION_DIVIDE] = {"divide", 10, 0, INT32_MAX,
+                       "the vector instructions that could run during a division"},
     [OPTION_BUDGET] = {"budget", 1 << 19, 0, INT32_MAX,
                        "the most dividends that are tried for one function"},
 };
@@ -132,12 +134,25 @@ static LLVMValueRef multiply(LLVMBuilderRef builder, LLVMValueRef x, Factors fac
     return LLVMBuildFAdd(builder, LLVMBuildFMul(builder, x, high, ""), small, "");
 }
 
+/* Otherwise the divider works beside the other units, and its divisions are free. */
+static bool waits_on_divider(const HdPassRun *run, LLVMBasicBlockRef block)
+{
+    int64_t slack = 0;
+    HD_EACH_INSTRUCTION (instruction, block)
+        if (hd_ir_lanes(LLVMTypeOf(instruction)))
+            slack += LLVMGetInstructionOpcode(instruction) == LLVMFDiv ? run->options[OPTION_DIVIDE]
+                                                                       : -1;
+    return slack > 0;
+}
+
 static bool multiply_quotients(HdPassRun *run, LLVMValueRef function)
 {
     Quotients quotients = {.run = run, .budget = run->options[OPTION_BUDGET]};
     const HdRanges *ranges = NULL;
     bool changed = false;
     HD_EACH_BLOCK (block, function) {
+        if (!waits_on_divider(run, block))
+            continue;
         HD_EACH_INSTRUCTION (instruction, block) {
             float divisor;
             if (!read_divisor(instruction, &divisor))
