@@ -12,23 +12,52 @@ add_custom_command(
   COMMENT "Embedding Lua scripts"
   VERBATIM)
 
-add_library(heddle-bindings OBJECT buffer.c compiler.c gpu.c gpu_call.c ir.c ir_pass.c open.c
-                                   program.c value.c scripts.c)
-target_include_directories(heddle-bindings PUBLIC "${PROJECT_SOURCE_DIR}")
+file(GLOB binding_sources CONFIGURE_DEPENDS *.c)
+list(FILTER binding_sources EXCLUDE REGEX "/(main|processes)\\.c$")
+add_library(heddle-bindings OBJECT ${binding_sources} scripts.c)
+target_include_directories(heddle-bindings PUBLIC "${PROJECT_SOURCE_DIR}"
+                                                  "${PROJECT_SOURCE_DIR}/core/include")
 target_include_directories(heddle-bindings SYSTEM PUBLIC "${LUA_INCLUDE_DIR}")
-target_link_libraries(heddle-bindings PUBLIC heddle-core)
+
+# The part of the C API that runs pipelines, in a Lua state of its own.
+file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
+add_library(heddle-host OBJECT ${host_sources})
+target_link_libraries(heddle-host PUBLIC heddle-bindings)
+
+# Lua's archive is compiled for executables, so it reaches the standard streams in a way that a
+# shared library cannot. Under other names they are variables of ours: see host/private_lua.c.
+add_custom_command(
+  OUTPUT private-lua.a
+  COMMAND "${CMAKE_OBJCOPY}" --redefine-sym stdin=hd_lua_stdin --redefine-sym stdout=hd_lua_stdout
+          --redefine-sym stderr=hd_lua_stderr "${HEDDLE_LUA_ARCHIVE}" private-lua.a
+  DEPENDS "${HEDDLE_LUA_ARCHIVE}"
+  VERBATIM)
+
+add_library(heddle-shared SHARED "${CMAKE_CURRENT_BINARY_DIR}/private-lua.a")
+set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/library.map")
+set_target_properties(heddle-shared PROPERTIES OUTPUT_NAME heddle LINK_DEPENDS "${version_script}")
+target_include_directories(heddle-shared INTERFACE "${PROJECT_SOURCE_DIR}/core/include")
+target_link_libraries(
+  heddle-shared
+  PRIVATE heddle-host heddle-bindings "$<LINK_LIBRARY:WHOLE_ARCHIVE,heddle-core,heddle-runtime>"
+          "${CMAKE_CURRENT_BINARY_DIR}/private-lua.a" m)
+set_property(TARGET heddle-shared PROPERTY LINK_LIBRARY_OVERRIDE
+                                           "WHOLE_ARCHIVE,heddle-core,heddle-runtime")
+target_link_options(heddle-shared PRIVATE "LINKER:--version-script=${version_script}"
+                                          LINKER:-Bsymbolic-functions)
 
 # It uses the Lua of the process that loads it.
 add_library(heddle-module MODULE)
 set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/module.map")
 set_target_properties(heddle-module PROPERTIES OUTPUT_NAME heddle PREFIX ""
                                                LINK_DEPENDS "${version_script}")
-target_link_libraries(heddle-module PRIVATE heddle-bindings)
+target_link_libraries(heddle-module PRIVATE heddle-bindings heddle-shared m)
 target_link_options(heddle-module PRIVATE "LINKER:--version-script=${version_script}")
 
 # Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
 # relocate or look up. It exports Lua's API for the C modules that scripts load.
 add_executable(heddle main.c processes.c)
 set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STATIC_CXX ON)
-target_link_libraries(heddle PRIVATE heddle-bindings "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
+target_link_libraries(heddle PRIVATE heddle-host heddle-bindings heddle-core
+                                     "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
 target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*")

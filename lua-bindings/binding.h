@@ -8,7 +8,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 
 /* open.c */
 

@@ -200,7 +200,7 @@ void hd_lua_push_exports(lua_State *L)
 static int program_close(lua_State *L)
 {
     HdProgram **program = (HdProgram **)luaL_checkudata(L, 1, program_class);
-    hd_program_destroy(*program);
+    hd_program_release(*program);
     *program = NULL;
     return 0;
 }

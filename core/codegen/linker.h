@@ -5,7 +5,7 @@
 #include <llvm-c/Types.h>
 
 #include "base/diagnostics.h"
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 
 /* Reports each name that the two modules disagree on. It changes neither. */
 bool hd_check_link(HdDiagnostics *diagnostics, LLVMModuleRef module, LLVMModuleRef other,

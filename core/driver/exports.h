@@ -4,7 +4,7 @@
 
 #include <llvm-c/Types.h>
 
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 #include "sema/tree.h"
 
 typedef HD_LIST(HdExport) HdExports;

@@ -117,7 +117,7 @@ static HdProgram *create(Job job)
     job.program->arena = arena;
     if (hd_module_run(job.module, load, &job))
         return job.program;
-    hd_program_destroy(job.program);
+    hd_program_release(job.program);
     return NULL;
 }
 
@@ -136,7 +136,7 @@ HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *opti
     return create((Job){.module = module, .simulation = options});
 }
 
-void hd_program_destroy(HdProgram *program)
+void hd_program_release(HdProgram *program)
 {
     if (!program)
         return;

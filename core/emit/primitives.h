@@ -2,7 +2,7 @@
 #ifndef HD_EMIT_PRIMITIVES_H
 #define HD_EMIT_PRIMITIVES_H
 
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 #include "ir/build.h"
 #include "sema/tree.h"
 

@@ -5,7 +5,7 @@
 #include <llvm-c/Target.h>
 
 #include "base/diagnostics.h"
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 #include "ir/build.h"
 #include "target/target.h"
 

@@ -5,7 +5,7 @@
 #include <llvm-c/Types.h>
 
 #include "base/diagnostics.h"
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 
 typedef struct HdSimulation HdSimulation;
 

@@ -66,7 +66,7 @@ static HdValue evaluate(const char *text, const HdValue *arguments)
     size_t count;
     HdValue result;
     hd_program_exports(program, &count)->call(arguments, &result);
-    hd_program_destroy(program);
+    hd_program_release(program);
     return result;
 }
 
@@ -95,7 +95,7 @@ static void check_reflection(void)
     f->call((HdValue[]){{.pointer = records}, {.integer = 256}, {0}, {.pointer = &out}}, &result);
     CHECK(result.integer == -3 && out == 3);
     CHECK(((int8_t (*)(void *, bool, void *, float *))f->address)(records, false, NULL, &out) == 3);
-    hd_program_destroy(program);
+    hd_program_release(program);
 }
 
 static void *compile_deep(void *unused)
@@ -276,8 +276,8 @@ static void check_foreign_ir(void)
     const HdExport *twice = &hd_program_exports(all, &count)[1];
     CHECK(count == 2 && !strcmp(twice->name, "twice") && twice->result->kind == HD_DATA_UINT8);
     CHECK(!strcmp(twice->parameters[0].name, "x") && twice->parameters[0].type->size == 8);
-    hd_program_destroy(all);
-    hd_program_destroy(needed);
+    hd_program_release(all);
+    hd_program_release(needed);
 }
 
 static void check_ptx(void)
@@ -354,7 +354,7 @@ static void check_custom_passes(void)
     HdValue result;
     hd_program_exports(program, &(size_t){0})->call(&(HdValue){.integer = 200}, &result);
     CHECK(result.integer == 234);
-    hd_program_destroy(program);
+    hd_program_release(program);
 
     HdModule *other = hd_module_clone(module);
     pass = (HdCustomPass){.name = "stale", .run = use_stale, .user = &kept};

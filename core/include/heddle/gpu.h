@@ -35,6 +35,7 @@
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 typedef struct HdGpuContext HdGpuContext;
 typedef struct HdGpuModule HdGpuModule;
@@ -129,6 +130,7 @@ typedef struct HdGpuLaunch {
 bool hd_gpu_launch(const HdGpuLaunch *launch, const char *name, const void *const *arguments,
                    size_t argument_count, void *result, size_t result_size);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif

@@ -20,11 +20,12 @@
 #ifndef HEDDLE_IR_H
 #define HEDDLE_IR_H
 
-#include "heddle/heddle.h"
+#include "heddle/steps.h"
 
 #ifdef __cplusplus
 extern "C" {
 #endif
+#pragma GCC visibility push(default)
 
 /* A pass that is running. It may be used until the callback that it was given to returns. */
 typedef struct HdEditor HdEditor;
@@ -239,6 +240,7 @@ void hd_editor_replace(HdEditor *editor, HdHandle instruction, HdHandle value);
  * its values become poison. */
 void hd_editor_erase(HdEditor *editor, HdHandle handle);
 
+#pragma GCC visibility pop
 #ifdef __cplusplus
 }
 #endif
