@@ -241,6 +241,7 @@ typedef struct Planner {
     HdPassRun *run;
     const HdCfg *cfg;
     HdShapes *shapes;
+    HdMap privacy;
     HD_LIST(HdInterleaving) plans;
 } Planner;
 
@@ -258,7 +259,7 @@ static bool consider(Planner *planner, HdInterleaving plan)
         return false;
     if (!planner->shapes)
         planner->shapes = hd_shapes_analyse(run->arena, plan.cfg, false);
-    if (!hd_interleave_is_safe(&plan, planner->shapes))
+    if (!hd_interleave_is_safe(&plan, planner->shapes, &planner->privacy))
         return false;
     hd_push(run->arena, &planner->plans, plan);
     return true;

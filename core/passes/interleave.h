@@ -39,8 +39,9 @@ bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const Hd
                                 HdInterleaving *plan);
 /* Sets `own`, `unread` and `in_lockstep`. */
 void hd_interleave_find_own(HdInterleaving *plan);
-/* Needs `own`, and sets `tail`. */
-bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes);
+/* Needs `own`, and sets `tail`. `privacy` starts empty, and keeps which pointers escape for all of
+ * a function's loops. */
+bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes, HdMap *privacy);
 /* 1 if more gangs would not be faster. Needs `own`. */
 unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCosts *costs);
 /* Whether the gangs' temporaries in a block would not fit, alone or beside what its loop carries.

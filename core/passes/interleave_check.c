@@ -141,6 +141,7 @@ typedef struct Touch {
 typedef struct Check {
     HdInterleaving *plan;
     HdShapes *shapes;
+    HdMap *privacy;
     HdIntrinsicCache intrinsics;
     HD_LIST(Touch) touches;
     HdMap ordered; /* what must be in the tail */
@@ -275,6 +276,18 @@ static bool is_captured(HdArena *arena, LLVMValueRef pointer)
     return false;
 }
 
+static bool is_private(const Check *check, LLVMValueRef root)
+{
+    HdArena *arena = check->plan->run->arena;
+    bool *answer = hd_map_get(check->privacy, root);
+    if (!answer) {
+        answer = hd_new(arena, bool);
+        *answer = !is_captured(arena, root);
+        hd_map_put(arena, check->privacy, root, answer);
+    }
+    return *answer;
+}
+
 static bool is_variable(LLVMValueRef root)
 {
     return LLVMIsAGlobalVariable(root) || LLVMIsAAllocaInst(root);
@@ -286,7 +299,7 @@ static bool is_unaliased_parameter(LLVMValueRef root)
 }
 
 /* Whether nothing that is reached through `root` is also reached through `other`. */
-static bool excludes(HdArena *arena, LLVMValueRef root, LLVMValueRef other)
+static bool excludes(const Check *check, LLVMValueRef root, LLVMValueRef other)
 {
     if (LLVMIsAGlobalVariable(root) && LLVMIsGlobalConstant(root))
         return true;
@@ -294,17 +307,16 @@ static bool excludes(HdArena *arena, LLVMValueRef root, LLVMValueRef other)
         return false;
     if (is_unaliased_parameter(root) || LLVMIsAAllocaInst(root))
         return LLVMIsAArgument(other) || is_variable(other) || is_unaliased_parameter(other) ||
-               (LLVMIsALoadInst(other) && !is_captured(arena, root));
+               (LLVMIsALoadInst(other) && is_private(check, root));
     return is_variable(root) && is_variable(other);
 }
 
 static bool are_independent(const Check *check, const Touch *a, const Touch *b)
 {
-    HdArena *arena = check->plan->run->arena;
     if (a->shape.root && a->shape.root == b->shape.root)
         return keep_to_own_records(check, a, b);
     LLVMValueRef first = hd_shape_root(&a->shape), second = hd_shape_root(&b->shape);
-    return excludes(arena, first, second) || excludes(arena, second, first);
+    return excludes(check, first, second) || excludes(check, second, first);
 }
 
 /* Instructions */
@@ -438,10 +450,10 @@ static bool check_touches(Check *check)
     return true;
 }
 
-bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes)
+bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes, HdMap *privacy)
 {
     const HdForeachLoop *loop = plan->loop;
-    Check check = {plan, shapes, .intrinsics = {.arena = plan->run->arena}};
+    Check check = {plan, shapes, privacy, .intrinsics = {.arena = plan->run->arena}};
     LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(loop->latch);
     if (LLVMGetNumSuccessors(back_edge) != 1)
         return false;
