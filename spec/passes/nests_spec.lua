@@ -22,7 +22,35 @@ end
 
 local SUM = "int x = i; for (uniform int j = 0; j < k; j++) x = 3 * x + data[i + j + programIndex];"
 
+local ROWS = "for (uniform int i = 0; i < n; i++) {"
+
 local JAMMED = {
+  {
+    "values that change places",
+    "int a = 1, b = 2, c = 3;"
+      .. ROWS
+      .. SUM
+      .. "int t = a; a = b; b = c; c = t + x; } out[programIndex] = a + 3 * b + 7 * c;",
+  },
+  {
+    "a counter and a last value that outlive it",
+    "uniform int i, before = -1; int last = 0; for (i = 1; i < 2 * n; i += 3) {"
+      .. SUM
+      .. "out[i] = extract(x, 0) + before; before = i; last = x; }"
+      .. "out[0] = i + before; out[32 + programIndex] = last;",
+  },
+  {
+    "an end at the top of int",
+    "for (uniform int u = 0x7fffffff - n; u < 0x7fffffff; u++) { uniform int i = u & 15;"
+      .. SUM
+      .. "out[i + programIndex] += x; }",
+  },
+  {
+    "an end near the bottom of int",
+    "for (uniform int u = INT32_MIN; u < INT32_MIN + n; u++) { uniform int i = u & 15;"
+      .. SUM
+      .. "out[i + programIndex] += x; }",
+  },
   { "rows", "for (uniform int i = 0; i < n; i++) {" .. SUM .. "out[i + programIndex] += x; }" },
   {
     "an unsigned counter that steps by gangs",
@@ -52,7 +80,17 @@ local JAMMED = {
   },
 }
 
+local function reading(setup, pointer)
+  return setup .. ROWS .. SUM:gsub("data", pointer) .. "out[i + 1 + programIndex] = x; }"
+end
+
 local LEFT = {
+  { "may read its output", reading("uniform int *uniform p = k > 1 ? out : data;", "p") },
+  { "reads its output by a table", reading("uniform int *uniform p[] = {out, data};", "p[j & 1]") },
+  {
+    "reads its output by an integer",
+    reading("uniform int64 p = (uniform int64)out + k;", "((uniform int *uniform)p)"),
+  },
   {
     "reads what it stored",
     "for (uniform int i = 0; i < n; i++) {" .. SUM .. "data[i] = extract(x, 0); }",
@@ -133,6 +171,13 @@ describe("loop nests", function()
         end
         assert.same(expected, out:totable(), first)
       end
+    end)
+
+    local counting = gang:load((TILE:gsub("row%+%+%)", "row++, out[4 * programCount]++)")))
+    it("an iteration that starts again stores once", function()
+      local out, first = kernel.buffer("int", 4 * width + 1), (1 << 31) - 4 * width - 2
+      counting.f(out, kernel.buffer("int", data), first, 6, first)
+      assert.equal(6, out:totable()[#out])
     end)
 
     local strips = gang:load(STRIPS)
