@@ -154,6 +154,7 @@ local function choose_style(generator)
     generator.is_plain, generator.is_narrow, generator.nestings = true, true, 0
     generator.types = { pick(narrow), pick(narrow) }
   end
+  generator.has_products = chance(generator.is_plain and 4 or 12)
 end
 
 --- `dropped` is a set of the numbers of parts to leave out, from 1 to the program's `parts`.
@@ -194,6 +195,9 @@ function Program.new(seed, may_fuse, dropped)
   local first, name = pick { 0, 0, 0, 1, 5, loop.has_rows and 0 or -3 }, "kernel_" .. seed
   local body_code, body = statements.body(generator)
   local code = generator.aliases .. loop[1]:gsub("%$(%u+)", { FIRST = first, BODY = body_code })
+  if generator.has_products then
+    code = ("float products = 0;\n%s\ntotal += (int)products;"):format(code)
+  end
   if loop.is_task then
     table.insert(generator.declarations, TASK:format(name, generator.parameters, code))
     code = LAUNCH:format(name, generator.arguments)

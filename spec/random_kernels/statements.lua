@@ -388,6 +388,61 @@ function makers.neighbours(generator, scope)
   return all.finish()
 end
 
+-- A uniform loop from 0 up to `limit`. `fill(all, scope, counter)` adds its statements.
+local function count_up(generator, scope, limit, fill)
+  local all, inner = sequence(), inside(scope, {})
+  local counter = new_variable(generator, inner, limit.type, 5)
+  counter.is_uniform = true
+  fill(all, inner, counter)
+  local body_code, body = all.finish("{\n%s\n}")
+  local fields = { T = limit.type.name, K = counter.code, N = limit.code, S = body_code }
+  return ("for (uniform $T $K = 0; $K < $N; $K++) $S"):gsub("%$(%u)", fields),
+    function(v)
+      for number = 0, limit.get(v) - 1 do
+        counter.set(v, number)
+        body(v)
+      end
+    end
+end
+
+-- A row times each column of a matrix, whose sums can overlap.
+function makers.nest(generator, scope)
+  local rows, columns, type = pick(generator.inputs), pick(generator.inputs), generator:type()
+  local function fill_column(column, outer, c)
+    column.add(declare(generator, outer, convert(type, c), "mutable"))
+    local sum = last_variable(outer)
+    column.add(count_up(generator, outer, generator.s, function(step, _, k)
+      local row = binary(pick { generator.i, binary(generator.x, "*", generator.s) }, "+", k)
+      local a = convert(type, generator.field(rows, row, 1))
+      local b = convert(type, generator.field(columns, binary(c, "+", k), 1))
+      step.add(assign(sum, binary(binary(sum, "*", 2), "+", binary(a, "-", b))))
+    end))
+    column.add(accumulate(generator, scope, sum))
+  end
+  return droppable(generator, count_up(generator, scope, generator.u, fill_column))
+end
+
+-- Several sums over unsigned indices, which have to be tested for wrapping.
+function makers.tile(generator, scope)
+  local all, input, uint, sums = sequence(), pick(generator.inputs), values.uint32, {}
+  for number = 1, random(2, 4) do
+    all.add(declare(generator, scope, constant(uint, number), "mutable"))
+    sums[number] = last_variable(scope)
+  end
+  local limit = convert(uint, binary(generator.u, "max", 0))
+  all.add(count_up(generator, scope, limit, function(step, _, k)
+    for number, sum in ipairs(sums) do
+      local index = binary(binary(k, "+", convert(uint, generator.i)), "+", 16 * number)
+      local term = convert(uint, generator.field(input, index, 1))
+      step.add(droppable(generator, assign(sum, binary(binary(sum, "*", 3), "+", term))))
+    end
+  end))
+  for _, sum in ipairs(sums) do
+    all.add(accumulate(generator, scope, sum))
+  end
+  return all.finish()
+end
+
 -- A uniform loop that may stop early. Its test is asked again afterwards, to learn whether it did.
 function makers.scan(generator, scope)
   local all, input, start = sequence(), pick(generator.inputs), constant(int, 0)
@@ -511,6 +566,7 @@ local SIMPLE = {
 local NESTED = {
   "branch", "branch", "branch", "branch", "loop", "loop", "loop", "chain", "call", "private_array",
   "switch", "call", "private_array", "search", "search", "scan", "neighbours", "neighbours",
+  "nest", "nest", "tile", "tile",
 }
 -- stylua: ignore end
 
@@ -540,6 +596,16 @@ local function append(generator, scope, value)
     end
 end
 
+-- The factors are small whole numbers, so the sum is exact in any order, fused or not.
+local function add_product(generator, scope)
+  local a = convert(values.float, generator:below(scope, 16, 0))
+  local product = binary(a, "*", convert(values.float, binary(generator.x, "&", 15)))
+  return ("products += %s;"):format(product.code),
+    function(v)
+      v.total = v.total + math.tointeger(product.get(v))
+    end
+end
+
 --- One iteration.
 function statements.body(generator)
   local all, scope = sequence(), inside(generator.outermost, {})
@@ -560,6 +626,9 @@ function statements.body(generator)
     all.add(makers.record_store(generator, scope))
   end
   all.add(droppable(generator, assign(place, sum)))
+  if generator.has_products then
+    all.add(droppable(generator, add_product(generator, scope)))
+  end
   if generator.list then
     all.add(droppable(generator, append(generator, scope, generator:variable(scope))))
   end
