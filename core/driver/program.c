@@ -2,6 +2,7 @@
 #include "driver/program.h"
 
 #include <llvm-c/Core.h>
+#include <string.h>
 
 #include "codegen/attributes.h"
 #include "ir/globals.h"
@@ -115,6 +116,7 @@ static HdProgram *create(Job job)
     HdArena arena = {0};
     job.program = hd_new(&arena, HdProgram);
     job.program->arena = arena;
+    atomic_init(&job.program->owners, 1);
     if (hd_module_run(job.module, load, &job))
         return job.program;
     hd_program_release(job.program);
@@ -136,9 +138,15 @@ HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *opti
     return create((Job){.module = module, .simulation = options});
 }
 
+HdProgram *hd_program_retain(HdProgram *program)
+{
+    atomic_fetch_add_explicit(&program->owners, 1, memory_order_relaxed);
+    return program;
+}
+
 void hd_program_release(HdProgram *program)
 {
-    if (!program)
+    if (!program || atomic_fetch_sub_explicit(&program->owners, 1, memory_order_acq_rel) > 1)
         return;
     hd_jit_destroy(program->jit);
     hd_gpu_unload(program->gpu_module);
@@ -150,4 +158,30 @@ const HdExport *hd_program_exports(const HdProgram *program, size_t *count)
 {
     *count = program->exports.count;
     return program->exports.items;
+}
+
+const HdExport *hd_program_export(const HdProgram *program, const char *name)
+{
+    HD_EACH (i, program->exports)
+        if (!strcmp(program->exports.items[i].name, name))
+            return &program->exports.items[i];
+    return NULL;
+}
+
+HdFunctionPointer hd_program_function(const HdProgram *program, const char *name)
+{
+    const HdExport *export = hd_program_export(program, name);
+    return export ? export->address : NULL;
+}
+
+const char *const *hd_program_reflect_keys(const HdProgram *program, size_t *count)
+{
+    *count = program->reflect_keys.count;
+    return program->reflect_keys.items;
+}
+
+const HdFile *hd_program_files(const HdProgram *program, size_t *count)
+{
+    *count = program->files.count;
+    return program->files.items;
 }

@@ -2,6 +2,8 @@
 #ifndef HD_DRIVER_PROGRAM_H
 #define HD_DRIVER_PROGRAM_H
 
+#include <stdatomic.h>
+
 #include "codegen/jit.h"
 #include "driver/context.h"
 #include "driver/exports.h"
@@ -9,7 +11,10 @@
 
 struct HdProgram {
     HdArena arena;
+    atomic_size_t owners;
     HdExports exports;
+    HD_LIST(const char *) reflect_keys;
+    HD_LIST(HdFile) files;
     HdJit *jit;
     HdSimulation *simulation; /* that the code in `jit` calls */
     HdGpuModule *gpu_module;  /* in place of `jit` */
