@@ -9,6 +9,8 @@
 
 /* The most shuffles between the load and the index. */
 enum { DEEPEST = 12 };
+/* The lanes whose addresses fit in general registers, and the accesses that hardly hold one. */
+enum { MOST_HELD = 8, BRIEF_ACCESSES = 2 };
 
 typedef struct Lane {
     LLVMValueRef vector;
@@ -48,6 +50,21 @@ static Lane find_loaded(Lane lane)
     return (Lane){0};
 }
 
+/* Whether an index leads to an address that many accesses share, as in a long record. */
+static bool is_held_long(LLVMValueRef value)
+{
+    for (int depth = 0; depth < DEEPEST && !LLVMIsALoadInst(value); depth++) {
+        int uses = 0;
+        HD_EACH_USE (use, value)
+            if (++uses > BRIEF_ACCESSES)
+                return true;
+        if (uses != 1)
+            break;
+        value = LLVMGetUser(LLVMGetFirstUse(value));
+    }
+    return false;
+}
+
 /* `fresh` holds the loads since the last effect. */
 static LLVMValueRef load_index(HdPassRun *run, const HdMap *fresh, LLVMValueRef extract)
 {
@@ -57,6 +74,9 @@ static LLVMValueRef load_index(HdPassRun *run, const HdMap *fresh, LLVMValueRef 
     if (!use || !is_extension(LLVMGetUser(use)) ||
         !hd_ir_read_int(LLVMGetOperand(extract, 1), &index) ||
         (uint64_t)index >= hd_ir_lanes(LLVMTypeOf(vector)))
+        return NULL;
+    /* The registers are full of addresses then, and it is the record's shuffles that take time. */
+    if (hd_ir_lanes(LLVMTypeOf(vector)) > MOST_HELD && is_held_long(extract))
         return NULL;
     LLVMValueRef scaling = is_scaling(vector) ? vector : NULL;
     vector = scaling ? LLVMGetOperand(scaling, 0) : vector;

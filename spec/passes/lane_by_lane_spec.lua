@@ -212,6 +212,24 @@ describe("accesses lane by lane", function()
     assert.not_matches("gatherq", text)
   end)
 
+  it("load indices as scalars, unless many lanes hold the addresses of long records", function()
+    local function loads_scalars(target, fields)
+      local source = ([[
+        #define N %d
+        struct R { float m[N]; };
+        export void run(uniform R r[], uniform int k[], uniform float y[]) {
+          R record = r[ k[2 * programIndex] ], other = r[ k[2 * programIndex + 1] ];
+          float x = y[programIndex];
+          for (uniform int i = 0; i < N; i++) x = x * record.m[i] + other.m[i];
+          y[programIndex] = x;
+        }]]):format(fields)
+      return kernel.translate(source, "ir", { target = target }):find("load i32") ~= nil
+    end
+    assert.is_true(loads_scalars("avx512", 4))
+    assert.is_true(loads_scalars("avx2", 12))
+    assert.is_false(loads_scalars("avx512", 12))
+  end)
+
   it("store the columns of a transposed tile whole", function()
     local text = kernel.translate(source_of({ CASES[1] }, "true"), "ir", { target = "avx512" })
     assert.matches("store <4 x i32>", text)
