@@ -8,7 +8,7 @@
 #include "ir/gang.h"
 #include "ir/gep.h"
 #include "ir/lane_sets.h"
-#include "ir/loop.h"
+#include "ir/loop_step.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
 
@@ -19,19 +19,7 @@ static const HdPassOption options[] = {
     [OPTION_LARGEST] = {"largest", 200, 0, INT32_MAX, "the most instructions in the loop"},
 };
 
-enum { TRIPS = 4, WORD = 4, MOST_VISITS = 64 };
-
-/* How an integer is read by what extends it. */
-typedef enum Reading { WRAPPING, SIGNED, UNSIGNED } Reading;
-
-typedef struct Walk {
-    HdPassRun *run;
-    HdLaneSets *sets;
-    const HdSimpleLoop *loop;
-    const HdLaneSet *going_on; /* the lanes that make another trip */
-    int visits_left;           /* bounds the recursion */
-    uint64_t step;
-} Walk;
+enum { TRIPS = 4, WORD = 4 };
 
 typedef struct Stream {
     HdAccess *gather;
@@ -47,104 +35,6 @@ typedef struct Queue {
     LLVMValueRef elements[TRIPS], spare;
 } Queue;
 
-static bool cannot_wrap(LLVMValueRef value, Reading reading)
-{
-    if (LLVMGetInstructionOpcode(value) == LLVMOr)
-        return LLVMGetIsDisjoint(value);
-    return reading == WRAPPING || (reading == SIGNED ? LLVMGetNSW(value) : LLVMGetNUW(value));
-}
-
-static bool read_factor(LLVMValueRef value, Reading reading, int64_t *number)
-{
-    return hd_ir_read_int(value, number) && (reading != UNSIGNED || *number >= 0);
-}
-
-static bool covers_next_trip(const Walk *walk, LLVMValueRef mask)
-{
-    return hd_ir_is_mask(mask) && hd_lanes_within(walk->going_on, hd_lanes_of(walk->sets, mask));
-}
-
-/* A counter that is read after the loop moves only in the lanes that go on. */
-static bool add_counter(Walk *walk, LLVMValueRef phi, uint64_t factor, Reading reading)
-{
-    if (LLVMGetInstructionParent(phi) != walk->loop->header)
-        return false;
-    LLVMValueRef next = hd_ir_incoming(phi, walk->loop->latch);
-    if (LLVMIsASelectInst(next) && covers_next_trip(walk, LLVMGetOperand(next, 0)))
-        next = LLVMGetOperand(next, 1);
-    bool is_pointer = LLVMIsAGetElementPtrInst(next);
-    if ((!is_pointer &&
-         (LLVMGetInstructionOpcode(next) != LLVMAdd || !cannot_wrap(next, reading))) ||
-        LLVMGetNumOperands(next) != 2 || LLVMGetOperand(next, 0) != phi)
-        return false;
-    LLVMValueRef by = LLVMGetOperand(next, 1);
-    int64_t step = 1;
-    if (LLVMIsAZExtInst(by) ? !covers_next_trip(walk, LLVMGetOperand(by, 0))
-                            : !read_factor(by, reading, &step))
-        return false;
-    HdGepStep unit = {.gep = next, .bytes = 1};
-    if (is_pointer)
-        hd_ir_next_gep_step(walk->run->layout, &unit);
-    walk->step += factor * (uint64_t)step * (uint64_t)unit.bytes;
-    return true;
-}
-
-/* The scalar that a shuffle gives to every lane; NULL if it does something else. */
-static LLVMValueRef broadcast_by(LLVMValueRef shuffle)
-{
-    LLVMValueRef insert = LLVMIsAInsertElementInst(LLVMGetOperand(shuffle, 0));
-    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(shuffle); lane++)
-        if (LLVMGetMaskValue(shuffle, lane))
-            return NULL;
-    return insert && LLVMIsNull(LLVMGetOperand(insert, 2)) ? LLVMGetOperand(insert, 1) : NULL;
-}
-
-/* Adds what a trip adds to a value in the lanes that go on, if that is exactly a constant. */
-static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor, Reading reading)
-{
-    if (!hd_loop_defines(walk->loop, value))
-        return true;
-    if (walk->visits_left-- <= 0 || !LLVMGetNumOperands(value))
-        return false;
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    LLVMValueRef first = LLVMGetOperand(value, 0);
-    int64_t number;
-    switch (opcode) {
-    case LLVMPHI:
-        return add_counter(walk, value, factor, reading);
-    case LLVMGetElementPtr:
-        for (HdGepStep step = {.gep = value}; hd_ir_next_gep_step(walk->run->layout, &step);)
-            if (step.index &&
-                !add_step(walk, step.index, factor * (uint64_t)step.bytes,
-                          hd_range_bits(LLVMTypeOf(step.index)) == 64 ? WRAPPING : SIGNED))
-                return false;
-        return add_step(walk, first, factor, WRAPPING);
-    case LLVMAdd:
-    case LLVMOr:
-    case LLVMSub:
-        return cannot_wrap(value, reading) && add_step(walk, first, factor, reading) &&
-               add_step(walk, LLVMGetOperand(value, 1), opcode == LLVMSub ? -factor : factor,
-                        reading);
-    case LLVMMul:
-    case LLVMShl:
-        return cannot_wrap(value, reading) &&
-               read_factor(LLVMGetOperand(value, 1), reading, &number) &&
-               add_step(walk, first,
-                        opcode == LLVMMul ? factor * (uint64_t)number : factor << (number & 63),
-                        reading);
-    case LLVMShuffleVector:
-        return broadcast_by(value) && add_step(walk, broadcast_by(value), factor, reading);
-    case LLVMSExt:
-        return reading != UNSIGNED && add_step(walk, first, factor, SIGNED);
-    case LLVMZExt:
-        return add_step(walk, first, factor, LLVMGetNNeg(value) ? SIGNED : UNSIGNED);
-    case LLVMTrunc:
-        return cannot_wrap(value, reading) && add_step(walk, first, factor, reading);
-    default:
-        return false;
-    }
-}
-
 static bool only_reads(const HdSimpleLoop *loop)
 {
     HD_EACH (i, loop->blocks)
@@ -155,15 +45,15 @@ static bool only_reads(const HdSimpleLoop *loop)
 }
 
 /* The phi of a mask that only loses lanes, and none of which skips the gather and then goes on. */
-static LLVMValueRef find_running(Walk *walk, const HdAccess *gather)
+static LLVMValueRef find_running(HdStepQuery *query, const HdAccess *gather)
 {
-    const HdLaneSet *active = hd_lanes_of(walk->sets, gather->mask);
-    HD_EACH_PHI (phi, walk->loop->header) {
+    const HdLaneSet *active = hd_lanes_of(query->sets, gather->mask);
+    HD_EACH_PHI (phi, query->loop->header) {
         if (LLVMTypeOf(phi) != LLVMTypeOf(gather->mask))
             continue;
-        walk->going_on = hd_lanes_of(walk->sets, hd_ir_incoming(phi, walk->loop->latch));
-        if (hd_lanes_within(active, hd_lanes_of(walk->sets, phi)) &&
-            hd_lanes_within(walk->going_on, active))
+        query->going_on = hd_lanes_of(query->sets, hd_ir_incoming(phi, query->loop->latch));
+        if (hd_lanes_within(active, hd_lanes_of(query->sets, phi)) &&
+            hd_lanes_within(query->going_on, active))
             return phi;
     }
     return NULL;
@@ -212,15 +102,15 @@ static void find_streams(HdPassRun *run, HdLaneSets *sets, HdShapes **shapes,
             hd_push(run->arena, &streams->items[same].repeats, gather);
             continue;
         }
-        Walk walk = {.run = run, .sets = sets, .loop = loop, .visits_left = MOST_VISITS};
+        HdStepQuery query = {.layout = run->layout, .loop = loop, .sets = sets};
         Stream stream = {.gather = gather,
-                         .running = find_running(&walk, gather),
+                         .running = find_running(&query, gather),
                          .before = loop->before,
                          .latch = loop->latch};
         if (stream.running && (int64_t)(streams->count - first) < run->options[OPTION_MOST] &&
             hd_block_dominates(block, hd_cfg_block(loop->cfg, loop->latch)) &&
-            may_pass_end(gather) && add_step(&walk, gather->address, 1, WRAPPING) &&
-            walk.step == gather->size && gains(run, loop->cfg, shapes, gather))
+            may_pass_end(gather) && hd_loop_step(&query, gather->address) == gather->size &&
+            gains(run, loop->cfg, shapes, gather))
             hd_push(run->arena, streams, stream);
     }
 }

@@ -7,95 +7,24 @@
 #include <string.h>
 
 #include "ir/edit.h"
-#include "ir/gep.h"
-#include "ir/loop.h"
+#include "ir/loop_step.h"
 #include "passes/pass.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
-enum { LOAD_BYTES = 16, MOST_VISITS = 64, MOST_FOR_EACH = 3 };
+enum { LOAD_BYTES = 16, MOST_FOR_EACH = 3 };
 
 static const HdPassOption options[] = {
     [OPTION_MOST] = {"most", 4, 2, LOAD_BYTES, "the most trips that are done as one"},
     [OPTION_LARGEST] = {"largest", 120, 0, INT32_MAX, "the most instructions in the loop"},
 };
 
-typedef struct Walk {
-    const HdPassRun *run;
-    const HdSimpleLoop *loop;
-    int visits_left; /* bounds the recursion */
-    uint64_t step;
-} Walk;
-
-static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor);
-
-/* A counter, or a pointer, that each trip moves on by a constant. */
-static bool add_counter(Walk *walk, LLVMValueRef phi, uint64_t factor)
-{
-    if (LLVMGetInstructionParent(phi) != walk->loop->header)
-        return false;
-    LLVMValueRef next = hd_ir_incoming(phi, walk->loop->latch);
-    bool is_pointer = LLVMIsAGetElementPtrInst(next);
-    int64_t step;
-    if ((!is_pointer && LLVMGetInstructionOpcode(next) != LLVMAdd) ||
-        LLVMGetNumOperands(next) != 2 || LLVMGetOperand(next, 0) != phi ||
-        !hd_ir_read_int(LLVMGetOperand(next, 1), &step))
-        return false;
-    HdGepStep unit = {.gep = next, .bytes = 1};
-    if (is_pointer)
-        hd_ir_next_gep_step(walk->run->layout, &unit);
-    walk->step += factor * (uint64_t)step * (uint64_t)unit.bytes;
-    return true;
-}
-
-static bool add_indices(Walk *walk, LLVMValueRef gep, uint64_t factor)
-{
-    for (HdGepStep step = {.gep = gep}; hd_ir_next_gep_step(walk->run->layout, &step);)
-        if (step.index && !add_step(walk, step.index, factor * (uint64_t)step.bytes))
-            return false;
-    return add_step(walk, LLVMGetOperand(gep, 0), factor);
-}
-
-/* Adds what a trip adds to every lane of a value, if that is a constant. It overlooks wrapping,
- * which can only make the unrolling useless. */
-static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor)
-{
-    if (!hd_loop_defines(walk->loop, value))
-        return true;
-    if (walk->visits_left-- <= 0)
-        return false;
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    int64_t number;
-    switch (opcode) {
-    case LLVMPHI:
-        return add_counter(walk, value, factor);
-    case LLVMGetElementPtr:
-        return add_indices(walk, value, factor);
-    case LLVMAdd:
-    case LLVMOr:
-    case LLVMSub:
-    case LLVMInsertElement:
-        return add_step(walk, LLVMGetOperand(value, 0), factor) &&
-               add_step(walk, LLVMGetOperand(value, 1), opcode == LLVMSub ? -factor : factor);
-    case LLVMMul:
-    case LLVMShl:
-        return hd_ir_read_int(LLVMGetOperand(value, 1), &number) &&
-               add_step(walk, LLVMGetOperand(value, 0),
-                        opcode == LLVMMul ? factor * (uint64_t)number : factor << (number & 63));
-    case LLVMShuffleVector:
-    case LLVMSExt:
-    case LLVMZExt:
-    case LLVMTrunc:
-        return add_step(walk, LLVMGetOperand(value, 0), factor);
-    default:
-        return false;
-    }
-}
-
-/* The size of a value's step, up or down; 0 if it has none. */
+/* The size of a value's step, up or down; 0 if it has none. Wrapping can only make the unrolling
+ * useless. */
 static uint64_t step_of(const HdPassRun *run, const HdSimpleLoop *loop, LLVMValueRef value)
 {
-    Walk walk = {run, loop, MOST_VISITS, 0};
-    return add_step(&walk, value, 1) ? HD_MIN(walk.step, -walk.step) : 0;
+    HdStepQuery query = {.layout = run->layout, .loop = loop, .overlooks_wrapping = true};
+    uint64_t step = hd_loop_step(&query, value);
+    return HD_MIN(step, -step);
 }
 
 /* Whether the number of trips is known when the loop starts. */
