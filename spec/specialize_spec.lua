@@ -77,9 +77,16 @@ describe("specialization", function()
       export uniform int write(const uniform int t[]) {
         ((uniform int *uniform)t)[0] = 9;
         return t[0] + t[1];
+      }
+      static noinline uniform int *uniform entry(const uniform int t[]) {
+        return (uniform int *uniform)t + t[0];
+      }
+      export uniform int write_found(const uniform int t[]) {
+        *entry(t) = 9;
+        return t[1] + t[2];
       }]]
     local baked = { t = { 1, 2, 3 } }
-    local values = { sum = baked, walk = baked, gather = baked, write = baked }
+    local values = { sum = baked, walk = baked, gather = baked, write = baked, write_found = baked }
 
     kernel.each_gang(function(gang)
       local exports = gang:load(source, { specialize = values })
@@ -98,6 +105,10 @@ describe("specialization", function()
         local t = kernel.buffer("int", { 1, 2, 3 })
         assert.same({ 11, 9 }, { exports.write(t), t[1] })
         assert.equal(14, exports.sum(t, 0, 3))
+      end)
+
+      it("sees a write through a pointer that a function returns", function()
+        assert.equal(12, exports.write_found(kernel.buffer("int", { 1, 2, 3 })))
       end)
     end)
 

@@ -30,6 +30,13 @@ static bool only_reads(LLVMValueRef call, LLVMValueRef pointer)
     return callee != NULL;
 }
 
+/* A function that only reads an array may still return a pointer into it. */
+static bool may_hold_pointer(LLVMTypeRef type)
+{
+    LLVMTypeKind kind = LLVMGetTypeKind(hd_ir_scalar_type(type));
+    return kind == LLVMPointerTypeKind || kind == LLVMStructTypeKind || kind == LLVMArrayTypeKind;
+}
+
 static bool passes_pointers_on(LLVMValueRef user)
 {
     return LLVMIsAGetElementPtrInst(user) || LLVMIsAPHINode(user) || LLVMIsASelectInst(user) ||
@@ -48,19 +55,23 @@ static bool find_reads(HdArena *arena, Table *table)
         HD_EACH_USE (use, pointer) {
             LLVMValueRef user = LLVMGetUser(use);
             HdAccess access;
-            if (passes_pointers_on(user)) {
-                if (!hd_map_get(&seen, user))
-                    hd_push(arena, &pointers, user);
-                hd_map_put(arena, &seen, user, user);
-            } else if (LLVMIsALoadInst(user) && hd_ir_is_plain_access(user)) {
+            bool follows = false;
+            if (LLVMIsALoadInst(user) && hd_ir_is_plain_access(user)) {
                 hd_push(arena, &table->loads, user);
             } else if (hd_access_read(user, &access) && !access.is_store &&
                        access.value != pointer) {
                 if (access.form == HD_ACCESS_SCATTERED)
                     hd_push(arena, &table->gathers, access);
-            } else if (LLVMIsACallInst(user) ? !only_reads(user, pointer)
-                                             : !LLVMIsAICmpInst(user)) {
+            } else if (LLVMIsACallInst(user) && only_reads(user, pointer)) {
+                follows = may_hold_pointer(LLVMTypeOf(user));
+            } else if (passes_pointers_on(user)) {
+                follows = true;
+            } else if (!LLVMIsAICmpInst(user)) {
                 return false;
+            }
+            if (follows && !hd_map_get(&seen, user)) {
+                hd_push(arena, &pointers, user);
+                hd_map_put(arena, &seen, user, user);
             }
         }
     }
