@@ -19,7 +19,7 @@ heddle_ask_llvm(llvm_bin --bindir)
 heddle_ask_llvm(llvm_include --includedir)
 heddle_ask_llvm(llvm_lib --libdir)
 heddle_ask_llvm(llvm_archives --link-static --libnames
-                x86 nvptx orcjit passes irreader bitreader bitwriter linker)
+                x86 nvptx passes irreader bitreader bitwriter linker)
 separate_arguments(llvm_archives)
 list(JOIN llvm_archives ":" llvm_hidden)
 list(TRANSFORM llvm_archives PREPEND "${llvm_lib}/")

@@ -1,34 +1,28 @@
-/* Each object gets an LLJIT of its own, so programs share no names and no locks. */
+/* Decides what an object's imports mean, and hands out its exports. */
 #include "codegen/jit.h"
 
-#include <llvm-c/Core.h>
-#include <llvm-c/LLJIT.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/os.h"
-#include "codegen/legality.h"
-#include "codegen/machine.h"
+#include "codegen/jit_tools.h"
 #include "runtime/tasks.h"
 
 struct HdJit {
     HdArena arena;
-    LLVMOrcLLJITRef orc;
-    const HdJitRequest *request; /* while linking */
-    size_t errors_before;
+    HdHost host; /* the code refers to it */
+    HdJitObject object;
+    HdDebuggerEntry debugger_entry;
+    bool is_in_perf_map;
 };
 
-static const char failure[] = "cannot load the code";
+enum { ALLOC, LAUNCH, SYNC, TASK_CALLS };
+static const char *const task_calls[TASK_CALLS] = {"ISPCAlloc", "ISPCLaunch", "ISPCSync"};
 
-/* ORC follows a cause with its consequences, which would only be noise. */
-static void report_first_error(void *user, LLVMErrorRef error)
-{
-    HdJit *jit = user;
-    if (jit->request && jit->request->diagnostics->errors == jit->errors_before)
-        hd_llvm_succeeded(jit->request->diagnostics, error, failure);
-    else
-        LLVMConsumeError(error);
-}
+typedef struct Linker {
+    HdJit *jit;
+    const HdJitRequest *request;
+    HdJitImport tasks[TASK_CALLS]; /* chosen together, when the first is needed */
+} Linker;
 
 /* The back end calls libgcc for these, and a process that links it statically does not show it. */
 #define CONVERSION(name, From, To)                                                                 \
@@ -41,15 +35,12 @@ CONVERSION(half_to_double, _Float16, double)
 CONVERSION(float_to_half, float, _Float16)
 CONVERSION(double_to_half, double, _Float16)
 
-static uintptr_t find_symbol(const char *name)
+static uintptr_t find_in_process(const char *name)
 {
     const struct {
         const char *name;
         uintptr_t address;
     } supplied[] = {
-        {"ISPCAlloc", (uintptr_t)ISPCAlloc},
-        {"ISPCLaunch", (uintptr_t)ISPCLaunch},
-        {"ISPCSync", (uintptr_t)ISPCSync},
         {"__extendhfsf2", (uintptr_t)half_to_float},
         {"__extendhfdf2", (uintptr_t)half_to_double},
         {"__truncsfhf2", (uintptr_t)float_to_half},
@@ -61,109 +52,141 @@ static uintptr_t find_symbol(const char *name)
     return (uintptr_t)hd_os_find_symbol(name);
 }
 
-static void report_missing(HdJit *jit, const char *name)
+static uintptr_t find_in_host(const HdHost *host, const char *name)
 {
-    LLVMValueRef value = LLVMGetNamedFunction(jit->request->module, name);
-    if (!value)
-        value = LLVMGetNamedGlobal(jit->request->module, name);
-    hd_error(jit->request->diagnostics, value ? hd_place_of_use(&jit->arena, value) : (HdLoc){0},
+    return host->find_symbol ? (uintptr_t)host->find_symbol(host->user, name) : 0;
+}
+
+/* The three share a handle, so they must come from one place. */
+static bool choose_tasks(Linker *linker)
+{
+    const HdHost *host = &linker->jit->host;
+    HdDiagnostics *diagnostics = linker->request->diagnostics;
+    HdJitImport *tasks = linker->tasks;
+    const char *given = NULL, *lacked = NULL;
+    for (size_t i = 0; i < TASK_CALLS; i++) {
+        tasks[i].address = find_in_host(host, task_calls[i]);
+        *(tasks[i].address ? &given : &lacked) = task_calls[i];
+    }
+    if (given && lacked)
+        hd_error(diagnostics, (HdLoc){0}, "the host supplies '%s', so it must supply '%s' too",
+                 given, lacked);
+    if (given)
+        return !lacked;
+
+    tasks[ALLOC].address = (uintptr_t)ISPCAlloc;
+    if (!host->run_jobs) {
+        tasks[LAUNCH].address = (uintptr_t)ISPCLaunch;
+        tasks[SYNC].address = (uintptr_t)ISPCSync;
+        return true;
+    }
+    tasks[LAUNCH].address = (uintptr_t)hd_jobs_launch;
+    tasks[SYNC] = (HdJitImport){(uintptr_t)hd_jobs_sync, host};
+    if (host->thread_count < 1)
+        hd_error(diagnostics, (HdLoc){0},
+                 "a host with run_jobs needs a thread_count of at least 1, not %d",
+                 host->thread_count);
+    return host->thread_count >= 1;
+}
+
+static HdLoc place_of_use(const HdJitRequest *request, const char *name)
+{
+    for (size_t i = 0; i < request->use_count && request->diagnostics->errors < HD_MAX_ERRORS; i++)
+        if (!strcmp(request->uses[i].name, name))
+            return request->uses[i].loc;
+    return (HdLoc){0};
+}
+
+static bool resolve(void *user, const char *name, bool is_optional, HdJitImport *import)
+{
+    Linker *linker = user;
+    for (size_t i = 0; i < TASK_CALLS; i++) {
+        if (strcmp(name, task_calls[i]) != 0)
+            continue;
+        bool is_chosen = linker->tasks[i].address || choose_tasks(linker);
+        *import = linker->tasks[i];
+        return is_chosen;
+    }
+    import->address = find_in_host(&linker->jit->host, name);
+    if (!import->address)
+        import->address = find_in_process(name);
+    if (import->address || is_optional)
+        return true;
+    hd_error(linker->request->diagnostics, place_of_use(linker->request, name),
              "'%s' is defined neither by the kernel nor by this process", name);
+    return false;
 }
 
-static int compare_names(const void *a, const void *b)
+/* What follows "___" tells overloads apart for a linker, and is noise in a backtrace or profile. */
+static void shorten_name(char *name)
 {
-    return strcmp(*(const char *const *)a, *(const char *const *)b);
+    char *mangling = *name ? strstr(name + 1, "___") : NULL;
+    while (mangling && mangling[3] == '_')
+        mangling++;
+    if (mangling)
+        *mangling = '\0';
 }
 
-static LLVMErrorRef define_imports(LLVMOrcDefinitionGeneratorRef generator, void *user,
-                                   LLVMOrcLookupStateRef *state, LLVMOrcLookupKind kind,
-                                   LLVMOrcJITDylibRef library, LLVMOrcJITDylibLookupFlags flags,
-                                   LLVMOrcCLookupSet wanted, size_t count)
+/* Also gives the other functions the names that they have in the source. */
+static bool find_exports(const HdJitObject *object, const HdJitRequest *request)
 {
-    (void)generator, (void)state, (void)kind, (void)flags;
-    HdJit *jit = user;
-    HD_LIST(LLVMOrcCSymbolMapPair) found = {0};
-    HD_LIST(const char *) missing = {0};
-    for (size_t i = 0; i < count; i++) {
-        const char *name = LLVMOrcSymbolStringPoolEntryStr(wanted[i].Name);
-        uintptr_t address = find_symbol(name);
-        if (address) {
-            LLVMOrcRetainSymbolStringPoolEntry(wanted[i].Name);
-            hd_push(&jit->arena, &found,
-                    (LLVMOrcCSymbolMapPair){wanted[i].Name,
-                                            {address, {LLVMJITSymbolGenericFlagsExported, 0}}});
-        } else if (wanted[i].LookupFlags == LLVMOrcSymbolLookupFlagsRequiredSymbol) {
-            hd_push(&jit->arena, &missing, name);
+    HdArena scratch = {0};
+    HdNames names = {0};
+    HdMap defined = {0}, is_export = {0};
+    for (size_t i = 1; i < object->symbol_count; i++) {
+        const char *name = object->names + object->symbols[i].st_name;
+        if (hd_jit_object_address(object, &object->symbols[i]))
+            hd_map_put(&scratch, &defined, hd_intern(&scratch, &names, name, strlen(name)),
+                       &object->symbols[i]);
+    }
+    bool has_all = true;
+    for (size_t i = 0; i < request->symbol_count; i++) {
+        const char *name = request->symbols[i].name;
+        const Elf64_Sym *symbol =
+            hd_map_get(&defined, hd_intern(&scratch, &names, name, strlen(name)));
+        if (!symbol) {
+            hd_error(request->diagnostics, (HdLoc){0}, "cannot load the code: it lacks '%s'", name);
+            has_all = false;
+            continue;
         }
+        uintptr_t address = hd_jit_object_address(object, symbol);
+        memcpy(request->symbols[i].address, &address, sizeof address);
+        hd_map_put(&scratch, &is_export, symbol, symbol);
     }
-    if (missing.count) /* ORC's order depends on addresses */
-        qsort(missing.items, missing.count, sizeof *missing.items, compare_names);
-    HD_EACH (i, missing)
-        report_missing(jit, missing.items[i]);
-    if (!found.count)
-        return NULL;
-
-    LLVMOrcMaterializationUnitRef unit = LLVMOrcAbsoluteSymbols(found.items, found.count);
-    LLVMErrorRef error = LLVMOrcJITDylibDefine(library, unit);
-    if (error)
-        LLVMOrcDisposeMaterializationUnit(unit);
-    return error;
+    for (size_t i = 1; i < object->symbol_count; i++) {
+        const Elf64_Sym *symbol = &object->symbols[i];
+        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && !hd_map_get(&is_export, symbol))
+            shorten_name(object->names + symbol->st_name);
+    }
+    hd_arena_release(&scratch);
+    return has_all;
 }
 
-/* ORC generates no code here, so a bare machine serves. Left alone, it would probe the CPU. */
-static LLVMErrorRef create_orc(HdJit *jit)
-{
-    LLVMTargetMachineRef bare =
-        LLVMCreateTargetMachine(hd_llvm_back_end(HD_ARCH_X86), jit->request->triple, "", "",
-                                LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
-    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
-    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
-        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(bare));
-    return LLVMOrcCreateLLJIT(&jit->orc, builder);
-}
-
-static LLVMErrorRef link_take(HdJit *jit, LLVMMemoryBufferRef object)
-{
-    LLVMErrorRef error = create_orc(jit);
-    if (error) {
-        LLVMDisposeMemoryBuffer(object);
-        return error;
-    }
-    LLVMOrcExecutionSessionSetErrorReporter(LLVMOrcLLJITGetExecutionSession(jit->orc),
-                                            report_first_error, jit);
-    LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit->orc);
-    LLVMOrcJITDylibAddGenerator(
-        library, LLVMOrcCreateCustomCAPIDefinitionGenerator(define_imports, jit, NULL));
-    error = LLVMOrcLLJITAddObjectFile(jit->orc, library, object);
-    for (size_t i = 0; !error && i < jit->request->symbol_count; i++) {
-        const HdJitSymbol *symbol = &jit->request->symbols[i];
-        LLVMOrcExecutorAddress address = 0;
-        error = LLVMOrcLLJITLookup(jit->orc, &address, symbol->name);
-        memcpy(symbol->address, &address, sizeof address);
-    }
-    return error;
-}
-
-HdJit *hd_jit_link_take(const HdJitRequest *request, LLVMMemoryBufferRef object)
+HdJit *hd_jit_link(const HdJitRequest *request)
 {
     HdArena arena = {0};
     HdJit *jit = hd_new(&arena, HdJit);
-    *jit = (HdJit){arena, NULL, request, request->diagnostics->errors};
-    LLVMErrorRef error = link_take(jit, object);
-    if (error)
-        report_first_error(jit, error);
-    jit->request = NULL;
-    if (request->diagnostics->errors == jit->errors_before)
-        return jit;
-    hd_jit_destroy(jit);
-    return NULL;
+    jit->object.file = hd_arena_copy(&arena, request->object.data, request->object.size);
+    jit->object.file_size = request->object.size;
+    jit->arena = arena;
+    jit->host = *request->host;
+    Linker linker = {.jit = jit, .request = request};
+    if (!hd_jit_object_load(&jit->object, request->diagnostics, resolve, &linker) ||
+        !find_exports(&jit->object, request)) {
+        hd_jit_destroy(jit);
+        return NULL;
+    }
+    hd_debugger_add(&jit->debugger_entry, &jit->object);
+    jit->is_in_perf_map = hd_perf_map_add(&jit->object, request->diagnostics);
+    return jit;
 }
 
 void hd_jit_destroy(HdJit *jit)
 {
     if (!jit)
         return;
-    if (jit->orc)
-        LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
+    hd_debugger_remove(&jit->debugger_entry);
+    /* perf's map cannot take a name back, so later code here would be mistaken for this. */
+    hd_jit_object_unload(&jit->object, jit->is_in_perf_map);
     hd_arena_release(&jit->arena);
 }

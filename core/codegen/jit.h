@@ -1,10 +1,9 @@
-/* Links a finished object into this process. ORC never sees IR, so it never runs the back end. */
+/* Links a finished object into this process. It needs no LLVM, and programs share no names. */
 #ifndef HD_CODEGEN_JIT_H
 #define HD_CODEGEN_JIT_H
 
-#include <llvm-c/Types.h>
-
 #include "base/diagnostics.h"
+#include "heddle/heddle.h"
 
 typedef struct HdJit HdJit;
 
@@ -13,16 +12,24 @@ typedef struct HdJitSymbol {
     void *address; /* of the function pointer that receives it */
 } HdJitSymbol;
 
+/* Where the source uses a name that it does not define. */
+typedef struct HdJitUse {
+    const char *name;
+    HdLoc loc;
+} HdJitUse;
+
 typedef struct HdJitRequest {
     HdDiagnostics *diagnostics;
-    const char *triple;
-    LLVMModuleRef module; /* that the object came from: it shows where a missing symbol is used */
+    const HdHost *host;
+    HdBytes object; /* copied */
+    const HdJitUse *uses;
+    size_t use_count;
     const HdJitSymbol *symbols;
     size_t symbol_count;
 } HdJitRequest;
 
-/* Takes the object, links it and finds the symbols. Returns NULL after reporting an error. */
-HdJit *hd_jit_link_take(const HdJitRequest *request, LLVMMemoryBufferRef object);
+/* Links the object and finds the symbols. Returns NULL after reporting an error. */
+HdJit *hd_jit_link(const HdJitRequest *request);
 /* Frees the code. Accepts NULL. */
 void hd_jit_destroy(HdJit *jit);
 

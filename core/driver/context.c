@@ -15,6 +15,7 @@ HdContext *hd_context_create(const HdContextOptions *options)
     context->arena = arena;
     context->stack = stack;
     if (options) {
+        context->host = options->host;
         context->diagnostics.hide_warnings = options->hide_warnings;
         context->diagnostics.hide_performance = options->hide_performance_warnings;
         context->diagnostics.warnings_are_errors = options->warnings_are_errors;

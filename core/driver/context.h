@@ -12,6 +12,7 @@ struct HdContext {
     HdNames names;
     HdDiagnostics diagnostics;
     HdStack stack;
+    HdHost host;
     LLVMContextRef llvm; /* NULL until the first module */
     HD_LIST(HdModule *) modules;
     HD_LIST(const char *) included; /* interned */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "codegen/attributes.h"
+#include "codegen/legality.h"
 #include "ir/globals.h"
 
 typedef struct Job {
@@ -69,12 +70,22 @@ void hd_link_program(HdProgram *program, const HdModule *module)
     LLVMMemoryBufferRef object = hd_machine_generate(&module->machine, copy, LLVMObjectFile);
     bool runs_here = object && check_functions_run_here(&module->machine, &context->arena, copy);
     LLVMDisposeModule(copy);
-    HdJitRequest request = {&context->diagnostics, module->machine.target->triple, module->llvm,
-                            symbols.items, symbols.count};
+    HD_LIST(HdJitUse) uses = {0};
+    HD_EACH_GLOBAL(global, module->llvm)
+    if (LLVMIsDeclaration(global))
+        hd_push(&context->arena, &uses,
+                (HdJitUse){hd_ir_name(global), hd_place_of_use(&context->arena, global)});
     if (runs_here)
-        program->jit = hd_jit_link_take(&request, object);
-    else
-        LLVMDisposeMemoryBuffer(object);
+        program->jit = hd_jit_link(&(HdJitRequest){
+            &context->diagnostics,
+            &context->host,
+            {LLVMGetBufferStart(object), LLVMGetBufferSize(object)},
+            uses.items,
+            uses.count,
+            symbols.items,
+            symbols.count,
+        });
+    LLVMDisposeMemoryBuffer(object);
 }
 
 static void load(void *data)

@@ -6,6 +6,7 @@
 #define _GNU_SOURCE
 #include "runtime/tasks.h"
 
+#include <limits.h>
 #include <pthread.h>
 #include <sched.h>
 #include <signal.h>
@@ -13,6 +14,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <xmmintrin.h>
+
+#include "heddle/heddle.h"
 
 enum {
     MAX_THREADS = CPU_SETSIZE,
@@ -65,30 +68,44 @@ static int free_indices[MAX_THREADS];
 static _Thread_local Group *running_group;
 static _Thread_local int running_index;
 
-static void run_tasks(Launch *launch, int thread_count)
+/* Runs a launch's tasks from `at` up to `end`. */
+static void run_range(const Launch *launch, uint64_t at, uint64_t end, int thread_index,
+                      int thread_count)
 {
     const int *counts = launch->counts;
     unsigned own_float_mode = _mm_getcsr();
     _mm_setcsr(launch->float_mode);
-    for (uint64_t at = 0; at < launch->total;) {
-        uint64_t size = 1 + (launch->total - at) / (CLAIMS_PER_THREAD * (uint64_t)thread_count);
-        if (!atomic_compare_exchange_weak(&launch->claimed, &at, at + size))
-            continue;
-        uint64_t row = at / counts[0];
-        int x = at % counts[0], y = row % counts[1], z = row / counts[1];
-        for (uint64_t end = at + size; at < end; at++) {
-            launch->task(launch->data, running_index, thread_count, (int)at, (int)launch->total, x,
-                         y, z, counts[0], counts[1], counts[2]);
-            if (++x == counts[0]) {
-                x = 0;
-                if (++y == counts[1]) {
-                    y = 0;
-                    z++;
-                }
+    uint64_t row = at / counts[0];
+    int x = at % counts[0], y = row % counts[1], z = row / counts[1];
+    for (; at < end; at++) {
+        launch->task(launch->data, thread_index, thread_count, (int)at, (int)launch->total, x, y, z,
+                     counts[0], counts[1], counts[2]);
+        if (++x == counts[0]) {
+            x = 0;
+            if (++y == counts[1]) {
+                y = 0;
+                z++;
             }
         }
     }
     _mm_setcsr(own_float_mode);
+}
+
+static void run_tasks(Launch *launch, int thread_count)
+{
+    for (uint64_t at = 0; at < launch->total;) {
+        uint64_t size = 1 + (launch->total - at) / (CLAIMS_PER_THREAD * (uint64_t)thread_count);
+        if (!atomic_compare_exchange_weak(&launch->claimed, &at, at + size))
+            continue;
+        run_range(launch, at, at + size, running_index, thread_count);
+        at += size;
+    }
+}
+
+static void append(Group *group, Launch *launch)
+{
+    *(group->first ? &group->last->next : &group->first) = launch;
+    group->last = launch;
 }
 
 /* From here to `work`, functions are called with the lock held. */
@@ -114,14 +131,11 @@ static void await_change(pthread_cond_t *wake)
 
 static void enqueue(Group *group, Launch *launch)
 {
-    if (group->first) {
-        group->last->next = launch;
-    } else {
-        group->first = launch;
+    if (!group->first) {
         group->next = pool.groups;
         pool.groups = group;
     }
-    group->last = launch;
+    append(group, launch);
 }
 
 static void dequeue_first(Group *group)
@@ -257,16 +271,34 @@ void *ISPCAlloc(void **handle, int64_t size, int32_t alignment)
     return start + (-(uintptr_t)start & (alignment - 1));
 }
 
-void ISPCLaunch(void **handle, void *task, void *data, int count0, int count1, int count2)
+/* NULL if it has no tasks. */
+static Launch *new_launch(void **handle, void *task, void *data, int count0, int count1, int count2)
 {
     Launch *launch = ISPCAlloc(handle, sizeof(Launch), _Alignof(Launch));
     if (count0 < 1 || count1 < 1 || count2 < 1)
-        return;
+        return NULL;
     *launch = (Launch){.task = (HdTask *)task,
                        .data = data,
                        .counts = {count0, count1, count2},
                        .float_mode = _mm_getcsr(),
                        .total = (uint64_t)count0 * count1 * count2};
+    return launch;
+}
+
+static void free_group(Group *group)
+{
+    for (Block *block = group->blocks, *next; block; block = next) {
+        next = block->next;
+        free(block);
+    }
+    free(group);
+}
+
+void ISPCLaunch(void **handle, void *task, void *data, int count0, int count1, int count2)
+{
+    Launch *launch = new_launch(handle, task, data, count0, count1, count2);
+    if (!launch)
+        return;
     pthread_mutex_lock(&pool.lock);
     if (pool.thread_count == 0)
         start_pool();
@@ -285,9 +317,60 @@ void ISPCSync(void *handle)
         if (!help(group))
             await_change(&pool.wake_syncers);
     pthread_mutex_unlock(&pool.lock);
-    for (Block *block = group->blocks, *next; block; block = next) {
-        next = block->next;
-        free(block);
+    free_group(group);
+}
+
+/* ---- A host's job system in place of the pool ---- */
+
+/* The tasks of all of a group's launches, numbered in one sequence. */
+typedef struct Batch {
+    struct Span {
+        const Launch *launch;
+        uint64_t start;
+    } *spans;
+    size_t span_count;
+    uint64_t first; /* the number of job 0 */
+    int thread_count;
+} Batch;
+
+static void run_job(void *data, int index, int thread_index)
+{
+    const Batch *batch = data;
+    uint64_t number = batch->first + index;
+    size_t low = 0;
+    for (size_t high = batch->span_count; high - low > 1;) {
+        size_t middle = low + (high - low) / 2;
+        *(batch->spans[middle].start <= number ? &low : &high) = middle;
     }
-    free(group);
+    uint64_t at = number - batch->spans[low].start;
+    run_range(batch->spans[low].launch, at, at + 1, thread_index, batch->thread_count);
+}
+
+void hd_jobs_launch(void **handle, void *task, void *data, int count0, int count1, int count2)
+{
+    Launch *launch = new_launch(handle, task, data, count0, count1, count2);
+    if (launch)
+        append(*handle, launch);
+}
+
+void hd_jobs_sync(void *handle, const HdHost *host)
+{
+    Group *group = handle;
+    if (!group)
+        return;
+    size_t count = 0;
+    for (const Launch *launch = group->first; launch; launch = launch->next)
+        count++;
+    Batch batch = {.thread_count = host->thread_count};
+    batch.spans = ISPCAlloc(&handle, (int64_t)(count * sizeof(struct Span)), _Alignof(struct Span));
+    uint64_t total = 0;
+    for (const Launch *launch = group->first; launch; launch = launch->next) {
+        batch.spans[batch.span_count++] = (struct Span){launch, total};
+        total += launch->total;
+    }
+    for (; batch.first < total; batch.first += INT_MAX) {
+        uint64_t left = total - batch.first;
+        host->run_jobs(host->user, run_job, &batch, left < INT_MAX ? (int)left : INT_MAX);
+    }
+    free_group(group);
 }

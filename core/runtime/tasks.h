@@ -24,4 +24,13 @@ void ISPCLaunch(void **handle, void *task, void *data, int count0, int count1, i
 /* Helps to run the handle's tasks, waits for the last of them and frees the handle. */
 void ISPCSync(void *handle);
 
+/* These two go with ISPCAlloc, and use a host's `run_jobs` in place of the pool. That call waits
+ * for its jobs, so a launch only takes note, and the sync hands over every launch's tasks together.
+ */
+struct HdHost;
+#pragma GCC visibility push(hidden)
+void hd_jobs_launch(void **handle, void *task, void *data, int count0, int count1, int count2);
+void hd_jobs_sync(void *handle, const struct HdHost *host);
+#pragma GCC visibility pop
+
 #endif

@@ -6,7 +6,8 @@ function(heddle_add_tasks_host name)
   foreach(target ${name} ${name}-pool)
     set_target_properties(${target} PROPERTIES
                           PREFIX "" C_VISIBILITY_PRESET default ENABLE_EXPORTS ON)
-    target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/core")
+    target_include_directories(${target} PRIVATE "${PROJECT_SOURCE_DIR}/core"
+                               "${PROJECT_SOURCE_DIR}/core/include")
     target_compile_options(${target} PRIVATE ${ARGN})
     target_link_libraries(${target} PRIVATE ${ARGN} Threads::Threads m ${CMAKE_DL_LIBS})
   endforeach()
