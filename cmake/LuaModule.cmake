@@ -1,8 +1,6 @@
-find_package(Lua 5.4 EXACT REQUIRED)
-
 # A C module for `require`. It uses the Lua of whatever loads it, so it links none.
 function(heddle_add_lua_module name)
   add_library(${name} MODULE ${ARGN})
-  target_include_directories(${name} SYSTEM PRIVATE "${LUA_INCLUDE_DIR}")
+  target_include_directories(${name} SYSTEM PRIVATE "${HEDDLE_LUA_INCLUDE_DIR}")
   set_target_properties(${name} PROPERTIES PREFIX "")
 endfunction()

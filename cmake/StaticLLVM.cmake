@@ -1,18 +1,19 @@
 # Defines heddle-llvm: the parts of LLVM 22 that Heddle uses, linked statically and hidden, so that
 # a host may load any other LLVM. LLVM's own CMake package would need C++, z3 and libxml2.
 
-find_program(LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED DOC "llvm-config of LLVM 22")
+find_program(HEDDLE_LLVM_CONFIG NAMES llvm-config-22 llvm-config REQUIRED
+             DOC "llvm-config of LLVM 22")
 
 function(heddle_ask_llvm result)
-  execute_process(COMMAND "${LLVM_CONFIG}" ${ARGN} OUTPUT_VARIABLE answer
+  execute_process(COMMAND "${HEDDLE_LLVM_CONFIG}" ${ARGN} OUTPUT_VARIABLE answer
                   OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
   set(${result} "${answer}" PARENT_SCOPE)
 endfunction()
 
 heddle_ask_llvm(llvm_version --version)
 if(NOT llvm_version MATCHES "^22\\.")
-  message(FATAL_ERROR "Heddle needs LLVM 22, but ${LLVM_CONFIG} is ${llvm_version}. "
-                      "Pass -DLLVM_CONFIG=<llvm-config of LLVM 22>.")
+  message(FATAL_ERROR "Heddle needs LLVM 22, but ${HEDDLE_LLVM_CONFIG} is ${llvm_version}. "
+                      "Pass -DHEDDLE_LLVM_CONFIG=<llvm-config of LLVM 22>.")
 endif()
 
 heddle_ask_llvm(llvm_bin --bindir)

@@ -1,7 +1,4 @@
-# The Lua module and the command, which share the bindings and the embedded scripts.
-find_package(Lua 5.4 EXACT REQUIRED)
-find_program(HEDDLE_LUA NAMES lua5.4 lua54 lua REQUIRED)
-find_library(HEDDLE_LUA_ARCHIVE NAMES liblua5.4.a liblua54.a liblua.a REQUIRED)
+# The library, the Lua module and the command, which share the bindings and the embedded scripts.
 
 file(GLOB scripts CONFIGURE_DEPENDS heddle/*.lua "${PROJECT_SOURCE_DIR}/pipelines/*.lua"
      "${PROJECT_SOURCE_DIR}/targets/*.lua")
@@ -17,7 +14,7 @@ list(FILTER binding_sources EXCLUDE REGEX "/(main|processes)\\.c$")
 add_library(heddle-bindings OBJECT ${binding_sources} scripts.c)
 target_include_directories(heddle-bindings PUBLIC "${PROJECT_SOURCE_DIR}"
                                                   "${PROJECT_SOURCE_DIR}/core/include")
-target_include_directories(heddle-bindings SYSTEM PUBLIC "${LUA_INCLUDE_DIR}")
+target_include_directories(heddle-bindings SYSTEM PUBLIC "${HEDDLE_LUA_INCLUDE_DIR}")
 
 # The part of the C API that runs pipelines, in a Lua state of its own.
 file(GLOB host_sources CONFIGURE_DEPENDS host/*.c)
@@ -35,8 +32,11 @@ add_custom_command(
 
 add_library(heddle-shared SHARED "${CMAKE_CURRENT_BINARY_DIR}/private-lua.a")
 set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/library.map")
-set_target_properties(heddle-shared PROPERTIES OUTPUT_NAME heddle LINK_DEPENDS "${version_script}")
-target_include_directories(heddle-shared INTERFACE "${PROJECT_SOURCE_DIR}/core/include")
+# Before 1.0, each minor version may change the ABI.
+set_target_properties(heddle-shared PROPERTIES
+                      OUTPUT_NAME heddle LINK_DEPENDS "${version_script}"
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_include_directories(heddle-shared INTERFACE "${public_headers}")
 target_link_libraries(
   heddle-shared
   PRIVATE heddle-host heddle-bindings "$<LINK_LIBRARY:WHOLE_ARCHIVE,heddle-core,heddle-runtime>"
@@ -45,6 +45,12 @@ set_property(TARGET heddle-shared PROPERTY LINK_LIBRARY_OVERRIDE
                                            "WHOLE_ARCHIVE,heddle-core,heddle-runtime")
 target_link_options(heddle-shared PRIVATE "LINKER:--version-script=${version_script}"
                                           LINKER:-Bsymbolic-functions)
+heddle_publish(heddle-shared heddle)
+
+# The module for a host to link, which then uses the host's Lua.
+add_library(heddle-lua STATIC $<TARGET_OBJECTS:heddle-bindings>)
+target_link_libraries(heddle-lua PUBLIC heddle-shared PRIVATE m)
+heddle_publish(heddle-lua lua)
 
 # It uses the Lua of the process that loads it.
 add_library(heddle-module MODULE)
@@ -53,6 +59,7 @@ set_target_properties(heddle-module PROPERTIES OUTPUT_NAME heddle PREFIX ""
                                                LINK_DEPENDS "${version_script}")
 target_link_libraries(heddle-module PRIVATE heddle-bindings heddle-shared m)
 target_link_options(heddle-module PRIVATE "LINKER:--version-script=${version_script}")
+heddle_publish(heddle-module module)
 
 # Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
 # relocate or look up. It exports Lua's API for the C modules that scripts load.
@@ -61,3 +68,4 @@ set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STA
 target_link_libraries(heddle PRIVATE heddle-host heddle-bindings heddle-core
                                      "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
 target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*")
+heddle_publish(heddle command)

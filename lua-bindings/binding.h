@@ -8,6 +8,7 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include "heddle/lua_module.h"
 #include "heddle/steps.h"
 
 /* open.c */
@@ -21,7 +22,6 @@ typedef struct HdLuaScript {
 /* Written by embed.lua. The last has no name. */
 extern const HdLuaScript hd_lua_scripts[];
 
-__attribute__((visibility("default"))) int luaopen_heddle(lua_State *L);
 /* Registers a metatable that holds its own methods, and is its own __index unless it gives one. */
 void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 

@@ -15,6 +15,8 @@ typedef void HdTask(void *data, int thread_index, int thread_count, int task_ind
 /* `*handle` is NULL at a function's first call to either of these, and they set it. Kernel code
  * cannot handle a failure, so they end the process when the system has no memory. */
 
+#pragma GCC visibility push(default)
+
 /* Returns memory that lasts until the sync. `alignment` is a power of two. */
 void *ISPCAlloc(void **handle, int64_t size, int32_t alignment);
 
@@ -23,6 +25,8 @@ void ISPCLaunch(void **handle, void *task, void *data, int count0, int count1, i
 
 /* Helps to run the handle's tasks, waits for the last of them and frees the handle. */
 void ISPCSync(void *handle);
+
+#pragma GCC visibility pop
 
 /* These two go with ISPCAlloc, and use a host's `run_jobs` in place of the pool. That call waits
  * for its jobs, so a launch only takes note, and the sync hands over every launch's tasks together.
