@@ -72,6 +72,8 @@ typedef struct HdLuaDeviceBuffer {
 /* NULL if the value is not a device buffer. */
 const HdLuaDeviceBuffer *hd_lua_test_device_buffer(lua_State *L, int index);
 HdGpuContext *hd_lua_check_gpu(lua_State *L, int index);
+/* Pushes a handle that owns a share of it. */
+void hd_lua_push_gpu(lua_State *L, HdGpuContext *gpu);
 void hd_lua_open_gpus(lua_State *L);
 
 /* gpu_call.c */
@@ -110,7 +112,21 @@ void hd_lua_open_programs(lua_State *L);
 
 /* compiler.c */
 
+typedef struct HdLuaContext {
+    HdContext *context; /* NULL once closed */
+    HdHost host;
+    lua_State *reader; /* on which the option `read_file` is called */
+    bool is_locked;    /* the core has called back into Lua */
+    bool is_lent;      /* by a C host, which destroys it */
+} HdLuaContext;
+
+/* Indexed by HdSeverity and by HdOutput. Each ends in NULL. */
+extern const char *const hd_lua_severity_names[], *const hd_lua_output_names[];
+
 void hd_lua_open_compiler(lua_State *L);
+HdLuaContext *hd_lua_push_empty_context(lua_State *L);
+/* Returns the context at index 1. Call it after the last allocation. */
+HdContext *hd_lua_check_context(lua_State *L);
 /* Unlike luaL_checkstring, it converts nothing, and refuses what C would cut short. */
 const char *hd_lua_check_c_string(lua_State *L, int index);
 /* Returns the module at index 1. Until it is unlocked, nothing of its context can be used or closed
@@ -118,12 +134,23 @@ const char *hd_lua_check_c_string(lua_State *L, int index);
 HdModule *hd_lua_lock_module(lua_State *L);
 void hd_lua_unlock_module(lua_State *L);
 
+/* files.c */
+
+/* Makes the context at one index read its files through the function at another. */
+void hd_lua_set_reader(lua_State *L, int context, int function);
+/* Methods of contexts. */
+int hd_lua_find_file(lua_State *L);
+int hd_lua_report(lua_State *L);
+
 /* ir.c, ir_pass.c: passes written in Lua */
 
 /* Returns the set of opcodes, the methods of a run and those of a handle. */
 int hd_lua_open_ir(lua_State *L);
 /* A method of modules. */
 int hd_lua_run_custom_pass(lua_State *L);
+/* The passes of a C host, which must outlast the state. NULL if there is none of that name. */
+void hd_lua_add_host_pass(lua_State *L, const struct HdCustomPass *pass);
+const struct HdCustomPass *hd_lua_find_host_pass(lua_State *L, const char *name);
 
 /* processes.c, which only the command has. */
 int hd_lua_open_processes(lua_State *L);

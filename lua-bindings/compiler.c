@@ -2,16 +2,26 @@
  * returns nil or false, and leaves the reason in the context's diagnostics. */
 #include <string.h>
 
+#include "heddle/ir.h"
 #include "lua-bindings/binding.h"
 
 static const char context_class[] = "heddle.context";
 static const char target_class[] = "heddle.target";
 static const char module_class[] = "heddle.module";
 
-typedef struct ContextBox {
-    HdContext *context; /* NULL once closed */
-    bool is_locked;     /* a pass written in Lua is running */
-} ContextBox;
+const char *const hd_lua_severity_names[] = {
+    [HD_SEVERITY_ERROR] = "error",
+    [HD_SEVERITY_WARNING] = "warning",
+    [HD_SEVERITY_PERFORMANCE] = "performance",
+    [HD_SEVERITY_NOTE] = "note",
+    NULL,
+};
+const char *const hd_lua_output_names[] = {
+    [HD_OUTPUT_OBJECT] = "object",   [HD_OUTPUT_ASSEMBLY] = "assembly", [HD_OUTPUT_IR] = "ir",
+    [HD_OUTPUT_BITCODE] = "bitcode", [HD_OUTPUT_HEADER] = "header",     NULL,
+};
+
+typedef HdLuaContext ContextBox;
 
 /* A target or a module. It pins its parent, and is stale once the context is closed. */
 typedef struct ChildBox {
@@ -126,25 +136,49 @@ static int return_bytes(lua_State *L, bool succeeded, const HdBytes *bytes)
 
 /* ---- Contexts ---- */
 
-static int new_context(lua_State *L)
+HdContext *hd_lua_check_context(lua_State *L)
 {
+    return check_open(L, check_context(L));
+}
+
+static int context_configure(lua_State *L)
+{
+    ContextBox *box = check_context(L);
+    if (!lua_isnil(L, push_field(L, 2, "read_file")))
+        hd_lua_set_reader(L, 1, lua_gettop(L));
     HdContextOptions options = {
-        .hide_warnings = boolean_field(L, 1, "hide_warnings"),
-        .hide_performance_warnings = boolean_field(L, 1, "hide_performance_warnings"),
-        .warnings_are_errors = boolean_field(L, 1, "warnings_are_errors"),
+        .hide_warnings = boolean_field(L, 2, "hide_warnings"),
+        .hide_performance_warnings = boolean_field(L, 2, "hide_performance_warnings"),
+        .warnings_are_errors = boolean_field(L, 2, "warnings_are_errors"),
+        .host = box->host,
     };
-    ContextBox *box = lua_newuserdatauv(L, sizeof *box, 0);
+    hd_context_configure(check_open(L, box), &options);
+    lua_settop(L, 1);
+    return 1;
+}
+
+ContextBox *hd_lua_push_empty_context(lua_State *L)
+{
+    ContextBox *box = lua_newuserdatauv(L, sizeof *box, 1);
     *box = (ContextBox){0};
     luaL_setmetatable(L, context_class);
-    box->context = hd_context_create(&options);
-    return box->context ? 1 : luaL_error(L, "not enough memory for a compile");
+    return box;
+}
+
+static int new_context(lua_State *L)
+{
+    ContextBox *box = hd_lua_push_empty_context(L);
+    lua_insert(L, 1);
+    box->context = hd_context_create(NULL);
+    return box->context ? context_configure(L) : luaL_error(L, "not enough memory for a compile");
 }
 
 static int context_close(lua_State *L)
 {
     ContextBox *box = check_context(L);
     check_unlocked(L, box);
-    hd_context_destroy(box->context);
+    if (!box->is_lent)
+        hd_context_destroy(box->context);
     box->context = NULL;
     return 0;
 }
@@ -171,16 +205,10 @@ static void set_integer(lua_State *L, const char *field, lua_Integer value)
 
 static int context_diagnostics(lua_State *L)
 {
-    static const char *const severities[] = {
-        [HD_SEVERITY_ERROR] = "error",
-        [HD_SEVERITY_WARNING] = "warning",
-        [HD_SEVERITY_PERFORMANCE] = "performance",
-        [HD_SEVERITY_NOTE] = "note",
-    };
     lua_newtable(L);
     for (size_t i = 0; diagnostic_at(L, i); i++) {
         lua_newtable(L);
-        set_string(L, "severity", severities[diagnostic_at(L, i)->severity]);
+        set_string(L, "severity", hd_lua_severity_names[diagnostic_at(L, i)->severity]);
         set_string(L, "file", diagnostic_at(L, i)->file);
         set_integer(L, "line", diagnostic_at(L, i)->line);
         set_integer(L, "column", diagnostic_at(L, i)->column);
@@ -571,9 +599,11 @@ static int module_run_pass(lua_State *L)
         .overrides = overrides,
         .override_count = count,
     };
+    const HdCustomPass *hosts = hd_lua_find_host_pass(L, request.name);
     HdModule *module = check_child(L, module_class)->module;
     bool changed = false;
-    lua_pushboolean(L, hd_module_run_pass(module, &request, &changed));
+    lua_pushboolean(L, hosts ? hd_module_run_custom_pass(module, hosts, &request, &changed)
+                             : hd_module_run_pass(module, &request, &changed));
     lua_pushboolean(L, changed);
     return 2;
 }
@@ -657,11 +687,7 @@ static int module_reflect_keys(lua_State *L)
 
 static int module_emit(lua_State *L)
 {
-    static const char *const kinds[] = {
-        [HD_OUTPUT_OBJECT] = "object",   [HD_OUTPUT_ASSEMBLY] = "assembly", [HD_OUTPUT_IR] = "ir",
-        [HD_OUTPUT_BITCODE] = "bitcode", [HD_OUTPUT_HEADER] = "header",     NULL,
-    };
-    HdOutput kind = (HdOutput)luaL_checkoption(L, 2, NULL, kinds);
+    HdOutput kind = (HdOutput)luaL_checkoption(L, 2, NULL, hd_lua_output_names);
     HdBytes output;
     bool succeeded = hd_module_emit(check_child(L, module_class)->module, kind, &output);
     return return_bytes(L, succeeded, &output);
@@ -729,6 +755,9 @@ void hd_lua_open_compiler(lua_State *L)
         {"clear_diagnostics", context_clear_diagnostics},
         {"included_files", context_included_files},
         {"read", context_read},
+        {"configure", context_configure},
+        {"find_file", hd_lua_find_file},
+        {"report", hd_lua_report},
         {"close", context_close},
         {"write_file", context_write_file},
         {"target", context_target},

@@ -74,6 +74,12 @@ static int return_reason(lua_State *L, const HdGpuError *error)
     return 2;
 }
 
+void hd_lua_push_gpu(lua_State *L, HdGpuContext *gpu)
+{
+    GpuBox *box = push_empty(L, gpu_class, sizeof *box);
+    box->gpu = hd_gpu_retain(gpu);
+}
+
 static int open_gpu(lua_State *L)
 {
     lua_Integer index = luaL_optinteger(L, 1, 0);

@@ -2,6 +2,9 @@
  * protected, and what it raised is raised again once the core has returned. */
 #include "lua-bindings/ir.h"
 
+/* In the registry: the passes of a C host, by their names. */
+static const char host_passes[] = "heddle.host_passes";
+
 typedef struct Session {
     lua_State *L; /* the coroutine that called in */
     const char *name;
@@ -114,4 +117,21 @@ int hd_lua_run_custom_pass(lua_State *L)
     lua_pushboolean(L, succeeded);
     lua_pushboolean(L, changed);
     return 2;
+}
+
+void hd_lua_add_host_pass(lua_State *L, const HdCustomPass *pass)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, host_passes);
+    lua_pushlightuserdata(L, (void *)pass);
+    lua_setfield(L, -2, pass->name);
+    lua_pop(L, 1);
+}
+
+const HdCustomPass *hd_lua_find_host_pass(lua_State *L, const char *name)
+{
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, host_passes);
+    lua_getfield(L, -1, name);
+    const HdCustomPass *pass = lua_touserdata(L, -1);
+    lua_pop(L, 2);
+    return pass;
 }

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <fenv.h>
 #include <limits.h>
+#include <locale.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,7 +18,7 @@
 #include "base/fiber.h"
 #include "base/text.h"
 
-enum { LARGEST_FILE = 256 << 20, STACK_SIZE = 256 << 20, GUARD_SIZE = 1 << 20 };
+enum { STACK_SIZE = 256 << 20, GUARD_SIZE = 1 << 20 };
 
 const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size)
 {
@@ -27,11 +28,11 @@ const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size)
     HdText text = {.arena = arena};
     int error = 0;
     for (ssize_t count = 1; count && !error;) {
-        char block[16 << 10];
+        char block[4 << 10]; /* hd_file_has_changed runs on the host's stack */
         count = TEMP_FAILURE_RETRY(read(file, block, sizeof block));
         if (count < 0)
             error = errno;
-        else if (text.size + count > LARGEST_FILE)
+        else if (text.size + count > HD_LARGEST_FILE)
             error = EFBIG;
         else
             hd_text_append(&text, block, count);
@@ -141,6 +142,7 @@ void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
+    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), hosts = uselocale(plain);
     if (stack->is_in_use) {
         work(data);
     } else {
@@ -150,5 +152,7 @@ void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
         hd_fiber_switch(&job.caller, &job.callee);
         stack->is_in_use = false;
     }
+    uselocale(hosts);
+    freelocale(plain);
     fesetenv(&environment);
 }

@@ -4,7 +4,9 @@
 
 #include "base/arena.h"
 
-/* Returns the bytes, followed by a NUL, or NULL with errno set. Past 256 MiB that is EFBIG. */
+enum { HD_LARGEST_FILE = 256 << 20 };
+
+/* Returns the bytes, followed by a NUL, or NULL with errno set. Past that size it is EFBIG. */
 const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size);
 /* Replaces a regular file by renaming, and writes through anything else. Sets errno if it fails. */
 bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_t size);
@@ -26,7 +28,8 @@ typedef struct HdStack {
 
 bool hd_stack_create(HdStack *stack);
 void hd_stack_destroy(HdStack *stack);
-/* Calls `work` on this thread, but on that stack and in the default floating-point environment. */
+/* Calls `work` on this thread, but on that stack, in the default floating-point environment and in
+ * the "C" locale. */
 void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data);
 
 #endif

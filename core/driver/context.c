@@ -14,13 +14,17 @@ HdContext *hd_context_create(const HdContextOptions *options)
     HdContext *context = hd_new(&arena, HdContext);
     context->arena = arena;
     context->stack = stack;
-    if (options) {
-        context->host = options->host;
-        context->diagnostics.hide_warnings = options->hide_warnings;
-        context->diagnostics.hide_performance = options->hide_performance_warnings;
-        context->diagnostics.warnings_are_errors = options->warnings_are_errors;
-    }
+    if (options)
+        hd_context_configure(context, options);
     return context;
+}
+
+void hd_context_configure(HdContext *context, const HdContextOptions *options)
+{
+    context->diagnostics.hide_warnings = options->hide_warnings;
+    context->diagnostics.hide_performance = options->hide_performance_warnings;
+    context->diagnostics.warnings_are_errors = options->warnings_are_errors;
+    context->host = options->host;
 }
 
 static void dispose_llvm(void *data)
@@ -70,6 +74,7 @@ void hd_context_clear_diagnostics(HdContext *context)
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message)
 {
+    context->diagnostics.dropped_last = false; /* so that a note can stand alone */
     hd_report(&context->diagnostics, severity, (HdLoc){file, line, 0}, "%s", message);
 }
 

@@ -17,6 +17,8 @@ struct HdContext {
     HD_LIST(HdModule *) modules;
     HD_LIST(const char *) included; /* interned */
     HdMap is_included;
+    HD_LIST(HdFile) files;
+    HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
 };
 
@@ -38,9 +40,8 @@ LLVMContextRef hd_context_llvm(HdContext *context);
 /* The caller gives it its IR. */
 HdModule *hd_module_new(HdContext *context, const HdTarget *target);
 
-/* Does some work on the context's stack, and returns whether it reported no error. */
-bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
-/* The same for work on a module, which is refused if a pass is running or has failed on it. */
+/* hd_context_run for work on a module, which is refused if a pass is running or has failed on it.
+ */
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data);
 
 /* LLVM trusts its input, so this comes before it is given the module. */

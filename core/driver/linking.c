@@ -1,5 +1,4 @@
 /* Modules that come from IR or from other modules: reading, cloning, linking, and their targets. */
-#include <errno.h>
 #include <string.h>
 
 #include "codegen/attributes.h"
@@ -24,13 +23,9 @@ static LLVMModuleRef read_ir(const Job *job, bool is_lazy)
 {
     HdContext *context = job->context;
     HdBytes bytes = job->bytes;
-    if (!bytes.data)
-        bytes.data = hd_os_read_file(&context->arena, job->name, &bytes.size);
-    if (bytes.data)
-        return hd_read_ir(&context->diagnostics, hd_context_llvm(context), job->name, bytes,
-                          is_lazy);
-    hd_error(&context->diagnostics, (HdLoc){0}, "cannot read '%s': %s", job->name, strerror(errno));
-    return NULL;
+    if (!bytes.data && !hd_context_read_file(context, job->name, &bytes))
+        return NULL;
+    return hd_read_ir(&context->diagnostics, hd_context_llvm(context), job->name, bytes, is_lazy);
 }
 
 static HdTarget *target_implied_by(HdContext *context, LLVMModuleRef llvm)

@@ -1,5 +1,4 @@
 /* The front end's chain: source text, tokens, a checked unit, gang IR. */
-#include <errno.h>
 #include <llvm-c/Core.h>
 #include <string.h>
 
@@ -23,11 +22,6 @@ static HdLexContext lex_context(HdContext *context)
     return (HdLexContext){&context->arena, &context->names, &context->diagnostics};
 }
 
-static void report_unreadable(HdContext *context, const char *path)
-{
-    hd_error(&context->diagnostics, (HdLoc){0}, "cannot read '%s': %s", path, strerror(errno));
-}
-
 static void note_included(HdContext *context, const char *path)
 {
     path = hd_intern(&context->arena, &context->names, path, strlen(path));
@@ -38,15 +32,15 @@ static void note_included(HdContext *context, const char *path)
 
 static const char *read_include(void *context, HdArena *arena, const char *path, size_t *size)
 {
-    const char *text = hd_os_read_file(arena, path, size);
-    if (text)
+    (void)arena;
+    HdBytes text;
+    /* If the file is there, the search must not go on to another of the same name. */
+    if (!hd_context_find_file(context, path, &text))
+        text = (HdBytes){"", 0};
+    else if (text.data)
         note_included(context, path);
-    if (text || errno == ENOENT || errno == ENOTDIR || errno == EISDIR || errno == ENAMETOOLONG)
-        return text;
-    /* The file is there, so the search must not go on to another of the same name. */
-    report_unreadable(context, path);
-    *size = 0;
-    return "";
+    *size = text.size;
+    return text.data;
 }
 
 static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
@@ -65,12 +59,8 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
         return false;
     }
     HdBytes text = source->text;
-    if (!text.data)
-        text.data = hd_os_read_file(arena, name, &text.size);
-    if (!text.data) {
-        report_unreadable(context, name);
+    if (!text.data && !hd_context_read_file(context, name, &text))
         return false;
-    }
 
     HdPreprocessorOptions options = {
         .defines = hd_predefined_macros(arena, job->target),

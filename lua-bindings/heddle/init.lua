@@ -30,22 +30,6 @@ end
 
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header", "preprocessed")
 
---- For a compile in one go. A module is spared this, as a kernel may be linked into it later.
----@param options any
----@param more_fields? table<string, heddle.Checker>
----@return table
-local function check_whole_request(options, more_fields)
-  local request = requests.check(options, more_fields)
-  for _, field in
-    ipairs(Unit.is_all_ir(request) and { "defines", "include_paths", "specialize" } or {})
-  do
-    if next(request[field] or {}) then
-      check.fail("options.%s needs a kernel source, but every input is IR", field)
-    end
-  end
-  return request
-end
-
 ---@param request heddle.Request
 ---@return heddle.Program?
 ---@return heddle.Diagnostic[]
@@ -65,7 +49,7 @@ end
 ---@return heddle.Program?
 ---@return heddle.Diagnostic[]
 function heddle.compile(options)
-  return compile(check_whole_request(options))
+  return compile(Unit.check_whole(requests.check(options)))
 end
 
 ---@class heddle.Translation: heddle.Request
@@ -76,7 +60,7 @@ end
 ---@return string?
 ---@return heddle.Diagnostic[]
 function heddle.translate(options)
-  local request = check_whole_request(options, { emit = check_output })
+  local request = Unit.check_whole(requests.check(options, { emit = check_output }))
   local kind = check_output(request.emit, "options.emit")
   local context <close> = native.context(request)
   local outputs = Unit.translate(context, request, { kind })

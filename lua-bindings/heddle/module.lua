@@ -6,6 +6,7 @@ local diagnostics_of = require "heddle.diagnostics"
 local new_program = require "heddle.program"
 local pipelines = require "heddle.pipeline"
 local requests = require "heddle.request"
+local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
 --- A module and its clones, which share a context.
@@ -79,6 +80,7 @@ end)
 Module.run = step("run", function(self, handle, pipeline, options)
   options = check.fields(requests.run_fields)(options or {}, "options")
   local unit = self.unit
+  local _ <close> = script_files.through(unit.context)
   options.reflect = options.reflect and ReflectMap.overlay(unit.request.reflect, options.reflect)
   return pipelines.run(
     tables.merge(unit, {

@@ -45,6 +45,9 @@
 ---@class heddle.native.Context
 ---@field diagnostics fun(self): heddle.Diagnostic[]
 ---@field clear_diagnostics fun(self)
+---@field configure fun(self, options: heddle.Request)
+---@field find_file fun(self, path: string): text: string?, succeeded: boolean
+---@field report fun(self, severity: string, message: string, file: string?, line: integer?)
 ---@field included_files fun(self): string[]
 ---@field read fun(self, name: string, bytes: string?): heddle.native.Module?
 ---@field close fun(self)

@@ -8,6 +8,7 @@ local check = require "heddle.check"
 local native = require "heddle.native"
 local pass_list = require "heddle.pass_list"
 local policies = require "heddle.policy"
+local script_files = require "heddle.script_files"
 local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
 
@@ -160,6 +161,7 @@ end
 local function pass_work(self, name, settings)
   return function()
     local answer = name == "reflect" and self.reflect_map:answerer(self.module)
+      or policies.host_passes[name] and self.reflect_map:host_answerer()
     ---@return heddle.native.PassChoices
     local function choose(override)
       local chosen = tables.merge(self.policy.passes[name], override.settings, settings)
@@ -543,6 +545,7 @@ end
 ---@param history? heddle.History given if other pipelines may run on the module
 ---@return boolean succeeded
 function pipelines.run(unit, module, history)
+  local _ <close> = script_files.through(unit.context)
   local policy, request = unit.policy, unit.request
   local observer = request.observe and Observer.new(request.observe, module) or false
   if request.observe and not observer then

@@ -70,7 +70,13 @@ end
 --- The checker of each pass's settings.
 ---@type table<string, heddle.Checker>
 policies.pass_settings = {}
-for name, options in pairs(native.passes()) do
+--- Those of them that a C host has added.
+---@type table<string, true>
+policies.host_passes = {}
+
+---@param name string
+---@param options table<string, { least: integer, most: integer }>
+function policies.add_pass(name, options)
   local checkers = { enabled = check.range(0, 1) }
   for option, limits in pairs(options) do
     checkers[option] = check.range(limits.least, limits.most)
@@ -79,6 +85,10 @@ for name, options in pairs(native.passes()) do
   policies.pass_settings[name] = function(value, what)
     return check_settings(spell_out(value), what)
   end
+end
+
+for name, options in pairs(native.passes()) do
+  policies.add_pass(name, options)
 end
 local check_passes = check.fields(policies.pass_settings)
 
@@ -276,7 +286,8 @@ end
 local function describe(context, policy)
   local target = context:target(policy)
   if not target then
-    check.fail("%s", context:diagnostics()[1].message)
+    local diagnostics = context:diagnostics()
+    check.fail("%s", diagnostics[#diagnostics].message)
   end
   ---@cast target -nil
   for _, feature in ipairs(policy.requires or {}) do

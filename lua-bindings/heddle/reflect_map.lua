@@ -124,6 +124,22 @@ function ReflectMap:answerer(module)
   end
 end
 
+--- The same for a pass in C. Its keys are not known beforehand, so it sees those of the tables.
+---@return fun(override: heddle.Reflect?): heddle.Integers
+function ReflectMap:host_answerer()
+  local answers = {}
+  for key, value in pairs(self.view) do
+    answers[key] = value
+  end
+  return function(override)
+    local upper, chosen = self:upper(), tables.merge(answers)
+    for key, value in pairs(type(override) == "table" and override or {}) do
+      chosen[key] = look_up(upper, key) or value
+    end
+    return chosen
+  end
+end
+
 --- Warns of each of the user's keys that nothing has asked for.
 ---@param warn fun(message: string)
 ---@param may_run_later boolean another pipeline may yet run the reflect pass

@@ -64,6 +64,23 @@ local function check_gpu(value, what)
   return value
 end
 
+--- A function stands in for the file system, and so does a table of texts by their paths.
+---@type heddle.Checker
+local function check_read_file(value, what)
+  if type(value) == "function" then
+    return value
+  end
+  check.expect(type(value) == "table", value, what, "a function or a table")
+  local files = {}
+  for path, text in pairs(value) do
+    files[path] =
+      check.bytes(text, ("%s['%s']"):format(what, check.string(path, "a key of " .. what)))
+  end
+  return function(path)
+    return files[path]
+  end
+end
+
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
 requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
@@ -73,6 +90,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   link = check.list(requests.check_input),
   defines = check_defines,
   include_paths = check.strings,
+  read_file = check_read_file,
   disable_assertions = check.boolean,
   debug_info = check.boolean,
   dwarf_version = check.one_of(2, 3, 4, 5),

@@ -1,14 +1,18 @@
 -- Finds policies and pipelines, each given by a stock name, a file's path or the value itself.
 local check = require "heddle.check"
+local script_files = require "heddle.script_files"
 
 local scripts = {}
 
 ---@alias heddle.ScriptKind "target"|"pipeline"
 
+--- A script that a C host gives as text goes by a path too, or by a name in angle brackets.
 ---@param reference string
 ---@return boolean
 function scripts.is_path(reference)
-  return reference:find("/", 1, true) ~= nil or reference:sub(-4) == ".lua"
+  return reference:find("/", 1, true) ~= nil
+    or reference:sub(-4) == ".lua"
+    or reference:find("^<.*>$") ~= nil
 end
 
 --- Returns a checker that accepts a name, a path or a value of a type.
@@ -105,8 +109,7 @@ function scripts.load(kind, reference)
   elseif not scripts.is_path(reference) then
     return (require(scripts.stock_module(kind, reference)))
   end
-  local chunk, problem = loadfile(reference, "t")
-  return (chunk or error(problem, 0))(), reference
+  return script_files.run(reference), reference
 end
 
 return scripts

@@ -1,8 +1,10 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
+local check = require "heddle.check"
 local native = require "heddle.native"
 local pipelines = require "heddle.pipeline"
 local policies = require "heddle.policy"
+local script_files = require "heddle.script_files"
 local specialize = require "heddle.specialize"
 local tables = require "heddle.tables"
 
@@ -44,11 +46,14 @@ local tables = require "heddle.tables"
 ---@field pipeline? heddle.Steps
 ---@field reflect? heddle.Reflect
 ---@field observe? heddle.Observation
+---@field read_file? fun(path: string): string?
+---@field script_texts? table<string, string> the Lua that a C host gave as text, by its names
 ---@field hide_warnings? boolean
 ---@field hide_performance_warnings? boolean
 ---@field warnings_are_errors? boolean
 
 ---@class heddle.Unit
+---@field context heddle.native.Context
 ---@field request heddle.Request
 ---@field policy heddle.Policy
 ---@field pipeline heddle.Pipeline
@@ -62,10 +67,12 @@ Unit.__index = Unit
 ---@param request heddle.Request
 ---@return heddle.Unit
 function Unit.new(context, request)
+  local _ <close> = script_files.through(context)
   local policy = policies.resolve(request)
   local pipeline = pipelines.load(policy.pipeline)
   local target = policies.create_target(context, policy)
   return setmetatable({
+    context = context,
     request = request,
     policy = policies.tune(policy, target),
     pipeline = pipeline,
@@ -74,10 +81,12 @@ function Unit.new(context, request)
 end
 
 --- For IR that was given no target: the policy follows the module, and only guides the passes.
+---@param context heddle.native.Context
 ---@param request heddle.Request
 ---@param module heddle.native.Module
 ---@return heddle.Unit
-local function imply(request, module)
+local function imply(context, request, module)
+  local _ <close> = script_files.through(context)
   local target = module:target()
   local base = target:has("nvptx") and { extends = "nvptx", cpu = target:cpu() }
     or { name = "generic", cpu = "x86-64", width = 4 }
@@ -93,6 +102,7 @@ local function imply(request, module)
   end
   module:set_codegen_level(policy.codegen_level)
   return setmetatable({
+    context = context,
     request = request,
     policy = policy,
     pipeline = pipelines.load(policy.pipeline),
@@ -105,7 +115,7 @@ end
 ---@param module heddle.native.Module
 ---@return heddle.Unit
 function Unit:follow(module)
-  return self.is_implied and imply(self.request, module) or self
+  return self.is_implied and imply(self.context, self.request, module) or self
 end
 
 ---@param input heddle.Input
@@ -172,6 +182,20 @@ function Unit.is_all_ir(request)
   return Unit.is_ir(request)
 end
 
+--- For a compile in one go. A module is spared this, as a kernel may be linked into it later.
+---@param request heddle.Request
+---@return any request
+function Unit.check_whole(request)
+  for _, field in
+    ipairs(Unit.is_all_ir(request) and { "defines", "include_paths", "specialize" } or {})
+  do
+    if next(request[field] or {}) then
+      check.fail("options.%s needs a kernel source, but every input is IR", field)
+    end
+  end
+  return request
+end
+
 --- Reads the request's inputs and links them.
 ---@param context heddle.native.Context
 ---@param request heddle.Request
@@ -179,10 +203,11 @@ end
 ---@return heddle.Unit?
 ---@return heddle.native.Module?
 function Unit.open(context, request, is_whole_program)
+  local _ <close> = script_files.through(context)
   local unit, module
   if Unit.is_all_ir(request) and not policies.names_machine(request) then
     module = context:read(name_of(request), request.ir)
-    unit = module and imply(request, module)
+    unit = module and imply(context, request, module)
   elseif Unit.is_ir(request) then
     unit, module = Unit.new(context, request), context:read(name_of(request), request.ir)
     module = module and module:set_target(unit.target) and module or nil

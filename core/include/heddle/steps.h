@@ -50,6 +50,11 @@ typedef struct HdContextOptions {
 /* A context is cheap, and frees nothing until it is destroyed: make one for each compile. `options`
  * may be NULL. Returns NULL only if the system refuses the address space for its stack. */
 HdContext *hd_context_create(const HdContextOptions *options);
+/* Replaces the options, for the steps that follow. */
+void hd_context_configure(HdContext *context, const HdContextOptions *options);
+/* Runs work of your own as the steps run theirs: on the context's stack, in the default
+ * floating-point environment and in the "C" locale. Returns whether it reported no error. */
+bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
 /* Frees the context with its targets, modules, outputs and diagnostics. Accepts NULL. */
 void hd_context_destroy(HdContext *context);
 
@@ -67,6 +72,8 @@ const char *const *hd_context_included_files(const HdContext *context, size_t *c
 /* Reads a file as the compiler does, through the host if it has a callback, and adds it to the
  * context's files. Reports why if it cannot. */
 bool hd_context_read_file(HdContext *context, const char *path, HdBytes *bytes);
+/* The same, but a file that is not there is no error: it gives no `data`. */
+bool hd_context_find_file(HdContext *context, const char *path, HdBytes *bytes);
 /* Every file that has been read or looked for, each once. */
 const HdFile *hd_context_files(const HdContext *context, size_t *count);
 

@@ -1,0 +1,106 @@
+/* Every file that a compile reads comes through here, from the host or else the system, and is
+ * remembered with a digest of its bytes. */
+#include <errno.h>
+#include <llvm-c/blake3.h>
+#include <string.h>
+
+#include "driver/context.h"
+
+/* Sets errno if it gives no bytes. */
+static HdBytes fetch(HdArena *arena, const HdHost *host, const char *path)
+{
+    HdBytes bytes = {0};
+    if (!host || !host->read_file) {
+        bytes.data = hd_os_read_file(arena, path, &bytes.size);
+        return bytes;
+    }
+    if (!host->read_file(host->user, path, &bytes)) {
+        errno = ENOENT;
+        return (HdBytes){0};
+    }
+    HdBytes copy = {0};
+    if (bytes.size <= HD_LARGEST_FILE)
+        copy =
+            (HdBytes){hd_arena_copy(arena, bytes.size ? bytes.data : "", bytes.size), bytes.size};
+    if (host->release_file)
+        host->release_file(host->user, bytes);
+    errno = copy.data ? 0 : EFBIG;
+    return copy;
+}
+
+static HdFile describe(const char *path, HdBytes bytes)
+{
+    HdFile file = {.path = path, .is_missing = !bytes.data};
+    if (bytes.data) {
+        llvm_blake3_hasher hasher;
+        llvm_blake3_hasher_init(&hasher);
+        llvm_blake3_hasher_update(&hasher, bytes.data, bytes.size);
+        llvm_blake3_hasher_finalize(&hasher, file.digest, sizeof file.digest);
+    }
+    return file;
+}
+
+static bool differ(const HdFile *a, const HdFile *b)
+{
+    return a->is_missing != b->is_missing || memcmp(a->digest, b->digest, sizeof a->digest) != 0;
+}
+
+static void remember(HdContext *context, const char *path, HdBytes bytes)
+{
+    HdArena *arena = &context->arena;
+    HdFile file = describe(hd_intern(arena, &context->names, path, strlen(path)), bytes);
+    const size_t *index = hd_map_get(&context->file_indices, file.path);
+    if (!index) {
+        hd_map_put(arena, &context->file_indices, file.path,
+                   hd_arena_copy(arena, &context->files.count, sizeof(size_t)));
+        hd_push(arena, &context->files, file);
+    } else if (differ(&context->files.items[*index], &file)) {
+        /* The compile has seen two versions, so no later one is the same as what it saw. */
+        context->files.items[*index] = (HdFile){.path = file.path};
+    }
+}
+
+typedef struct Job {
+    HdContext *context;
+    const char *path;
+    HdBytes *bytes;
+    bool is_needed;
+} Job;
+
+static void look_for(void *data)
+{
+    const Job *job = data;
+    HdContext *context = job->context;
+    *job->bytes = fetch(&context->arena, &context->host, job->path);
+    int error = errno;
+    remember(context, job->path, *job->bytes);
+    bool is_absent =
+        error == ENOENT || error == ENOTDIR || error == EISDIR || error == ENAMETOOLONG;
+    if (!job->bytes->data && (job->is_needed || !is_absent))
+        hd_error(&context->diagnostics, (HdLoc){0}, "cannot read '%s': %s", job->path,
+                 strerror(error));
+}
+
+bool hd_context_find_file(HdContext *context, const char *path, HdBytes *bytes)
+{
+    return hd_context_run(context, look_for, &(Job){context, path, bytes, false});
+}
+
+bool hd_context_read_file(HdContext *context, const char *path, HdBytes *bytes)
+{
+    return hd_context_run(context, look_for, &(Job){context, path, bytes, true});
+}
+
+const HdFile *hd_context_files(const HdContext *context, size_t *count)
+{
+    *count = context->files.count;
+    return context->files.items;
+}
+
+bool hd_file_has_changed(const HdFile *file, const HdHost *host)
+{
+    HdArena arena = {0};
+    HdFile now = describe(file->path, fetch(&arena, host, file->path));
+    hd_arena_release(&arena);
+    return differ(file, &now);
+}

@@ -1,0 +1,190 @@
+-- Keeps the scripts of a C host from disturbing it by accident: what they print becomes a note, and
+-- what they raise becomes an error at their line. This is no barrier against a hostile script.
+local script_files = require "heddle.script_files"
+
+local guest = {}
+
+--- What a host calls the scripts that it gave as text.
+---@type table<string, string>
+local given_names = {}
+
+---@param reference string
+---@param name string?
+function guest.call_by_name(reference, name)
+  given_names[reference] = name
+end
+
+--- The innermost line of a script that is running.
+---@return string? file
+---@return integer? line
+local function running_line()
+  for level = 2, 200 do
+    local frame = debug.getinfo(level, "Sl")
+    if not frame then
+      return nil
+    elseif frame.source:find("^@") then
+      return frame.source:sub(2), frame.currentline
+    end
+  end
+end
+
+---@class heddle.Remark
+---@field message string
+---@field file string?
+---@field line integer?
+
+--- Lua puts the place into the message, and shortens a long path there.
+---@param problem any
+---@return heddle.Remark
+local function locate(problem)
+  local message =
+    tostring(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_]+%.lua:%d+: ", "")
+  for _, path in ipairs(script_files.paths()) do
+    local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
+    local line, cause = message:match("^:(%d+): (.*)", #short + 1)
+    if line and message:sub(1, #short) == short then
+      return { message = cause, file = path, line = tonumber(line) }
+    elseif message:sub(1, #path + 2) == path .. ": " then
+      return { message = message:sub(#path + 3), file = path }
+    end
+  end
+  local file, line = running_line()
+  return { message = message, file = file, line = line }
+end
+
+---@param name string
+---@return function
+local function refused(name)
+  return function()
+    error(name .. " is not for a script that runs inside a host", 2)
+  end
+end
+
+---@param notes heddle.Remark[] receives what is written, a note for each line or block of lines
+local function confine(notes)
+  local stream = { read = refused("reading the standard input") }
+  stream.lines = stream.read
+  function stream:write(...)
+    local last, text = notes[#notes], table.concat { ... }
+    if last and last.message:sub(-1) ~= "\n" then
+      last.message = last.message .. text
+    else
+      local file, line = running_line()
+      notes[#notes + 1] = { message = text, file = file, line = line }
+    end
+    return self
+  end
+  function stream:flush()
+    return self
+  end
+  stream.setvbuf, stream.close = stream.flush, stream.flush
+
+  local real_io, input, output = {}, stream, stream
+  for name, value in pairs(io) do
+    real_io[name] = value
+  end
+  local function open(file, mode)
+    return type(file) == "string" and assert(real_io.open(file, mode)) or file
+  end
+  local replacements = {
+    [io] = {
+      stdin = stream,
+      stdout = stream,
+      stderr = stream,
+      input = function(file)
+        input = open(file, "r") or input
+        return input
+      end,
+      output = function(file)
+        output = open(file, "w") or output
+        return output
+      end,
+      read = function(...)
+        return input:read(...)
+      end,
+      lines = function(path, ...)
+        if path then
+          return real_io.lines(path, ...)
+        end
+        return input:lines(...)
+      end,
+      write = function(...)
+        return output:write(...)
+      end,
+      flush = function()
+        return output:flush()
+      end,
+      close = function(file)
+        return (file or output):close()
+      end,
+    },
+    [os] = { exit = refused("os.exit"), setlocale = refused("os.setlocale") },
+    [debug] = { debug = refused("debug.debug") },
+    -- A module in C would bind to the host's Lua, if it has one, and not to this one.
+    [package] = {
+      loadlib = refused("package.loadlib"),
+      searchers = { package.searchers[1], script_files.search },
+      path = "",
+      cpath = "",
+    },
+    [_G] = {
+      print = function(...)
+        local words = table.pack(...)
+        for i = 1, words.n do
+          words[i] = tostring(words[i])
+        end
+        stream:write(table.concat(words, "\t"), "\n")
+      end,
+      warn = function(...)
+        stream:write(...):write("\n")
+      end,
+    },
+  }
+  for library, fields in pairs(replacements) do
+    for name, value in pairs(fields) do
+      library[name] = value
+    end
+  end
+end
+
+---@param context heddle.native.Context
+---@param message string
+---@return boolean
+local function has_reported(context, message)
+  for _, diagnostic in ipairs(context:diagnostics()) do
+    if diagnostic.severity == "error" and diagnostic.message == message then
+      return true
+    end
+  end
+  return false
+end
+
+--- Calls a function, and reports what it raises and prints. This takes over the state for good.
+---@param context heddle.native.Context
+---@param work function
+---@param ... any
+---@return any result nil if it raised
+function guest.run(context, work, ...)
+  local notes = {}
+  confine(notes)
+  local succeeded, result = xpcall(work, locate, ...)
+  local function report(severity, remark)
+    local message = remark.message:gsub("\n$", "")
+    context:report(severity, message, given_names[remark.file] or remark.file, remark.line)
+  end
+  if not succeeded then
+    -- Lua calls no handler when it is out of memory.
+    local problem = type(result) == "table" and result or { message = result }
+    result = nil
+    collectgarbage()
+    if not has_reported(context, problem.message) then
+      report("error", problem)
+    end
+  end
+  for _, note in ipairs(notes) do
+    report("note", note)
+  end
+  return result
+end
+
+return guest

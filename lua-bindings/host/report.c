@@ -1,0 +1,121 @@
+/* What a compile said and read, kept after its context has gone. */
+#include "lua-bindings/host/report.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "lua-bindings/host/block.h"
+
+struct HdReport {
+    const HdDiagnostic *diagnostics;
+    size_t diagnostic_count;
+    const HdFile *files;
+    size_t file_count;
+    const char *text;
+    HdBytes output;
+};
+
+#define NO_MEMORY "not enough memory for a compile"
+static const HdDiagnostic no_memory_error = {.message = NO_MEMORY, .text = "error: " NO_MEMORY};
+static const HdReport no_memory = {
+    .diagnostics = &no_memory_error, .diagnostic_count = 1, .text = "error: " NO_MEMORY "\n"};
+
+static void deepen(HdBlock *block, void *copy)
+{
+    HdReport *report = copy;
+    HD_BLOCK_ARRAY(block, HdDiagnostic, report->diagnostics, report->diagnostic_count,
+                   item.file = hd_block_string(block, item.file),
+                   item.message = hd_block_string(block, item.message),
+                   item.text = hd_block_string(block, item.text));
+    HD_BLOCK_ARRAY(block, HdFile, report->files, report->file_count,
+                   item.path = hd_block_string(block, item.path));
+    report->text = hd_block_string(block, report->text);
+    report->output.data = hd_block_copy(block, report->output.data, report->output.size);
+}
+
+/* Takes a report that borrows its parts, and has no text. */
+static HdReport *complete(HdReport draft)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < draft.diagnostic_count; i++)
+        size += strlen(draft.diagnostics[i].text) + 1;
+    char *text = calloc(size, 1);
+    if (!text)
+        return (HdReport *)&no_memory;
+    for (size_t i = 0, used = 0; i < draft.diagnostic_count; i++)
+        used += snprintf(text + used, size - used, "%s\n", draft.diagnostics[i].text);
+    draft.text = text;
+    if (!hd_report_succeeded(&draft))
+        draft.output = (HdBytes){0};
+    HdReport *report = hd_block_create(&draft, sizeof draft, deepen);
+    free(text);
+    return report ? report : (HdReport *)&no_memory;
+}
+
+HdReport *hd_report_create(const HdContext *context, HdBytes output)
+{
+    if (!context)
+        return (HdReport *)&no_memory;
+    HdReport draft = {.output = output};
+    draft.diagnostics = hd_context_diagnostics(context, &draft.diagnostic_count);
+    draft.files = hd_context_files(context, &draft.file_count);
+    return complete(draft);
+}
+
+HdReport *hd_report_with_error_take(HdReport *report, const char *message)
+{
+    HdReport draft = *report;
+    size_t count = draft.diagnostic_count++, text_size = sizeof "error: " + strlen(message);
+    HdDiagnostic *all = malloc((count + 1) * sizeof *all + text_size);
+    HdReport *result = (HdReport *)&no_memory;
+    if (all) {
+        char *text = (char *)(all + count + 1);
+        (void)snprintf(text, text_size, "error: %s", message);
+        for (size_t i = 0; i < count; i++)
+            all[i] = report->diagnostics[i];
+        all[count] =
+            (HdDiagnostic){.severity = HD_SEVERITY_ERROR, .message = message, .text = text};
+        draft.diagnostics = all;
+        result = complete(draft);
+    }
+    free(all);
+    hd_report_destroy(report);
+    return result;
+}
+
+bool hd_report_succeeded(const HdReport *report)
+{
+    for (size_t i = 0; i < report->diagnostic_count; i++)
+        if (report->diagnostics[i].severity == HD_SEVERITY_ERROR)
+            return false;
+    return true;
+}
+
+const HdDiagnostic *hd_report_diagnostics(const HdReport *report, size_t *count)
+{
+    *count = report->diagnostic_count;
+    return report->diagnostics;
+}
+
+const char *hd_report_text(const HdReport *report)
+{
+    return report->text;
+}
+
+const HdFile *hd_report_files(const HdReport *report, size_t *count)
+{
+    *count = report->file_count;
+    return report->files;
+}
+
+HdBytes hd_report_output(const HdReport *report)
+{
+    return report->output;
+}
+
+void hd_report_destroy(HdReport *report)
+{
+    if (report != &no_memory)
+        free(report);
+}
