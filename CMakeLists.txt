@@ -58,6 +58,7 @@ add_library(heddle-core STATIC ${core_sources})
 target_include_directories(heddle-core PUBLIC core/include PRIVATE core)
 target_link_libraries(heddle-core PRIVATE heddle-runtime heddle-llvm)
 
+include(cmake/BuildIdentity.cmake)
 add_subdirectory(core/stdlib/index)
 add_subdirectory(lua-bindings)
 

@@ -106,8 +106,9 @@ bool hd_lua_is_address(const HdDataType *type);
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue);
 /* Pushes a handle, and returns the place for the program that it will own. */
 HdProgram **hd_lua_push_empty_program(lua_State *L);
-/* Pushes a table of functions for the handle on top of the stack. */
-void hd_lua_push_exports(lua_State *L);
+/* Returns the handle on top of the stack and a table of its functions, or nothing if it is empty.
+ */
+int hd_lua_return_program(lua_State *L);
 void hd_lua_open_programs(lua_State *L);
 
 /* compiler.c */

@@ -699,10 +699,25 @@ static int module_load(lua_State *L)
     HdProgram **program = hd_lua_push_empty_program(L);
     HdGpuContext *gpu = lua_isnil(L, 2) ? NULL : hd_lua_check_gpu(L, 2);
     *program = hd_program_load_on(check_child(L, module_class)->module, gpu);
-    if (!*program)
-        return 0;
-    hd_lua_push_exports(L);
-    return 2;
+    return hd_lua_return_program(L);
+}
+
+static int module_emit_image(lua_State *L)
+{
+    HdBytes image;
+    return return_bytes(L, hd_module_emit_image(check_child(L, module_class)->module, &image),
+                        &image);
+}
+
+static int context_load_image(lua_State *L)
+{
+    lua_settop(L, 3);
+    HdBytes image;
+    image.data = luaL_checklstring(L, 2, &image.size);
+    HdProgram **program = hd_lua_push_empty_program(L);
+    HdGpuContext *gpu = lua_isnil(L, 3) ? NULL : hd_lua_check_gpu(L, 3);
+    *program = hd_program_load_image(check_open(L, check_context(L)), image, gpu);
+    return hd_lua_return_program(L);
 }
 
 static int module_simulate(lua_State *L)
@@ -715,10 +730,7 @@ static int module_simulate(lua_State *L)
     };
     HdProgram **program = hd_lua_push_empty_program(L);
     *program = hd_program_simulate(check_child(L, module_class)->module, &options);
-    if (!*program)
-        return 0;
-    hd_lua_push_exports(L);
-    return 2;
+    return hd_lua_return_program(L);
 }
 
 static int describe_passes(lua_State *L)
@@ -755,6 +767,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"clear_diagnostics", context_clear_diagnostics},
         {"included_files", context_included_files},
         {"read", context_read},
+        {"load_image", context_load_image},
         {"configure", context_configure},
         {"find_file", hd_lua_find_file},
         {"report", hd_lua_report},
@@ -787,6 +800,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"run_custom_pass", hd_lua_run_custom_pass},
         {"run_llvm", module_run_llvm},
         {"emit", module_emit},
+        {"emit_image", module_emit_image},
         {"load", module_load},
         {"simulate", module_simulate},
         {"verify", module_verify},
@@ -812,6 +826,7 @@ void hd_lua_open_compiler(lua_State *L)
     luaL_setfuncs(L, functions, 0);
     set_string(L, "llvm_passes", hd_llvm_pass_names());
     set_string(L, "version", HD_VERSION);
+    set_string(L, "build_identity", hd_build_identity());
     lua_pushfstring(L, "%d.%d", HD_LANGUAGE_MAJOR, HD_LANGUAGE_MINOR);
     lua_setfield(L, -2, "language_version");
 }

@@ -94,6 +94,8 @@ static bool to_argument(lua_State *L, int index, const HdGpuModule *module, cons
 {
     if (hd_lua_is_address(type))
         return to_address(L, index, module, type, value, reason);
+    if (!hd_lua_kind_name(type->kind))
+        return refuse(reason, "it passes a struct or a short vector by value");
     if (hd_lua_to_scalar(L, index, type->kind, value))
         return true;
     hd_lua_explain_scalar(L, index, type->kind, reason);
@@ -118,11 +120,13 @@ static int call(lua_State *L, int upvalues, int first, const HdLuaQueue *queue)
     const HdGpuModule *module = hd_program_gpu_module(*program);
     if (queue && !(module && is_in_context(module, queue->gpu)))
         return fail(L, "cannot launch '%s': its program is not on the stream's GPU", export->name);
-    if (module ? !hd_export_takes_values(export) : !export->call)
+    if (!module && !export->call)
         return fail(L,
                     "cannot call '%s' from Lua: it passes a struct or a short vector by value, "
                     "or something else that Lua has no value for",
                     export->name);
+    if (export->result->kind == HD_DATA_STRUCT || export->result->kind == HD_DATA_VECTOR)
+        return fail(L, "cannot call '%s' from Lua: it returns a struct by value", export->name);
     if (export->parameter_count > HD_LUA_MAX_ARGUMENTS)
         return fail(L, "cannot call '%s' from Lua: it has more than %d parameters", export->name,
                     HD_LUA_MAX_ARGUMENTS);
@@ -182,9 +186,11 @@ HdProgram **hd_lua_push_empty_program(lua_State *L)
     return program;
 }
 
-void hd_lua_push_exports(lua_State *L)
+int hd_lua_return_program(lua_State *L)
 {
     int handle = lua_gettop(L);
+    if (!*(HdProgram **)lua_touserdata(L, handle))
+        return 0;
     size_t count;
     const HdExport *exports = hd_program_exports(*(HdProgram **)lua_touserdata(L, handle), &count);
     lua_newtable(L);
@@ -195,6 +201,7 @@ void hd_lua_push_exports(lua_State *L)
         lua_pushcclosure(L, call_export, NAME_UPVALUE);
         lua_setfield(L, -2, exports[i].name);
     }
+    return 2;
 }
 
 static int program_close(lua_State *L)

@@ -26,7 +26,8 @@ typedef HD_LIST(const HdUnit *) HdUnits;
 
 struct HdModule {
     HdContext *context;
-    HdUnits units; /* the kernel sources that went into it */
+    HdUnits units;                      /* the kernel sources that went into it */
+    HD_LIST(const char *) reflect_keys; /* that its passes asked for: interned, with repeats */
     HdMachine machine;
     LLVMModuleRef llvm;
     HdText unverified_makers; /* what has changed the IR since it was last verified */

@@ -1,4 +1,4 @@
-/* Copies signatures out of the typed tree, and builds thunks from HdValue to the C convention. */
+/* Copies signatures out of the typed tree and out of IR. */
 #include "driver/exports.h"
 
 #include <llvm-c/Target.h>
@@ -9,7 +9,8 @@
 typedef struct Describer {
     HdArena *arena;
     const HdUnit *unit;
-    HdMap described; /* HdType -> HdDataType */
+    HdMap described;                 /* HdType -> HdDataType */
+    HD_LIST(const HdType *) structs; /* whose members wait, so a chain of them is no recursion */
 } Describer;
 
 static const HdDataKind data_kinds[] = {
@@ -43,7 +44,7 @@ static const HdDataType *describe_type(Describer *describer, const HdType *type)
     data = hd_new(describer->arena, HdDataType);
     hd_map_put(describer->arena, &describer->described, type, data);
     data->kind = data_kinds[type->kind];
-    data->name = hd_format(describer->arena, "%s", hd_type_name(types, type));
+    data->name = hd_type_name(types, type);
     data->is_const = type->is_const;
     if (has_size(type)) {
         data->is_varying = type->rate == HD_VARYING;
@@ -54,7 +55,25 @@ static const HdDataType *describe_type(Describer *describer, const HdType *type)
         data->element = describe_type(describer, type->element);
         data->count = type->count;
     }
+    if (type->kind == HD_TYPE_STRUCT && type->record->is_complete)
+        hd_push(describer->arena, &describer->structs, type);
     return data;
+}
+
+static void describe_members(Describer *describer, const HdType *type)
+{
+    const HdUnit *unit = describer->unit;
+    HdDataType *data = hd_map_get(&describer->described, type);
+    HdDataMember *members =
+        hd_new_array(describer->arena, HdDataMember, type->record->members.count);
+    HD_EACH (i, type->record->members)
+        members[i] = (HdDataMember){
+            type->record->members.items[i].name,
+            describe_type(describer, hd_type_member(unit->types, type, i)),
+            hd_type_member_offset(unit->types, type, i, unit->width),
+        };
+    data->members = members;
+    data->count = type->record->members.count;
 }
 
 void hd_describe_exports(HdArena *arena, const HdUnit *unit, HdExports *exports)
@@ -66,17 +85,19 @@ void hd_describe_exports(HdArena *arena, const HdUnit *unit, HdExports *exports)
             continue;
         HdParameter *parameters = hd_new_array(arena, HdParameter, function->parameters.count);
         HD_EACH (j, function->parameters) {
-            parameters[j].name = hd_format(arena, "%s", function->parameters.items[j]->name);
+            parameters[j].name = function->parameters.items[j]->name;
             parameters[j].type = describe_type(&describer, function->type->parameters[j]);
         }
         HdExport export = {
-            .name = hd_format(arena, "%s", function->name),
+            .name = function->name,
             .result = describe_type(&describer, function->type->element),
             .parameters = parameters,
             .parameter_count = function->parameters.count,
         };
         hd_push(arena, exports, export);
     }
+    HD_EACH (i, describer.structs)
+        describe_members(&describer, describer.structs.items[i]);
 }
 
 /* What no HdValue can hold counts as a struct. */
@@ -165,11 +186,11 @@ void hd_describe_functions(HdArena *arena, LLVMModuleRef module, bool has_kernel
         HdParameter *parameters = hd_new_array(arena, HdParameter, count);
         for (unsigned i = 0; i < count; i++) {
             LLVMValueRef parameter = LLVMGetParam(function, i);
-            parameters[i].name = hd_format(arena, "%s", hd_ir_name(parameter));
+            parameters[i].name = hd_ir_name(parameter);
             parameters[i].type = describe_ir(arena, function, i + 1, LLVMTypeOf(parameter));
         }
         HdExport export = {
-            .name = hd_format(arena, "%s", hd_ir_name(function)),
+            .name = hd_ir_name(function),
             .result = describe_ir(arena, function, LLVMAttributeReturnIndex,
                                   LLVMGetReturnType(LLVMGlobalGetValueType(function))),
             .parameters = parameters,
@@ -177,92 +198,4 @@ void hd_describe_functions(HdArena *arena, LLVMModuleRef module, bool has_kernel
         };
         hd_push(arena, exports, export);
     }
-}
-
-static bool is_real(HdDataKind kind)
-{
-    return kind == HD_DATA_FLOAT16 || kind == HD_DATA_FLOAT || kind == HD_DATA_DOUBLE;
-}
-
-static bool is_address(HdDataKind kind)
-{
-    return kind == HD_DATA_POINTER || kind == HD_DATA_REFERENCE;
-}
-
-static bool fits_value(const HdDataType *type)
-{
-    return type->kind != HD_DATA_STRUCT && type->kind != HD_DATA_VECTOR;
-}
-
-bool hd_export_takes_values(const HdExport *exported)
-{
-    for (size_t i = 0; i < exported->parameter_count; i++)
-        if (!fits_value(exported->parameters[i].type))
-            return false;
-    return fits_value(exported->result);
-}
-
-static LLVMValueRef load_argument(LLVMBuilderRef builder, LLVMValueRef values, size_t index,
-                                  HdDataKind kind, LLVMTypeRef type)
-{
-    LLVMContextRef context = LLVMGetTypeContext(type);
-    LLVMTypeRef integer = LLVMInt64TypeInContext(context);
-    LLVMValueRef offset = hd_ir_int(integer, index);
-    LLVMValueRef address = LLVMBuildGEP2(builder, integer, values, &offset, 1, "");
-    if (is_address(kind))
-        return LLVMBuildLoad2(builder, type, address, "");
-    if (is_real(kind))
-        return LLVMBuildFPCast(
-            builder, LLVMBuildLoad2(builder, LLVMDoubleTypeInContext(context), address, ""), type,
-            "");
-    LLVMValueRef value = LLVMBuildLoad2(builder, integer, address, "");
-    if (kind == HD_DATA_BOOL)
-        value = LLVMBuildIsNotNull(builder, value, "");
-    return LLVMBuildIntCast2(builder, value, type, false, "");
-}
-
-static LLVMValueRef widen_result(LLVMBuilderRef builder, LLVMValueRef value, HdDataKind kind)
-{
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(value));
-    if (is_address(kind))
-        return value;
-    if (is_real(kind))
-        return LLVMBuildFPCast(builder, value, LLVMDoubleTypeInContext(context), "");
-    bool is_signed = kind == HD_DATA_INT8 || kind == HD_DATA_INT16 || kind == HD_DATA_INT32;
-    return LLVMBuildIntCast2(builder, value, LLVMInt64TypeInContext(context), is_signed, "");
-}
-
-const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *export)
-{
-    LLVMValueRef callee = LLVMGetNamedFunction(module, export->name);
-    if (!callee || !hd_export_takes_values(export) ||
-        LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)))
-        return NULL;
-
-    LLVMContextRef context = LLVMGetModuleContext(module);
-    LLVMTypeRef pointer = LLVMPointerTypeInContext(context, 0);
-    LLVMTypeRef type = LLVMFunctionType(LLVMVoidTypeInContext(context),
-                                        (LLVMTypeRef[]){pointer, pointer}, 2, false);
-    const char *name = hd_format(arena, "heddle.thunk.%s", export->name);
-    LLVMValueRef thunk = LLVMAddFunction(module, name, type);
-    /* There is nothing to optimise, and the back end is quicker when told so. */
-    hd_ir_add_attribute(thunk, LLVMAttributeFunctionIndex, "optnone", 0);
-    hd_ir_add_attribute(thunk, LLVMAttributeFunctionIndex, "noinline", 0);
-
-    LLVMBuilderRef builder = LLVMCreateBuilderInContext(context);
-    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(context, thunk, ""));
-    LLVMValueRef *arguments = hd_new_array(arena, LLVMValueRef, export->parameter_count);
-    for (size_t i = 0; i < export->parameter_count; i++)
-        arguments[i] =
-            load_argument(builder, LLVMGetParam(thunk, 0), i, export->parameters[i].type->kind,
-                          LLVMTypeOf(LLVMGetParam(callee, i)));
-    LLVMValueRef result = LLVMBuildCall2(builder, LLVMGlobalGetValueType(callee), callee, arguments,
-                                         export->parameter_count, "");
-    LLVMSetInstructionCallConv(result, LLVMGetFunctionCallConv(callee));
-    if (export->result->kind != HD_DATA_VOID)
-        LLVMBuildStore(builder, widen_result(builder, result, export->result->kind),
-                       LLVMGetParam(thunk, 1));
-    LLVMBuildRetVoid(builder);
-    LLVMDisposeBuilder(builder);
-    return name;
 }

@@ -1,4 +1,4 @@
-/* Describes exports to a host, and gives it one way to call them all. */
+/* Describes exports to a host. */
 #ifndef HD_DRIVER_EXPORTS_H
 #define HD_DRIVER_EXPORTS_H
 
@@ -9,14 +9,21 @@
 
 typedef HD_LIST(HdExport) HdExports;
 
-/* Adds the exports that the unit defines, with no addresses yet. Nothing points back into it. */
+/* Adds the exports that the unit defines, with no addresses yet. */
 void hd_describe_exports(HdArena *arena, const HdUnit *unit, HdExports *exports);
 /* Likewise adds the other functions that a module makes visible, but for kernels' masked forms. */
 void hd_describe_functions(HdArena *arena, LLVMModuleRef module, bool has_kernels,
                            HdExports *exports);
 
-/* Adds the function for `export->call` to the module, and returns its name in `arena`. Returns
- * NULL for an export whose values do not fit an HdValue. */
-const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *export);
+static inline bool hd_data_is_address(HdDataKind kind)
+{
+    return kind == HD_DATA_POINTER || kind == HD_DATA_REFERENCE;
+}
+
+/* What an HdValue points at, because it cannot hold it. */
+static inline bool hd_data_is_aggregate(HdDataKind kind)
+{
+    return kind == HD_DATA_STRUCT || kind == HD_DATA_VECTOR;
+}
 
 #endif

@@ -133,6 +133,8 @@ static void copy_origins(HdModule *module, const HdModule *other)
     /* The two may be one module, so the counts are read first. */
     for (size_t i = 0, count = other->units.count; i < count; i++)
         hd_push(&module->context->arena, &module->units, other->units.items[i]);
+    for (size_t i = 0, count = other->reflect_keys.count; i < count; i++)
+        hd_push(&module->context->arena, &module->reflect_keys, other->reflect_keys.items[i]);
     for (size_t i = 0, count = other->machine.ir_files.count; i < count; i++)
         note_origin(module, other->machine.ir_files.items[i]);
 }

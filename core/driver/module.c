@@ -77,8 +77,11 @@ static bool ask_host(void *data, const char *key, int64_t *value)
 {
     const Asker *asker = data;
     const PassJob *job = asker->job;
-    HdDiagnostics *diagnostics = &job->module->context->diagnostics;
+    HdContext *context = job->module->context;
+    HdDiagnostics *diagnostics = &context->diagnostics;
     size_t errors = diagnostics->errors;
+    hd_push(&context->arena, &job->module->reflect_keys,
+            hd_intern(&context->arena, &context->names, key, strlen(key)));
     *value = 0;
     if (!job->request->reflect || job->request->reflect(asker->user, key, value))
         return true;

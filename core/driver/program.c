@@ -1,152 +1,91 @@
-/* A module's code, loaded into this process, with the description of its exports. */
+/* An image, loaded into this process or onto a GPU, with the description of its exports. */
 #include "driver/program.h"
 
-#include <llvm-c/Core.h>
 #include <string.h>
 
-#include "codegen/attributes.h"
-#include "codegen/legality.h"
-#include "ir/globals.h"
-
 typedef struct Job {
-    HdModule *module;
+    HdContext *context;
     HdProgram *program;
-    const HdSimulationOptions *simulation;
+    HdBytes bytes;
     HdGpuContext *gpu;
 } Job;
 
-/* `module` has been through the back end, so its attributes are sound. */
-static bool check_functions_run_here(const HdMachine *machine, HdArena *arena, LLVMModuleRef module)
+static bool check_runs_here(HdDiagnostics *diagnostics, const HdImage *image)
 {
-    HD_EACH_FUNCTION (function, module) {
-        if (LLVMIsDeclaration(function) || !machine->target->is_implied)
-            continue;
-        const char *missing =
-            hd_target_missing_feature(hd_function_target(arena, machine->target, function));
+    HD_EACH (i, image->requirements) {
+        const HdRequirement *requirement = &image->requirements.items[i];
+        const char *missing = hd_target_missing_feature(
+            &(HdTarget){.architecture = HD_ARCH_X86, .features = requirement->features});
         if (missing) {
-            hd_error(machine->diagnostics, (HdLoc){0}, "this machine cannot run '%s': it lacks %s",
-                     hd_ir_name(function), missing);
+            hd_error(diagnostics, (HdLoc){0}, "this machine cannot run %s: it lacks %s",
+                     requirement->user, missing);
             return false;
         }
     }
     return true;
 }
 
-/* LLVM's JIT would leave these out in silence, or end the process. */
-static bool check_loadable(const HdModule *module)
+static HdJit *link_code(HdContext *context, const HdImage *image)
 {
-    static const char *const lists[] = {"llvm.global_ctors", "llvm.global_dtors"};
-    HdDiagnostics *diagnostics = &module->context->diagnostics;
-    HdLoc loc = {hd_ir_module_name(module->llvm), 0, 0};
-    size_t errors = diagnostics->errors;
-    for (size_t i = 0; i < HD_COUNT(lists); i++) {
-        LLVMValueRef list = LLVMGetNamedGlobal(module->llvm, lists[i]);
-        if (list && LLVMGetArrayLength2(LLVMGlobalGetValueType(list)))
-            hd_error(diagnostics, loc, "cannot load a module that has '%s'", lists[i]);
-    }
-    HD_EACH_GLOBAL(global, module->llvm)
-    if (LLVMIsAGlobalVariable(global) && LLVMIsThreadLocal(global))
-        hd_error(diagnostics, loc, "cannot load thread-local variable '%s'", hd_ir_name(global));
-    return diagnostics->errors == errors;
-}
-
-void hd_link_program(HdProgram *program, const HdModule *module)
-{
-    HdContext *context = module->context;
-    if (!check_loadable(module))
-        return;
-    if (module->machine.ir_files.count)
-        hd_describe_functions(&program->arena, module->llvm, module->units.count != 0,
-                              &program->exports);
-    LLVMModuleRef copy = LLVMCloneModule(module->llvm);
     HD_LIST(HdJitSymbol) symbols = {0};
-    HD_EACH (i, program->exports) {
-        HdExport *export = &program->exports.items[i];
+    HD_EACH (i, image->reflection.exports) {
+        HdExport *export = &image->reflection.exports.items[i];
         hd_push(&context->arena, &symbols, (HdJitSymbol){export->name, &export->address});
-        const char *thunk = hd_add_thunk(&context->arena, copy, export);
-        if (thunk)
-            hd_push(&context->arena, &symbols, (HdJitSymbol){thunk, &export->call});
+        if (*image->thunks.items[i])
+            hd_push(&context->arena, &symbols,
+                    (HdJitSymbol){image->thunks.items[i], &export->call});
     }
-    LLVMMemoryBufferRef object = hd_machine_generate(&module->machine, copy, LLVMObjectFile);
-    bool runs_here = object && check_functions_run_here(&module->machine, &context->arena, copy);
-    LLVMDisposeModule(copy);
-    HD_LIST(HdJitUse) uses = {0};
-    HD_EACH_GLOBAL(global, module->llvm)
-    if (LLVMIsDeclaration(global))
-        hd_push(&context->arena, &uses,
-                (HdJitUse){hd_ir_name(global), hd_place_of_use(&context->arena, global)});
-    if (runs_here)
-        program->jit = hd_jit_link(&(HdJitRequest){
-            &context->diagnostics,
-            &context->host,
-            {LLVMGetBufferStart(object), LLVMGetBufferSize(object)},
-            uses.items,
-            uses.count,
-            symbols.items,
-            symbols.count,
-        });
-    LLVMDisposeMemoryBuffer(object);
+    return hd_jit_link(&(HdJitRequest){
+        .diagnostics = &context->diagnostics,
+        .host = &context->host,
+        .object = image->code,
+        .uses = image->imports.items,
+        .use_count = image->imports.count,
+        .symbols = symbols.items,
+        .symbol_count = symbols.count,
+    });
 }
 
 static void load(void *data)
 {
     const Job *job = data;
-    HdModule *module = job->module;
     HdProgram *program = job->program;
-    HdContext *context = module->context;
-    if (job->simulation) {
-        hd_load_simulated_program(program, module, job->simulation);
+    HdDiagnostics *diagnostics = &job->context->diagnostics;
+    HdImage image;
+    const char *fault = hd_image_read(&program->arena, job->bytes, &image);
+    if (fault) {
+        hd_error(diagnostics, (HdLoc){0}, "cannot load the program image: %s", fault);
         return;
     }
-    if (module->machine.target->architecture == HD_ARCH_NVPTX) {
-        hd_load_gpu_program(program, module, job->gpu);
-        return;
-    }
-    if (module->machine.target->architecture != HD_ARCH_X86) {
-        hd_error(&context->diagnostics, (HdLoc){0}, "cannot load code for '%s' into this process",
-                 module->machine.target->triple);
-        return;
-    }
-    const char *missing = hd_target_missing_feature(module->machine.target);
-    if (missing) {
-        hd_error(&context->diagnostics, (HdLoc){0},
-                 "this machine cannot run target '%s': it lacks %s", module->machine.target->name,
-                 missing);
-        return;
-    }
-    if (!hd_module_verify(module))
-        return;
-
-    HD_EACH (i, module->units)
-        hd_describe_exports(&program->arena, module->units.items[i], &program->exports);
-    hd_link_program(program, module);
+    program->reflection = image.reflection;
+    if (image.sm)
+        program->gpu_module = hd_load_on_gpu(diagnostics, &image, job->gpu);
+    else if (check_runs_here(diagnostics, &image))
+        program->jit = link_code(job->context, &image);
 }
 
-static HdProgram *create(Job job)
+HdProgram *hd_program_load_image(HdContext *context, HdBytes image, HdGpuContext *gpu)
 {
     HdArena arena = {0};
-    job.program = hd_new(&arena, HdProgram);
-    job.program->arena = arena;
-    atomic_init(&job.program->owners, 1);
-    if (hd_module_run(job.module, load, &job))
-        return job.program;
-    hd_program_release(job.program);
+    HdProgram *program = hd_new(&arena, HdProgram);
+    program->arena = arena;
+    atomic_init(&program->owners, 1);
+    if (hd_context_run(context, load, &(Job){context, program, image, gpu}))
+        return program;
+    hd_program_release(program);
     return NULL;
-}
-
-HdProgram *hd_program_load(HdModule *module)
-{
-    return create((Job){.module = module});
 }
 
 HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu)
 {
-    return create((Job){.module = module, .gpu = gpu});
+    HdBytes image;
+    return hd_module_emit_image(module, &image) ? hd_program_load_image(module->context, image, gpu)
+                                                : NULL;
 }
 
-HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options)
+HdProgram *hd_program_load(HdModule *module)
 {
-    return create((Job){.module = module, .simulation = options});
+    return hd_program_load_on(module, NULL);
 }
 
 HdProgram *hd_program_retain(HdProgram *program)
@@ -167,15 +106,15 @@ void hd_program_release(HdProgram *program)
 
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count)
 {
-    *count = program->exports.count;
-    return program->exports.items;
+    *count = program->reflection.exports.count;
+    return program->reflection.exports.items;
 }
 
 const HdExport *hd_program_export(const HdProgram *program, const char *name)
 {
-    HD_EACH (i, program->exports)
-        if (!strcmp(program->exports.items[i].name, name))
-            return &program->exports.items[i];
+    HD_EACH (i, program->reflection.exports)
+        if (!strcmp(program->reflection.exports.items[i].name, name))
+            return &program->reflection.exports.items[i];
     return NULL;
 }
 
@@ -187,12 +126,12 @@ HdFunctionPointer hd_program_function(const HdProgram *program, const char *name
 
 const char *const *hd_program_reflect_keys(const HdProgram *program, size_t *count)
 {
-    *count = program->reflect_keys.count;
-    return program->reflect_keys.items;
+    *count = program->reflection.reflect_keys.count;
+    return program->reflection.reflect_keys.items;
 }
 
 const HdFile *hd_program_files(const HdProgram *program, size_t *count)
 {
-    *count = program->files.count;
-    return program->files.items;
+    *count = program->reflection.files.count;
+    return program->reflection.files.items;
 }

@@ -4,30 +4,26 @@
 
 #include <stdatomic.h>
 
-#include "codegen/jit.h"
 #include "driver/context.h"
-#include "driver/exports.h"
+#include "driver/image.h"
 #include "sim/simulation.h"
 
 struct HdProgram {
     HdArena arena;
     atomic_size_t owners;
-    HdExports exports;
-    HD_LIST(const char *) reflect_keys;
-    HD_LIST(HdFile) files;
+    HdReflection reflection;
     HdJit *jit;
     HdSimulation *simulation; /* that the code in `jit` calls */
     HdGpuModule *gpu_module;  /* in place of `jit` */
 };
 
-/* Generates code for a valid x86 module, and gives the exports their addresses. To those that the
- * program has, it adds the functions of any IR. */
-void hd_link_program(HdProgram *program, const HdModule *module);
-/* Adds the exports of the module's sources. Reports an error unless each has become a kernel. */
-bool hd_describe_kernels(HdProgram *program, const HdModule *module);
-/* `gpu` may be NULL. */
-void hd_load_gpu_program(HdProgram *program, HdModule *module, HdGpuContext *gpu);
-void hd_load_simulated_program(HdProgram *program, HdModule *module,
-                               const HdSimulationOptions *options);
+/* An image with the exports of the module's sources, and no code yet. It points into the module. */
+HdImage hd_describe_module(const HdModule *module);
+/* Adds the code of a valid x86 module, and the functions of any IR as exports. */
+bool hd_generate_for_cpu(const HdModule *module, HdImage *image);
+/* Reports an error unless each export has become a GPU's kernel. */
+bool hd_check_kernels(const HdModule *module, const HdExports *exports);
+/* `gpu` may be NULL. Returns NULL after reporting an error. */
+HdGpuModule *hd_load_on_gpu(HdDiagnostics *diagnostics, const HdImage *image, HdGpuContext *gpu);
 
 #endif

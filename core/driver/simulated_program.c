@@ -4,9 +4,10 @@
 #include "codegen/attributes.h"
 #include "codegen/legality.h"
 #include "driver/program.h"
+#include "driver/thunks.h"
 
 /* The simulation accepts only what the GPU's back end would. */
-static bool check_kernels(HdProgram *program, const HdModule *module, LLVMModuleRef copy)
+static bool check_kernels(const HdModule *module, const HdExports *exports, LLVMModuleRef copy)
 {
     HdDiagnostics *diagnostics = &module->context->diagnostics;
     const HdMachine *machine = &module->machine;
@@ -15,7 +16,7 @@ static bool check_kernels(HdProgram *program, const HdModule *module, LLVMModule
                  machine->target->name);
         return false;
     }
-    if (!hd_describe_kernels(program, module) || !hd_check_layout(diagnostics, copy))
+    if (!hd_check_kernels(module, exports) || !hd_check_layout(diagnostics, copy))
         return false;
     hd_machine_claim(machine, copy);
     hd_prepare_functions(machine->target, diagnostics, copy);
@@ -23,13 +24,21 @@ static bool check_kernels(HdProgram *program, const HdModule *module, LLVMModule
     return hd_check_legality(machine, copy, &ptx);
 }
 
-void hd_load_simulated_program(HdProgram *program, HdModule *module,
-                               const HdSimulationOptions *options)
+typedef struct Job {
+    HdModule *module;
+    const HdSimulationOptions *options;
+    HdSimulation *simulation;
+    HdBytes image; /* it holds the simulation's address, so it must not be kept */
+} Job;
+
+static void emit_image(void *data)
 {
+    Job *job = data;
+    HdModule *module = job->module;
     HdContext *context = module->context;
     HdDiagnostics *diagnostics = &context->diagnostics;
-    program->simulation = hd_simulation_create(diagnostics, options);
-    if (!program->simulation || !hd_module_verify(module))
+    job->simulation = hd_simulation_create(diagnostics, job->options);
+    if (!job->simulation || !hd_module_verify(module))
         return;
 
     /* Most of the time goes to the services, so better code would gain little. */
@@ -39,20 +48,38 @@ void hd_load_simulated_program(HdProgram *program, HdModule *module,
         hd_machine_create(hd_target_resolve(&context->arena, diagnostics, &host), diagnostics);
     lowered.machine.ir_files = module->machine.ir_files;
     lowered.llvm = LLVMCloneModule(module->llvm);
-    if (check_kernels(program, module, lowered.llvm) &&
-        hd_simulation_lower(program->simulation, diagnostics, lowered.llvm, program->exports.items,
-                            program->exports.count) &&
+    HdImage image = hd_describe_module(&lowered);
+    const HdExports *exports = &image.reflection.exports;
+    if (check_kernels(module, exports, lowered.llvm) &&
+        hd_simulation_lower(job->simulation, diagnostics, lowered.llvm, exports->items,
+                            exports->count) &&
         hd_llvm_verify(diagnostics, lowered.llvm, "the simulation")) {
         hd_machine_claim(&lowered.machine, lowered.llvm);
-        hd_link_program(program, &lowered);
+        if (hd_generate_for_cpu(&lowered, &image))
+            job->image = hd_image_write(&context->arena, &image);
     }
     LLVMDisposeModule(lowered.llvm);
     hd_machine_destroy(&lowered.machine);
+}
 
+HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options)
+{
+    Job job = {.module = module, .options = options};
+    HdProgram *program = hd_module_run(module, emit_image, &job)
+                             ? hd_program_load_image(module->context, job.image, NULL)
+                             : NULL;
+    if (!program) {
+        hd_simulation_destroy(job.simulation);
+        return NULL;
+    }
+    program->simulation = job.simulation;
     /* A launcher does not take a struct by value as C passes it. */
-    HD_EACH (i, program->exports)
-        if (!program->exports.items[i].call)
-            program->exports.items[i].address = NULL;
+    HD_EACH (i, program->reflection.exports) {
+        HdExport *export = &program->reflection.exports.items[i];
+        if (hd_passes_aggregate(export))
+            export->address = NULL;
+    }
+    return program;
 }
 
 const char *hd_program_fault(const HdProgram *program)

@@ -51,6 +51,7 @@
 ---@field included_files fun(self): string[]
 ---@field read fun(self, name: string, bytes: string?): heddle.native.Module?
 ---@field close fun(self)
+---@field load_image fun(self, image: string, gpu: heddle.Gpu?): heddle.native.Program?, table
 ---@field write_file fun(self, path: string, bytes: string): boolean
 ---@field target fun(self, policy: heddle.Policy): heddle.native.Target?
 
@@ -106,6 +107,7 @@
 ---@field instruction_count fun(self): integer
 ---@field reflect_keys fun(self): string[]?
 ---@field emit fun(self, kind: heddle.Output): string?
+---@field emit_image fun(self): string?
 ---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table
 ---@field load fun(self, gpu: heddle.Gpu?): heddle.native.Program?, table<string, function>
 
@@ -114,6 +116,7 @@
 
 ---@class heddle.native
 ---@field version string
+---@field build_identity string
 ---@field language_version string
 ---@field null lightuserdata
 ---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer

@@ -243,7 +243,9 @@ typedef struct HdParameter {
 typedef union HdValue {
     int64_t integer; /* a bool or any integer: cut to size going in, extended coming out */
     double real;     /* any floating-point type */
-    void *pointer;   /* a pointer or a reference */
+    /* A pointer or a reference; or where a struct or a short vector lies, aligned as its type asks.
+     * For such a result, the caller sets this to the place that receives it. */
+    void *pointer;
 } HdValue;
 
 typedef struct HdExport {
@@ -255,7 +257,8 @@ typedef struct HdExport {
      * `call` are NULL; see hd_export_launch. */
     HdFunctionPointer address;
     /* Calls it with one value for each parameter, unchecked, and stores any result. This is how a
-     * binding calls any export alike. NULL if an HdValue cannot hold an argument or the result. */
+     * binding calls any export alike. NULL for a function of IR whose types no kernel could have.
+     */
     void (*call)(const HdValue *arguments, HdValue *result);
 } HdExport;
 
@@ -264,9 +267,7 @@ typedef struct HdExport {
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
 /* NULL if there is none of that name. */
 const HdExport *hd_program_export(const HdProgram *program, const char *name);
-/* Whether an HdValue can hold each of its arguments, and its result. */
-bool hd_export_takes_values(const HdExport *exported);
-/* The keys that the code asked for, sorted, each once. */
+/* The keys that the reflect map was asked for, sorted, each once. */
 const char *const *hd_program_reflect_keys(const HdProgram *program, size_t *count);
 /* The sources, includes and scripts that it depends on. */
 const HdFile *hd_program_files(const HdProgram *program, size_t *count);

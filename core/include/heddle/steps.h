@@ -312,10 +312,14 @@ HdProgram *hd_program_load(HdModule *module);
 /* The same, but code for NVPTX goes into `gpu`, which the program retains. With NULL, as above, it
  * opens device 0 for itself. Code for the CPU has no use for `gpu`. */
 HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu);
+/* 64 hexadecimal digits that change with Heddle's code, its scripts and its LLVM. The command and
+ * the library of one build agree on them. */
+const char *hd_build_identity(void);
 /* An image is a program as bytes: its code, its exports, and the context's files and the module's
  * reflect keys so far. Only this build of Heddle can load it. hd_program_load does both steps. */
 bool hd_module_emit_image(HdModule *module, HdBytes *image);
-/* Refuses an image that is damaged, or of another build. `gpu` is as above. */
+/* Refuses an image that is damaged, of another build, or that this machine cannot run. The checksum
+ * is no signature: an image is native code. `gpu` is as above. */
 HdProgram *hd_program_load_image(HdContext *context, HdBytes image, HdGpuContext *gpu);
 
 /* ---- The simulation of a GPU ----------------------------------------------------------------- */
@@ -328,8 +332,8 @@ typedef struct HdSimulationOptions {
 } HdSimulationOptions;
 
 /* Loads a module for NVPTX as a program for this CPU, which takes the host's pointers. Calling an
- * export simulates a launch, and a program takes one call at a time. An export that has no `call`
- * has no `address` either. Of IR, the exports are its kernels. */
+ * export simulates a launch, and a program takes one call at a time. An export that passes a struct
+ * or a short vector by value has no `address`. Of IR, the exports are its kernels. */
 HdProgram *hd_program_simulate(HdModule *module, const HdSimulationOptions *options);
 /* Why the latest call of a simulated program was stopped, or else NULL. It lasts until the next. */
 const char *hd_program_fault(const HdProgram *program);
