@@ -62,10 +62,12 @@ target_link_options(heddle-module PRIVATE "LINKER:--version-script=${version_scr
 heddle_publish(heddle-module module)
 
 # Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
-# relocate or look up. It exports Lua's API for the C modules that scripts load.
+# relocate or look up. It exports Lua's API for the C modules that scripts load, and the names by
+# which gdb finds JIT code even if it is stripped.
 add_executable(heddle main.c processes.c)
 set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STATIC_CXX ON)
 target_link_libraries(heddle PRIVATE heddle-host heddle-bindings heddle-core
                                      "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})
-target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*")
+target_link_options(heddle PRIVATE -no-pie -static-libgcc "LINKER:--export-dynamic-symbol=lua*"
+                                   "LINKER:--export-dynamic-symbol=__jit_debug_*")
 heddle_publish(heddle command)

@@ -1,22 +1,35 @@
 -- Lists the files that a compile read, for a build tool.
 local check = require "heddle.check"
+local script_files = require "heddle.script_files"
 local scripts = require "heddle.scripts"
+local tables = require "heddle.tables"
 
 local dependencies = {}
 
 --- The source comes first. Standard input is no file.
 ---@param settings heddle.Settings
----@param included string[]
+---@param context heddle.native.Context
 ---@return string[]
-function dependencies.paths(settings, included)
-  local paths = { settings.file }
+function dependencies.paths(settings, context)
+  local paths, included = { settings.file }, context:included_files()
   table.move(included, 1, #included, #paths + 1, paths)
   for _, input in ipairs(settings.link or {}) do
     paths[#paths + 1] = input.file
   end
+
+  local read = {}
+  for _, path in ipairs(script_files.paths(context)) do
+    read[path] = true
+  end
+  -- If the source was only preprocessed, these may not have been read.
   for _, field in ipairs { "target", "policy", "pipeline" } do
     local script = settings[field]
-    paths[#paths + 1] = type(script) == "string" and scripts.is_path(script) and script or nil
+    if type(script) == "string" and scripts.is_path(script) then
+      read[script] = true
+    end
+  end
+  for _, path in ipairs(tables.sorted_keys(read)) do
+    paths[#paths + 1] = path
   end
   return paths
 end

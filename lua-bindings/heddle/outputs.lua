@@ -146,7 +146,7 @@ function outputs.write(context, settings, diagnostics)
   if not made then
     return false
   end
-  local paths, contents = dependencies.paths(settings, context:included_files()), {}
+  local paths, contents = dependencies.paths(settings, context), {}
   for i, file in ipairs(settings.files) do
     local bytes = made[file.suffix][file.kind]
     contents[i] = file.kind == "rule" and dependencies.rule(settings, paths)

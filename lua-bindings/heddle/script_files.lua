@@ -55,9 +55,10 @@ function script_files.set_default(context, texts)
 end
 
 --- The scripts that the compile has read, the latest first.
+---@param context heddle.native.Context? by default, that of the running compile
 ---@return string[]
-function script_files.paths()
-  return (current() or {}).paths or {}
+function script_files.paths(context)
+  return (context and reader_of(context) or current() or {}).paths or {}
 end
 
 ---@param path string

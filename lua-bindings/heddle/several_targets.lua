@@ -1,6 +1,7 @@
 -- Compiles one source for several targets at once, and makes the dispatcher that joins them.
 local Unit = require "heddle.unit"
 local processes = require "heddle.processes"
+local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
 local several_targets = {}
@@ -33,7 +34,7 @@ local function literal(value)
   return "{" .. table.concat(fields, ",") .. "}"
 end
 
---- Returns a function that waits for { outputs, diagnostics, problem }.
+--- Returns a function that waits for { outputs, diagnostics, scripts, problem }.
 ---@param context heddle.native.Context
 ---@param variant table
 ---@param kinds heddle.Output[]
@@ -42,8 +43,9 @@ local function start(context, variant, kinds)
   local wait = processes.start(function()
     context:clear_diagnostics()
     local returned, outputs = pcall(variant.unit.finish, variant.unit, variant.module, kinds)
+    local scripts = script_files.paths(context)
     return literal(
-      returned and { outputs = outputs, diagnostics = context:diagnostics() }
+      returned and { outputs = outputs, diagnostics = context:diagnostics(), scripts = scripts }
         or { problem = tostring(outputs) }
     )
   end)
@@ -86,6 +88,9 @@ function several_targets.translate(context, settings, kinds, diagnostics)
     local result = results[i] or waits[i]()
     local reported = result.diagnostics or {}
     table.move(reported, 1, #reported, #diagnostics + 1, diagnostics)
+    -- What a pipeline reads in its own process is a dependency too.
+    local read, known = result.scripts or {}, script_files.paths(context)
+    table.move(read, 1, #read, #known + 1, known)
     all[variant.suffix], problem = result.outputs, problem or result.problem
     is_whole = is_whole and result.outputs ~= nil
   end

@@ -138,6 +138,17 @@ describe("the command", function()
       assert.equal("k.ispc\na b/$x #1.isph\nold.isph\n", workspace:read("k.d"))
     end)
 
+    it("with the scripts that scripts read, in any target's process", function()
+      workspace:write("policy.lua", 'return { extends = "base.lua" }')
+      workspace:write("base.lua", "return {}")
+      workspace:write("steps.lua", 'return function(...) return dofile("late.lua")(...) end')
+      workspace:write("late.lua", 'return require "heddle.pipelines.debug"')
+      local flags = "--target=sse4,avx2 --policy=policy.lua --pipeline=steps.lua -MMM k.d -o k.o"
+      workspace:succeeds(command .. flags)
+      local scripts = "base.lua\nlate.lua\npolicy.lua\nsteps.lua\n"
+      assert.equal("k.ispc\na b/$x #1.isph\n" .. scripts, workspace:read("k.d"))
+    end)
+
     it("that Make follows", function()
       workspace:succeeds(command .. "-M -MF k.d -o k.o && printf 'k.o:\\n\\ttrue\\n' >> k.d")
       local question = "touch -d tomorrow 'a b'/*; make -qf k.d 2> /dev/null"

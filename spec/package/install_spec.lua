@@ -1,4 +1,4 @@
--- Projects that build on an installed Heddle. `./dev check-package` tries the .deb and FetchContent.
+-- Projects that use Heddle. `./dev check-package` also tries the .deb and FetchContent.
 local Workspace = require "spec.support.workspace"
 local path = require "pl.path"
 local utils = require "pl.utils"
@@ -118,5 +118,32 @@ describe("an installed Heddle", function()
     local result = workspace:run(configure("Ninja"))
     assert.equal(1, result.status)
     assert.matches("two kernels of 'k' would write 'k_ispc.h'", result.errors, 1, true)
+  end)
+end)
+
+describe("Heddle as a folder of another project", function()
+  local workspace = Workspace.new()
+
+  it("gives the same targets, and leaves that project's settings alone", function()
+    local project = [[cmake_minimum_required(VERSION 3.25)
+      project(P C)
+      add_subdirectory([=[%s]=] heddle)
+      add_executable(main main.c)
+      heddle_add_kernels(main k.ispc)
+      target_link_libraries(main Heddle::lua Heddle::heddle Heddle::runtime)
+      add_dependencies(main Heddle::module Heddle::command)]]
+    workspace:write("CMakeLists.txt", project:format(path.currentdir()))
+    workspace:succeeds("touch main.c k.ispc && cmake -B b -G Ninja && cmake --install b --prefix p")
+
+    local commands = workspace:succeeds("ninja -C b -t commands main")
+    for _, output in ipairs { "CMakeFiles/main.dir/main.c.o", "main" } do
+      local command = assert(commands:match("[^\n]* %-o " .. utils.escape(output) .. " [^\n]*"))
+      assert.is_nil(command:gsub("%-Wl,%-rpath", ""):match(" %-[WfOB]%S*"), command)
+      assert.is_nil(command:match("LLVM") or command:match("lua5"), command)
+    end
+    local cache = workspace:read("b/CMakeCache.txt")
+    assert.matches("\nCMAKE_BUILD_TYPE:STRING=\n", cache)
+    assert.is_nil(cache:match("\nL[UL]%S*") or cache:match("\nCPACK%S*"))
+    assert.is_false(path.isdir(workspace:path("p")))
   end)
 end)
