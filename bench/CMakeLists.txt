@@ -1,2 +1,5 @@
 heddle_add_lua_module(bench_native native.c)
 target_link_libraries(bench_native PRIVATE m ${CMAKE_DL_LIBS})
+
+add_executable(bench-loading loading.c)
+target_link_libraries(bench-loading PRIVATE heddle-shared)

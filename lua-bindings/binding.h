@@ -102,6 +102,9 @@ void hd_lua_open_gpu_calls(lua_State *L);
 /* program.c */
 
 bool hd_lua_is_address(const HdDataType *type);
+/* NULL if the value is not an export. If its program is closed, `*program` is NULL, and the result
+ * must not be read. */
+const HdExport *hd_lua_test_export(lua_State *L, int index, HdProgram **program);
 /* Calls the export at index 2 on a stream, with the arguments that follow it. */
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue);
 /* Pushes a handle, and returns the place for the program that it will own. */
@@ -110,6 +113,11 @@ HdProgram **hd_lua_push_empty_program(lua_State *L);
  */
 int hd_lua_return_program(lua_State *L);
 void hd_lua_open_programs(lua_State *L);
+
+/* symbols.c */
+
+/* Gives the context at index 1 the `symbols` of a table of options. */
+void hd_lua_define_symbols(lua_State *L, int options);
 
 /* compiler.c */
 

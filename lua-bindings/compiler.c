@@ -153,6 +153,7 @@ static int context_configure(lua_State *L)
         .host = box->host,
     };
     hd_context_configure(check_open(L, box), &options);
+    hd_lua_define_symbols(L, 2);
     lua_settop(L, 1);
     return 1;
 }

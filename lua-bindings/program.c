@@ -167,6 +167,18 @@ static int call_export(lua_State *L)
     return call(L, lua_upvalueindex(1), 1, NULL);
 }
 
+const HdExport *hd_lua_test_export(lua_State *L, int index, HdProgram **program)
+{
+    if (lua_tocfunction(L, index) != call_export)
+        return NULL;
+    lua_getupvalue(L, index, PROGRAM_UPVALUE);
+    lua_getupvalue(L, index, EXPORT_UPVALUE);
+    *program = *(HdProgram **)lua_touserdata(L, -2);
+    const HdExport *export = lua_touserdata(L, -1);
+    lua_pop(L, 2);
+    return export;
+}
+
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue)
 {
     enum { EXPORT = 2 };

@@ -52,9 +52,9 @@ static uintptr_t find_in_process(const char *name)
     return (uintptr_t)hd_os_find_symbol(name);
 }
 
-static uintptr_t find_in_host(const HdHost *host, const char *name)
+static uintptr_t find_in_host(const HdJitRequest *request, const char *name)
 {
-    return host->find_symbol ? (uintptr_t)host->find_symbol(host->user, name) : 0;
+    return (uintptr_t)request->find_symbol(request->user, name);
 }
 
 /* The three share a handle, so they must come from one place. */
@@ -65,7 +65,7 @@ static bool choose_tasks(Linker *linker)
     HdJitImport *tasks = linker->tasks;
     const char *given = NULL, *lacked = NULL;
     for (size_t i = 0; i < TASK_CALLS; i++) {
-        tasks[i].address = find_in_host(host, task_calls[i]);
+        tasks[i].address = find_in_host(linker->request, task_calls[i]);
         *(tasks[i].address ? &given : &lacked) = task_calls[i];
     }
     if (given && lacked)
@@ -107,7 +107,7 @@ static bool resolve(void *user, const char *name, bool is_optional, HdJitImport 
         *import = linker->tasks[i];
         return is_chosen;
     }
-    import->address = find_in_host(&linker->jit->host, name);
+    import->address = find_in_host(linker->request, name);
     if (!import->address)
         import->address = find_in_process(name);
     if (import->address || is_optional)
@@ -186,7 +186,8 @@ void hd_jit_destroy(HdJit *jit)
     if (!jit)
         return;
     hd_debugger_remove(&jit->debugger_entry);
-    /* perf's map cannot take a name back, so later code here would be mistaken for this. */
-    hd_jit_object_unload(&jit->object, jit->is_in_perf_map);
+    /* Later code at these addresses would be mistaken for this: perf's map cannot take a name back,
+     * and GDB would think that its breakpoints were still in place. */
+    hd_jit_object_unload(&jit->object, jit->is_in_perf_map || hd_debugger_is_watching());
     hd_arena_release(&jit->arena);
 }

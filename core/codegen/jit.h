@@ -20,7 +20,10 @@ typedef struct HdJitUse {
 
 typedef struct HdJitRequest {
     HdDiagnostics *diagnostics;
-    const HdHost *host;
+    const HdHost *host; /* for its job system */
+    /* Asked before the process is searched. */
+    void *(*find_symbol)(void *user, const char *name);
+    void *user;
     HdBytes object; /* copied */
     const HdJitUse *uses;
     size_t use_count;

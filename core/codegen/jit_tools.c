@@ -74,6 +74,13 @@ void hd_debugger_remove(HdDebuggerEntry *entry)
     pthread_mutex_unlock(&list_lock);
 }
 
+/* One that is has put its breakpoint there. */
+bool hd_debugger_is_watching(void)
+{
+    enum { BREAKPOINT = 0xcc };
+    return *(const volatile unsigned char *)(void *)stop_for_debugger == BREAKPOINT;
+}
+
 /* perf fixes the name, in a folder where anyone can have left a link or a pipe under it. One write
  * appends all the lines, so that threads and other JITs can share the file. */
 static bool append_to_own_file(const char *path, HdText lines)

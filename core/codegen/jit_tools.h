@@ -17,6 +17,7 @@ typedef struct HdDebuggerEntry {
 void hd_debugger_add(HdDebuggerEntry *entry, const HdJitObject *object);
 /* Accepts a zeroed entry. */
 void hd_debugger_remove(HdDebuggerEntry *entry);
+bool hd_debugger_is_watching(void);
 
 /* If the environment asks, lists the functions in perf's map of this process, or warns that it
  * cannot. Returns whether it listed them. */

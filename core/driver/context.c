@@ -41,6 +41,8 @@ void hd_context_destroy(HdContext *context)
         return;
     if (context->llvm)
         hd_stack_run(&context->stack, dispose_llvm, context);
+    HD_EACH (i, context->providers)
+        hd_program_release(context->providers.items[i]);
     hd_stack_destroy(&context->stack);
     hd_arena_release(&context->diagnostics.arena);
     hd_arena_release(&context->arena);

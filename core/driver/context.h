@@ -13,7 +13,9 @@ struct HdContext {
     HdDiagnostics diagnostics;
     HdStack stack;
     HdHost host;
-    LLVMContextRef llvm; /* NULL until the first module */
+    HdMap symbols;                  /* by interned name */
+    HD_LIST(HdProgram *) providers; /* retained, because symbols lie in them */
+    LLVMContextRef llvm;            /* NULL until the first module */
     HD_LIST(HdModule *) modules;
     HD_LIST(const char *) included; /* interned */
     HdMap is_included;

@@ -4,13 +4,14 @@
 #include <string.h>
 
 #include "codegen/attributes.h"
+#include "codegen/far_imports.h"
 #include "codegen/launch_notes.h"
 #include "codegen/legality.h"
 #include "driver/program.h"
 #include "driver/thunks.h"
 #include "ir/globals.h"
 
-/* LLVM's JIT would leave these out in silence, or end the process. */
+/* The loader runs no code, and has no storage for each thread. */
 static bool check_loadable(const HdModule *module)
 {
     static const char *const lists[] = {"llvm.global_ctors", "llvm.global_dtors"};
@@ -73,6 +74,8 @@ bool hd_generate_for_cpu(const HdModule *module, HdImage *image)
     list_imports(arena, module->llvm, image);
 
     LLVMModuleRef copy = LLVMCloneModule(module->llvm);
+    if (module->machine.ir_files.count)
+        hd_allow_far_imports(arena, copy);
     HD_EACH (i, *exports)
         hd_push(arena, &image->thunks,
                 hd_add_thunk(arena, copy, &exports->items[i], i < from_source));

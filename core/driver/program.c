@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "driver/symbols.h"
+
 typedef struct Job {
     HdContext *context;
     HdProgram *program;
@@ -25,7 +27,7 @@ static bool check_runs_here(HdDiagnostics *diagnostics, const HdImage *image)
     return true;
 }
 
-static HdJit *link_code(HdContext *context, const HdImage *image)
+static void link_code(HdProgram *program, HdContext *context, const HdImage *image)
 {
     HD_LIST(HdJitSymbol) symbols = {0};
     HD_EACH (i, image->reflection.exports) {
@@ -35,15 +37,14 @@ static HdJit *link_code(HdContext *context, const HdImage *image)
             hd_push(&context->arena, &symbols,
                     (HdJitSymbol){image->thunks.items[i], &export->call});
     }
-    return hd_jit_link(&(HdJitRequest){
-        .diagnostics = &context->diagnostics,
-        .host = &context->host,
+    HdJitRequest request = {
         .object = image->code,
         .uses = image->imports.items,
         .use_count = image->imports.count,
         .symbols = symbols.items,
         .symbol_count = symbols.count,
-    });
+    };
+    hd_program_link(program, context, request);
 }
 
 static void load(void *data)
@@ -61,7 +62,7 @@ static void load(void *data)
     if (image.sm)
         program->gpu_module = hd_load_on_gpu(diagnostics, &image, job->gpu);
     else if (check_runs_here(diagnostics, &image))
-        program->jit = link_code(job->context, &image);
+        link_code(program, job->context, &image);
 }
 
 HdProgram *hd_program_load_image(HdContext *context, HdBytes image, HdGpuContext *gpu)
@@ -94,14 +95,28 @@ HdProgram *hd_program_retain(HdProgram *program)
     return program;
 }
 
-void hd_program_release(HdProgram *program)
+/* Returns the list, with the program added if that was its last owner. */
+static HdProgram *let_go(HdProgram *program, HdProgram *unowned)
 {
     if (!program || atomic_fetch_sub_explicit(&program->owners, 1, memory_order_acq_rel) > 1)
-        return;
-    hd_jit_destroy(program->jit);
-    hd_gpu_unload(program->gpu_module);
-    hd_simulation_destroy(program->simulation);
-    hd_arena_release(&program->arena);
+        return unowned;
+    program->next_unowned = unowned;
+    return program;
+}
+
+/* A chain of providers may be longer than the caller's stack is deep. */
+void hd_program_release(HdProgram *program)
+{
+    for (HdProgram *unowned = let_go(program, NULL); unowned;) {
+        program = unowned;
+        unowned = program->next_unowned;
+        hd_jit_destroy(program->jit);
+        hd_gpu_unload(program->gpu_module);
+        hd_simulation_destroy(program->simulation);
+        HD_EACH (i, program->providers)
+            unowned = let_go(program->providers.items[i], unowned);
+        hd_arena_release(&program->arena);
+    }
 }
 
 const HdExport *hd_program_exports(const HdProgram *program, size_t *count)

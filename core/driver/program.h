@@ -15,6 +15,9 @@ struct HdProgram {
     HdJit *jit;
     HdSimulation *simulation; /* that the code in `jit` calls */
     HdGpuModule *gpu_module;  /* in place of `jit` */
+
+    HD_LIST(HdProgram *) providers; /* retained, because the code refers to them */
+    HdProgram *next_unowned;
 };
 
 /* An image with the exports of the module's sources, and no code yet. It points into the module. */

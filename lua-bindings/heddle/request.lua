@@ -81,6 +81,16 @@ local function check_read_file(value, what)
   end
 end
 
+--- The context checks the values, as it takes their addresses.
+---@type heddle.Checker
+local function check_symbols(value, what)
+  local symbols = {}
+  for name, symbol in pairs(check.table(value, what)) do
+    symbols[check.string(name, "a key of " .. what)] = symbol
+  end
+  return symbols
+end
+
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
 requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
@@ -105,6 +115,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   policy = policies.fields.extends,
   cpu = policies.fields.cpu,
   gpu = check_gpu,
+  symbols = check_symbols,
   width = policies.fields.width,
   codegen_level = policies.fields.codegen_level,
   pipeline = policies.fields.pipeline,

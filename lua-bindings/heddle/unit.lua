@@ -39,6 +39,7 @@ local tables = require "heddle.tables"
 ---@field target? string|heddle.Policy
 ---@field policy? string|heddle.Policy
 ---@field cpu? string
+---@field symbols? table<string, lightuserdata|function>
 ---@field gpu? heddle.Gpu
 ---@field is_for_this_machine? boolean it will be loaded, and nothing is written
 ---@field width? integer
@@ -252,7 +253,9 @@ end
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
 function Unit.translate(context, request, kinds)
-  if kinds[1] ~= "preprocessed" then
+  if request.symbols then
+    error("options.symbols is for code that is loaded; a linker finds an output's symbols", 0)
+  elseif kinds[1] ~= "preprocessed" then
     local unit, module = Unit.open(context, request)
     return unit and module and unit:finish(module, kinds)
   elseif Unit.is_ir(request) or request.link then

@@ -58,6 +58,11 @@ bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
 /* Frees the context with its targets, modules, outputs and diagnostics. Accepts NULL. */
 void hd_context_destroy(HdContext *context);
 
+/* Gives a name an address in the programs that the context loads, ahead of the host's find_symbol.
+ * `owner` is NULL, or a program that the address lies in, which those that use the name retain. */
+void hd_context_define_symbol(HdContext *context, const char *name, void *address,
+                              HdProgram *owner);
+
 /* All that has been reported, oldest first. The array moves when more is reported. */
 const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count);
 /* Empties that list, so that the same fault is reported again. Not for use in a callback. */

@@ -1,0 +1,133 @@
+local Workspace = require "spec.support.workspace"
+local heddle = require "heddle"
+
+describe("a host in C", function()
+  local workspace = Workspace.new()
+
+  for _, check in ipairs {
+    { "symbols", "supplies functions and variables at any address" },
+    { "jobs", "runs one image's tasks on the pool, or on job systems of its own" },
+    { "task-calls", "supplies all three of ISPC's task functions, or none" },
+    { "unwinding", "unwinds through a kernel while it is loaded" },
+    { "cycles", "loads and unloads on eight threads, and keeps no memory or writable code" },
+    { "chain", "releases a long chain of programs on a small stack" },
+  } do
+    it(check[2], function()
+      assert.equal("", workspace:succeeds("jit-host " .. check[1]))
+    end)
+  end
+
+  it("ships a kernel with the runtime library and libm, and no LLVM or Lua", function()
+    workspace:write(
+      "k.ispc",
+      [[
+      task void fill(uniform double x[], uniform int n) {
+        uniform float16 *uniform half = uniform new uniform float16[n];
+        foreach (i = 0 ... n) half[i] = pow(2.0d, x[i]) + sin((float)x[i] - i);
+        foreach (i = 0 ... n) x[i] = half[i];
+        delete half;
+      }
+      export void run(uniform double x[], uniform int n) {
+        assert(n > 0);
+        launch fill(x, n);
+        sync;
+        print("% %\n", (uniform int)x[1], (uniform int)x[3]);
+      }]]
+    )
+    workspace:write("main.c", '#include "k.h"\nint main(void) { run((double[]){0, 1, 2, 3}, 4); }')
+    local runtime = ("'%s/lib/libheddle-runtime.a'"):format(workspace.build)
+    local is_sanitized = workspace:succeeds("nm " .. runtime):find "__asan"
+    for _, flags in ipairs { "--target=sse2", "--math-lib=system" } do
+      local output = workspace:succeeds(
+        ([[
+        heddle k.ispc --woff %s -o k.o -h k.h && cc %s main.c k.o %s -lm && ./a.out && nm a.out
+        readelf -d a.out]]):format(
+          flags,
+          is_sanitized and "-fsanitize=address,undefined" or "",
+          runtime
+        )
+      )
+      assert.matches("^2 8\n", output)
+      for _, absent in ipairs { "LLVM", "lua", "libheddle", "stdc++" } do
+        assert.is_nil(output:find(absent, 1, true))
+      end
+    end
+  end)
+end)
+
+describe("the option symbols", function()
+  local USER = [[
+    extern "C" uniform int next_number();
+    export uniform int two(uniform int k) { return next_number() + k * next_number(); }]]
+
+  local function counter()
+    return assert(heddle.compile {
+      source = [[
+        uniform int count = 0;
+        export uniform int next_number() { return ++count; }
+        export void *uniform place() { return &count; }]],
+    })
+  end
+
+  it("calls another program's export, which outlives that program's handle", function()
+    local provider = counter()
+    local symbols = { next_number = provider.exports.next_number }
+    local user <close> = assert(heddle.compile { source = USER, symbols = symbols })
+    local variant = assert(user:specialize { two = { k = 10 } })
+    local module <close> = assert(heddle.module { source = USER, symbols = symbols })
+    provider:close()
+    collectgarbage()
+    assert.equal(21, user.exports.two(10))
+    assert.equal(43, variant.exports.two(10))
+    assert(module:run())
+    assert.equal(65, module:load().exports.two(10))
+  end)
+
+  it("takes a variable's address, even for IR that expects it nearby", function()
+    local provider <close> = counter()
+    provider.exports.next_number()
+    local user <close> = assert(heddle.compile {
+      ir = [[
+        @count = external dso_local global i32
+        @stdout = external hidden global ptr
+        @absent = extern_weak global i32
+        @shared = common global i32 0, align 8192
+        declare dso_local i32 @abs(i32)
+        define i32 @get() {
+          %value = load i32, ptr @count
+          ret i32 %value
+        }
+        define ptr @stream() {
+          %value = load ptr, ptr @stdout
+          ret ptr %value
+        }
+        define ptr @function() { ret ptr @abs }
+        define ptr @nothing() { ret ptr @absent }
+        define i64 @common() { ret i64 ptrtoint (ptr @shared to i64) }]],
+      symbols = { count = provider.exports.place(), abs = provider.exports.place() },
+    })
+    assert.equal(1, user.exports.get())
+    assert.equal(provider.exports.place(), user.exports["function"]())
+    assert.not_equal(heddle.null, user.exports.stream())
+    assert.equal(heddle.null, user.exports.nothing())
+    assert.equal(0, user.exports.common() % 8192)
+  end)
+
+  it("refuses what has no address, and a compile that loads nothing", function()
+    local closed = counter()
+    closed:close()
+    for value, message in pairs {
+      [print] = "must be a light userdata or an export, not a function",
+      [4096] = "must be a light userdata or an export, not a number",
+      [heddle.null] = "cannot be null",
+      [closed.exports.next_number] = "is an export of a closed program",
+    } do
+      assert.error_matches(function()
+        heddle.compile { source = USER, symbols = { next_number = value } }
+      end, "options.symbols.next_number " .. message, 1, true)
+    end
+    assert.error_matches(function()
+      heddle.translate { source = USER, emit = "object", symbols = {} }
+    end, "options.symbols")
+  end)
+end)
