@@ -3,3 +3,6 @@ target_link_libraries(bench_native PRIVATE m ${CMAKE_DL_LIBS})
 
 add_executable(bench-loading loading.c)
 target_link_libraries(bench-loading PRIVATE heddle-shared)
+
+add_executable(bench-embed embed.c)
+target_link_libraries(bench-embed PRIVATE heddle-shared Threads::Threads)

@@ -142,6 +142,7 @@ const char *hd_lua_check_c_string(lua_State *L, int index);
  * but the targets. */
 HdModule *hd_lua_lock_module(lua_State *L);
 void hd_lua_unlock_module(lua_State *L);
+HdContext *hd_lua_module_context(lua_State *L);
 
 /* files.c */
 
@@ -157,9 +158,12 @@ int hd_lua_report(lua_State *L);
 int hd_lua_open_ir(lua_State *L);
 /* A method of modules. */
 int hd_lua_run_custom_pass(lua_State *L);
-/* The passes of a C host, which must outlast the state. NULL if there is none of that name. */
+/* The passes of a C host, which must outlast the state. */
 void hd_lua_add_host_pass(lua_State *L, const struct HdCustomPass *pass);
-const struct HdCustomPass *hd_lua_find_host_pass(lua_State *L, const char *name);
+/* Runs one on the module at index 1. The function at `answer` gives the value of a reflect key, for
+ * an override's number or 0. `overrides` are the request's. */
+int hd_lua_run_host_pass(lua_State *L, HdPassRequest request, HdPassOverride *overrides,
+                         int answer);
 
 /* processes.c, which only the command has. */
 int hd_lua_open_processes(lua_State *L);

@@ -2,7 +2,6 @@
  * returns nil or false, and leaves the reason in the context's diagnostics. */
 #include <string.h>
 
-#include "heddle/ir.h"
 #include "lua-bindings/binding.h"
 
 static const char context_class[] = "heddle.context";
@@ -528,6 +527,11 @@ void hd_lua_unlock_module(lua_State *L)
     box->owner->is_locked = false;
 }
 
+HdContext *hd_lua_module_context(lua_State *L)
+{
+    return check_child(L, module_class)->owner->context;
+}
+
 typedef struct NamedIntegers {
     size_t count;
     HdPassSetting items[];
@@ -576,8 +580,8 @@ static HdPassOverride read_choices(lua_State *L, int table, int keeper)
 
 static int module_run_pass(lua_State *L)
 {
-    enum { NAME = 2, CHOICES, OVERRIDES, KEEPER };
-    lua_settop(L, OVERRIDES);
+    enum { NAME = 2, CHOICES, OVERRIDES, HOSTS_ANSWER, KEEPER };
+    lua_settop(L, HOSTS_ANSWER);
     luaL_checktype(L, OVERRIDES, LUA_TTABLE);
     lua_newtable(L);
     size_t count = lua_rawlen(L, OVERRIDES);
@@ -600,11 +604,11 @@ static int module_run_pass(lua_State *L)
         .overrides = overrides,
         .override_count = count,
     };
-    const HdCustomPass *hosts = hd_lua_find_host_pass(L, request.name);
+    if (!lua_isnil(L, HOSTS_ANSWER))
+        return hd_lua_run_host_pass(L, request, overrides, HOSTS_ANSWER);
     HdModule *module = check_child(L, module_class)->module;
     bool changed = false;
-    lua_pushboolean(L, hosts ? hd_module_run_custom_pass(module, hosts, &request, &changed)
-                             : hd_module_run_pass(module, &request, &changed));
+    lua_pushboolean(L, hd_module_run_pass(module, &request, &changed));
     lua_pushboolean(L, changed);
     return 2;
 }
@@ -629,7 +633,7 @@ static int module_verify(lua_State *L)
 static int module_warn(lua_State *L)
 {
     const char *message = hd_lua_check_c_string(L, 2);
-    HdContext *context = check_child(L, module_class)->owner->context;
+    HdContext *context = hd_lua_module_context(L);
     size_t before, after;
     hd_context_diagnostics(context, &before);
     hd_context_report(context, HD_SEVERITY_WARNING, NULL, 0, message);

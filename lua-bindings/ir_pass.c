@@ -1,5 +1,6 @@
-/* Runs a pass that is written in Lua. No error may jump across the core, so each callback is
- * protected, and what it raised is raised again once the core has returned. */
+/* Runs a pass that is written in Lua, or a C host's, which asks Lua for reflect values. No error
+ * may jump across the core, so each callback is protected, and what it raised is raised again once
+ * the core has returned. */
 #include "lua-bindings/ir.h"
 
 /* In the registry: the passes of a C host, by their names. */
@@ -82,6 +83,13 @@ static HdLuaRun *push_run(lua_State *L, int fields)
     return run;
 }
 
+/* The error on top of the stack takes the place of the one that stopped the core. */
+static int raise_again(lua_State *L)
+{
+    hd_context_withdraw_error(hd_lua_module_context(L));
+    return lua_error(L);
+}
+
 int hd_lua_run_custom_pass(lua_State *L)
 {
     const int pass = 2, fields = 3;
@@ -113,7 +121,7 @@ int hd_lua_run_custom_pass(lua_State *L)
     session.run->editor = NULL;
     hd_lua_unlock_module(L);
     if (session.has_raised)
-        return lua_error(L);
+        return raise_again(L);
     lua_pushboolean(L, succeeded);
     lua_pushboolean(L, changed);
     return 2;
@@ -127,11 +135,59 @@ void hd_lua_add_host_pass(lua_State *L, const HdCustomPass *pass)
     lua_pop(L, 1);
 }
 
-const HdCustomPass *hd_lua_find_host_pass(lua_State *L, const char *name)
+typedef struct Asker {
+    lua_State *L;
+    lua_Integer override; /* from 1, or 0 for the functions that have none */
+    int function_index;
+    bool *has_raised;
+} Asker;
+
+/* Takes the function, the key and the override. */
+static int ask_protected(lua_State *L)
+{
+    lua_pushstring(L, lua_touserdata(L, 2));
+    lua_replace(L, 2);
+    lua_call(L, 2, 1);
+    return 1;
+}
+
+static bool ask(void *user, const char *key, int64_t *value)
+{
+    const Asker *asker = user;
+    lua_State *L = asker->L;
+    if (*asker->has_raised)
+        return false;
+    lua_pushcfunction(L, ask_protected);
+    lua_pushvalue(L, asker->function_index);
+    lua_pushlightuserdata(L, (void *)key);
+    lua_pushinteger(L, asker->override);
+    *asker->has_raised = lua_pcall(L, 3, 1, 0) != LUA_OK;
+    if (*asker->has_raised)
+        return false;
+    *value = lua_tointeger(L, -1);
+    lua_pop(L, 1);
+    return true;
+}
+
+int hd_lua_run_host_pass(lua_State *L, HdPassRequest request, HdPassOverride *overrides, int answer)
 {
     luaL_getsubtable(L, LUA_REGISTRYINDEX, host_passes);
-    lua_getfield(L, -1, name);
+    lua_getfield(L, -1, request.name);
     const HdCustomPass *pass = lua_touserdata(L, -1);
-    lua_pop(L, 2);
-    return pass;
+    luaL_argcheck(L, pass, 2, "the host has no such pass");
+    bool changed = false, has_raised = false;
+    Asker *askers = lua_newuserdatauv(L, (request.override_count + 1) * sizeof *askers, 0);
+    for (size_t i = 0; i <= request.override_count; i++) {
+        askers[i] = (Asker){L, (lua_Integer)i, answer, &has_raised};
+        *(i ? &overrides[i - 1].user : &request.user) = &askers[i];
+    }
+    request.reflect = ask;
+
+    bool succeeded = hd_module_run_custom_pass(hd_lua_lock_module(L), pass, &request, &changed);
+    hd_lua_unlock_module(L);
+    if (has_raised)
+        return raise_again(L);
+    lua_pushboolean(L, succeeded);
+    lua_pushboolean(L, changed);
+    return 2;
 }

@@ -46,6 +46,17 @@ void hd_diagnostics_clear(HdDiagnostics *diagnostics)
     diagnostics->list.count = diagnostics->errors = 0;
 }
 
+void hd_diagnostics_withdraw_error(HdDiagnostics *diagnostics)
+{
+    size_t count = diagnostics->list.count;
+    if (!count || diagnostics->list.items[count - 1].severity != HD_SEVERITY_ERROR)
+        return;
+    hd_map_put(&diagnostics->arena, &diagnostics->silenced, diagnostics->list.items[count - 1].text,
+               NULL);
+    diagnostics->list.count--;
+    diagnostics->errors--;
+}
+
 static const char *line_key(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity)
 {
     return intern(diagnostics, hd_format(&diagnostics->arena, "%s:%u:%d", loc.file ? loc.file : "",

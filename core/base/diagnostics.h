@@ -35,6 +35,8 @@ void hd_diagnostics_add_source(HdDiagnostics *diagnostics, const char *file, con
 const char *hd_diagnostics_source(HdDiagnostics *diagnostics, const char *file);
 /* Forgets what has been reported, so that it can be reported again. */
 void hd_diagnostics_clear(HdDiagnostics *diagnostics);
+/* Forgets the last diagnostic, if it is an error. */
+void hd_diagnostics_withdraw_error(HdDiagnostics *diagnostics);
 /* Drops later diagnostics of one severity on that line. */
 void hd_diagnostics_silence(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity);
 

@@ -47,3 +47,27 @@ char *hd_format(HdArena *arena, const char *format, ...)
     va_end(arguments);
     return text.bytes;
 }
+
+const char *hd_plain_path(HdArena *arena, const char *path)
+{
+    char *plain = hd_arena_alloc(arena, strlen(path) + 2);
+    size_t size = 0, root = *path == '/', folders = 0;
+    if (root)
+        plain[size++] = '/';
+    for (size_t length; *path; path += length + (path[length] == '/')) {
+        length = strcspn(path, "/");
+        bool goes_up = length == 2 && !strncmp(path, "..", 2);
+        if (goes_up && folders) {
+            folders--;
+            for (size--; size > root && plain[size - 1] != '/';)
+                size--;
+        } else if (length > (*path == '.')) {
+            folders += !goes_up;
+            memcpy(plain + size, path, length);
+            size += length;
+            plain[size++] = '/';
+        }
+    }
+    plain[size - (size > root)] = '\0';
+    return plain;
+}

@@ -21,4 +21,7 @@ HD_PRINTF(2, 0) void hd_text_vprintf(HdText *text, const char *format, va_list a
 
 HD_PRINTF(2, 3) char *hd_format(HdArena *arena, const char *format, ...);
 
+/* The path without "." and "folder/..", and with single slashes. It knows nothing of links. */
+const char *hd_plain_path(HdArena *arena, const char *path);
+
 #endif

@@ -68,17 +68,22 @@ static void set_up_nvptx(void)
     LLVMInitializeNVPTXAsmPrinter();
 }
 
-/* A back end is set up when it is first asked for. LLVM's registry takes no lock, so this does. */
+/* A back end is set up when it is first asked for. LLVM's registry takes no lock, so this does,
+ * but only until then. */
 LLVMTargetRef hd_llvm_back_end(HdArchitecture architecture)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    const char *name = architecture == HD_ARCH_X86 ? "x86-64" : "nvptx64";
-    pthread_mutex_lock(&lock);
-    if (!LLVMGetTargetFromName(name))
-        (architecture == HD_ARCH_X86 ? set_up_x86 : set_up_nvptx)();
-    LLVMTargetRef back_end = LLVMGetTargetFromName(name);
-    pthread_mutex_unlock(&lock);
-    return back_end;
+    static _Atomic(LLVMTargetRef) back_ends[2];
+    bool is_x86 = architecture == HD_ARCH_X86;
+    if (!back_ends[is_x86]) {
+        pthread_mutex_lock(&lock);
+        if (!back_ends[is_x86]) {
+            (is_x86 ? set_up_x86 : set_up_nvptx)();
+            back_ends[is_x86] = LLVMGetTargetFromName(is_x86 ? "x86-64" : "nvptx64");
+        }
+        pthread_mutex_unlock(&lock);
+    }
+    return back_ends[is_x86];
 }
 
 static LLVMTargetMachineRef create_llvm_machine(const HdTarget *target, const char *features)

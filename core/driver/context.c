@@ -73,6 +73,11 @@ void hd_context_clear_diagnostics(HdContext *context)
     hd_diagnostics_clear(&context->diagnostics);
 }
 
+void hd_context_withdraw_error(HdContext *context)
+{
+    hd_diagnostics_withdraw_error(&context->diagnostics);
+}
+
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message)
 {

@@ -71,9 +71,14 @@ static void look_for(void *data)
 {
     const Job *job = data;
     HdContext *context = job->context;
-    *job->bytes = fetch(&context->arena, &context->host, job->path);
+    const char *path =
+        context->host.read_file ? hd_plain_path(&context->arena, job->path) : job->path;
+    size_t errors = context->diagnostics.errors;
+    *job->bytes = fetch(&context->arena, &context->host, path);
     int error = errno;
-    remember(context, job->path, *job->bytes);
+    remember(context, path, *job->bytes);
+    if (context->diagnostics.errors != errors)
+        return; /* the callback has said why */
     bool is_absent =
         error == ENOENT || error == ENOTDIR || error == EISDIR || error == ENAMETOOLONG;
     if (!job->bytes->data && (job->is_needed || !is_absent))

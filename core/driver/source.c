@@ -66,6 +66,7 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
         .defines = hd_predefined_macros(arena, job->target),
         .read_file = read_include,
         .user = context,
+        .has_own_files = context->host.read_file,
     };
     for (size_t i = 0; i < source->define_count; i++)
         hd_push(arena, &options.defines, source->defines[i]);

@@ -33,7 +33,8 @@ static void add_source(HdPp *pp, const char *path, const char **text, size_t *si
 /* The same for every path to one file. */
 static const char *identity(HdPp *pp, const char *path)
 {
-    const char *real = hd_os_real_path(pp->scratch, path);
+    const char *real = pp->options->has_own_files ? hd_plain_path(pp->scratch, path)
+                                                  : hd_os_real_path(pp->scratch, path);
     return real ? hd_pp_intern(pp, real) : path;
 }
 

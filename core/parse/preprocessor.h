@@ -12,6 +12,7 @@ typedef struct HdPreprocessorOptions {
     /* Returns a file's bytes, kept in `arena`, or NULL if there is no such file. */
     const char *(*read_file)(void *user, HdArena *arena, const char *path, size_t *size);
     void *user;
+    bool has_own_files; /* `read_file` does not read those of the system */
 } HdPreprocessorOptions;
 
 typedef struct HdPreprocessed {

@@ -1,6 +1,7 @@
 -- Keeps the scripts of a C host from disturbing it by accident: what they print becomes a note, and
 -- what they raise becomes an error at their line. This is no barrier against a hostile script.
 local script_files = require "heddle.script_files"
+local tables = require "heddle.tables"
 
 local guest = {}
 
@@ -33,12 +34,20 @@ end
 ---@field file string?
 ---@field line integer?
 
+---@param problem any
+---@return string
+local function text_of(problem)
+  local is_shown, text = pcall(tostring, problem)
+  local is_address = not is_shown or text:find("^[%w.]+: 0x%x+$")
+  return is_address and "a script raised a " .. type(problem) or text
+end
+
 --- Lua puts the place into the message, and shortens a long path there.
 ---@param problem any
 ---@return heddle.Remark
 local function locate(problem)
   local message =
-    tostring(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_]+%.lua:%d+: ", "")
+    text_of(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_]+%.lua:%d+: ", "")
   for _, path in ipairs(script_files.paths()) do
     local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
     local line, cause = message:match("^:(%d+): (.*)", #short + 1)
@@ -60,18 +69,20 @@ local function refused(name)
   end
 end
 
----@param notes heddle.Remark[] receives what is written, a note for each line or block of lines
+---@param notes table[] receives, for each place that writes, its `file`, its `line` and the pieces
 local function confine(notes)
   local stream = { read = refused("reading the standard input") }
   stream.lines = stream.read
+  local is_in_line = false
   function stream:write(...)
     local last, text = notes[#notes], table.concat { ... }
-    if last and last.message:sub(-1) ~= "\n" then
-      last.message = last.message .. text
+    local file, line = running_line()
+    if last and (is_in_line or (last.file == file and last.line == line)) then
+      last[#last + 1] = text
     else
-      local file, line = running_line()
-      notes[#notes + 1] = { message = text, file = file, line = line }
+      notes[#notes + 1] = { text, file = file, line = line }
     end
+    is_in_line = text:sub(-1) ~= "\n"
     return self
   end
   function stream:flush()
@@ -79,10 +90,7 @@ local function confine(notes)
   end
   stream.setvbuf, stream.close = stream.flush, stream.flush
 
-  local real_io, input, output = {}, stream, stream
-  for name, value in pairs(io) do
-    real_io[name] = value
-  end
+  local real_io, input, output = tables.merge(io), stream, stream
   local function open(file, mode)
     return type(file) == "string" and assert(real_io.open(file, mode)) or file
   end
@@ -135,8 +143,10 @@ local function confine(notes)
         end
         stream:write(table.concat(words, "\t"), "\n")
       end,
-      warn = function(...)
-        stream:write(...):write("\n")
+      warn = function(first, ...)
+        if not first:find("^@") then
+          stream:write(first, ...):write("\n")
+        end
       end,
     },
   }
@@ -176,12 +186,12 @@ function guest.run(context, work, ...)
     -- Lua calls no handler when it is out of memory.
     local problem = type(result) == "table" and result or { message = result }
     result = nil
-    collectgarbage()
     if not has_reported(context, problem.message) then
       report("error", problem)
     end
   end
   for _, note in ipairs(notes) do
+    note.message = table.concat(note)
     report("note", note)
   end
   return result

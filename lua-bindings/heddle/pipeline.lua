@@ -161,7 +161,6 @@ end
 local function pass_work(self, name, settings)
   return function()
     local answer = name == "reflect" and self.reflect_map:answerer(self.module)
-      or policies.host_passes[name] and self.reflect_map:host_answerer()
     ---@return heddle.native.PassChoices
     local function choose(override)
       local chosen = tables.merge(self.policy.passes[name], override.settings, settings)
@@ -175,7 +174,15 @@ local function pass_work(self, name, settings)
       overrides[i] = choose(choices[function_name])
       overrides[i].name = function_name
     end
-    return self.module:run_pass(name, choose {}, overrides)
+    local function answer_host(key, i)
+      return self.reflect_map:answer(key, overrides[i] and choices[overrides[i].name].reflect)
+    end
+    return self.module:run_pass(
+      name,
+      choose {},
+      overrides,
+      policies.host_passes[name] and answer_host
+    )
   end
 end
 

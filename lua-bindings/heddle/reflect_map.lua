@@ -124,20 +124,13 @@ function ReflectMap:answerer(module)
   end
 end
 
---- The same for a pass in C. Its keys are not known beforehand, so it sees those of the tables.
----@return fun(override: heddle.Reflect?): heddle.Integers
-function ReflectMap:host_answerer()
-  local answers = {}
-  for key, value in pairs(self.view) do
-    answers[key] = value
-  end
-  return function(override)
-    local upper, chosen = self:upper(), tables.merge(answers)
-    for key, value in pairs(type(override) == "table" and override or {}) do
-      chosen[key] = look_up(upper, key) or value
-    end
-    return chosen
-  end
+--- For a pass in C, whose keys are not known beforehand.
+---@param key string
+---@param override heddle.Reflect?
+---@return integer
+function ReflectMap:answer(key, override)
+  self.asked[key] = true
+  return look_up(self:upper(), key) or look_up(override, key) or look_up(self.policy, key) or 0
 end
 
 --- Warns of each of the user's keys that nothing has asked for.

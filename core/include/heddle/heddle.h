@@ -20,9 +20,9 @@
  * the defaults, and a pointer may be NULL only where a comment says so.
  *
  * Threads. There is nothing to set up, and no global lock. Any number of threads may compile, and
- * may use one program, at once. The work is done on a stack of Heddle's own and in the default
- * floating-point environment, so small stacks and enabled traps do no harm. A callback must return:
- * no jump or exception may leave it.
+ * may use one program, at once. The work is done on a stack of Heddle's own, in the default
+ * floating-point environment and in the "C" locale, so small stacks and enabled traps do no harm. A
+ * callback must return: no jump or exception may leave it.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
@@ -65,7 +65,8 @@ typedef void HdJob(void *data, int index, int thread_index);
 /* Each callback may be NULL. */
 typedef struct HdHost {
     /* Stands in for the file system, for sources, includes and scripts. Returns false if there is
-     * no such file. Heddle copies the bytes, and then passes them to `release_file`. */
+     * no such file. A path has no "." or "folder/.." in it. Heddle copies the bytes, and then
+     * passes them to `release_file`. */
     bool (*read_file)(void *user, const char *path, HdBytes *bytes);
     void (*release_file)(void *user, HdBytes bytes);
     /* The address of a function or variable that a kernel declares `extern`. After NULL, the

@@ -67,6 +67,9 @@ void hd_context_define_symbol(HdContext *context, const char *name, void *addres
 const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count);
 /* Empties that list, so that the same fault is reported again. Not for use in a callback. */
 void hd_context_clear_diagnostics(HdContext *context);
+/* Removes the last diagnostic if it is an error, for a caller that will say it in its own way. Not
+ * for use in a callback. */
+void hd_context_withdraw_error(HdContext *context);
 /* Adds a diagnostic of the caller's own. `file` may be NULL and `line` 0. */
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message);

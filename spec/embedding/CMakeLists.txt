@@ -1,0 +1,2 @@
+add_executable(embedding-host embedding_host.c)
+target_link_libraries(embedding-host PRIVATE heddle-shared Threads::Threads m)
