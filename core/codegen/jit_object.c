@@ -334,9 +334,12 @@ void hd_jit_object_unload(HdJitObject *object, bool retires_addresses)
 {
     if (object->unwind_table)
         __deregister_frame(object->unwind_table);
-    if (object->memory && retires_addresses)
-        (void)mmap(object->memory, object->memory_size, PROT_NONE,
-                   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0);
-    else if (object->memory)
+    if (!object->memory)
+        return;
+    bool is_retired =
+        retires_addresses &&
+        mmap(object->memory, object->memory_size, PROT_NONE,
+             MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED, -1, 0) != MAP_FAILED;
+    if (!is_retired)
         munmap(object->memory, object->memory_size);
 }

@@ -78,7 +78,7 @@ void hd_debugger_remove(HdDebuggerEntry *entry)
 bool hd_debugger_is_watching(void)
 {
     enum { BREAKPOINT = 0xcc };
-    return *(const volatile unsigned char *)(void *)stop_for_debugger == BREAKPOINT;
+    return *(const volatile unsigned char *)stop_for_debugger == BREAKPOINT;
 }
 
 /* perf fixes the name, in a folder where anyone can have left a link or a pipe under it. One write

@@ -87,6 +87,14 @@ describe("code compiled in process", function()
     assert.matches("#0 [^\n]*twice[^\n]*k.ispc:2\n#1 [^\n]*fill[^\n]*k.ispc:6", shown)
   end)
 
+  it("leaves an LLVM that is loaded later its own list for gdb", function()
+    local bindings = workspace:succeeds(([[
+      LD_BIND_NOW=1 LD_DEBUG=bindings LD_TRACE_LOADED_OBJECTS=1 LD_WARN=1 \
+        LD_PRELOAD='%s libLLVM.so.22.1' /bin/true 2>&1 | grep __jit_debug_descriptor
+    ]]):format(stripped))
+    assert.matches("libLLVM%S* %[0%] to %S*libLLVM", bindings)
+  end)
+
   --- The map is named after the process, so a shell prepares it and then becomes the host.
   local function profile(preparation)
     workspace:write(

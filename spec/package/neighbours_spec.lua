@@ -14,7 +14,7 @@ describe("the shared library", function()
   local function exports_of(file)
     local names = {}
     for name in workspace:succeeds("nm -D --defined-only -j " .. file):gmatch("%S+") do
-      names[#names + 1] = name
+      names[#names + 1] = name ~= "HEDDLE_0" and name:match("^[^@]*") or nil
     end
     return names
   end
