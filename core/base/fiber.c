@@ -14,6 +14,18 @@
 #define UNPOISON(...) ((void)0)
 #endif
 
+#ifdef __SANITIZE_THREAD__
+#include <sanitizer/tsan_interface.h>
+#define CREATE_TRACE() __tsan_create_fiber(0)
+#define DESTROY_TRACE(trace) ((trace) ? __tsan_destroy_fiber(trace) : (void)0)
+#define SWITCH_TRACE(from, to)                                                                     \
+    ((from)->trace = __tsan_get_current_fiber(), __tsan_switch_to_fiber((to)->trace, 0))
+#else
+#define CREATE_TRACE() NULL
+#define DESTROY_TRACE(trace) ((void)0)
+#define SWITCH_TRACE(from, to) ((void)0)
+#endif
+
 /* What the stack of a fiber that does not run ends in. */
 typedef struct Saved {
     uintptr_t r15, r14, r13, r12, rbx, rbp, resume;
@@ -41,13 +53,29 @@ __asm__(".pushsection .text.hd_fiber, \"ax\", @progbits\n"
         ".cfi_endproc\n"
         ".popsection");
 
+static void forget_trace(HdFiber *fiber)
+{
+    DESTROY_TRACE(fiber->trace);
+    fiber->trace = NULL;
+}
+
+/* A fiber cannot free its own trace, so the one that it ends into does. */
+static void arrive(HdFiber *fiber)
+{
+    if (fiber->resumer->has_ended)
+        forget_trace(fiber->resumer);
+}
+
 /* It never returns, so it must leave no red zones on the stack. */
 __attribute__((no_sanitize_address)) static void run(HdFiber *fiber)
 {
     FINISH_SWITCH(NULL, &fiber->resumer->bottom, &fiber->resumer->size);
+    arrive(fiber);
     HdFiber *next = fiber->work(fiber->data);
+    fiber->has_ended = true;
     next->resumer = fiber;
     START_SWITCH(NULL, next->bottom, next->size);
+    SWITCH_TRACE(fiber, next);
     hd_fiber_swap(&fiber->top, next->top);
 }
 
@@ -60,18 +88,22 @@ void hd_fiber_prepare(HdFiber *fiber, void *stack, size_t size, HdFiberWork *wor
         .resume = (uintptr_t)hd_fiber_begin,
     };
     *fiber = (HdFiber){.top = saved, .work = work, .data = data, .bottom = stack, .size = size};
+    fiber->trace = CREATE_TRACE();
 }
 
 void hd_fiber_switch(HdFiber *from, HdFiber *to)
 {
     to->resumer = from;
     START_SWITCH(&from->frames, to->bottom, to->size);
+    SWITCH_TRACE(from, to);
     hd_fiber_swap(&from->top, to->top);
     FINISH_SWITCH(from->frames, &from->resumer->bottom, &from->resumer->size);
+    arrive(from);
 }
 
 void hd_fiber_abandon(HdFiber *fiber)
 {
     UNPOISON(fiber->top, (const char *)fiber->bottom + fiber->size - (char *)fiber->top);
     fiber->top = NULL;
+    forget_trace(fiber);
 }

@@ -2,6 +2,7 @@
 #ifndef HD_BASE_FIBER_H
 #define HD_BASE_FIBER_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef struct HdFiber HdFiber;
@@ -19,6 +20,9 @@ struct HdFiber {
     size_t size;
     void *frames;
     HdFiber *resumer;
+    /* And ThreadSanitizer. */
+    void *trace;
+    bool has_ended;
 };
 
 /* The work starts at the first switch to the fiber. `stack` and `size` are multiples of 16. */
