@@ -151,6 +151,14 @@ void hd_lua_set_reader(lua_State *L, int context, int function);
 /* Methods of contexts. */
 int hd_lua_find_file(lua_State *L);
 int hd_lua_report(lua_State *L);
+typedef const HdDiagnostic *HdLuaDiagnostics(lua_State *L, size_t *count);
+/* Pushes a table of diagnostics. They are listed afresh for each field, as pushing one allocates.
+ */
+void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list);
+
+/* live.c */
+
+void hd_lua_open_live(lua_State *L);
 
 /* ir.c, ir_pass.c: passes written in Lua */
 

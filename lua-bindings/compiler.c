@@ -183,11 +183,16 @@ static int context_close(lua_State *L)
     return 0;
 }
 
-/* Looked up afresh for each field, since pushing one allocates. NULL past the last. */
-static const HdDiagnostic *diagnostic_at(lua_State *L, size_t index)
+static const HdDiagnostic *list_diagnostics(lua_State *L, size_t *count)
+{
+    return hd_context_diagnostics(check_open(L, check_context(L)), count);
+}
+
+/* NULL past the last. */
+static const HdDiagnostic *diagnostic_at(lua_State *L, HdLuaDiagnostics *list, size_t index)
 {
     size_t count;
-    const HdDiagnostic *all = hd_context_diagnostics(check_open(L, check_context(L)), &count);
+    const HdDiagnostic *all = list(L, &count);
     return index < count ? &all[index] : NULL;
 }
 
@@ -203,19 +208,24 @@ static void set_integer(lua_State *L, const char *field, lua_Integer value)
     lua_setfield(L, -2, field);
 }
 
-static int context_diagnostics(lua_State *L)
+void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list)
 {
     lua_newtable(L);
-    for (size_t i = 0; diagnostic_at(L, i); i++) {
+    for (size_t i = 0; diagnostic_at(L, list, i); i++) {
         lua_newtable(L);
-        set_string(L, "severity", hd_lua_severity_names[diagnostic_at(L, i)->severity]);
-        set_string(L, "file", diagnostic_at(L, i)->file);
-        set_integer(L, "line", diagnostic_at(L, i)->line);
-        set_integer(L, "column", diagnostic_at(L, i)->column);
-        set_string(L, "message", diagnostic_at(L, i)->message);
-        set_string(L, "text", diagnostic_at(L, i)->text);
+        set_string(L, "severity", hd_lua_severity_names[diagnostic_at(L, list, i)->severity]);
+        set_string(L, "file", diagnostic_at(L, list, i)->file);
+        set_integer(L, "line", diagnostic_at(L, list, i)->line);
+        set_integer(L, "column", diagnostic_at(L, list, i)->column);
+        set_string(L, "message", diagnostic_at(L, list, i)->message);
+        set_string(L, "text", diagnostic_at(L, list, i)->text);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
+}
+
+static int context_diagnostics(lua_State *L)
+{
+    hd_lua_push_diagnostics(L, list_diagnostics);
     return 1;
 }
 

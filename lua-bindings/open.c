@@ -21,6 +21,7 @@ static int open_native(lua_State *L)
     hd_lua_open_gpu_calls(L);
     hd_lua_open_programs(L);
     hd_lua_open_compiler(L);
+    hd_lua_open_live(L);
     return 1;
 }
 

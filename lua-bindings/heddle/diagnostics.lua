@@ -23,7 +23,7 @@ function Diagnostics:__tostring()
   return table.concat(texts, "\n")
 end
 
----@param context heddle.native.Context
+---@param context heddle.native.Context|heddle.native.Live
 ---@return heddle.Diagnostic[]
 return function(context)
   local diagnostics = context:diagnostics()

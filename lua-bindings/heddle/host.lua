@@ -92,7 +92,7 @@ end
 ---@param texts table<string, string>
 ---@return heddle.Request
 local function request_of(options, texts)
-  if not (options.name or options.source) then
+  if not (options.name or options.source or options.more) then
     check.fail("the options give neither a name nor a source")
   end
   local is_ir = options.source and Unit.is_ir { file = options.name }

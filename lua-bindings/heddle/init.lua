@@ -52,6 +52,13 @@ function heddle.compile(options)
   return compile(Unit.check_whole(requests.check(options)))
 end
 
+--- Starts to compile on a worker thread, which can later replace the code.
+---@param options heddle.LiveOptions
+---@return heddle.Live
+function heddle.live(options)
+  return require("heddle.live")(options)
+end
+
 ---@class heddle.Translation: heddle.Request
 ---@field emit heddle.Output
 

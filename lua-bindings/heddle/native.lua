@@ -42,6 +42,14 @@
 ---@field wait fun(self)
 ---@field close fun(self)
 
+---@class heddle.native.Live
+---@field reload fun(self, options: string?, gpu: heddle.Gpu?)
+---@field take_report fun(self, waits: boolean): boolean?
+---@field diagnostics fun(self): heddle.Diagnostic[] of the report that was taken last
+---@field is_newest fun(self, program: heddle.native.Program?): boolean
+---@field acquire fun(self): heddle.native.Program?, table<string, function>?
+---@field close fun(self)
+
 ---@class heddle.native.Context
 ---@field diagnostics fun(self): heddle.Diagnostic[]
 ---@field clear_diagnostics fun(self)
@@ -126,6 +134,7 @@
 ---@field adopt_gpu fun(context: heddle.Foreign?): heddle.Gpu?, reason: string?
 ---@field is_gpu fun(value: any): boolean
 ---@field context fun(options: heddle.Request): heddle.native.Context
+---@field live fun(watch: integer, allows: boolean?, options: string, gpu: any): heddle.native.Live
 ---@field open_ir fun(): opcodes: table<string, true>, run_methods: table, handle_methods: table
 ---@field passes fun(): table<string, table<string, { least: integer, most: integer }>>
 ---@field llvm_passes string with spaces between them

@@ -4,7 +4,7 @@ local specialize = require "heddle.specialize"
 
 ---@class heddle.Program
 ---@field exports table<string, function> each keeps the program alive
----@field package handle heddle.native.Program
+---@field handle heddle.native.Program
 ---@field package variants table<string, heddle.Program>? by their values; nil once closed
 ---@field compile_variant? fun(values: heddle.Specialization): heddle.Program?, heddle.Diagnostic[]
 local Program = { __name = "heddle.program" }
