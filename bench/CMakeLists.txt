@@ -6,3 +6,6 @@ target_link_libraries(bench-loading PRIVATE heddle-shared)
 
 add_executable(bench-embed embed.c)
 target_link_libraries(bench-embed PRIVATE heddle-shared Threads::Threads)
+
+add_executable(bench-reload reload.c)
+target_link_libraries(bench-reload PRIVATE heddle-shared Threads::Threads)

@@ -1,0 +1,29 @@
+-- Hot reload and threads, through the C host beside this file.
+local Workspace = require "spec.support.workspace"
+local path = require "pl.path"
+local quote = require("pl.utils").quote_arg
+
+describe("a live program in C", function()
+  local workspace = Workspace.new()
+  local options = ("atexit_sleep_ms=0:suppressions='%s'"):format(
+    path.abspath("spec/reloading/llvm.supp")
+  )
+
+  local function passes(case)
+    return function()
+      -- A build under a sanitizer has no second host.
+      local has_second = path.exists(workspace.build .. "/bin/live-host-tsan")
+      for _, host in ipairs { "live-host", has_second and "live-host-tsan" or nil } do
+        local command = "TSAN_OPTIONS=%s %s %s %s"
+        workspace:succeeds(
+          command:format(quote(options), host, case, os.getenv("HEDDLE_ROUNDS") or "")
+        )
+      end
+    end
+  end
+
+  it("frees old code when its last holder lets go, and not before", passes("holders"))
+  it("answers during a compile, runs the last request, and takes no signals", passes("busy"))
+  it("watches the files of the host's callback", passes("callback"))
+  it("lets eight threads compile, call and swap", passes("threads"))
+end)
