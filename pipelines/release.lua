@@ -57,6 +57,7 @@ return function(p)
     p:run("note-records")
   end
 
+  p:run("fence-loops")
   if is_large then
     p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })
     if unrolls then

@@ -11,6 +11,7 @@
     X(drop_guards)                                                                                 \
     X(drop_locations)                                                                              \
     X(drop_zero_adds)                                                                              \
+    X(fence_loops)                                                                                 \
     X(fill_registers)                                                                              \
     X(gang_to_warp)                                                                                \
     X(inline_masked)                                                                               \
