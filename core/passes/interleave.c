@@ -21,13 +21,14 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 
-enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_LARGEST };
+enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_GATHER, OPTION_LARGEST };
 
 static const HdPassOption options[] = {
     [OPTION_MOST] = {"most", 4, 1, HD_MOST_GANGS, "the most gangs in flight"},
     [OPTION_ALWAYS] = {"always", 0, 0, 1, "use that many wherever it is safe, whatever it costs"},
     [OPTION_ISSUE] = {"issue", 3, 1, 16, "vector instructions that the CPU starts in a cycle"},
     [OPTION_WINDOW] = {"window", 104, 1, 4096, "vector instructions that it looks ahead"},
+    [OPTION_GATHER] = {"gather", 50, 0, 1000, "cycles from a gather's addresses to its result"},
     [OPTION_LARGEST] = {"largest", 2600, 0, 1000000, "the most instructions in all the gangs"},
 };
 
@@ -232,6 +233,7 @@ static unsigned gangs_for(const HdInterleaving *plan)
         .most_gangs = (unsigned)run->options[OPTION_MOST],
         .issue = (unsigned)run->options[OPTION_ISSUE],
         .window = (unsigned)run->options[OPTION_WINDOW],
+        .gather = (unsigned)run->options[OPTION_GATHER],
         .largest = (unsigned)run->options[OPTION_LARGEST],
     };
     return run->options[OPTION_ALWAYS] ? costs.most_gangs : hd_interleave_choose(plan, &costs);

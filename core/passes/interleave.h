@@ -26,7 +26,7 @@ typedef struct HdInterleaving {
 
 /* What the CPU is taken to have. */
 typedef struct HdInterleaveCosts {
-    unsigned most_gangs, issue, window, largest;
+    unsigned most_gangs, issue, window, gather, largest;
 } HdInterleaveCosts;
 
 static inline bool hd_interleave_is_own(const HdInterleaving *plan, LLVMValueRef value)

@@ -29,6 +29,7 @@ typedef struct Step {
     LLVMValueRef instruction;
     const HdBlock *block;
     Cost cost;
+    bool is_gather;
     double ready; /* the cycle of its result */
 } Step;
 
@@ -133,6 +134,13 @@ static Cost cost_of_access(const HdAccess *access)
     return (Cost){0, GATHER_SLOTS, 0};
 }
 
+static bool is_gather(LLVMValueRef instruction)
+{
+    HdAccess access;
+    return hd_access_read(instruction, &access) && !access.is_store &&
+           cost_of_access(&access).slots == GATHER_SLOTS;
+}
+
 static Cost cost_of_call(LLVMValueRef call)
 {
     HdAccess access;
@@ -229,7 +237,7 @@ static double share_of(const Model *model, const HdBlock *block)
 
 /* Runs a loop's own instructions as soon as their operands allow, and returns when the last ends.
  * `carried` receives when the last of what the iteration started from was ready. */
-static double run_iteration(Model *model, const HdLoop *loop, double *carried)
+static double run_iteration(Model *model, const HdLoop *loop, double gather, double *carried)
 {
     double end = 0;
     HD_EACH (i, model->steps) {
@@ -242,12 +250,32 @@ static double run_iteration(Model *model, const HdLoop *loop, double *carried)
             const Step *operand = hd_map_get(&model->step_of, LLVMGetOperand(step->instruction, j));
             start = operand ? fmax(start, operand->ready) : start;
         }
-        step->ready = start + (is_own ? step->cost.latency * share_of(model, step->block) : 0);
+        double latency = step->is_gather ? gather : step->cost.latency;
+        step->ready = start + (is_own ? latency * share_of(model, step->block) : 0);
         end = fmax(end, step->ready);
         if (is_phi && step->block == loop->header)
             *carried = fmax(*carried, start);
     }
     return end;
+}
+
+static void restart(Model *model)
+{
+    HD_EACH (i, model->steps)
+        model->steps.items[i].ready = 0;
+}
+
+/* The cycles from one iteration to the next. A gather counts here alone: the CPU overlaps it with
+ * others, unless it leads to the next one's address or mask, as in a walk of a tree or a grid. */
+static double recurrence_cycles(Model *model, const HdLoop *loop)
+{
+    double carried = 0, earlier = 0;
+    restart(model);
+    for (int pass = 0; pass < PASSES; pass++) {
+        earlier = carried;
+        (void)run_iteration(model, loop, model->costs->gather, &carried);
+    }
+    return carried - earlier;
 }
 
 /* The cycles that an iteration takes for each gang, without the loops in it. */
@@ -256,8 +284,7 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
     const HdInterleaving *plan = model->plan;
     double gangs = model->gangs, slots = 0, divider = 0, length = 1;
     HD_EACH (i, model->steps) {
-        Step *step = &model->steps.items[i];
-        step->ready = 0;
+        const Step *step = &model->steps.items[i];
         if (!hd_loop_contains(loop, step->block))
             continue;
         double share = share_of(model, step->block);
@@ -268,11 +295,8 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
         slots += share * step->cost.slots;
         divider += share * step->cost.divider;
     }
-    double carried = 0, earlier = 0, chain = run_iteration(model, loop, &carried);
-    for (int pass = 1; pass < PASSES; pass++) {
-        earlier = carried;
-        (void)run_iteration(model, loop, &carried);
-    }
+    restart(model);
+    double carried = 0, chain = run_iteration(model, loop, 0, &carried);
     double copies = gangs;
     if (loop->header->ref == plan->loop->header) {
         copies = 1; /* the gangs hand on what the foreach itself carries */
@@ -281,8 +305,8 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
     double spilt = fmax(0, copies * (carried_registers(plan, loop) + 1) - plan->registers);
     slots += share_of(model, loop->header) * SPILL_SLOTS * spilt / gangs;
     double busy = fmax(slots / model->costs->issue, divider);
-    double waiting =
-        fmax((carried - earlier) / copies, chain / fmax(gangs, model->costs->window / length));
+    double waiting = fmax(recurrence_cycles(model, loop) / copies,
+                          chain / fmax(gangs, model->costs->window / length));
     return hypot(busy, waiting);
 }
 
@@ -334,7 +358,9 @@ unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCost
         if (block->loop->header == block)
             hd_push(arena, &model.loops, block->loop);
         HD_EACH_INSTRUCTION (instruction, block->ref)
-            hd_push(arena, &model.steps, (Step){instruction, block, cost_of(plan, instruction), 0});
+            hd_push(arena, &model.steps,
+                    (Step){instruction, block, cost_of(plan, instruction),
+                           hd_interleave_is_own(plan, instruction) && is_gather(instruction), 0});
         if (2 * model.steps.count > costs->largest)
             return 1;
     }

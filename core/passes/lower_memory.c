@@ -18,6 +18,7 @@ enum {
     OPTION_READ_IDLE,
     OPTION_COMPRESS_FIRST,
     OPTION_TEST_FULL,
+    OPTION_BYTE_LANES,
 };
 
 static const HdPassOption options[] = {
@@ -40,6 +41,8 @@ static const HdPassOption options[] = {
     [OPTION_COMPRESS_FIRST] =
         {"compress_first", 1, 0, 1,
          "compress a packed store in a register, where it could go straight to memory"},
+    [OPTION_BYTE_LANES] = {"byte_lanes", 16, 0, HD_MAX_LANES,
+                           "the fewest lanes for which a masked gather of bytes reads whole words"},
 };
 
 typedef struct Lowering {
@@ -50,6 +53,8 @@ typedef struct Lowering {
     HdMap outer_loops;
     int64_t budget;
 } Lowering;
+
+enum { WORD_BYTES = 4 };
 
 static bool has_instruction(const HdPassRun *run, const HdAccess *access)
 {
@@ -145,6 +150,45 @@ static LLVMValueRef build_indices(LLVMBuilderRef builder, const HdShape *shape, 
     return shape->offsets ? LLVMBuildAdd(builder, indices, offsets, "") : indices;
 }
 
+/* base + unit * indices */
+static LLVMValueRef scaled(LLVMBuilderRef builder, LLVMValueRef base, LLVMValueRef indices,
+                           int64_t unit)
+{
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetTypeContext(LLVMTypeOf(base)));
+    return LLVMBuildGEP2(builder, LLVMArrayType2(byte, (uint64_t)unit), base, &indices, 1, "");
+}
+
+/* Gathers the aligned word round each byte at base + unit * index, which is on the byte's page. */
+static LLVMValueRef gather_words(LLVMBuilderRef builder, const HdAccess *access, LLVMValueRef base,
+                                 LLVMValueRef indices, int64_t unit)
+{
+    LLVMTypeRef type = LLVMTypeOf(indices), word = LLVMGetElementType(type);
+    LLVMValueRef skew = LLVMBuildAnd(builder, LLVMBuildPtrToInt(builder, base, word, ""),
+                                     hd_ir_int(word, WORD_BYTES - 1), "");
+    base = hd_access_offset(builder, base, LLVMBuildNeg(builder, skew, ""));
+    LLVMValueRef place = hd_ir_splat(builder, skew, access->lanes);
+    if (unit < WORD_BYTES) {
+        /* In two parts, because an index plus the skew might overflow. */
+        LLVMValueRef low =
+            LLVMBuildAnd(builder, indices, hd_ir_int(type, WORD_BYTES / unit - 1), "");
+        place =
+            LLVMBuildAdd(builder, place, LLVMBuildMul(builder, low, hd_ir_int(type, unit), ""), "");
+        indices = LLVMBuildAdd(
+            builder, LLVMBuildAShr(builder, indices, hd_ir_int(type, unit == 1 ? 2 : 1), ""),
+            LLVMBuildLShr(builder, place, hd_ir_int(type, 2), ""), "");
+        place = LLVMBuildAnd(builder, place, hd_ir_int(type, WORD_BYTES - 1), "");
+        unit = WORD_BYTES;
+    }
+    HdAccess wide = *access;
+    wide.element = word;
+    wide.size = WORD_BYTES;
+    wide.value = LLVMConstNull(type);
+    LLVMValueRef words = hd_access_build(builder, &wide, scaled(builder, base, indices, unit));
+    words = LLVMBuildLShr(builder, words, LLVMBuildMul(builder, place, hd_ir_int(type, 8), ""), "");
+    return hd_access_fill_idle(builder, access,
+                               LLVMBuildTrunc(builder, words, LLVMTypeOf(access->value), ""));
+}
+
 /* Gives a gather or scatter the address that x86 has: a scalar plus a scaled vector. A 32-bit index
  * needs half as many instructions as a 64-bit one, so it is used wherever it is exact. */
 static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
@@ -163,6 +207,8 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
     /* An unsigned index less 2^31 is a signed one. */
     bool is_biased = !is_small && shape.index && shape.index_is_unsigned && !shape.offsets &&
                      shape.scale == unit && hd_range_bits(LLVMTypeOf(shape.index)) == 32;
+    if (access->size == 1 && !is_small && !is_biased)
+        return NULL;
 
     LLVMTypeRef integer = LLVMIntTypeInContext(run->context, is_small || is_biased ? 32 : 64);
     LLVMTypeRef type = LLVMVectorType(integer, access->lanes);
@@ -179,8 +225,22 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
         (!shape.index ||
          !hd_loop_contains(block->loop, hd_cfg_block_of(lowering->cfg, shape.index))))
         base = LLVMBuildFreeze(builder, base, "");
-    LLVMTypeRef step = LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)unit);
-    return hd_access_build(builder, access, LLVMBuildGEP2(builder, step, base, &indices, 1, ""));
+    return access->size == 1
+               ? gather_words(builder, access, base, indices, unit)
+               : hd_access_build(builder, access, scaled(builder, base, indices, unit));
+}
+
+/* Lane by lane, a mask costs a test and a choice for each lane. The instruction takes it for free.
+ */
+static bool prefers_words(const Lowering *lowering, const HdAccess *access)
+{
+    const int64_t *chosen = lowering->run->options;
+    HdAccess wide = *access;
+    wide.size = WORD_BYTES;
+    return access->form == HD_ACCESS_SCATTERED && access->size == 1 && !access->is_store &&
+           !hd_ir_is_all_ones(access->mask) && chosen[OPTION_READ_IDLE] &&
+           chosen[OPTION_BYTE_LANES] && access->lanes >= chosen[OPTION_BYTE_LANES] &&
+           has_instruction(lowering->run, &wide) && !prefers_scalars(lowering, access);
 }
 
 /* NULL to keep the access. */
@@ -202,6 +262,9 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
     LLVMValueRef permuted = hd_lower_packed_by_permute(run, access);
     if (permuted)
         return permuted;
+    LLVMValueRef bytes = prefers_words(lowering, access) ? use_instruction(lowering, access) : NULL;
+    if (bytes)
+        return bytes;
 
     bool is_unrolled =
         (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);

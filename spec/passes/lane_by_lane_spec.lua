@@ -98,6 +98,35 @@ local CASES = {
   { "reads what the last trip wrote", [[
     if (ON) for (int k = 0; k < a[programIndex] % 13; k++)
       b[16 * programIndex + k + 1] += b[16 * programIndex + k]; ]] },
+  { "gathers the first and last bytes, from bases of any alignment", words = true, [[
+    for (uniform int skew = 0; skew < w % 5; skew++) {
+      uniform int8 * uniform p = AS(int8, a) + 2048 + skew;
+      foreach (i = 0 ... w * h) if (ON) {
+        int j = (a[i] & 1 ? 4095 - (a[i] >> 5) : a[i] >> 5) - 2048 - skew;
+        bool on = a[i] % 5 != 0;
+        if (!on) j = a[i] << 22;
+        if (on) b[i] = 3 * b[i] + p[j];
+      }
+    } ]] },
+  { "gathers bytes at unsigned indices and from records", words = true, [[
+    uniform uint8 * uniform p = AS(uint8, a) + (w & 3);
+    foreach (i = 0 ... w * h) if (ON) {
+      uint32 j = a[i] & 8 ? 4095 - (w & 3) - (a[i] & 7) : 0x80000000u + a[i];
+      int k = a[i] ^ 5;
+      if (j < 4096) b[i] = p[j] + 3 * p[2 * k] + 5 * p[4 * k + 1024] + 7 * p[8 * k + 1] + p[3 * k];
+    } ]] },
+  { "walks a tree until each lane leaves the array", woven = true, [[
+    foreach (i = 0 ... w * h) if (ON) {
+      int node = i & 3;
+      while (node < 1024 && a[node] != a[i]) node = 2 * node + 1 + (a[node] < a[i] ? 1 : 0);
+      b[i] = node;
+    } ]] },
+  { "probes bytes, with wild indices in the lanes that are done", woven = true, words = true, [[
+    foreach (i = 0 ... w * h) if (ON) {
+      int slot = 16 * a[i];
+      while (slot < 4096 && AS(uint8, a)[slot] < 200) slot += 1 + 4 * AS(uint8, a)[slot];
+      b[i] = slot;
+    } ]] },
   -- stylua: ignore end
 }
 
@@ -188,6 +217,26 @@ describe("accesses lane by lane", function()
         for line in text:gmatch("call[^\n]*llvm%.masked%.[gs][ac][^\n]*") do
           assert.not_matches("splat %(i1 true%)", line)
         end
+      end)
+    end
+  end
+
+  local function translate(case, passes)
+    local options = { target = "avx512", policy = { passes = passes } }
+    return (kernel.translate(source_of({ case }, "true"), "ir", options))
+  end
+
+  for _, case in ipairs(CASES) do
+    if case.words then
+      it("read whole words in code that " .. case[1], function()
+        assert.is_true(
+          translate(case, {}) ~= translate(case, { ["lower-memory"] = { byte_lanes = 0 } })
+        )
+      end)
+    end
+    if case.woven then
+      it("hide the latency of gathers in code that " .. case[1], function()
+        assert.is_true(translate(case, {}) ~= translate(case, { interleave = { gather = 0 } }))
       end)
     end
   end
