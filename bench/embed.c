@@ -1,5 +1,5 @@
 /* Times hd_compile, from source text to a callable function.
- * usage: bench-embed SMALL.ispc PART.ispc...    The parts are joined into one larger source. */
+ * usage: bench-embed CACHE SMALL.ispc PART.ispc...    The parts are joined into one source. */
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -120,9 +120,9 @@ static void append_file(char source[LARGEST_SOURCE], const char *path)
 int main(int count, char **arguments)
 {
     static char small[LARGEST_SOURCE], large[LARGEST_SOURCE];
-    need(count > 2, "usage: bench-embed SMALL.ispc PART.ispc...");
-    for (int i = 1; i < count; i++)
-        append_file(i == 1 ? small : large, arguments[i]);
+    need(count > 3, "usage: bench-embed CACHE SMALL.ispc PART.ispc...");
+    for (int i = 2; i < count; i++)
+        append_file(i == 2 ? small : large, arguments[i]);
     const HdOptions kernels[] = {{.source = small}, {.source = large}};
     const HdOptions *end = kernels + sizeof kernels / sizeof kernels[0];
 
@@ -131,6 +131,15 @@ int main(int count, char **arguments)
     (void)fflush(stdout);
     for (const HdOptions *kernel = kernels; kernel < end; kernel++)
         show(kernel, "The first in a process", repeat(time_in_new_process, kernel));
+    const HdOptions cached[] = {{.source = small, .cache_folder = arguments[1]},
+                                {.source = large, .cache_folder = arguments[1]}};
+    const size_t cached_count = sizeof cached / sizeof cached[0];
+    for (size_t i = 0; i < cached_count; i++) {
+        time_in_new_process(&cached[i]);
+        show(&cached[i], "The first, from a warm cache", repeat(time_in_new_process, &cached[i]));
+    }
+    for (size_t i = 0; i < cached_count; i++)
+        show(&cached[i], "A later one, from a warm cache", repeat(time_compile, &cached[i]));
     for (const HdOptions *kernel = kernels; kernel < end; kernel++)
         show(kernel, "A later one", repeat(time_compile, kernel));
 

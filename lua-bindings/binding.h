@@ -144,6 +144,10 @@ HdModule *hd_lua_lock_module(lua_State *L);
 void hd_lua_unlock_module(lua_State *L);
 HdContext *hd_lua_module_context(lua_State *L);
 
+/* cache.c */
+
+void hd_lua_open_cache(lua_State *L);
+
 /* files.c */
 
 /* Makes the context at one index read its files through the function at another. */

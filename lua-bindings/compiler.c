@@ -708,15 +708,6 @@ static int module_emit(lua_State *L)
     return return_bytes(L, succeeded, &output);
 }
 
-static int module_load(lua_State *L)
-{
-    lua_settop(L, 2);
-    HdProgram **program = hd_lua_push_empty_program(L);
-    HdGpuContext *gpu = lua_isnil(L, 2) ? NULL : hd_lua_check_gpu(L, 2);
-    *program = hd_program_load_on(check_child(L, module_class)->module, gpu);
-    return hd_lua_return_program(L);
-}
-
 static int module_emit_image(lua_State *L)
 {
     HdBytes image;
@@ -816,7 +807,6 @@ void hd_lua_open_compiler(lua_State *L)
         {"run_llvm", module_run_llvm},
         {"emit", module_emit},
         {"emit_image", module_emit_image},
-        {"load", module_load},
         {"simulate", module_simulate},
         {"verify", module_verify},
         {"warn", module_warn},

@@ -22,6 +22,7 @@ static int open_native(lua_State *L)
     hd_lua_open_programs(L);
     hd_lua_open_compiler(L);
     hd_lua_open_live(L);
+    hd_lua_open_cache(L);
     return 1;
 }
 

@@ -43,7 +43,7 @@ const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size)
     return error ? NULL : text.bytes;
 }
 
-static bool write_and_close(int file, const char *bytes, size_t size)
+bool hd_os_write_all(int file, const char *bytes, size_t size)
 {
     while (size) {
         ssize_t count = TEMP_FAILURE_RETRY(write(file, bytes, size));
@@ -52,7 +52,13 @@ static bool write_and_close(int file, const char *bytes, size_t size)
         bytes += count;
         size -= count;
     }
-    return close(file) == 0 && !size;
+    return !size;
+}
+
+static bool write_and_close(int file, const char *bytes, size_t size)
+{
+    bool is_written = hd_os_write_all(file, bytes, size);
+    return close(file) == 0 && is_written;
 }
 
 bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_t size)

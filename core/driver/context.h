@@ -22,6 +22,7 @@ struct HdContext {
     HD_LIST(HdFile) files;
     HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
+    bool has_read_clock, is_from_cache;
 };
 
 typedef HD_LIST(const HdUnit *) HdUnits;
@@ -38,6 +39,10 @@ struct HdModule {
     bool is_busy;             /* a host's pass is running on it */
     bool has_stand_in_layout; /* which is not written out */
 };
+
+/* These copy the path, and list it only once. */
+void hd_context_add_file(HdContext *context, HdFile file);
+void hd_context_add_included(HdContext *context, const char *path);
 
 LLVMContextRef hd_context_llvm(HdContext *context);
 /* The caller gives it its IR. */

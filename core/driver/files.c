@@ -45,10 +45,18 @@ static bool differ(const HdFile *a, const HdFile *b)
     return a->is_missing != b->is_missing || memcmp(a->digest, b->digest, sizeof a->digest) != 0;
 }
 
-static void remember(HdContext *context, const char *path, HdBytes bytes)
+void hd_context_add_included(HdContext *context, const char *path)
+{
+    path = hd_intern(&context->arena, &context->names, path, strlen(path));
+    if (!hd_map_get(&context->is_included, path))
+        hd_push(&context->arena, &context->included, path);
+    hd_map_put(&context->arena, &context->is_included, path, path);
+}
+
+void hd_context_add_file(HdContext *context, HdFile file)
 {
     HdArena *arena = &context->arena;
-    HdFile file = describe(hd_intern(arena, &context->names, path, strlen(path)), bytes);
+    file.path = hd_intern(arena, &context->names, file.path, strlen(file.path));
     const size_t *index = hd_map_get(&context->file_indices, file.path);
     if (!index) {
         hd_map_put(arena, &context->file_indices, file.path,
@@ -76,7 +84,7 @@ static void look_for(void *data)
     size_t errors = context->diagnostics.errors;
     *job->bytes = fetch(&context->arena, &context->host, path);
     int error = errno;
-    remember(context, path, *job->bytes);
+    hd_context_add_file(context, describe(path, *job->bytes));
     if (context->diagnostics.errors != errors)
         return; /* the callback has said why */
     bool is_absent =

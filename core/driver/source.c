@@ -22,14 +22,6 @@ static HdLexContext lex_context(HdContext *context)
     return (HdLexContext){&context->arena, &context->names, &context->diagnostics};
 }
 
-static void note_included(HdContext *context, const char *path)
-{
-    path = hd_intern(&context->arena, &context->names, path, strlen(path));
-    if (!hd_map_get(&context->is_included, path))
-        hd_push(&context->arena, &context->included, path);
-    hd_map_put(&context->arena, &context->is_included, path, path);
-}
-
 static const char *read_include(void *context, HdArena *arena, const char *path, size_t *size)
 {
     (void)arena;
@@ -38,7 +30,7 @@ static const char *read_include(void *context, HdArena *arena, const char *path,
     if (!hd_context_find_file(context, path, &text))
         text = (HdBytes){"", 0};
     else if (text.data)
-        note_included(context, path);
+        hd_context_add_included(context, path);
     *size = text.size;
     return text.data;
 }
@@ -80,6 +72,7 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
     size_t errors = context->diagnostics.errors;
     hd_preprocess(&lex, &options, name, text.data, text.size, &result);
     *tokens = result.tokens;
+    context->has_read_clock |= result.has_read_clock;
     return context->diagnostics.errors == errors;
 }
 

@@ -195,6 +195,7 @@ static HdToken compute_counter(HdPp *pp, HdToken name)
 static void read_clock(HdPp *pp, HdLoc loc)
 {
     static const time_t end_of_year_9999 = 253402300799;
+    pp->result->has_read_clock = true;
     struct tm now = {0};
     const char *epoch = getenv("SOURCE_DATE_EPOCH");
     if (epoch && *epoch) {

@@ -18,6 +18,7 @@ typedef struct HdPreprocessorOptions {
 typedef struct HdPreprocessed {
     HdTokens tokens;
     HdStrings included; /* the path of each included file, once, in the order first read */
+    bool has_read_clock;
 } HdPreprocessed;
 
 /* Stops at the first error, and returns false. Each file read is added to the diagnostics' sources.

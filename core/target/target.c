@@ -5,6 +5,7 @@
 #include <llvm-c/Core.h>
 #include <llvm-c/TargetMachine.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "target/nvptx.h"
@@ -13,6 +14,7 @@
 /* Read once, because each CPUID instruction leaves a virtual machine. */
 static pthread_once_t host_once = PTHREAD_ONCE_INIT;
 static HdX86Features host_features;
+static char host_name[64];
 
 /* Whether a list of the form "+a,-b" turns a feature on. */
 static bool list_has(const char *list, const char *feature)
@@ -35,6 +37,9 @@ static void detect_host(void)
         host_features |= (HdX86Features)list_has(list, hd_x86_feature_name(bit)) << bit;
     LLVMDisposeMessage(list);
     host_features = hd_x86_remove(host_features, 0);
+    char *name = LLVMGetHostCPUName();
+    (void)snprintf(host_name, sizeof host_name, "%s", name);
+    LLVMDisposeMessage(name);
 }
 
 static HdX86Features get_host_features(void)
@@ -91,10 +96,16 @@ static const char *feature_list(HdArena *arena, HdX86Features set)
 
 static const char *llvm_cpu_name(HdArena *arena, const char *cpu)
 {
-    char *host = strcmp(cpu, "host") ? NULL : LLVMGetHostCPUName();
-    const char *name = hd_format(arena, "%s", host ? host : cpu);
-    LLVMDisposeMessage(host);
-    return name;
+    if (strcmp(cpu, "host") != 0)
+        return hd_format(arena, "%s", cpu);
+    pthread_once(&host_once, detect_host);
+    return host_name;
+}
+
+const char *hd_target_describe_host(HdArena *arena)
+{
+    return hd_format(arena, "%s %llx", llvm_cpu_name(arena, "host"),
+                     (unsigned long long)get_host_features());
 }
 
 bool hd_check_codegen_level(HdDiagnostics *diagnostics, unsigned level)

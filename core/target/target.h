@@ -40,6 +40,8 @@ const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const cha
 unsigned hd_target_vector_bits(const HdTarget *target);
 /* The same for bytes and shorts. */
 unsigned hd_target_integer_bits(const HdTarget *target);
+/* All that the CPU "host" stands for on this machine: its name and its features. */
+const char *hd_target_describe_host(HdArena *arena);
 /* A feature of the target that this machine lacks, or NULL. */
 const char *hd_target_missing_feature(const HdTarget *target);
 

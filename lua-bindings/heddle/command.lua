@@ -1,4 +1,5 @@
 -- The `heddle` command: a function from its arguments to its exit status.
+local Trace = require "heddle.trace"
 local Unit = require "heddle.unit"
 local arguments = require "heddle.arguments"
 local check = require "heddle.check"
@@ -92,6 +93,7 @@ local function choose_pipeline(settings, is_opt)
     check.fail("'--passes' cannot be combined with '--pipeline' or a level of optimization")
   elseif settings.passes or (is_opt and not settings.pipeline and not has_level) then
     settings.pipeline = pipelines.parse(settings.passes or "")
+    Trace.stand_ins[settings.pipeline] = { passes = settings.passes }
   end
   if settings.is_unoptimized then
     settings.pipeline, settings.codegen_level = settings.pipeline or "debug", 0
@@ -126,6 +128,10 @@ local function prepare_compile(words, is_opt)
     return settings
   elseif #files == 0 then
     check.fail("no source file was given")
+  elseif
+    (settings.cache_size or settings.cache_version or settings.reports_cache) and not settings.cache
+  then
+    check.fail("'--cache-size', '--cache-version' and '--cache-report' need '--cache'")
   end
   set_inputs(settings, files, is_opt or false)
   settings = choose_targets(settings)
@@ -135,8 +141,8 @@ local function prepare_compile(words, is_opt)
     settings.output = settings.output or STANDARD_STREAM
   end
   local suffix = settings.output and settings.output:match("%.(%w+)$")
-  settings.wants_ptx = suffix == "ptx" and not settings.emit
-  if is_opt or settings.wants_ptx then
+  settings.ptx_file = suffix == "ptx" and not settings.emit and settings.output or nil
+  if is_opt or settings.ptx_file then
     settings.emit = settings.emit or OUTPUT_KINDS[suffix] or "ir"
   end
   settings.files = outputs.plan(settings)
@@ -189,6 +195,10 @@ local function execute_compile(settings)
   end
   local diagnostics = context:diagnostics()
   messages.show(settings, table.move(later, 1, #later, #diagnostics + 1, diagnostics))
+  if settings.reports_cache then
+    local outcome = native.cache.is_from_cache(context) and "hit" or "miss"
+    io.stderr:write(("heddle: cache %s\n"):format(outcome))
+  end
   return succeeded
 end
 

@@ -23,7 +23,8 @@ local tables = require "heddle.tables"
 ---@field is_unoptimized? boolean
 ---@field passes? string
 ---@field libraries? string[]
----@field wants_ptx? boolean
+---@field ptx_file? string the output, if only its name asks for PTX
+---@field reports_cache? boolean
 ---@field show? "help"|"version"
 
 ---@param settings heddle.Settings
@@ -194,6 +195,17 @@ local function set_dwarf_version(settings, digit)
   settings.dwarf_version = math.tointeger(tonumber(digit))
 end
 
+---@param settings heddle.Settings
+---@param text string
+local function set_cache_size(settings, text)
+  local digits, unit = text:match("^(%d+)([KMG]?)$")
+  local count = digits and #digits <= 9 and math.tointeger(tonumber(digits)) or 0
+  if count == 0 then
+    check.fail("'--cache-size' takes a size such as 500M, in bytes, K, M or G, got '%s'", text)
+  end
+  settings.cache_size = count << ({ [""] = 0, K = 10, M = 20, G = 30 })[unit]
+end
+
 ---@param word string
 ---@return heddle.StepChoice
 local function step_choice(word)
@@ -305,6 +317,12 @@ return {
   { "--policy", value = "POLICY", field = "policy", help = "A stock target's name or a Lua file" },
   { "--reflect", value = "KEY=N,...", apply = add_reflect,
     help = 'Answer __nvvm_reflect("KEY") with N' },
+  { "--cache", value = "FOLDER", field = "cache", help = "Keep outputs here, and use them again" },
+  { "--cache-size", value = "SIZE", apply = set_cache_size,
+    help = "The most that the cache holds, such as 500M; by default 1G" },
+  { "--cache-version", value = "TEXT", field = "cache_version",
+    help = "Vouch for what scripts read and the cache cannot see" },
+  { "--cache-report", field = "reports_cache", help = "Print whether the cache had the outputs" },
   { "--time-steps", apply = observe("time", switch_on), help = "Print the time of each step" },
   { "--dump-after", value = "STEP,...", apply = observe("dump_after", add_choices),
     help = "Print the IR after these steps: names, numbers or all" },

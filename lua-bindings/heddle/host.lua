@@ -120,7 +120,7 @@ local function request_of(options, texts)
     local defines = request.defines or {}
     request.defines = table.move(options.defines, 1, #options.defines, #defines + 1, defines)
   end
-  request.script_texts = texts
+  request.script_texts, request.host_passes = texts, options.passes[1] and options.passes
   return Unit.check_whole(request)
 end
 
@@ -136,8 +136,6 @@ local function compile(context, options, kind)
   context:configure(request)
   if not kind then
     return (Unit.load(context, request))
-  elseif request.cache then
-    check.fail("the cache holds programs, so it cannot go with hd_translate")
   end
   local outputs = Unit.translate(context, request, { kind })
   return outputs and outputs[kind]

@@ -1,4 +1,5 @@
 -- What `require "heddle"` returns. Bad source gives nil and diagnostics; misuse raises.
+local Trace = require "heddle.trace"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
@@ -27,6 +28,8 @@ local heddle = {
 function heddle.pass(definition)
   return require("heddle.pass").new(definition)
 end
+
+Trace.stand_ins[heddle.pass], Trace.stand_ins[heddle.edit] = "heddle.pass", "heddle.edit"
 
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header", "preprocessed")
 
@@ -80,6 +83,9 @@ end
 ---@return heddle.Diagnostic[]
 function heddle.module(options)
   local request = requests.check(options)
+  if request.cache or request.cache_size or request.cache_version then
+    check.fail("a module cannot be cached; heddle.compile and heddle.translate can")
+  end
   local context = native.context(request)
   local unit, handle = Unit.open(context, request)
   local diagnostics = diagnostics_of(context)

@@ -117,12 +117,24 @@
 ---@field emit fun(self, kind: heddle.Output): string?
 ---@field emit_image fun(self): string?
 ---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table
----@field load fun(self, gpu: heddle.Gpu?): heddle.native.Program?, table<string, function>
 
 ---@class heddle.native.Program
 ---@field close fun(self)
 
+--- The functions of heddle/cache.h.
+---@class heddle.native.Cache
+---@field read fun(context: heddle.native.Context, folder: string, key: string): string?
+---@field write fun(context, folder: string, limit: integer, key: string, value: string): string?
+---@field has_read_clock fun(context: heddle.native.Context): boolean
+---@field save_files fun(context: heddle.native.Context): string
+---@field files_match fun(context: heddle.native.Context, saved: string): boolean
+---@field restore_files fun(context: heddle.native.Context, saved: string)
+---@field replay fun(context: heddle.native.Context, severity: string, ...)
+---@field is_from_cache fun(context: heddle.native.Context): boolean
+---@field mark_from_cache fun(context: heddle.native.Context)
+
 ---@class heddle.native
+---@field cache heddle.native.Cache
 ---@field version string
 ---@field build_identity string
 ---@field language_version string

@@ -3,10 +3,15 @@ local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local dependencies = require "heddle.dependencies"
 local several_targets = require "heddle.several_targets"
+local tables = require "heddle.tables"
 
 local outputs = {}
 
 local STANDARD_STREAM, NOWHERE = "-", "/dev/null"
+--- The settings that change no output's bytes before `outputs.write` has them. So they are no part
+--- of the cache's key; every other is.
+local UNKEYED = [[output header wants_guard wants_rule rule_file rule_target list_file files
+  is_quiet is_coloured error_limit reports_cache]]
 
 ---@class heddle.OutputFile
 ---@field flag string
@@ -88,12 +93,12 @@ end
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
 local function translate(context, settings, kinds)
-  if not settings.wants_ptx then
+  if not settings.ptx_file then
     return Unit.translate(context, settings, kinds)
   end
   local unit, module = Unit.open(context, settings)
   if unit and not unit.target:has("nvptx") then
-    check.fail("'%s' names PTX, which needs IR for NVPTX or '--target=nvptx'", settings.output)
+    check.fail("'%s' names PTX, which needs IR for NVPTX or '--target=nvptx'", settings.ptx_file)
   end
   return unit and module and unit:finish(module, kinds)
 end
@@ -111,21 +116,46 @@ local function preprocess_each(context, settings)
   return { [""] = {} }
 end
 
+--- Returns the bytes of each kind by suffix, and the diagnostics that the context does not have.
+---@param context heddle.native.Context
+---@param settings heddle.Settings
+---@param kinds heddle.Output[]
+---@param diagnostics heddle.Diagnostic[] gains those too, even after an error
+---@return { made: table<string, table<string, string>>, diagnostics: heddle.Diagnostic[] }?
+local function translate_all(context, settings, kinds, diagnostics)
+  local made
+  if settings.targets then
+    made = several_targets.translate(context, settings, kinds, diagnostics)
+  else
+    made = translate(context, settings, kinds)
+    made = made and { [""] = made }
+  end
+  return made and { made = made, diagnostics = diagnostics }
+end
+
 --- Returns the bytes of each kind, by suffix.
 ---@param context heddle.native.Context
 ---@param settings heddle.Settings
----@param diagnostics heddle.Diagnostic[]
+---@param diagnostics heddle.Diagnostic[] empty
 ---@return table<string, table<string, string>>?
 local function make(context, settings, diagnostics)
   local kinds = { settings.output and (settings.emit or "object") }
   kinds[#kinds + 1] = settings.header and "header"
-  if #kinds == 0 and #settings.files > 0 and not settings.link and not Unit.is_ir(settings) then
-    return preprocess_each(context, settings)
-  elseif settings.targets then
-    return several_targets.translate(context, settings, kinds, diagnostics)
+  local request = tables.merge(settings)
+  for field in UNKEYED:gmatch("%S+") do
+    request[field] = nil
   end
-  local made = translate(context, settings, kinds)
-  return made and { [""] = made }
+  if #kinds == 0 and #settings.files > 0 and not settings.link and not Unit.is_ir(settings) then
+    return preprocess_each(context, request)
+  end
+  local product = "files " .. table.concat(kinds, " ")
+  local result = Unit.through_cache(context, request, product, function(inner)
+    return translate_all(context, inner --[[@as heddle.Settings]], kinds, diagnostics)
+  end)
+  if result then
+    table.move(result.diagnostics, 1, #result.diagnostics, 1, diagnostics)
+  end
+  return result and result.made
 end
 
 ---@param header string

@@ -27,6 +27,7 @@ local PATTERN_FIELDS = { predicate = true, callee = true, flag = true, as = true
 ---@field settings table<string, any>
 local Pass = { __name = "heddle.pass" }
 Pass.__index = Pass
+require("heddle.trace").stand_ins[Pass] = "passes"
 
 ---@type heddle.Checker
 local function check_opcode(value)

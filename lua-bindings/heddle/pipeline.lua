@@ -4,6 +4,7 @@ local Editor = require "heddle.pipeline_edits"
 local Observer = require "heddle.pipeline_observer"
 local Overrides = require "heddle.policy_overrides"
 local ReflectMap = require "heddle.reflect_map"
+local Trace = require "heddle.trace"
 local check = require "heddle.check"
 local native = require "heddle.native"
 local pass_list = require "heddle.pass_list"
@@ -515,7 +516,7 @@ local check_edits = Editor.checker(scripts.check_steps)
 function pipelines.edit(base, edits)
   scripts.check_steps(base, "the pipeline")
   edits = check_edits(edits, "edits")
-  return function(p)
+  local function edited(p)
     check_self(p, "include")
     local loaded = {}
     for i, edit in ipairs(edits) do
@@ -527,6 +528,8 @@ function pipelines.edit(base, edits)
       editor:finish()
     end
   end
+  Trace.stand_ins[edited] = { base, edits }
+  return edited
 end
 
 --- A pipeline other than the policy's may well lack a pass, so there only a near miss is a mistake.
@@ -582,7 +585,11 @@ function pipelines.run(unit, module, history)
     run.failed = not module:warn(message) or run.failed
   end
   if not run.failed then
-    run.reflect_map:finish(warn, history ~= nil)
+    if request.trace then
+      request.trace:add_reflect(run.reflect_map)
+    else
+      run.reflect_map:finish(warn, history ~= nil)
+    end
     run.overrides:finish(warn)
     warn_of_absent_passes(run, warn, not (history or request.pipeline))
   end

@@ -1,6 +1,7 @@
 -- Policies: tables that describe a target and the choices made for it. This checks them, and
 -- flattens a chain of them into one.
 local ReflectMap = require "heddle.reflect_map"
+local Trace = require "heddle.trace"
 local check = require "heddle.check"
 local native = require "heddle.native"
 local scripts = require "heddle.scripts"
@@ -210,8 +211,11 @@ end
 ---@param request heddle.Request
 ---@return string?
 local function cpu_of_device(request)
-  local device = request.gpu or (request.is_for_this_machine and native.gpus()[1])
-  return device and device.cpu or nil
+  if request.gpu then
+    return request.gpu.cpu
+  end
+  return request.is_for_this_machine and Trace.record("gpu", "", (native.gpus()[1] or {}).cpu)
+    or nil
 end
 
 ---@param reference string|heddle.Policy

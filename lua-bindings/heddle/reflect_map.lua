@@ -12,6 +12,7 @@ local tables = require "heddle.tables"
 ---@field user heddle.Reflect?
 ---@field asked table<string, true> by the module or a script
 ---@field has_run? boolean the reflect pass has
+---@field is_listed? boolean a script has gone through all of its keys
 ---@field view table<string, integer|boolean> what a script reads and writes as p.reflect
 local ReflectMap = {}
 ReflectMap.__index = ReflectMap
@@ -37,6 +38,8 @@ local function look_up(layer, key)
   local value = layer(key)
   return value ~= nil and check.integer(value, ("the reflect value of '%s'"):format(key)) or nil
 end
+
+ReflectMap.look_up = look_up
 
 --- One layer that does the work of two. It is a table if both are.
 ---@param lower heddle.Reflect?
@@ -75,6 +78,7 @@ function ReflectMap.new(policy, user, asked)
     end,
     __pairs = function()
       local merged = {}
+      self.is_listed = true
       for _, layer in ipairs { policy or {}, self.pipeline or {}, self.assigned, user or {} } do
         for key in pairs(type(layer) == "table" and layer or {}) do
           merged[key] = self.view[key]

@@ -91,6 +91,12 @@ local function check_symbols(value, what)
   return symbols
 end
 
+---@type heddle.Checker
+local function check_folder(value, what)
+  check.expect(check.string(value, what) ~= "", value, what, "a folder")
+  return value
+end
+
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
 requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
@@ -119,6 +125,9 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   width = policies.fields.width,
   codegen_level = policies.fields.codegen_level,
   pipeline = policies.fields.pipeline,
+  cache = check_folder,
+  cache_size = check.range(1, math.maxinteger),
+  cache_version = check.string,
   hide_warnings = check.boolean,
   hide_performance_warnings = check.boolean,
   warnings_are_errors = check.boolean,

@@ -1,4 +1,5 @@
 -- Finds policies and pipelines, each given by a stock name, a file's path or the value itself.
+local Trace = require "heddle.trace"
 local check = require "heddle.check"
 local script_files = require "heddle.script_files"
 
@@ -109,7 +110,7 @@ function scripts.load(kind, reference)
   elseif not scripts.is_path(reference) then
     return (require(scripts.stock_module(kind, reference)))
   end
-  return script_files.run(reference), reference
+  return Trace.record("script", reference, script_files.run(reference)), reference
 end
 
 return scripts

@@ -1,5 +1,6 @@
 -- Compiles one source for several targets at once, and makes the dispatcher that joins them.
 local Unit = require "heddle.unit"
+local native = require "heddle.native"
 local processes = require "heddle.processes"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
@@ -20,21 +21,7 @@ function several_targets.narrow(settings, named)
   return request
 end
 
---- Tables of strings and integers cross between processes as Lua's own literals.
----@param value any
----@return string
-local function literal(value)
-  if type(value) ~= "table" then
-    return ("%q"):format(value)
-  end
-  local fields = {}
-  for key, field in pairs(value) do
-    fields[#fields + 1] = ("[%q]=%s"):format(key, literal(field))
-  end
-  return "{" .. table.concat(fields, ",") .. "}"
-end
-
---- Returns a function that waits for { outputs, diagnostics, scripts, problem }.
+--- Returns a function that waits for { outputs, diagnostics, scripts, files, trace } or { problem }.
 ---@param context heddle.native.Context
 ---@param variant table
 ---@param kinds heddle.Output[]
@@ -43,15 +30,18 @@ local function start(context, variant, kinds)
   local wait = processes.start(function()
     context:clear_diagnostics()
     local returned, outputs = pcall(variant.unit.finish, variant.unit, variant.module, kinds)
-    local scripts = script_files.paths(context)
-    return literal(
-      returned and { outputs = outputs, diagnostics = context:diagnostics(), scripts = scripts }
-        or { problem = tostring(outputs) }
-    )
+    local trace = variant.unit.request.trace
+    return tables.literal(returned and {
+      outputs = outputs,
+      diagnostics = context:diagnostics(),
+      scripts = script_files.paths(context),
+      files = native.cache.save_files(context),
+      trace = trace and trace:export(),
+    } or { problem = tostring(outputs) })
   end)
   return function()
     local text, cause = wait()
-    return text and assert(load("return " .. text, "=result", "t", {}))()
+    return text and tables.from_literal(text)
       or { problem = ("the compile for %s failed: %s"):format(variant.suffix, cause) }
   end
 end
@@ -91,6 +81,10 @@ function several_targets.translate(context, settings, kinds, diagnostics)
     -- What a pipeline reads in its own process is a dependency too.
     local read, known = result.scripts or {}, script_files.paths(context)
     table.move(read, 1, #read, #known + 1, known)
+    native.cache.restore_files(context, result.files or "")
+    if result.trace then
+      settings.trace:merge(result.trace)
+    end
     all[variant.suffix], problem = result.outputs, problem or result.problem
     is_whole = is_whole and result.outputs ~= nil
   end

@@ -49,6 +49,11 @@ local tables = require "heddle.tables"
 ---@field observe? heddle.Observation
 ---@field read_file? fun(path: string): string?
 ---@field script_texts? table<string, string> the Lua that a C host gave as text, by its names
+---@field host_passes? table[] those that a C host added, if any
+---@field cache? string the folder
+---@field cache_size? integer
+---@field cache_version? string vouches for what cannot be fingerprinted
+---@field trace? heddle.Trace set by the cache
 ---@field hide_warnings? boolean
 ---@field hide_performance_warnings? boolean
 ---@field warnings_are_errors? boolean
@@ -187,6 +192,9 @@ end
 ---@param request heddle.Request
 ---@return any request
 function Unit.check_whole(request)
+  if (request.cache_size or request.cache_version) and not request.cache then
+    check.fail("options.cache_size and options.cache_version need options.cache")
+  end
   for _, field in
     ipairs(Unit.is_all_ir(request) and { "defines", "include_paths", "specialize" } or {})
   do
@@ -247,6 +255,20 @@ function Unit:finish(module, kinds)
   return outputs
 end
 
+--- Returns what `make` does, unless the request names a cache that has it already.
+---@generic T
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@param product string names what is made
+---@param make fun(request: heddle.Request): T?
+---@return T?
+function Unit.through_cache(context, request, product, make)
+  if not request.cache then
+    return make(request)
+  end
+  return require("heddle.cache").fetch(context, request, product, make)
+end
+
 --- Opens and finishes. "preprocessed" must stand alone.
 ---@param context heddle.native.Context
 ---@param request heddle.Request
@@ -255,6 +277,10 @@ end
 function Unit.translate(context, request, kinds)
   if request.symbols then
     error("options.symbols is for code that is loaded; a linker finds an output's symbols", 0)
+  elseif request.cache then
+    return Unit.through_cache(context, request, table.concat(kinds, " "), function(inner)
+      return Unit.translate(context, inner, kinds)
+    end)
   elseif kinds[1] ~= "preprocessed" then
     local unit, module = Unit.open(context, request)
     return unit and module and unit:finish(module, kinds)
@@ -266,16 +292,45 @@ function Unit.translate(context, request, kinds)
   return text and { preprocessed = text }
 end
 
+--- A program that is ready to load. One that is simulated has no image, and is loaded already.
+---@class heddle.Loadable
+---@field image? string
+---@field is_for_gpu? boolean
+---@field simulated? table what the module's `simulate` returned
+
+---@param module heddle.native.Module
+---@return heddle.Loadable?
+function Unit:prepare(module)
+  if not self.policy.simulation then
+    local image = module:emit_image()
+    return image and { image = image, is_for_gpu = self.target:has("nvptx") }
+  elseif self.request.trace then
+    self.request.trace.obstacle = "its target is simulated"
+  end
+  local simulated = table.pack(module:simulate(self.policy.simulation))
+  return simulated[1] and { simulated = simulated }
+end
+
 --- Programs that name no GPU share one context. If it cannot be had, the core says why.
+---@param context heddle.native.Context
+---@param loadable heddle.Loadable?
+---@param gpu heddle.Gpu?
+---@return heddle.native.Program?
+---@return table<string, function>? exports
+local function load_prepared(context, loadable, gpu)
+  if loadable and loadable.simulated then
+    return table.unpack(loadable.simulated)
+  elseif loadable then
+    local shared <close> = not gpu and loadable.is_for_gpu and native.gpu() or nil
+    return context:load_image(loadable.image, gpu or shared)
+  end
+end
+
 ---@param module heddle.native.Module
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
 function Unit:load_module(module)
-  if self.policy.simulation then
-    return module:simulate(self.policy.simulation)
-  end
-  local shared <close> = not self.request.gpu and self.target:has("nvptx") and native.gpu() or nil
-  return module:load(self.request.gpu or shared)
+  return load_prepared(self.context, self:prepare(module), self.request.gpu)
 end
 
 ---@param context heddle.native.Context
@@ -283,11 +338,12 @@ end
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
 function Unit.load(context, request)
-  local unit, module =
-    Unit.open(context, tables.merge(request, { is_for_this_machine = true }), true)
-  if unit and module and pipelines.run(unit, module) then
-    return unit:load_module(module)
-  end
+  local loadable = Unit.through_cache(context, request, "program", function(inner)
+    local unit, module =
+      Unit.open(context, tables.merge(inner, { is_for_this_machine = true }), true)
+    return unit and module and pipelines.run(unit, module) and unit:prepare(module) or nil
+  end)
+  return load_prepared(context, loadable, request.gpu)
 end
 
 return Unit

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "heddle/cache.h"
 #include "lua-bindings/host/block.h"
 
 struct HdReport {
@@ -14,6 +15,7 @@ struct HdReport {
     size_t file_count;
     const char *text;
     HdBytes output;
+    bool is_from_cache;
 };
 
 #define NO_MEMORY "not enough memory for a compile"
@@ -57,7 +59,7 @@ HdReport *hd_report_create(const HdContext *context, HdBytes output)
 {
     if (!context)
         return (HdReport *)&no_memory;
-    HdReport draft = {.output = output};
+    HdReport draft = {.output = output, .is_from_cache = hd_context_is_from_cache(context)};
     draft.diagnostics = hd_context_diagnostics(context, &draft.diagnostic_count);
     draft.files = hd_context_files(context, &draft.file_count);
     return complete(draft);
@@ -90,6 +92,11 @@ bool hd_report_succeeded(const HdReport *report)
         if (report->diagnostics[i].severity == HD_SEVERITY_ERROR)
             return false;
     return true;
+}
+
+bool hd_report_is_from_cache(const HdReport *report)
+{
+    return report->is_from_cache;
 }
 
 const HdDiagnostic *hd_report_diagnostics(const HdReport *report, size_t *count)

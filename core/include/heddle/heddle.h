@@ -134,7 +134,7 @@ typedef struct HdOptions {
     const char *more;
 
     bool has_debug_info;      /* so that a debugger shows the kernel's lines and variables */
-    const char *cache_folder; /* NULL, or where to keep programs between runs. See docs/cache.md */
+    const char *cache_folder; /* NULL, or where to keep results between runs. See docs/cache.md */
     HdGpuContext *gpu;        /* NULL, or the GPU to compile for and load on */
     HdHost host;
 } HdOptions;
@@ -169,6 +169,8 @@ typedef struct HdFile {
 bool hd_file_has_changed(const HdFile *file, const HdHost *host);
 
 bool hd_report_succeeded(const HdReport *report);
+/* Whether the cache had the result, with its warnings, so that nothing was compiled. */
+bool hd_report_is_from_cache(const HdReport *report);
 /* The errors and warnings, oldest first. */
 const HdDiagnostic *hd_report_diagnostics(const HdReport *report, size_t *count);
 /* All their texts, as the command would print them; "" if there are none. */
