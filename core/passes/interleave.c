@@ -103,22 +103,66 @@ static void copy_branch(Weave *weave, LLVMValueRef branch)
         LLVMSetCondition(copy, vote);
 }
 
-/* Each gang's tail starts from what the gang before it carries. It shares nothing, since that gang
- * may have stored to what it loads. */
-static void copy_tail(Weave *weave, LLVMValueRef back_edge)
+/* Each gang's tail starts from what the gang before it carries. */
+static void hand_on(Weave *weave, unsigned gang)
 {
     const HdForeachLoop *loop = weave->plan->loop;
+    HdMap *copies = &weave->copies[gang];
+    HD_EACH_PHI (phi, loop->header)
+        if (gang && phi != loop->counter && !hd_map_get(&weave->plan->unread, phi))
+            hd_map_put(weave->arena, copies, phi,
+                       hd_ir_copy_of(copies - 1, hd_ir_incoming(phi, loop->latch)));
+}
+
+/* Copies a block of the tail from `first`, without its branch. It shares nothing, since the gang
+ * before may have stored to what it loads. */
+static void copy_alone(Weave *weave, LLVMValueRef first, unsigned gang)
+{
+    HdMap *copies = &weave->copies[gang];
+    for (LLVMValueRef original = first; !LLVMIsATerminatorInst(original);
+         original = LLVMGetNextInstruction(original))
+        if (!hd_map_get(copies, original) && !hd_interleave_is_hint(original))
+            hd_map_put(weave->arena, copies, original, clone(weave, original, gang));
+}
+
+static void connect_phi(const HdMap *copies, LLVMValueRef phi)
+{
+    for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
+        hd_ir_add_incoming(hd_ir_copy_of(copies, phi),
+                           hd_ir_copy_of(copies, LLVMGetIncomingValue(phi, i)),
+                           hd_ir_copy_of_block(copies, LLVMGetIncomingBlock(phi, i)));
+}
+
+/* A tail that starts at the branch round `last_if`. The last gang has the blocks that were made for
+ * all, and each of the others gets its own. */
+static void copy_last_if(Weave *weave)
+{
+    const HdInterleaving *plan = weave->plan;
+    LLVMBasicBlockRef blocks[] = {plan->last_if, plan->loop->latch};
     for (unsigned gang = 0; gang < weave->gangs; gang++) {
         HdMap *copies = &weave->copies[gang];
-        HD_EACH_PHI (phi, loop->header)
-            if (gang && phi != loop->counter && !hd_map_get(&weave->plan->unread, phi))
-                hd_map_put(weave->arena, copies, phi,
-                           hd_ir_copy_of(copies - 1, hd_ir_incoming(phi, loop->latch)));
-        for (LLVMValueRef original = weave->plan->tail; original != back_edge;
-             original = LLVMGetNextInstruction(original))
-            if (!hd_map_get(copies, original) && !hd_interleave_is_hint(original))
-                hd_map_put(weave->arena, copies, original, clone(weave, original, gang));
+        hd_map_put(weave->arena, copies, LLVMGetInstructionParent(plan->tail),
+                   LLVMGetInsertBlock(weave->builder));
+        LLVMBasicBlockRef next = hd_ir_copy_of_block(copies, plan->last_if);
+        for (size_t i = 0; i < HD_COUNT(blocks) && gang + 1 < weave->gangs; i++)
+            hd_map_put(weave->arena, copies, blocks[i],
+                       LLVMInsertBasicBlockInContext(plan->run->context, next, "gang"));
+        hand_on(weave, gang);
+        (void)clone(weave, plan->tail, gang);
+        for (size_t i = 0; i < HD_COUNT(blocks); i++) {
+            LLVMPositionBuilderAtEnd(weave->builder, hd_ir_copy_of_block(copies, blocks[i]));
+            copy_alone(weave, LLVMGetFirstInstruction(blocks[i]), gang);
+            if (blocks[i] == plan->last_if || gang + 1 == weave->gangs)
+                (void)clone(weave, LLVMGetBasicBlockTerminator(blocks[i]), gang);
+        }
+        HD_EACH_PHI (phi, plan->loop->latch)
+            connect_phi(copies, phi);
     }
+}
+
+static bool is_after_last_branch(const HdInterleaving *plan, LLVMBasicBlockRef block)
+{
+    return plan->last_if && (block == plan->last_if || block == plan->loop->latch);
 }
 
 static void copy_block(Weave *weave, LLVMBasicBlockRef block)
@@ -139,8 +183,14 @@ static void copy_block(Weave *weave, LLVMBasicBlockRef block)
              original = LLVMGetNextInstruction(original))
             for (unsigned gang = first; gang < first + abreast; gang++)
                 copy_for(weave, original, gang);
-    if (is_latch)
-        copy_tail(weave, branch);
+    if (weave->plan->last_if && branch == weave->plan->tail) {
+        copy_last_if(weave);
+        return;
+    }
+    for (unsigned gang = 0; is_latch && gang < weave->gangs; gang++) {
+        hand_on(weave, gang);
+        copy_alone(weave, weave->plan->tail, gang);
+    }
     copy_branch(weave, branch);
 }
 
@@ -149,10 +199,7 @@ static void connect_phis(Weave *weave, LLVMBasicBlockRef block)
     HD_EACH_PHI (phi, block) {
         unsigned gangs = hd_interleave_is_own(weave->plan, phi) ? weave->gangs : 1;
         for (const HdMap *copies = weave->copies; copies < weave->copies + gangs; copies++)
-            for (unsigned i = 0; i < LLVMCountIncoming(phi); i++)
-                hd_ir_add_incoming(hd_ir_copy_of(copies, phi),
-                                   hd_ir_copy_of(copies, LLVMGetIncomingValue(phi, i)),
-                                   hd_ir_copy_of_block(copies, LLVMGetIncomingBlock(phi, i)));
+            connect_phi(copies, phi);
     }
 }
 
@@ -210,11 +257,13 @@ static void build_loop(const HdInterleaving *plan)
     LLVMBuildCondBr(run->builder, count_gangs(&weave),
                     hd_ir_copy_of_block(first, loop->blocks.items[1]), loop->header);
     for (size_t i = 1; i < loop->blocks.count; i++)
-        copy_block(&weave, loop->blocks.items[i]);
+        if (!is_after_last_branch(plan, loop->blocks.items[i]))
+            copy_block(&weave, loop->blocks.items[i]);
     for (size_t i = 1; i < loop->blocks.count; i++)
-        connect_phis(&weave, loop->blocks.items[i]);
+        if (!is_after_last_branch(plan, loop->blocks.items[i]))
+            connect_phis(&weave, loop->blocks.items[i]);
 
-    LLVMBasicBlockRef latch = hd_ir_copy_of_block(first, loop->latch);
+    LLVMBasicBlockRef latch = hd_ir_copy_of_block(last, loop->latch);
     hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
     hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(loop->latch), 1);
     hd_ir_redirect(before, loop->header, header);

@@ -22,6 +22,9 @@ typedef struct HdInterleaving {
     HdMap unread;      /* the phis that only pass on a variable until the body overwrites it */
     bool in_lockstep;  /* no branch differs between gangs, so none runs code that it would skip */
     LLVMValueRef tail; /* from here to the end of the latch, the gangs go one after another */
+    /* The block of an `if` that ends the body, or NULL. The tail then starts at its branch, which
+     * each gang takes alone, and which does not count against `in_lockstep`. */
+    LLVMBasicBlockRef last_if;
 } HdInterleaving;
 
 /* What the CPU is taken to have. */
@@ -37,7 +40,7 @@ static inline bool hd_interleave_is_own(const HdInterleaving *plan, LLVMValueRef
 /* Starts a plan for `for (i = a; i < b; i += constant)`, if that is a loop which `jam` may take. */
 bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const HdLoop *natural,
                                 HdInterleaving *plan);
-/* Sets `own`, `unread` and `in_lockstep`. */
+/* Sets `own`, `unread`, `in_lockstep` and `last_if`. */
 void hd_interleave_find_own(HdInterleaving *plan);
 /* Needs `own`, and sets `tail`. `privacy` starts empty, and keeps which pointers escape for all of
  * a function's loops. */

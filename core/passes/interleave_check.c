@@ -56,6 +56,27 @@ static void find_unread(HdInterleaving *plan, LLVMValueRef carried)
         hd_map_put(arena, &plan->unread, phis.items[i], carried);
 }
 
+/* The block that a branch runs or skips on its way to the latch, if that is all that it does. */
+static LLVMBasicBlockRef last_if_of(const HdInterleaving *plan, LLVMValueRef branch)
+{
+    LLVMBasicBlockRef latch = plan->loop->latch;
+    if (!LLVMIsABranchInst(branch) || hd_cfg_block(plan->cfg, latch)->predecessors.count != 2)
+        return NULL;
+    bool skips_if = LLVMGetSuccessor(branch, 0) == latch;
+    LLVMBasicBlockRef block = LLVMGetSuccessor(branch, skips_if);
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(block);
+    if (LLVMGetSuccessor(branch, !skips_if) != latch ||
+        hd_cfg_block(plan->cfg, block)->predecessors.count != 1 ||
+        LLVMIsAPHINode(LLVMGetFirstInstruction(block)) || LLVMGetNumSuccessors(end) != 1 ||
+        LLVMGetSuccessor(end, 0) != latch)
+        return NULL;
+    /* One gang might overwrite such a variable, and the next pass it on. */
+    HD_EACH_PHI (phi, latch)
+        if (hd_map_get(&plan->unread, phi))
+            return NULL;
+    return block;
+}
+
 void hd_interleave_find_own(HdInterleaving *plan)
 {
     HdArena *arena = plan->run->arena;
@@ -74,10 +95,17 @@ void hd_interleave_find_own(HdInterleaving *plan)
             hd_push(arena, &found, user);
         }
     }
-    plan->in_lockstep = true;
-    for (size_t i = 1; i < plan->loop->blocks.count; i++)
-        if (hd_interleave_is_own(plan, LLVMGetBasicBlockTerminator(plan->loop->blocks.items[i])))
-            plan->in_lockstep = false;
+    HD_LIST(LLVMValueRef) branches = {0};
+    for (size_t i = 1; i < plan->loop->blocks.count; i++) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(plan->loop->blocks.items[i]);
+        if (hd_interleave_is_own(plan, branch))
+            hd_push(arena, &branches, branch);
+    }
+    /* Where gangs may share the branch, that is better. */
+    if (branches.count == 1 && plan->loop->masks.count &&
+        !hd_gang_has_mark(plan->loop->next, HD_MARK_UNOBSERVED))
+        plan->last_if = last_if_of(plan, branches.items[0]);
+    plan->in_lockstep = !branches.count || plan->last_if;
 }
 
 static bool is_mask_bits(LLVMValueRef value)
@@ -324,8 +352,10 @@ static bool are_independent(const Check *check, const Touch *a, const Touch *b)
 static bool keep_in_order(Check *check, LLVMValueRef instruction)
 {
     hd_map_put(check->plan->run->arena, &check->ordered, instruction, instruction);
-    return LLVMGetInstructionParent(instruction) == check->plan->loop->latch &&
-           !LLVMIsAPHINode(instruction);
+    const HdInterleaving *plan = check->plan;
+    LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction);
+    return block == plan->last_if ||
+           (block == plan->loop->latch && (plan->last_if || !LLVMIsAPHINode(instruction)));
 }
 
 /* The side that matters, of a choice that `bake-tables` made between a constant and an array. */
@@ -371,9 +401,10 @@ static bool check_call(Check *check, LLVMValueRef call)
         add_touch(check, call, access.address, &access);
         if (access.is_store)
             (void)keep_in_order(check, call); /* so that a gang's stores can be merged */
-        return access.form != HD_ACCESS_PACKED &&
-               (plan->in_lockstep || hd_interleave_is_own(plan, access.mask) ||
-                (!access.is_store && !hd_interleave_is_own(plan, call)));
+        if (access.form == HD_ACCESS_PACKED)
+            return plan->in_lockstep && keep_in_order(check, call);
+        return plan->in_lockstep || hd_interleave_is_own(plan, access.mask) ||
+               (!access.is_store && !hd_interleave_is_own(plan, call));
     }
     HdGangOp op = hd_gang_op(call);
     return op == HD_GANG_FOREACH_MASK || op == HD_GANG_RCP || op == HD_GANG_RSQRT ||
@@ -388,7 +419,7 @@ static bool check_instruction(Check *check, LLVMValueRef instruction)
     bool is_own = hd_interleave_is_own(plan, instruction);
     switch (LLVMGetInstructionOpcode(instruction)) {
     case LLVMBr:
-        return !is_own || hd_interleave_vote(plan, LLVMGetCondition(instruction));
+        return !is_own || plan->last_if || hd_interleave_vote(plan, LLVMGetCondition(instruction));
     case LLVMSwitch:
         return !is_own;
     case LLVMStore:
@@ -466,6 +497,11 @@ bool hd_interleave_is_safe(HdInterleaving *plan, HdShapes *shapes, HdMap *privac
     }
     if (!check_carried(&check) || !check_touches(&check))
         return false;
+    if (plan->last_if) {
+        plan->tail =
+            LLVMGetBasicBlockTerminator(hd_cfg_block(plan->cfg, plan->last_if)->dominator->ref);
+        return true;
+    }
     plan->tail = hd_ir_first_non_phi(loop->latch);
     while (plan->tail != back_edge && !hd_map_get(&check.ordered, plan->tail))
         plan->tail = LLVMGetNextInstruction(plan->tail);

@@ -75,19 +75,52 @@ local BLIND = {
         out[t * n + i] = sum;
       }
     out[29 * programCount + programIndex] = row + 100 * sum;]],
+  ["a packed store in a last if"] = [[
+    uniform int found = 0;
+    foreach (i = 0 ... n) {
+      int x = data[i];
+      for (uniform int j = 0; j < k; j++) x = (3 * x + data[j]) & 31;
+      if (x < 3) found += packed_store_active(&out[1 + found], i);
+    }
+    out[0] = found;]],
+  ["a packed store with no if"] = [[
+    uniform int found = 0;
+    foreach (i = 0 ... n) found += packed_store_active(data[i] > 9, &out[found], i);]],
+  ["a packed load in a last if"] = [[
+    uniform int used = 0;
+    foreach (i = 0 ... n) {
+      int x = -1;
+      if (data[i] < 4) used += packed_load_active(&data[used], &x);
+      out[i] = x + 100 * used;
+    }]],
+  ["a uniform store in a last if"] = "foreach (i = 0 ... n) if (data[i] == 5) out[0] += 1;",
+  ["a vote before a last if"] = [[
+    foreach (i = 0 ... n) { int x = 0; if (any(i == 5)) x = data[k]; out[i] = x; }]],
+  ["a uniform address that is valid only in a last if"] = [[
+    foreach (i = 0 ... n) if (data[i] == 7) out[i] = data[(reduce_max(data[i]) - 7) << 24];]],
   ["a slow path of the library"] = [[
     foreach (i = 0 ... n) out[i] = 1000 * sin(data[i] == 5 ? 1e20f * i : (float)i);]],
 }
 
+-- It keeps an `if` from being the last branch of a body.
+local THEN_LOOP = "for (uniform int j = 0; j < k; j++) x = x * x + 1; out[i] = x; }"
+
 -- Sharing branches or reordering accesses would change these.
 local SEEING = {
-  ["a vote"] = "foreach (i = 0 ... n) { int x = 0; if (any(i == 5)) x = data[k]; out[i] = x; }",
+  ["a vote"] = "foreach (i = 0 ... n) { int x = 0; if (any(i == 5)) x = data[k];" .. THEN_LOOP,
+  ["a uniform that only some gangs set"] = [[
+    uniform int last = 0;
+    foreach (i = 0 ... n) if (data[i] == 5) last = reduce_max(i);
+    out[0] = last;]],
+  ["a last if that stores what the next gang reads"] = [[
+    uniform int found = 0;
+    foreach (i = 0 ... n) if (out[i] < 9) found += packed_store_active(&out[20 + found], i);]],
   ["a uniform count of iterations"] = "foreach (i = 0 ... n) { uniform int count = 0; "
     .. COLLATZ
     .. " count++; } out[i] = count; }",
-  ["a uniform store"] = "foreach (i = 0 ... n) if (i == 5) out[0] += 1;",
-  ["unmasked code"] = [[
-    foreach (i = 0 ... n) { int x = 0; if (i == 5) unmasked { x = data[k]; } out[i] = x; }]],
+  ["a uniform store"] = "foreach (i = 0 ... n) { int x = 0; if (i == 5) out[n] += 1;" .. THEN_LOOP,
+  ["unmasked code"] = "foreach (i = 0 ... n) { int x = 0; if (i == 5) unmasked { x = data[k]; }"
+    .. THEN_LOOP,
   ["an unmasked variable that outlives its loop"] = [[
     foreach (i = 0 ... n) { int x = data[i]; while (x < 100) unmasked { x += 7; } out[i] = x; }]],
   ["an unmasked variable whose loop runs again"] = [[
@@ -198,7 +231,10 @@ describe("interleave", function()
     local source =
       "static int g(int x, uniform int y[]) { if (any(x == 5)) return y[0]; return 0; }"
     assert.is_false(
-      is_changed(source .. wrap("foreach (i = 0 ... n) out[i] = g(i, data);"), { always = true })
+      is_changed(
+        source .. wrap("foreach (i = 0 ... n) { int x = g(i, data);" .. THEN_LOOP),
+        { always = true }
+      )
     )
   end)
 
