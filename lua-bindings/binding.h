@@ -146,6 +146,8 @@ HdContext *hd_lua_module_context(lua_State *L);
 
 /* cache.c */
 
+/* Tells the list on top of the stack where the result came from. */
+void hd_lua_mark_diagnostics(lua_State *L, bool is_from_cache);
 void hd_lua_open_cache(lua_State *L);
 
 /* files.c */

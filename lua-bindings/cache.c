@@ -75,10 +75,12 @@ static int replay(lua_State *L)
     return 0;
 }
 
-static int is_from_cache(lua_State *L)
+void hd_lua_mark_diagnostics(lua_State *L, bool is_from_cache)
 {
-    lua_pushboolean(L, hd_context_is_from_cache(hd_lua_check_context(L)));
-    return 1;
+    if (!is_from_cache)
+        return;
+    lua_pushboolean(L, true);
+    lua_setfield(L, -2, "is_from_cache");
 }
 
 static int mark_from_cache(lua_State *L)
@@ -97,7 +99,6 @@ void hd_lua_open_cache(lua_State *L)
         {"files_match", files_match},
         {"restore_files", restore_files},
         {"replay", replay},
-        {"is_from_cache", is_from_cache},
         {"mark_from_cache", mark_from_cache},
         {NULL, NULL},
     };

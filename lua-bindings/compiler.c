@@ -2,6 +2,7 @@
  * returns nil or false, and leaves the reason in the context's diagnostics. */
 #include <string.h>
 
+#include "heddle/cache.h"
 #include "lua-bindings/binding.h"
 
 static const char context_class[] = "heddle.context";
@@ -226,6 +227,7 @@ void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list)
 static int context_diagnostics(lua_State *L)
 {
     hd_lua_push_diagnostics(L, list_diagnostics);
+    hd_lua_mark_diagnostics(L, hd_context_is_from_cache(hd_lua_check_context(L)));
     return 1;
 }
 

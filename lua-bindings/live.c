@@ -67,6 +67,7 @@ static int live_diagnostics(lua_State *L)
 {
     luaL_argcheck(L, check_open(L)->report, 1, "no report has been taken");
     hd_lua_push_diagnostics(L, list_diagnostics);
+    hd_lua_mark_diagnostics(L, hd_report_is_from_cache(check_open(L)->report));
     return 1;
 }
 

@@ -4,6 +4,7 @@
 local ReflectMap = require "heddle.reflect_map"
 local Trace = require "heddle.trace"
 local native = require "heddle.native"
+local plain_data = require "heddle.plain_data"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
@@ -73,7 +74,7 @@ end
 ---@return any
 local function read(context, request, key)
   local text = store.read(context, request.cache, key)
-  return text and tables.from_literal(text)
+  return text and plain_data.unpack(text)
 end
 
 --- The cache's own troubles are never errors.
@@ -94,7 +95,7 @@ end
 ---@return boolean succeeded
 local function write(context, request, key, value)
   local limit = request.cache_size or DEFAULT_SIZE
-  local problem = store.write(context, request.cache, limit, key, tables.literal(value))
+  local problem = store.write(context, request.cache, limit, key, plain_data.pack(value))
   if problem then
     local message = ("cannot write to the cache '%s': %s"):format(request.cache, problem)
     remark(context, request, "warning", message)
@@ -162,9 +163,9 @@ local function keep(context, request, index_key, trace, entry)
   if not write(context, request, entry_key(index_key, variant, trace.answers), entry) then
     return
   end
-  local index, spelling = { variant }, tables.literal(variant.questions)
+  local index, spelling = { variant }, plain_data.pack(variant.questions)
   for _, other in ipairs(read(context, request, index_key) or {}) do
-    local is_same = other.files == variant.files and tables.literal(other.questions) == spelling
+    local is_same = other.files == variant.files and plain_data.pack(other.questions) == spelling
     index[#index + 1] = not is_same and #index < MOST_VARIANTS and other or nil
   end
   write(context, request, index_key, index)
@@ -232,7 +233,10 @@ function cache.fetch(context, request, product, make)
   local trace = Trace.new()
   local index_key = string.pack("zzs", "index", product, store.save_files(context))
     .. trace:watch(keyed_options(request), "options")
-  trace.unknown = trace.unknown or request.host_passes and "a pass is written in C"
+  trace.unknown = trace.unknown
+    or request.host_passes and "a pass is written in C"
+    or request.is_built and "a callback builds the kernel"
+    or nil
   local entry = not obstacle_of(context, request, trace)
     and recall(context, request, trace.values[1], index_key)
   if entry then

@@ -196,7 +196,7 @@ local function execute_compile(settings)
   local diagnostics = context:diagnostics()
   messages.show(settings, table.move(later, 1, #later, #diagnostics + 1, diagnostics))
   if settings.reports_cache then
-    local outcome = native.cache.is_from_cache(context) and "hit" or "miss"
+    local outcome = diagnostics.is_from_cache and "hit" or "miss"
     io.stderr:write(("heddle: cache %s\n"):format(outcome))
   end
   return succeeded

@@ -1,5 +1,4 @@
 -- Gives a context's diagnostics to a script.
-local native = require "heddle.native"
 
 ---@class heddle.Diagnostic
 ---@field severity "error"|"warning"|"performance"|"note"
@@ -31,6 +30,5 @@ return function(context)
   for _, diagnostic in ipairs(diagnostics) do
     setmetatable(diagnostic, Diagnostic)
   end
-  diagnostics.is_from_cache = native.cache.is_from_cache(context) or nil
   return setmetatable(diagnostics, Diagnostics)
 end

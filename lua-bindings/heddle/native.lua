@@ -130,7 +130,6 @@
 ---@field files_match fun(context: heddle.native.Context, saved: string): boolean
 ---@field restore_files fun(context: heddle.native.Context, saved: string)
 ---@field replay fun(context: heddle.native.Context, severity: string, ...)
----@field is_from_cache fun(context: heddle.native.Context): boolean
 ---@field mark_from_cache fun(context: heddle.native.Context)
 
 ---@class heddle.native

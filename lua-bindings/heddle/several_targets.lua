@@ -1,6 +1,7 @@
 -- Compiles one source for several targets at once, and makes the dispatcher that joins them.
 local Unit = require "heddle.unit"
 local native = require "heddle.native"
+local plain_data = require "heddle.plain_data"
 local processes = require "heddle.processes"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
@@ -31,7 +32,7 @@ local function start(context, variant, kinds)
     context:clear_diagnostics()
     local returned, outputs = pcall(variant.unit.finish, variant.unit, variant.module, kinds)
     local trace = variant.unit.request.trace
-    return tables.literal(returned and {
+    return plain_data.pack(returned and {
       outputs = outputs,
       diagnostics = context:diagnostics(),
       scripts = script_files.paths(context),
@@ -41,7 +42,7 @@ local function start(context, variant, kinds)
   end)
   return function()
     local text, cause = wait()
-    return text and tables.from_literal(text)
+    return text and plain_data.unpack(text)
       or { problem = ("the compile for %s failed: %s"):format(variant.suffix, cause) }
   end
 end

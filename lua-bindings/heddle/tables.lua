@@ -29,24 +29,4 @@ function tables.sorted_keys(map)
   return keys
 end
 
---- Plain data as Lua's own literal: tables of strings, numbers, booleans and other such tables.
----@param value any
----@return string
-function tables.literal(value)
-  if type(value) ~= "table" then
-    return ("%q"):format(value)
-  end
-  local fields = {}
-  for key, field in pairs(value) do
-    fields[#fields + 1] = ("[%q]=%s"):format(key, tables.literal(field))
-  end
-  return "{" .. table.concat(fields, ",") .. "}"
-end
-
----@param literal string
----@return any
-function tables.from_literal(literal)
-  return assert(load("return " .. literal, "=literal", "t", {}))()
-end
-
 return tables

@@ -255,6 +255,14 @@ describe("the cache", function()
     end
   end)
 
+  it("serves a live program", function()
+    for _, is_hit in ipairs { false, true } do
+      local live <close> = heddle.live(with_cache { source = returning("5") })
+      local _, diagnostics = live:wait()
+      assert.same({ 5, is_hit }, { live.exports.f(), diagnostics.is_from_cache or false })
+    end
+  end)
+
   it("refuses options that would do nothing", function()
     assert.error_matches(function()
       heddle.compile { source = "", cache_size = 1 }
