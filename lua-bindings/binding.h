@@ -124,6 +124,8 @@ void hd_lua_define_symbols(lua_State *L, int options);
 typedef struct HdLuaContext {
     HdContext *context; /* NULL once closed */
     HdHost host;
+    HdBuild *build; /* a C host's, for the source that `is_built` */
+    void *build_user;
     lua_State *reader; /* on which the option `read_file` is called */
     bool is_locked;    /* the core has called back into Lua */
     bool is_lent;      /* by a C host, which destroys it */

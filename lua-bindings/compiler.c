@@ -402,6 +402,8 @@ static int target_module(lua_State *L)
 {
     const ChildBox *parent = check_child(L, target_class);
     HdSource source = check_source(L);
+    source.build = boolean_field(L, 2, "is_built") ? parent->owner->build : NULL;
+    source.build_user = parent->owner->build_user;
     ChildBox *box = push_empty_child(L, module_class, parent->owner);
     box->module = hd_module_create(check_open(L, box->owner), parent->target, &source);
     return box->module ? 1 : 0;

@@ -5,9 +5,10 @@
 -- stylua: ignore
 local ORDER = {
   "include", "base", "runtime", "target", "ir", "passes", "editor", "codegen",
-  "sim", "sema", "parse", "spmd", "emit", "stdlib", "driver",
+  "sim", "sema", "parse", "builder", "spmd", "emit", "stdlib", "driver",
 }
-local WITHOUT_LLVM = { include = true, base = true, runtime = true, sema = true, parse = true }
+local WITHOUT_LLVM =
+  { include = true, base = true, runtime = true, sema = true, parse = true, builder = true }
 local LUA_HEADERS = { ["lua.h"] = true, ["lauxlib.h"] = true, ["lualib.h"] = true }
 
 ---@type table<string, integer>

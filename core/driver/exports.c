@@ -4,6 +4,7 @@
 #include <llvm-c/Target.h>
 #include <string.h>
 
+#include "builder/run.h"
 #include "ir/globals.h"
 
 typedef struct Describer {
@@ -12,19 +13,6 @@ typedef struct Describer {
     HdMap described;                 /* HdType -> HdDataType */
     HD_LIST(const HdType *) structs; /* whose members wait, so a chain of them is no recursion */
 } Describer;
-
-static const HdDataKind data_kinds[] = {
-    [HD_TYPE_VOID] = HD_DATA_VOID,       [HD_TYPE_BOOL] = HD_DATA_BOOL,
-    [HD_TYPE_INT8] = HD_DATA_INT8,       [HD_TYPE_UINT8] = HD_DATA_UINT8,
-    [HD_TYPE_INT16] = HD_DATA_INT16,     [HD_TYPE_UINT16] = HD_DATA_UINT16,
-    [HD_TYPE_FLOAT16] = HD_DATA_FLOAT16, [HD_TYPE_INT32] = HD_DATA_INT32,
-    [HD_TYPE_UINT32] = HD_DATA_UINT32,   [HD_TYPE_FLOAT] = HD_DATA_FLOAT,
-    [HD_TYPE_INT64] = HD_DATA_INT64,     [HD_TYPE_UINT64] = HD_DATA_UINT64,
-    [HD_TYPE_DOUBLE] = HD_DATA_DOUBLE,   [HD_TYPE_ENUM] = HD_DATA_UINT32,
-    [HD_TYPE_POINTER] = HD_DATA_POINTER, [HD_TYPE_REFERENCE] = HD_DATA_REFERENCE,
-    [HD_TYPE_ARRAY] = HD_DATA_ARRAY,     [HD_TYPE_VECTOR] = HD_DATA_VECTOR,
-    [HD_TYPE_STRUCT] = HD_DATA_STRUCT,   [HD_TYPE_FUNCTION] = HD_DATA_FUNCTION,
-};
 
 static bool has_size(const HdType *type)
 {
@@ -43,7 +31,7 @@ static const HdDataType *describe_type(Describer *describer, const HdType *type)
     HdTypes *types = describer->unit->types;
     data = hd_new(describer->arena, HdDataType);
     hd_map_put(describer->arena, &describer->described, type, data);
-    data->kind = data_kinds[type->kind];
+    data->kind = hd_data_kind(type->kind);
     data->name = hd_type_name(types, type);
     data->is_const = type->is_const;
     if (has_size(type)) {

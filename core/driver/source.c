@@ -2,6 +2,7 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+#include "builder/run.h"
 #include "codegen/attributes.h"
 #include "driver/context.h"
 #include "driver/macros.h"
@@ -137,7 +138,9 @@ static void build_module(void *data)
     if (!check_observation(job) || !check_math(job) || !preprocess(job, name, &tokens))
         return;
     HdLexContext lex = lex_context(context);
-    const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width);
+    HdBuildRequest request = {job->source->build, job->source->build_user, name};
+    HdParseSequel sequel = {request.build ? hd_builder_run : NULL, &request};
+    const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width, sequel);
     if (!unit)
         return;
 

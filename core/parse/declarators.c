@@ -22,7 +22,7 @@ void hd_parser_forbid_storage(HdParser *p, const HdDeclaration *declaration, con
 }
 
 /* parameter: specifiers declarator ("=" initializer)? */
-static HdParameter parse_parameter(HdParser *p)
+static HdDeclaredParameter parse_parameter(HdParser *p)
 {
     HdDeclaration specifiers = hd_parse_specifiers(p);
     hd_parser_forbid_storage(p, &specifiers, "a parameter");
@@ -32,8 +32,9 @@ static HdParameter parse_parameter(HdParser *p)
         type->kind != HD_TYPE_REFERENCE &&
         (type->kind != HD_TYPE_POINTER || type->rate != HD_UNIFORM))
         hd_sema_error(p->sema, parameter.loc, "only a uniform pointer can be noescape");
-    return (HdParameter){parameter.name, parameter.loc, parameter.type,
-                         hd_parser_accept(p, HD_TOKEN_EQUAL) ? hd_parse_initializer(p) : NULL};
+    return (HdDeclaredParameter){parameter.name, parameter.loc, parameter.type,
+                                 hd_parser_accept(p, HD_TOKEN_EQUAL) ? hd_parse_initializer(p)
+                                                                     : NULL};
 }
 
 /* parameters: ("void" | parameter ("," parameter)*)? ")" */
@@ -45,7 +46,7 @@ static HdParameters parse_parameters(HdParser *p)
     if (hd_parser_accept(p, HD_TOKEN_RIGHT_PAREN))
         return parameters;
     do {
-        HdParameter parameter = parse_parameter(p);
+        HdDeclaredParameter parameter = parse_parameter(p);
         hd_push(p->sema->arena, &parameters, parameter);
     } while (hd_parser_accept(p, HD_TOKEN_COMMA));
     hd_parser_expect(p, HD_TOKEN_RIGHT_PAREN);

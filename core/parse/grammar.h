@@ -83,6 +83,8 @@ typedef struct HdDetour {
 } HdDetour;
 
 HdDetour hd_parser_begin_detour(HdParser *p, const HdToken *tokens);
+/* A detour through text, all of which is said to be at `loc`. */
+HdDetour hd_parser_begin_text(HdParser *p, HdLoc loc, const char *text);
 void hd_parser_end_detour(HdParser *p, HdDetour detour);
 
 /* literals.c */

@@ -8,6 +8,14 @@ static HdDetour begin_library_text(HdParser *p, const char *text)
     return hd_parser_begin_detour(p, hd_lex(p->context, "<library>", text, strlen(text)).items);
 }
 
+HdDetour hd_parser_begin_text(HdParser *p, HdLoc loc, const char *text)
+{
+    HdTokens tokens = hd_lex(p->context, loc.file, text, strlen(text));
+    HD_EACH (i, tokens)
+        tokens.items[i].loc = loc;
+    return hd_parser_begin_detour(p, tokens.items);
+}
+
 static size_t first_entry_from(const HdLibrary *library, const char *name)
 {
     size_t low = 0, high = library->count;
@@ -63,7 +71,7 @@ static void define_wanted_functions(HdParser *p)
 }
 
 HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *library,
-                 unsigned width)
+                 unsigned width, HdParseSequel sequel)
 {
     HdDiagnostics *diagnostics = context->diagnostics;
     size_t earlier_errors = diagnostics->errors;
@@ -74,6 +82,8 @@ HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *
     hd_parser_add_keywords(&parser);
     hd_parser_seek(&parser, tokens.items);
     hd_parse_file(&parser);
+    if (sequel.run && diagnostics->errors == earlier_errors)
+        sequel.run(&parser, sequel.user);
     if (diagnostics->errors == earlier_errors)
         define_wanted_functions(&parser);
     return diagnostics->errors == earlier_errors ? parser.sema->unit : NULL;

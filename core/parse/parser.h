@@ -17,9 +17,17 @@ typedef struct HdLibrary {
     size_t count;
 } HdLibrary;
 
+struct HdParser;
+
+/* Adds to a unit whose text had no errors, before the library functions in use get their bodies. */
+typedef struct HdParseSequel {
+    void (*run)(struct HdParser *parser, void *user); /* may be NULL */
+    void *user;
+} HdParseSequel;
+
 /* Returns the checked unit, which lives in the context's arena, or NULL after reporting errors.
  * `width` is the gang size. */
 HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *library,
-                 unsigned width);
+                 unsigned width, HdParseSequel sequel);
 
 #endif

@@ -144,7 +144,7 @@ const HdType *hd_parameter_type(HdSema *sema, const HdType *declared)
     return type;
 }
 
-static const HdType *check_parameter(HdSema *sema, const HdParameter *parameter)
+static const HdType *check_parameter(HdSema *sema, const HdDeclaredParameter *parameter)
 {
     const HdType *type = parameter->type;
     if (type->kind == HD_TYPE_VOID)

@@ -81,7 +81,7 @@ static HdVariables make_parameters(HdSema *sema, const HdDeclaration *declaratio
             hd_local_variable(sema, declaration->loc, "", declaration->type->parameters[i]);
         /* A function that is declared through a typedef has no list of its own. */
         if (i < declaration->parameters.count) {
-            const HdParameter *parameter = &declaration->parameters.items[i];
+            const HdDeclaredParameter *parameter = &declaration->parameters.items[i];
             variable->name = parameter->name ? parameter->name : "";
             variable->loc = parameter->loc;
             if (parameter->type->is_const && parameter->type->kind != HD_TYPE_ARRAY)
@@ -104,7 +104,7 @@ static HdExpr *check_default(HdSema *sema, HdExpr *argument, const HdType *type)
 void hd_add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters)
 {
     HD_EACH (i, parameters) {
-        const HdParameter *parameter = &parameters.items[i];
+        const HdDeclaredParameter *parameter = &parameters.items[i];
         if (parameter->default_argument)
             function->defaults[i] =
                 check_default(sema, parameter->default_argument, function->type->parameters[i]);

@@ -81,14 +81,14 @@ const HdType *hd_derive_array(HdSema *sema, HdLoc loc, const HdType *element, Hd
 const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, HdExpr *count);
 const HdType *hd_derive_soa(HdSema *sema, HdLoc loc, const HdType *type, HdExpr *width);
 
-typedef struct HdParameter {
+typedef struct HdDeclaredParameter {
     const char *name; /* NULL if it has none */
     HdLoc loc;
     const HdType *type;
     HdExpr *default_argument; /* or NULL */
-} HdParameter;
+} HdDeclaredParameter;
 
-typedef HD_LIST(HdParameter) HdParameters;
+typedef HD_LIST(HdDeclaredParameter) HdParameters;
 
 typedef enum HdSpecifier {
     HD_IS_STATIC = 1 << 0,

@@ -17,6 +17,7 @@ local tables = require "heddle.tables"
 ---@class heddle.HostOptions
 ---@field name? string
 ---@field source? string
+---@field is_built boolean
 ---@field defines string[]
 ---@field include_paths string[]
 ---@field target heddle.HostScript
@@ -92,7 +93,9 @@ end
 ---@param texts table<string, string>
 ---@return heddle.Request
 local function request_of(options, texts)
-  if not (options.name or options.source or options.more) then
+  if options.is_built and not (options.name or options.source) then
+    options.name, options.source = "<built>", ""
+  elseif not (options.name or options.source or options.more) then
     check.fail("the options give neither a name nor a source")
   end
   local is_ir = options.source and Unit.is_ir { file = options.name }
@@ -121,6 +124,11 @@ local function request_of(options, texts)
     request.defines = table.move(options.defines, 1, #options.defines, #defines + 1, defines)
   end
   request.script_texts, request.host_passes = texts, options.passes[1] and options.passes
+  if options.is_built and Unit.is_ir(request) then
+    check.fail("options.build adds to a kernel, but the input is IR")
+  end
+  request.is_built = options.is_built or nil
+  request.script_texts = texts
   return Unit.check_whole(request)
 end
 

@@ -18,6 +18,7 @@ local tables = require "heddle.tables"
 ---@field name? string
 ---@field only_needed? boolean link only what the module refers to
 ---@field is_ir? boolean of a file, whatever its name
+---@field is_built? boolean a C host's builder adds to it
 
 --- What to compile and how. A unit's has been checked, and its `defines` are a list.
 ---@class heddle.Request: heddle.Input
@@ -144,6 +145,7 @@ function Unit:source(input, is_whole_program)
   return {
     name = name_of(input),
     text = input.source,
+    is_built = input.is_built,
     defines = self.request.defines or {},
     include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,

@@ -25,8 +25,11 @@ static int run_protected(lua_State *L)
     lua_getglobal(L, "require");
     lua_pushliteral(L, "heddle.host");
     lua_call(L, 1, 1);
-    *hd_lua_push_empty_context(L) =
-        (HdLuaContext){.context = job->context, .host = job->options->host, .is_lent = true};
+    *hd_lua_push_empty_context(L) = (HdLuaContext){.context = job->context,
+                                                   .host = job->options->host,
+                                                   .build = job->options->build,
+                                                   .build_user = job->options->build_user,
+                                                   .is_lent = true};
     hd_options_push(L, job->options);
     lua_pushstring(L, job->kind ? hd_lua_output_names[*job->kind] : NULL);
     lua_call(L, 3, 1);

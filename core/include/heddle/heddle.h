@@ -109,6 +109,10 @@ typedef struct HdSpecialization {
     size_t count;
 } HdSpecialization;
 
+/* Adds functions, types and variables to a kernel by calls. See heddle/builder.h. */
+typedef struct HdBuilder HdBuilder;
+typedef void HdBuild(HdBuilder *builder, void *user);
+
 typedef struct HdOptions {
     /* The kernel: the file `name`, or else `source`, which then goes by that name, if it has one.
      * A name that ends in .ll or .bc means LLVM IR. */
@@ -119,6 +123,9 @@ typedef struct HdOptions {
     size_t define_count;
     const char *const *include_paths;
     size_t include_path_count;
+    /* NULL, or what adds to the kernel, which then needs no name or source. It is never cached. */
+    HdBuild *build;
+    void *build_user;
 
     HdScript target;   /* returns a policy; by default "host". See docs/policies.md */
     HdScript pipeline; /* returns a pipeline; by default the policy's. See docs/pipelines.md */

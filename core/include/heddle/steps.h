@@ -183,6 +183,8 @@ typedef struct HdSource {
     HdMathOptions math;
     const HdSpecialization *specializations;
     size_t specialization_count;
+    HdBuild *build; /* NULL, or what adds to the text, which may be empty. See heddle/builder.h */
+    void *build_user;
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
