@@ -114,7 +114,7 @@ local function require_beside(folder, name)
     return require(name)
   end
   local modules, path = (current() or {}).modules or {}, folder .. name:gsub("%.", "/") .. ".lua"
-  local is_library = package.loaded[name] ~= nil and package.loaded[name] == _G[name]
+  local is_library = package.loaded[name] ~= nil and package.loaded[name] == rawget(_G, name)
   if modules[path] == nil then
     local text = not is_library and find(path)
     if not text then

@@ -6,6 +6,9 @@
 #include "lua-bindings/host/options.h"
 #include "lua-bindings/host/report.h"
 
+/* The heap may grow to this percentage between collections. Most states are closed while small. */
+enum { COLLECTOR_PAUSE = 800 };
+
 typedef struct Job {
     const HdOptions *options;
     const HdOutput *kind; /* NULL to load a program */
@@ -45,6 +48,7 @@ static void run(void *data)
     if (!L)
         return;
     lua_setwarnf(L, NULL, NULL);
+    lua_gc(L, LUA_GCINC, COLLECTOR_PAUSE, 0, 0);
     lua_pushcfunction(L, run_protected);
     lua_pushlightuserdata(L, job);
     HdBytes output = {0};
