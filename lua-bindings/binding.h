@@ -119,7 +119,7 @@ void hd_lua_open_programs(lua_State *L);
 /* Gives the context at index 1 the `symbols` of a table of options. */
 void hd_lua_define_symbols(lua_State *L, int options);
 
-/* compiler.c */
+/* context.c */
 
 typedef struct HdLuaContext {
     HdContext *context; /* NULL once closed */
@@ -131,15 +131,31 @@ typedef struct HdLuaContext {
     bool is_lent;      /* by a C host, which destroys it */
 } HdLuaContext;
 
-/* Indexed by HdSeverity and by HdOutput. Each ends in NULL. */
-extern const char *const hd_lua_severity_names[], *const hd_lua_output_names[];
+/* Indexed by HdSeverity. It ends in NULL. */
+extern const char *const hd_lua_severity_names[];
 
-void hd_lua_open_compiler(lua_State *L);
+void hd_lua_open_contexts(lua_State *L, const luaL_Reg *more_methods);
 HdLuaContext *hd_lua_push_empty_context(lua_State *L);
-/* Returns the context at index 1. Call it after the last allocation. */
+/* The one at index 1, open or not. */
+HdLuaContext *hd_lua_context_box(lua_State *L);
+void hd_lua_check_unlocked(lua_State *L, const HdLuaContext *box);
+/* Call this after the last allocation, which may have run a finalizer that closed the context. */
+HdContext *hd_lua_check_open(lua_State *L, const HdLuaContext *box);
+/* The same for the one at index 1. */
 HdContext *hd_lua_check_context(lua_State *L);
 /* Unlike luaL_checkstring, it converts nothing, and refuses what C would cut short. */
 const char *hd_lua_check_c_string(lua_State *L, int index);
+typedef const HdDiagnostic *HdLuaDiagnostics(lua_State *L, size_t *count);
+/* Pushes a table of diagnostics. They are listed afresh for each field, as pushing one allocates.
+ */
+void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list);
+
+/* compiler.c */
+
+/* Indexed by HdOutput. It ends in NULL. */
+extern const char *const hd_lua_output_names[];
+
+void hd_lua_open_compiler(lua_State *L);
 /* Returns the module at index 1. Until it is unlocked, nothing of its context can be used or closed
  * but the targets. */
 HdModule *hd_lua_lock_module(lua_State *L);
@@ -151,18 +167,6 @@ HdContext *hd_lua_module_context(lua_State *L);
 /* Tells the list on top of the stack where the result came from. */
 void hd_lua_mark_diagnostics(lua_State *L, bool is_from_cache);
 void hd_lua_open_cache(lua_State *L);
-
-/* files.c */
-
-/* Makes the context at one index read its files through the function at another. */
-void hd_lua_set_reader(lua_State *L, int context, int function);
-/* Methods of contexts. */
-int hd_lua_find_file(lua_State *L);
-int hd_lua_report(lua_State *L);
-typedef const HdDiagnostic *HdLuaDiagnostics(lua_State *L, size_t *count);
-/* Pushes a table of diagnostics. They are listed afresh for each field, as pushing one allocates.
- */
-void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list);
 
 /* live.c */
 

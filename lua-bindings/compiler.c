@@ -1,66 +1,35 @@
-/* Contexts, targets and modules: one Lua function for each step of the C API. A step that fails
+/* Targets and modules: one Lua function for each step of the C API. A step that fails
  * returns nil or false, and leaves the reason in the context's diagnostics. */
 #include <string.h>
 
-#include "heddle/cache.h"
-#include "lua-bindings/binding.h"
+#include "lua-bindings/fields.h"
 
-static const char context_class[] = "heddle.context";
 static const char target_class[] = "heddle.target";
 static const char module_class[] = "heddle.module";
 
-const char *const hd_lua_severity_names[] = {
-    [HD_SEVERITY_ERROR] = "error",
-    [HD_SEVERITY_WARNING] = "warning",
-    [HD_SEVERITY_PERFORMANCE] = "performance",
-    [HD_SEVERITY_NOTE] = "note",
-    NULL,
-};
 const char *const hd_lua_output_names[] = {
     [HD_OUTPUT_OBJECT] = "object",   [HD_OUTPUT_ASSEMBLY] = "assembly", [HD_OUTPUT_IR] = "ir",
     [HD_OUTPUT_BITCODE] = "bitcode", [HD_OUTPUT_HEADER] = "header",     NULL,
 };
 
-typedef HdLuaContext ContextBox;
-
 /* A target or a module. It pins its parent, and is stale once the context is closed. */
 typedef struct ChildBox {
-    ContextBox *owner;
+    HdLuaContext *owner;
     const HdTarget *target;
     HdModule *module;
 } ChildBox;
-
-static void check_unlocked(lua_State *L, const ContextBox *box)
-{
-    if (box->is_locked)
-        luaL_error(L, "a module cannot be used or closed while a pass runs on it");
-}
-
-/* Call this after the last allocation, which may have run a finalizer that closed the context. */
-static HdContext *check_open(lua_State *L, const ContextBox *box)
-{
-    if (!box->context)
-        luaL_error(L, "this compile has ended");
-    check_unlocked(L, box);
-    return box->context;
-}
-
-static ContextBox *check_context(lua_State *L)
-{
-    return luaL_checkudata(L, 1, context_class);
-}
 
 static ChildBox *check_child(lua_State *L, const char *class)
 {
     ChildBox *box = luaL_checkudata(L, 1, class);
     if (!box->target || !box->owner->is_locked)
-        check_open(L, box->owner);
+        hd_lua_check_open(L, box->owner);
     if (!box->target && !box->module)
         luaL_error(L, "this module is closed");
     return box;
 }
 
-static ChildBox *push_empty_child(lua_State *L, const char *class, ContextBox *owner)
+static ChildBox *push_empty_child(lua_State *L, const char *class, HdLuaContext *owner)
 {
     ChildBox *box = lua_newuserdatauv(L, sizeof *box, 1);
     *box = (ChildBox){.owner = owner};
@@ -68,46 +37,6 @@ static ChildBox *push_empty_child(lua_State *L, const char *class, ContextBox *o
     lua_setiuservalue(L, -2, 1);
     luaL_setmetatable(L, class);
     return box;
-}
-
-const char *hd_lua_check_c_string(lua_State *L, int index)
-{
-    size_t size = 0;
-    const char *text = lua_type(L, index) == LUA_TSTRING ? lua_tolstring(L, index, &size) : NULL;
-    if (!text || memchr(text, 0, size))
-        luaL_error(L, "expected a string with no zero byte");
-    return text;
-}
-
-/* The field readers leave what they read on the stack, which keeps it alive. */
-static int push_field(lua_State *L, int table, const char *field)
-{
-    luaL_checktype(L, table, LUA_TTABLE);
-    lua_getfield(L, table, field);
-    return lua_gettop(L);
-}
-
-static bool boolean_field(lua_State *L, int table, const char *field)
-{
-    return lua_toboolean(L, push_field(L, table, field));
-}
-
-static unsigned unsigned_field(lua_State *L, int table, const char *field)
-{
-    lua_Integer value = luaL_checkinteger(L, push_field(L, table, field));
-    luaL_argcheck(L, value >= 0 && value <= UINT_MAX, table, "a field is out of range");
-    return (unsigned)value;
-}
-
-static const char *string_field(lua_State *L, int table, const char *field)
-{
-    return hd_lua_check_c_string(L, push_field(L, table, field));
-}
-
-static const char *optional_string_field(lua_State *L, int table, const char *field)
-{
-    int index = push_field(L, table, field);
-    return lua_isnil(L, index) ? NULL : hd_lua_check_c_string(L, index);
 }
 
 static const char *const *strings_field(lua_State *L, int table, const char *field, size_t *count)
@@ -134,131 +63,6 @@ static int return_bytes(lua_State *L, bool succeeded, const HdBytes *bytes)
     return 1;
 }
 
-/* ---- Contexts ---- */
-
-HdContext *hd_lua_check_context(lua_State *L)
-{
-    return check_open(L, check_context(L));
-}
-
-static int context_configure(lua_State *L)
-{
-    ContextBox *box = check_context(L);
-    if (!lua_isnil(L, push_field(L, 2, "read_file")))
-        hd_lua_set_reader(L, 1, lua_gettop(L));
-    HdContextOptions options = {
-        .hide_warnings = boolean_field(L, 2, "hide_warnings"),
-        .hide_performance_warnings = boolean_field(L, 2, "hide_performance_warnings"),
-        .warnings_are_errors = boolean_field(L, 2, "warnings_are_errors"),
-        .host = box->host,
-    };
-    hd_context_configure(check_open(L, box), &options);
-    hd_lua_define_symbols(L, 2);
-    lua_settop(L, 1);
-    return 1;
-}
-
-ContextBox *hd_lua_push_empty_context(lua_State *L)
-{
-    ContextBox *box = lua_newuserdatauv(L, sizeof *box, 1);
-    *box = (ContextBox){0};
-    luaL_setmetatable(L, context_class);
-    return box;
-}
-
-static int new_context(lua_State *L)
-{
-    ContextBox *box = hd_lua_push_empty_context(L);
-    lua_insert(L, 1);
-    box->context = hd_context_create(NULL);
-    return box->context ? context_configure(L) : luaL_error(L, "not enough memory for a compile");
-}
-
-static int context_close(lua_State *L)
-{
-    ContextBox *box = check_context(L);
-    check_unlocked(L, box);
-    if (!box->is_lent)
-        hd_context_destroy(box->context);
-    box->context = NULL;
-    return 0;
-}
-
-static const HdDiagnostic *list_diagnostics(lua_State *L, size_t *count)
-{
-    return hd_context_diagnostics(check_open(L, check_context(L)), count);
-}
-
-/* NULL past the last. */
-static const HdDiagnostic *diagnostic_at(lua_State *L, HdLuaDiagnostics *list, size_t index)
-{
-    size_t count;
-    const HdDiagnostic *all = list(L, &count);
-    return index < count ? &all[index] : NULL;
-}
-
-static void set_string(lua_State *L, const char *field, const char *text)
-{
-    lua_pushstring(L, text);
-    lua_setfield(L, -2, field);
-}
-
-static void set_integer(lua_State *L, const char *field, lua_Integer value)
-{
-    lua_pushinteger(L, value);
-    lua_setfield(L, -2, field);
-}
-
-void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list)
-{
-    lua_newtable(L);
-    for (size_t i = 0; diagnostic_at(L, list, i); i++) {
-        lua_newtable(L);
-        set_string(L, "severity", hd_lua_severity_names[diagnostic_at(L, list, i)->severity]);
-        set_string(L, "file", diagnostic_at(L, list, i)->file);
-        set_integer(L, "line", diagnostic_at(L, list, i)->line);
-        set_integer(L, "column", diagnostic_at(L, list, i)->column);
-        set_string(L, "message", diagnostic_at(L, list, i)->message);
-        set_string(L, "text", diagnostic_at(L, list, i)->text);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-}
-
-static int context_diagnostics(lua_State *L)
-{
-    hd_lua_push_diagnostics(L, list_diagnostics);
-    hd_lua_mark_diagnostics(L, hd_context_is_from_cache(hd_lua_check_context(L)));
-    return 1;
-}
-
-static int context_clear_diagnostics(lua_State *L)
-{
-    hd_context_clear_diagnostics(check_open(L, check_context(L)));
-    return 0;
-}
-
-static int context_included_files(lua_State *L)
-{
-    lua_newtable(L);
-    for (size_t i = 0, count;; i++) {
-        const char *const *paths =
-            hd_context_included_files(check_open(L, check_context(L)), &count);
-        if (i == count)
-            return 1;
-        lua_pushstring(L, paths[i]);
-        lua_rawseti(L, -2, (lua_Integer)i + 1);
-    }
-}
-
-static int context_write_file(lua_State *L)
-{
-    const char *path = hd_lua_check_c_string(L, 2);
-    HdBytes bytes;
-    bytes.data = luaL_checklstring(L, 3, &bytes.size);
-    lua_pushboolean(L, hd_write_file(check_open(L, check_context(L)), path, bytes));
-    return 1;
-}
-
 /* ---- Targets ---- */
 
 static int context_target(lua_State *L)
@@ -270,7 +74,7 @@ static int context_target(lua_State *L)
         [HD_PROTECT_ALL] = "all",
         NULL,
     };
-    ContextBox *owner = check_context(L);
+    HdLuaContext *owner = hd_lua_context_box(L);
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     HdTargetOptions options = {
         .name = string_field(L, 2, "name"),
@@ -287,7 +91,7 @@ static int context_target(lua_State *L)
             L, push_field(L, 2, "stack_protector"), "none", protectors),
     };
     ChildBox *box = push_empty_child(L, target_class, owner);
-    box->target = hd_target_create(check_open(L, owner), &options);
+    box->target = hd_target_create(hd_lua_check_open(L, owner), &options);
     return box->target ? 1 : 0;
 }
 
@@ -392,7 +196,8 @@ static int target_preprocess(lua_State *L)
     const ChildBox *box = check_child(L, target_class);
     HdSource source = check_source(L);
     HdBytes output;
-    bool succeeded = hd_source_preprocess(check_open(L, box->owner), box->target, &source, &output);
+    bool succeeded =
+        hd_source_preprocess(hd_lua_check_open(L, box->owner), box->target, &source, &output);
     return return_bytes(L, succeeded, &output);
 }
 
@@ -405,7 +210,7 @@ static int target_module(lua_State *L)
     source.build = boolean_field(L, 2, "is_built") ? parent->owner->build : NULL;
     source.build_user = parent->owner->build_user;
     ChildBox *box = push_empty_child(L, module_class, parent->owner);
-    box->module = hd_module_create(check_open(L, box->owner), parent->target, &source);
+    box->module = hd_module_create(hd_lua_check_open(L, box->owner), parent->target, &source);
     return box->module ? 1 : 0;
 }
 
@@ -445,7 +250,8 @@ static int target_dispatcher(lua_State *L)
         variants[i].module =
             check_sibling(L, push_field(L, entry, "module"), module_class, parent)->module;
     }
-    box->module = hd_dispatcher_create(check_open(L, box->owner), parent->target, variants, count);
+    box->module =
+        hd_dispatcher_create(hd_lua_check_open(L, box->owner), parent->target, variants, count);
     lua_settop(L, result);
     return box->module ? 1 : 0;
 }
@@ -457,11 +263,11 @@ static HdLinkMode check_link_mode(lua_State *L, int index)
 
 static int context_read(lua_State *L)
 {
-    ContextBox *owner = check_context(L);
+    HdLuaContext *owner = hd_lua_context_box(L);
     const char *name = hd_lua_check_c_string(L, 2);
     HdBytes bytes = optional_bytes(L, 3);
     ChildBox *box = push_empty_child(L, module_class, owner);
-    box->module = hd_module_read(check_open(L, owner), name, bytes);
+    box->module = hd_module_read(hd_lua_check_open(L, owner), name, bytes);
     return box->module ? 1 : 0;
 }
 
@@ -514,7 +320,7 @@ static int module_clone(lua_State *L)
 static int module_close(lua_State *L)
 {
     ChildBox *box = luaL_checkudata(L, 1, module_class);
-    check_unlocked(L, box->owner);
+    hd_lua_check_unlocked(L, box->owner);
     if (box->owner->context)
         hd_module_destroy(box->module);
     box->module = NULL;
@@ -726,7 +532,7 @@ static int context_load_image(lua_State *L)
     image.data = luaL_checklstring(L, 2, &image.size);
     HdProgram **program = hd_lua_push_empty_program(L);
     HdGpuContext *gpu = lua_isnil(L, 3) ? NULL : hd_lua_check_gpu(L, 3);
-    *program = hd_program_load_image(check_open(L, check_context(L)), image, gpu);
+    *program = hd_program_load_image(hd_lua_check_context(L), image, gpu);
     return hd_lua_return_program(L);
 }
 
@@ -773,19 +579,9 @@ static int describe_features(lua_State *L)
 void hd_lua_open_compiler(lua_State *L)
 {
     static const luaL_Reg context_methods[] = {
-        {"diagnostics", context_diagnostics},
-        {"clear_diagnostics", context_clear_diagnostics},
-        {"included_files", context_included_files},
         {"read", context_read},
         {"load_image", context_load_image},
-        {"configure", context_configure},
-        {"find_file", hd_lua_find_file},
-        {"report", hd_lua_report},
-        {"close", context_close},
-        {"write_file", context_write_file},
         {"target", context_target},
-        {"__close", context_close},
-        {"__gc", context_close},
         {NULL, NULL},
     };
     static const luaL_Reg target_methods[] = {
@@ -823,13 +619,12 @@ void hd_lua_open_compiler(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"context", new_context},
         {"passes", describe_passes},
         {"features", describe_features},
         {"open_ir", hd_lua_open_ir},
         {NULL, NULL},
     };
-    hd_lua_define_class(L, context_class, context_methods);
+    hd_lua_open_contexts(L, context_methods);
     hd_lua_define_class(L, target_class, target_methods);
     hd_lua_define_class(L, module_class, module_methods);
     luaL_setfuncs(L, functions, 0);

@@ -104,7 +104,7 @@
 ---@field link_ir fun(self, name: string, bytes: string?, only_needed: boolean?): boolean
 ---@field clone fun(self): heddle.native.Module?
 ---@field close fun(self)
----@field run_pass fun(self, name: string, choices: table, overrides: table[], ask?: any): boolean, boolean
+---@field run_pass fun(self, name: string, all: table, overrides: table[], ask?): boolean, boolean
 ---@field run_custom_pass fun(self, pass: table, fields: table): boolean, boolean
 ---@field run_llvm fun(self, pipeline: string, wants_change: boolean?): boolean, boolean
 ---@field verify fun(self, maker: string): boolean

@@ -108,7 +108,8 @@ end
 
 ---@param folder string
 ---@param name string
----@return any
+---@return any value
+---@return any origin
 local function require_beside(folder, name)
   if type(name) ~= "string" or name == "heddle" or package.preload[name] then
     return require(name)

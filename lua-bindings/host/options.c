@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "heddle/ir.h"
-#include "lua-bindings/binding.h"
+#include "lua-bindings/fields.h"
 #include "lua-bindings/host/block.h"
 
 static size_t source_size(const HdOptions *options)
@@ -88,21 +88,15 @@ static void check_given(lua_State *L, const void *pointer, const char *what)
         luaL_error(L, "%s is NULL", what);
 }
 
-/* NULL gives no field. */
-static void set_string(lua_State *L, const char *field, const char *text)
-{
-    lua_pushstring(L, text);
-    lua_setfield(L, -2, field);
-}
-
 static void set_list(lua_State *L, const char *field, const void *items, size_t count, size_t size,
                      void (*push_item)(lua_State *, const void *item))
 {
-    if (count && !items)
-        luaL_error(L, "options.%s is NULL, but its count is not 0", field);
     lua_newtable(L);
     for (size_t i = 0; i < count; i++) {
-        push_item(L, (const char *)items + i * size);
+        if (items)
+            push_item(L, (const char *)items + i * size);
+        else
+            luaL_error(L, "options.%s is NULL, but its count is not 0", field);
         lua_rawseti(L, -2, (lua_Integer)i + 1);
     }
     lua_setfield(L, -2, field);
@@ -125,8 +119,7 @@ static void push_reflect_value(lua_State *L, const void *item)
     check_given(L, pair->key, "the key of a reflect value");
     lua_newtable(L);
     set_string(L, "key", pair->key);
-    lua_pushinteger(L, pair->value);
-    lua_setfield(L, -2, "value");
+    set_integer(L, "value", pair->value);
 }
 
 static void push_number(lua_State *L, const void *item)
@@ -155,10 +148,8 @@ static void push_pass_option(lua_State *L, const void *item)
     check_given(L, option->name, "the name of a pass's option");
     lua_newtable(L);
     set_string(L, "name", option->name);
-    lua_pushinteger(L, option->least);
-    lua_setfield(L, -2, "least");
-    lua_pushinteger(L, option->most);
-    lua_setfield(L, -2, "most");
+    set_integer(L, "least", option->least);
+    set_integer(L, "most", option->most);
 }
 
 static void push_pass(lua_State *L, const void *item)

@@ -145,6 +145,7 @@ static bool read_file(void *user, const char *path, HdBytes *bytes)
         const char *text = archive->files[i][1];
         if (text && !strcmp(archive->files[i][0], path)) {
             size_t size = strlen(text);
+            // NOLINTNEXTLINE(bugprone-not-null-terminated-result)
             *bytes = (HdBytes){size ? memcpy(malloc(size), text, size) : NULL, size};
             archive->open_count++;
             return true;

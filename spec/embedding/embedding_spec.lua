@@ -73,7 +73,8 @@ describe("a C host", function()
     {
       "an error in a pass",
       {
-        pipeline_text = "return require('heddle').pass { name = 'x', run = function()\nerror 'no' end }",
+        pipeline_text = "return require('heddle').pass { name = 'x',"
+          .. " run = function()\nerror 'no' end }",
       },
       "<pipeline>:2:1: error: no",
     },
@@ -120,7 +121,8 @@ describe("a C host", function()
     {
       "io.read",
       { pipeline_text = "local x = io.read()" },
-      "<pipeline>:1:1: error: reading the standard input is not for a script that runs inside a host",
+      "<pipeline>:1:1: error: reading the standard input "
+        .. "is not for a script that runs inside a host",
     },
     {
       "endless recursion",
@@ -159,10 +161,11 @@ describe("a C host", function()
   end)
 
   it("gets what scripts and observers write as notes", function()
-    local text =
-      "print('a', nil, 1)\nio.write('b', 2) io.stderr:write 'c\\n'\nwarn '@on' warn 'd'\nreturn 'release'"
+    local text = "print('a', nil, 1)\nio.write('b', 2) io.stderr:write 'c\\n'\n"
+      .. "warn '@on' warn 'd'\nreturn 'release'"
     assert.equal(
-      "<pipeline>:1:1: note: a\tnil\t1\n<pipeline>:2:1: note: b2c\n<pipeline>:3:1: note: d\ngives 1\n",
+      "<pipeline>:1:1: note: a\tnil\t1\n<pipeline>:2:1: note: b2c\n"
+        .. "<pipeline>:3:1: note: d\ngives 1\n",
       report { pipeline_text = text, more = "hide_warnings = true" }
     )
     assert.matches(

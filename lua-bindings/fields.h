@@ -1,0 +1,51 @@
+/* Reads and sets the fields of tables. */
+#ifndef HD_LUA_FIELDS_H
+#define HD_LUA_FIELDS_H
+
+#include "lua-bindings/binding.h"
+
+/* The field readers leave what they read on the stack, which keeps it alive. */
+static inline int push_field(lua_State *L, int table, const char *field)
+{
+    luaL_checktype(L, table, LUA_TTABLE);
+    lua_getfield(L, table, field);
+    return lua_gettop(L);
+}
+
+static inline bool boolean_field(lua_State *L, int table, const char *field)
+{
+    return lua_toboolean(L, push_field(L, table, field));
+}
+
+static inline unsigned unsigned_field(lua_State *L, int table, const char *field)
+{
+    lua_Integer value = luaL_checkinteger(L, push_field(L, table, field));
+    luaL_argcheck(L, value >= 0 && value <= UINT_MAX, table, "a field is out of range");
+    return (unsigned)value;
+}
+
+static inline const char *string_field(lua_State *L, int table, const char *field)
+{
+    return hd_lua_check_c_string(L, push_field(L, table, field));
+}
+
+static inline const char *optional_string_field(lua_State *L, int table, const char *field)
+{
+    int index = push_field(L, table, field);
+    return lua_isnil(L, index) ? NULL : hd_lua_check_c_string(L, index);
+}
+
+/* These two are for the table on top of the stack. NULL gives no field. */
+static inline void set_string(lua_State *L, const char *field, const char *text)
+{
+    lua_pushstring(L, text);
+    lua_setfield(L, -2, field);
+}
+
+static inline void set_integer(lua_State *L, const char *field, lua_Integer value)
+{
+    lua_pushinteger(L, value);
+    lua_setfield(L, -2, field);
+}
+
+#endif
