@@ -4,4 +4,5 @@ local docs = require "spec.support.docs"
 docs.describe("docs/passes.md")
 docs.describe("docs/pipelines.md")
 docs.describe("docs/policies.md")
+docs.describe("docs/reloading.md")
 docs.describe("docs/specialization.md")

@@ -4,6 +4,7 @@
 #include <heddle/heddle.h>
 #include <stb/stb_easy_font.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 enum { WIDTH = 1024, HEIGHT = 576, COUNT = 300000, MARGIN = 6, TEXT_SCALE = 2 };
@@ -42,13 +43,14 @@ static void fit_text(char *fitted, size_t size, const char *text)
 {
     char *line = fitted, *end = fitted;
     for (*end = '\0'; *text && end + 3 < fitted + size; text++) {
-        if (*text == '\n' || stb_easy_font_width(line) > (WIDTH / TEXT_SCALE) - (3 * MARGIN)) {
-            *end++ = '\n';
-            line = end;
-        }
-        if (*text != '\n')
-            *end++ = (char)(*text >= ' ' && *text <= '~' ? *text : '?');
+        *end++ = (char)(*text >= ' ' && *text <= '~' ? *text : '?');
         *end = '\0';
+        if (stb_easy_font_width(line) > (WIDTH / TEXT_SCALE) - (3 * MARGIN)) {
+            char *gap = strrchr(line, ' ');
+            line = gap ? gap + 1 : ++end;
+            line[-1] = '\n';
+            *end = '\0';
+        }
     }
 }
 

@@ -36,7 +36,8 @@ static inline float<2> eddies(float x, float y, uniform float time) {
 }
 
 task void move(const uniform Scene &scene) {
-    foreach (i = scene.count * taskIndex / taskCount ... scene.count * (taskIndex + 1) / taskCount) {
+    uniform int first = scene.count * taskIndex / taskCount;
+    foreach (i = first ... scene.count * (taskIndex + 1) / taskCount) {
         float x = scene.x[i], y = scene.y[i];
         float age = scene.age[i] + scene.step / LIFE * (1 + 2 * noise(i));
         if (age >= 1) {
@@ -86,7 +87,8 @@ task void expose(const uniform Scene &scene) {
     uniform uint32 *uniform pixels = scene.pixels;
     foreach (i = first ... end) {
 #pragma ignore warning(perf)
-        pixels[i] = develop(light[4 * i]) << 16 | develop(light[4 * i + 1]) << 8 | develop(light[4 * i + 2]);
+        pixels[i] = develop(light[4 * i]) << 16 | develop(light[4 * i + 1]) << 8 |
+                    develop(light[4 * i + 2]);
     }
     // The dark of the sky also keeps the light from fading into slow, subnormal numbers.
     foreach (i = 4 * first ... 4 * end)

@@ -3,5 +3,5 @@ local heddle = require "heddle"
 
 -- Try "debug" in place of "release".
 return heddle.edit("release", {
-  { after = "loops", run = "reassociate,gvn" },
+  { after = "lower-gang", run = "reassociate,gvn" },
 })

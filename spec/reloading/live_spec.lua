@@ -232,3 +232,14 @@ describe("a live program that watches", function()
     comes_to(2, live)
   end)
 end)
+
+describe("the example of particles", function()
+  it("compiles without a warning", function()
+    local program <close>, diagnostics = heddle.compile {
+      file = "examples/particles/particles.ispc",
+      pipeline = "examples/particles/pipeline.lua",
+    }
+    assert.equal("", tostring(diagnostics))
+    assert.is_function(program.exports.advance)
+  end)
+end)

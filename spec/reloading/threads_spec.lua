@@ -1,22 +1,18 @@
 -- Hot reload and threads, through the C host beside this file.
 local Workspace = require "spec.support.workspace"
 local path = require "pl.path"
-local quote = require("pl.utils").quote_arg
 
 describe("a live program in C", function()
   local workspace = Workspace.new()
-  local options = ("atexit_sleep_ms=0:suppressions='%s'"):format(
-    path.abspath("spec/reloading/llvm.supp")
-  )
+  local rounds = os.getenv("HEDDLE_ROUNDS") or ""
 
   local function passes(case)
     return function()
       -- A build under a sanitizer has no second host.
       local has_second = path.exists(workspace.build .. "/bin/live-host-tsan")
       for _, host in ipairs { "live-host", has_second and "live-host-tsan" or nil } do
-        local command = "TSAN_OPTIONS=%s %s %s %s"
         workspace:succeeds(
-          command:format(quote(options), host, case, os.getenv("HEDDLE_ROUNDS") or "")
+          "TSAN_OPTIONS=atexit_sleep_ms=0 " .. table.concat({ host, case, rounds }, " ")
         )
       end
     end

@@ -298,11 +298,11 @@ bool hd_export_launch(const HdExport *exported, const HdGpuLaunch *launch, const
  *         ((Step *)hd_program_function(program, "step"))(particles, count);
  *     hd_program_release(program);
  *
- * A compile that fails leaves the old code running. The host's callbacks run on the worker. */
+ * A compile that fails leaves the old code running. The host's callbacks run on the worker. Each
+ * version has its own global variables. See docs/reloading.md. */
 
 typedef struct HdLiveOptions {
-    /* How often to look at the files of the last compile, and reload if any has changed; 0 never.
-     */
+    /* How often to look at the last compile's files, and reload if any has changed; 0 never. */
     unsigned watch_milliseconds;
     /* Otherwise a reload fails if it drops an export or changes its types, which the host's casts
      * and structs rely on. */
