@@ -36,8 +36,9 @@ static Memory memory_in_use(void)
     FILE *file = fopen("/proc/self/statm", "r");
     require(file && fgets(line, sizeof line, file), "cannot read /proc/self/statm");
     (void)fclose(file);
-    double mapped = strtod(line, &rest);
-    return (Memory){mapped * getpagesize(), strtod(rest, NULL) * getpagesize()};
+    double mapped = strtod(line, &rest), resident = strtod(rest, &rest);
+    /* The system evicts the pages of files when it likes, which could hide a leak. */
+    return (Memory){mapped * getpagesize(), (resident - strtod(rest, NULL)) * getpagesize()};
 }
 
 /* Each version has names and constants of its own, so a table that keeps them would grow. */
@@ -117,7 +118,8 @@ static bool measure_growth(HdLive *live, int reloads)
         reload(live, version);
     Memory first = memory_in_use(), last = first;
     double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
-    printf("after %d reloads to warm up: %.1f MB resident\n", WARM_UP, first.resident / 1e6);
+    printf("after %d reloads to warm up: %.1f MB resident, without files\n", WARM_UP,
+           first.resident / 1e6);
     for (int done = 1; done <= reloads; done++) {
         reload(live, WARM_UP + done);
         if (done % 1000 && done < reloads)

@@ -184,12 +184,12 @@ static void call_take(HdProgram *program)
     hd_program_release(program);
 }
 
-/* Each calls the shared program until the last has done its compiles. */
+/* Each calls the shared program until the last has done its compiles. Half use one cache. */
 static void *join_crowd(void *data)
 {
     Crowd *crowd = data;
     int index = atomic_fetch_add(&crowd->arrivals, 1);
-    HdOptions options = {.source = launching};
+    HdOptions options = {.source = launching, .cache_folder = index % 2 ? NULL : "cache"};
     for (int round = 0; round < rounds; round++) {
         reload_as(crowd->shared, options, (index + round) % 5);
         HdReport *report;
