@@ -240,7 +240,8 @@ static bool prefers_words(const Lowering *lowering, const HdAccess *access)
     return access->form == HD_ACCESS_SCATTERED && access->size == 1 && !access->is_store &&
            !hd_ir_is_all_ones(access->mask) && chosen[OPTION_READ_IDLE] &&
            chosen[OPTION_BYTE_LANES] && access->lanes >= chosen[OPTION_BYTE_LANES] &&
-           has_instruction(lowering->run, &wide) && !prefers_scalars(lowering, access);
+           has_instruction(lowering->run, &wide) &&
+           hd_shape(lowering->shapes, access->address).index && !prefers_scalars(lowering, access);
 }
 
 /* NULL to keep the access. */
