@@ -3,6 +3,7 @@
 
 #include <llvm-c/blake3.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "driver/context.h"
 #include "driver/store.h"
@@ -133,13 +134,24 @@ HdBytes hd_context_save_files(HdContext *context)
     return job.value;
 }
 
+static bool has_changed(const HdContext *context, const HdFile *file)
+{
+    /* Reading a pipe would take its bytes from the compile. A file that has appeared is a change
+     * even if it cannot be read. */
+    struct stat status;
+    if (!context->host.read_file && stat(file->path, &status) == 0 && !S_ISDIR(status.st_mode) &&
+        (file->is_missing || !S_ISREG(status.st_mode)))
+        return true;
+    return hd_file_has_changed(file, &context->host);
+}
+
 static void match_files(void *data)
 {
     Job *job = data;
     HdMap paths = {0};
     for (Record record; read_record(&job->value, &record);)
         if (record.kind != INCLUDED &&
-            (hd_file_has_changed(&record.file, &job->context->host) ||
+            (has_changed(job->context, &record.file) ||
              strcmp(twin_of(job->context, &paths, &record.file), record.twin) != 0))
             return;
     job->matches = job->value.size == 0;

@@ -31,7 +31,10 @@ local UNKEYED = { "cache", "cache_size", "reflect", "read_file", "script_texts",
 --- Each gives what `Trace.record` would now be given.
 ---@type table<heddle.Topic, fun(subject: string, request: heddle.Request): any>
 local ANSWERERS = {
-  script = script_files.run,
+  script = function(path)
+    return script_files.run(path)
+  end,
+  module = require,
   reflect = function(key, request)
     return ReflectMap.look_up(request.reflect, key)
   end,
@@ -118,7 +121,7 @@ local function answer(request, options, variant)
       return nil
     end
     probe:add(topic, subject, value)
-    has_run_scripts = has_run_scripts or topic == "script"
+    has_run_scripts = has_run_scripts or topic == "script" or topic == "module"
   end
   if request.cache_version then
     return probe.answers

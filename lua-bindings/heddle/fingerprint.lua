@@ -106,14 +106,18 @@ local function spell_table(out, value)
   if rawequal(value, _G) then
     return give_up(out, "sets a global variable, or uses them all")
   end
-  local names, keys = {}, {}
+  local length, names, keys = 0, {}, {}
+  while rawget(value, length + 1) ~= nil do
+    length = length + 1
+    spell_part(out, length, rawget(value, length))
+  end
   for key in next, value do
     local kind = type(key)
-    if kind == "string" or kind == "number" or kind == "boolean" then
+    if kind ~= "string" and kind ~= "number" and kind ~= "boolean" then
+      give_up(out, "has a key that is a " .. kind)
+    elseif math.type(key) ~= "integer" or key < 1 or key > length then
       names[#names + 1] = ("%q"):format(key)
       keys[names[#names]] = key
-    else
-      give_up(out, "has a key that is a " .. kind)
     end
   end
   table.sort(names)

@@ -108,7 +108,11 @@ function scripts.load(kind, reference)
   if type(reference) ~= "string" then
     return reference
   elseif not scripts.is_path(reference) then
-    return (require(scripts.stock_module(kind, reference)))
+    local module = scripts.stock_module(kind, reference)
+    local value = require(module)
+    -- A host may add stock names of its own, which the identity of the build does not cover.
+    local is_added = debug.getinfo(package.preload[module], "S").what ~= "C"
+    return is_added and Trace.record("module", module, value) or value
   end
   return Trace.record("script", reference, script_files.run(reference)), reference
 end

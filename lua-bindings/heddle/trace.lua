@@ -3,7 +3,7 @@
 local Trace = {}
 Trace.__index = Trace
 
----@alias heddle.Topic "script"|"reflect"|"reflect_keys"|"libdevice"|"gpu"
+---@alias heddle.Topic "script"|"module"|"reflect"|"reflect_keys"|"libdevice"|"gpu"
 
 --- All but `values` is plain data, which can cross between processes.
 ---@class heddle.Trace

@@ -199,6 +199,20 @@ describe("the cache", function()
     end
   end)
 
+  it("follows a stock name that the host has added", function()
+    local module = "heddle.targets.added"
+    finally(function()
+      package.preload[module], package.loaded[module] = nil, nil
+    end)
+    for value = 1, 2 do
+      package.loaded[module] = nil
+      package.preload[module] = function()
+        return { extends = "sse2", reflect = { A = value } }
+      end
+      misses_once(value, { source = REFLECTED, target = "added" })
+    end
+  end)
+
   it("follows a pass written in Lua", function()
     local script = [[
       local heddle, value = require "heddle", %d
@@ -317,6 +331,13 @@ describe("the command's cache", function()
         assert.equal(("heddle: cache %s\n"):format(outcome), result.errors)
         assert.matches(tostring(step[2]), result.output)
       end
+    end
+  end)
+
+  it("leaves the bytes of a pipe to the compile", function()
+    for _, name in ipairs { "first", "second" } do
+      local line = "echo 'export void %s() {}' | heddle /dev/stdin -h - --cache=cache"
+      assert.matches(name, workspace:succeeds(line:format(name)))
     end
   end)
 
