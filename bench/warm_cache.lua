@@ -1,5 +1,5 @@
 -- Times heddle.compile on a warm cache, from source text to a callable function.
--- usage: lua5.4 warm_cache.lua CACHE SMALL.ispc PART.ispc...    The parts are joined into one source.
+-- usage: lua5.4 warm_cache.lua CACHE SMALL.ispc PART.ispc...    The parts are joined into one.
 local heddle = require "heddle"
 
 local RUNS = 200

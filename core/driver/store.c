@@ -142,7 +142,8 @@ static int compare_uses(const void *left, const void *right)
 /* Counts the entries afresh, and drops the oldest until the rest take at most `goal` bytes. */
 static bool trim(Writer *writer, uint64_t goal)
 {
-    DIR *listing = fdopendir(openat(writer->folder, ".", O_RDONLY | O_CLOEXEC));
+    int folder = openat(writer->folder, ".", O_RDONLY | O_CLOEXEC);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
     if (!listing)
         return false;
     HD_LIST(Entry) entries = {0};

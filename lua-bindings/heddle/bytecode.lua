@@ -23,12 +23,12 @@ local function read_size(dump, at)
 end
 
 ---@param dump string
----@param at integer
+---@param start integer
 ---@return table<integer, string> strings by their index among the constants
 ---@return integer next
-local function read_constants(dump, at)
-  local strings, count = {}, nil
-  count, at = read_size(dump, at)
+local function read_constants(dump, start)
+  local strings = {}
+  local count, at = read_size(dump, start)
   for i = 0, count - 1 do
     local tag = dump:byte(at)
     at = at + 1

@@ -193,7 +193,7 @@ local function execute_compile(settings)
   if succeeded and not settings.hide_warnings then
     warn_of_idle_flags(settings, later)
   end
-  local diagnostics = context:diagnostics()
+  local diagnostics = context:diagnostics() ---@type table
   messages.show(settings, table.move(later, 1, #later, #diagnostics + 1, diagnostics))
   if settings.reports_cache then
     local outcome = diagnostics.is_from_cache and "hit" or "miss"

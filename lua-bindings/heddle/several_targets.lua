@@ -22,7 +22,7 @@ function several_targets.narrow(settings, named)
   return request
 end
 
---- Returns a function that waits for { outputs, diagnostics, scripts, files, trace } or { problem }.
+--- The result waits for { outputs, diagnostics, scripts, files, trace } or { problem }.
 ---@param context heddle.native.Context
 ---@param variant table
 ---@param kinds heddle.Output[]

@@ -1,7 +1,5 @@
 -- What a compile learns along the way that is not in its options or files, as questions with their
 -- answers. The cache asks the same questions again before it trusts an entry.
-local Trace = {}
-Trace.__index = Trace
 
 ---@alias heddle.Topic "script"|"module"|"reflect"|"reflect_keys"|"libdevice"|"gpu"
 
@@ -14,6 +12,8 @@ Trace.__index = Trace
 ---@field obstacle? string why the result cannot be kept
 ---@field unknown? string what cannot be fingerprinted, unless the caller vouches for it
 ---@field values { value: any, name: string, fingerprint: string }[]
+local Trace = {}
+Trace.__index = Trace
 
 --- What is fingerprinted in place of each of Heddle's own functions and classes that scripts hold.
 ---@type table<any, any>

@@ -321,7 +321,7 @@ end
 ---@return table<string, function>? exports
 local function load_prepared(context, loadable, gpu)
   if loadable and loadable.simulated then
-    return table.unpack(loadable.simulated)
+    return loadable.simulated[1], loadable.simulated[2]
   elseif loadable then
     local shared <close> = not gpu and loadable.is_for_gpu and native.gpu() or nil
     return context:load_image(loadable.image, gpu or shared)
