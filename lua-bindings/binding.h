@@ -10,6 +10,7 @@
 
 #include "heddle/lua_module.h"
 #include "heddle/steps.h"
+#include "lua-bindings/data.h"
 
 /* open.c */
 
@@ -24,42 +25,6 @@ extern const HdLuaScript hd_lua_scripts[];
 
 /* Registers a metatable that holds its own methods, and is its own __index unless it gives one. */
 void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
-
-/* value.c: bools and numbers */
-
-/* Room for a message; longer ones are cut. */
-enum { HD_LUA_MESSAGE_SIZE = 512 };
-
-/* The name of the buffers that hold a kind of data, or NULL if none does. */
-const char *hd_lua_kind_name(HdDataKind kind);
-size_t hd_lua_kind_size(HdDataKind kind);
-/* HD_DATA_VOID if no buffer has that name. */
-HdDataKind hd_lua_find_kind(const char *name);
-/* Fails if the Lua value has another type or is out of range. Never allocates. */
-bool hd_lua_to_scalar(lua_State *L, int index, HdDataKind kind, HdValue *value);
-/* Writes why hd_lua_to_scalar failed, as "expected ..., got ...". Never allocates. */
-void hd_lua_explain_scalar(lua_State *L, int index, HdDataKind kind,
-                           char reason[HD_LUA_MESSAGE_SIZE]);
-void hd_lua_push_scalar(lua_State *L, HdDataKind kind, HdValue value);
-
-/* buffer.c */
-
-typedef struct HdLuaBuffer {
-    void *data; /* inside the same userdata */
-    size_t length, size;
-    HdDataKind kind;
-} HdLuaBuffer;
-
-/* NULL if the value is not a buffer. */
-HdLuaBuffer *hd_lua_test_buffer(lua_State *L, int index);
-/* A buffer with no data, from the arguments that give its type and its length. */
-HdLuaBuffer hd_lua_check_shape(lua_State *L, int type, int length);
-/* Pushes a zeroed buffer of that type and length. */
-HdLuaBuffer *hd_lua_push_buffer(lua_State *L, HdLuaBuffer shape);
-/* Pushes a buffer, from the arguments that give its type and a table of values. */
-HdLuaBuffer *hd_lua_push_filled_buffer(lua_State *L, int type, int values);
-/* Each `open` adds its functions to the table on top of the stack. */
-void hd_lua_open_buffers(lua_State *L);
 
 /* gpu.c */
 
@@ -82,7 +47,7 @@ void hd_lua_open_gpus(lua_State *L);
 enum { HD_LUA_MAX_ARGUMENTS = 255 };
 
 typedef struct HdLuaQueue {
-    HdGpuContext *gpu;
+    HdGpuContext *gpu; /* NULL once closed, which a finalizer may do at any allocation */
     HdGpuStream stream;
 } HdLuaQueue;
 
@@ -99,7 +64,7 @@ bool hd_lua_call_on_gpu(lua_State *L, const HdLuaGpuCall *request, HdValue *resu
                         HdGpuError *error);
 void hd_lua_open_gpu_calls(lua_State *L);
 
-/* program.c */
+/* call.c */
 
 bool hd_lua_is_address(const HdDataType *type);
 /* NULL if the value is not an export. If its program is closed, `*program` is NULL, and the result
@@ -107,6 +72,11 @@ bool hd_lua_is_address(const HdDataType *type);
 const HdExport *hd_lua_test_export(lua_State *L, int index, HdProgram **program);
 /* Calls the export at index 2 on a stream, with the arguments that follow it. */
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue);
+/* Pushes the function for an export of the program whose handle is at that index. */
+void hd_lua_push_export(lua_State *L, int handle, const HdExport *export);
+
+/* program.c */
+
 /* Pushes a handle, and returns the place for the program that it will own. */
 HdProgram **hd_lua_push_empty_program(lua_State *L);
 /* Returns the handle on top of the stack and a table of its functions, or nothing if it is empty.

@@ -16,8 +16,7 @@ typedef struct GpuBox {
 } GpuBox;
 
 typedef struct StreamBox {
-    HdGpuContext *gpu;
-    HdGpuStream stream;
+    HdLuaQueue queue;
     bool is_owned;
 } StreamBox;
 
@@ -46,15 +45,6 @@ static void raise_unless(lua_State *L, bool succeeded, const HdGpuError *error)
 {
     if (!succeeded)
         luaL_error(L, "%s", error->message);
-}
-
-/* Other libraries give their handles and addresses as integers or as light userdata. */
-static void *check_foreign(lua_State *L, int index)
-{
-    if (lua_islightuserdata(L, index))
-        return lua_touserdata(L, index);
-    luaL_argexpected(L, lua_isinteger(L, index), index, "light userdata or integer");
-    return (void *)(intptr_t)lua_tointeger(L, index); // NOLINT(performance-no-int-to-ptr)
 }
 
 /* The end of an __index: the method that argument 2 names. */
@@ -101,7 +91,7 @@ static int open_gpu(lua_State *L)
 
 static int adopt_gpu(lua_State *L)
 {
-    HdCudaContext context = lua_isnoneornil(L, 1) ? NULL : check_foreign(L, 1);
+    HdCudaContext context = lua_isnoneornil(L, 1) ? NULL : hd_lua_check_foreign(L, 1);
     GpuBox *box = push_empty(L, gpu_class, sizeof *box);
     HdGpuError error;
     box->gpu = hd_gpu_adopt(context, &error);
@@ -168,7 +158,7 @@ static int gpu_close(lua_State *L)
 static int gpu_stream(lua_State *L)
 {
     bool is_owned = lua_isnoneornil(L, 2);
-    HdGpuStream stream = is_owned ? NULL : check_foreign(L, 2);
+    HdGpuStream stream = is_owned ? NULL : hd_lua_check_foreign(L, 2);
     StreamBox *box = push_empty(L, stream_class, sizeof *box);
     HdGpuContext *gpu = hd_lua_check_gpu(L, 1);
     if (is_owned) {
@@ -176,21 +166,21 @@ static int gpu_stream(lua_State *L)
         stream = hd_gpu_stream_create(gpu, &error);
         raise_unless(L, stream, &error);
     }
-    *box = (StreamBox){hd_gpu_retain(gpu), stream, is_owned};
+    *box = (StreamBox){{hd_gpu_retain(gpu), stream}, is_owned};
     return 1;
 }
 
 static int stream_launch(lua_State *L)
 {
     const StreamBox *box = check_open(L, 1, stream_class);
-    return hd_lua_launch_export(L, &(HdLuaQueue){box->gpu, box->stream});
+    return hd_lua_launch_export(L, &box->queue);
 }
 
 static int stream_wait(lua_State *L)
 {
     const StreamBox *box = check_open(L, 1, stream_class);
     HdGpuError error;
-    raise_unless(L, hd_gpu_wait(box->gpu, box->stream, &error), &error);
+    raise_unless(L, hd_gpu_wait(box->queue.gpu, box->queue.stream, &error), &error);
     return 0;
 }
 
@@ -198,8 +188,8 @@ static int stream_close(lua_State *L)
 {
     StreamBox *box = luaL_checkudata(L, 1, stream_class);
     if (box->is_owned)
-        hd_gpu_stream_destroy(box->gpu, box->stream);
-    hd_gpu_release(box->gpu);
+        hd_gpu_stream_destroy(box->queue.gpu, box->queue.stream);
+    hd_gpu_release(box->queue.gpu);
     *box = (StreamBox){0};
     return 0;
 }
@@ -259,9 +249,7 @@ static int gpu_buffer(lua_State *L)
 
 static int gpu_view(lua_State *L)
 {
-    HdLuaBuffer shape = hd_lua_check_shape(L, 2, 4);
-    shape.data = check_foreign(L, 3);
-    luaL_argcheck(L, shape.data || !shape.size, 3, "the address is null");
+    HdLuaBuffer shape = hd_lua_check_view(L, 2);
     HdLuaDeviceBuffer *buffer = push_empty(L, buffer_class, sizeof *buffer);
     *buffer = (HdLuaDeviceBuffer){hd_gpu_retain(hd_lua_check_gpu(L, 1)), shape, false};
     return 1;
@@ -271,8 +259,10 @@ static const HdLuaBuffer *check_twin(lua_State *L, const HdLuaDeviceBuffer *buff
 {
     const HdLuaBuffer *twin = hd_lua_test_buffer(L, 2);
     luaL_argexpected(L, twin, 2, "buffer");
-    luaL_argcheck(L, twin->kind == buffer->shape.kind && twin->length == buffer->shape.length, 2,
-                  "it differs in type or length");
+    luaL_argcheck(L,
+                  hd_lua_same_layout(twin->element, buffer->shape.element) &&
+                      twin->length == buffer->shape.length,
+                  2, "it differs in type or length");
     return twin;
 }
 
@@ -302,7 +292,7 @@ static int buffer_index(lua_State *L)
         return luaL_error(L, "a device buffer's elements are on the GPU; use its read method");
     const char *field = lua_tostring(L, 2);
     if (!strcmp(field, "type")) {
-        lua_pushstring(L, hd_lua_kind_name(buffer->shape.kind));
+        lua_pushstring(L, buffer->shape.element->name);
     } else if (!strcmp(field, "address")) {
         check_open(L, 1, buffer_class);
         lua_pushlightuserdata(L, buffer->shape.data);

@@ -1,49 +1,39 @@
-/* Converts bools and numbers between Lua and kernels, for calls and buffers alike. */
+/* Converts values between Lua and kernels, for calls and buffers alike. */
+#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "lua-bindings/binding.h"
-
-typedef struct Kind {
-    const char *name, *alias;
-    size_t size;
-    lua_Integer least, most; /* of an integer */
-} Kind;
+#include "lua-bindings/data.h"
 
 /* As in string.pack, a uint64 of 2^63 or more is the negative integer with the same bits. */
-static const Kind kinds[HD_DATA_FUNCTION + 1] = {
-    [HD_DATA_BOOL] = {"bool", NULL, 1, 0, 0},
-    [HD_DATA_INT8] = {"int8", NULL, 1, INT8_MIN, INT8_MAX},
-    [HD_DATA_UINT8] = {"uint8", NULL, 1, 0, UINT8_MAX},
-    [HD_DATA_INT16] = {"int16", NULL, 2, INT16_MIN, INT16_MAX},
-    [HD_DATA_UINT16] = {"uint16", NULL, 2, 0, UINT16_MAX},
-    [HD_DATA_INT32] = {"int32", "int", 4, INT32_MIN, INT32_MAX},
-    [HD_DATA_UINT32] = {"uint32", "uint", 4, 0, UINT32_MAX},
-    [HD_DATA_INT64] = {"int64", NULL, 8, INT64_MIN, INT64_MAX},
-    [HD_DATA_UINT64] = {"uint64", NULL, 8, INT64_MIN, INT64_MAX},
-    [HD_DATA_FLOAT16] = {"float16", NULL, 2, 0, 0},
-    [HD_DATA_FLOAT] = {"float", NULL, 4, 0, 0},
-    [HD_DATA_DOUBLE] = {"double", NULL, 8, 0, 0},
+static const struct {
+    lua_Integer least, most;
+} ranges[] = {
+    [HD_DATA_INT8] = {INT8_MIN, INT8_MAX},    [HD_DATA_UINT8] = {0, UINT8_MAX},
+    [HD_DATA_INT16] = {INT16_MIN, INT16_MAX}, [HD_DATA_UINT16] = {0, UINT16_MAX},
+    [HD_DATA_INT32] = {INT32_MIN, INT32_MAX}, [HD_DATA_UINT32] = {0, UINT32_MAX},
+    [HD_DATA_INT64] = {INT64_MIN, INT64_MAX}, [HD_DATA_UINT64] = {INT64_MIN, INT64_MAX},
 };
 
-const char *hd_lua_kind_name(HdDataKind kind)
-{
-    return kinds[kind].name;
-}
+/* A scalar as memory holds it. A narrow integer is the first bytes of a wide one. */
+typedef union Slot {
+    HdValue wide;
+    int8_t int8;
+    int16_t int16;
+    int32_t int32;
+    _Float16 half;
+    float single;
+} Slot;
 
-size_t hd_lua_kind_size(HdDataKind kind)
+bool hd_lua_refuse(char reason[HD_LUA_MESSAGE_SIZE], const char *format, ...)
 {
-    return kinds[kind].size;
-}
-
-HdDataKind hd_lua_find_kind(const char *name)
-{
-    for (HdDataKind kind = HD_DATA_BOOL; kind <= HD_DATA_DOUBLE; kind++) {
-        const Kind *row = &kinds[kind];
-        if ((row->name && !strcmp(row->name, name)) || (row->alias && !strcmp(row->alias, name)))
-            return kind;
-    }
-    return HD_DATA_VOID;
+    char text[HD_LUA_MESSAGE_SIZE]; /* an argument may be the reason so far */
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    memcpy(reason, text, strlen(text) + 1);
+    return false;
 }
 
 static bool is_real(HdDataKind kind)
@@ -51,51 +41,188 @@ static bool is_real(HdDataKind kind)
     return kind == HD_DATA_FLOAT16 || kind == HD_DATA_FLOAT || kind == HD_DATA_DOUBLE;
 }
 
-bool hd_lua_to_scalar(lua_State *L, int index, HdDataKind kind, HdValue *value)
+/* Ends a reason that says what was expected. */
+static bool add_found(lua_State *L, int index, char reason[HD_LUA_MESSAGE_SIZE])
 {
-    if (lua_type(L, index) != (kind == HD_DATA_BOOL ? LUA_TBOOLEAN : LUA_TNUMBER))
-        return false;
-    if (kind == HD_DATA_BOOL) {
-        value->integer = lua_toboolean(L, index);
-        return true;
-    }
-    if (is_real(kind)) {
-        value->real = lua_tonumber(L, index);
-        return true;
-    }
-    int is_integer;
-    value->integer = lua_tointegerx(L, index, &is_integer);
-    return is_integer && value->integer >= kinds[kind].least && value->integer <= kinds[kind].most;
+    if (lua_isinteger(L, index))
+        return hd_lua_refuse(reason, "%s, got %lld", reason, lua_tointeger(L, index));
+    if (lua_type(L, index) == LUA_TNUMBER)
+        return hd_lua_refuse(reason, "%s, got %.14g", reason, lua_tonumber(L, index));
+    const HdLuaBuffer *buffer = hd_lua_test_buffer(L, index);
+    if (!buffer)
+        return hd_lua_refuse(reason, "%s, got %s", reason, luaL_typename(L, index));
+    if (luaL_testudata(L, index, HD_LUA_STRUCT_CLASS))
+        return hd_lua_refuse(reason, "%s, got a struct %s", reason, buffer->element->name);
+    return hd_lua_refuse(reason, "%s, got a buffer of %zu %s", reason, buffer->length,
+                         buffer->element->name);
 }
 
-void hd_lua_explain_scalar(lua_State *L, int index, HdDataKind kind,
-                           char reason[HD_LUA_MESSAGE_SIZE])
+__attribute__((cold)) static bool refuse_scalar(lua_State *L, int index, HdDataKind kind,
+                                                char reason[HD_LUA_MESSAGE_SIZE])
 {
-    char expected[64], found[32];
-    if (kind == HD_DATA_BOOL || is_real(kind))
-        (void)snprintf(expected, sizeof expected, is_real(kind) ? "a number" : "a boolean");
-    else if (kinds[kind].size == sizeof(lua_Integer))
-        (void)snprintf(expected, sizeof expected, "an integer");
+    if (kind == HD_DATA_POINTER)
+        hd_lua_refuse(reason, "expected an address");
+    else if (kind == HD_DATA_BOOL || is_real(kind))
+        hd_lua_refuse(reason, "expected %s", is_real(kind) ? "a number" : "a boolean");
+    else if (kind == HD_DATA_INT64 || kind == HD_DATA_UINT64)
+        hd_lua_refuse(reason, "expected an integer");
     else
-        (void)snprintf(expected, sizeof expected, "an integer from %lld to %lld", kinds[kind].least,
-                       kinds[kind].most);
+        hd_lua_refuse(reason, "expected an integer from %lld to %lld", ranges[kind].least,
+                      ranges[kind].most);
+    return add_found(L, index, reason);
+}
 
-    if (lua_isinteger(L, index))
-        (void)snprintf(found, sizeof found, "%lld", lua_tointeger(L, index));
-    else if (lua_type(L, index) == LUA_TNUMBER)
-        (void)snprintf(found, sizeof found, "%.14g", lua_tonumber(L, index));
-    else
-        (void)snprintf(found, sizeof found, "%s",
-                       hd_lua_test_buffer(L, index) ? "a buffer" : luaL_typename(L, index));
-    (void)snprintf(reason, HD_LUA_MESSAGE_SIZE, "expected %s, got %s", expected, found);
+bool hd_lua_to_scalar(lua_State *L, int index, HdDataKind kind, HdValue *value,
+                      char reason[HD_LUA_MESSAGE_SIZE])
+{
+    int type = lua_type(L, index), fits = false;
+    if (type == LUA_TNUMBER && is_real(kind)) {
+        value->real = lua_tonumberx(L, index, &fits);
+    } else if (type == LUA_TNUMBER && kind >= HD_DATA_INT8 && kind <= HD_DATA_UINT64) {
+        value->integer = lua_tointegerx(L, index, &fits);
+        fits &= value->integer >= ranges[kind].least && value->integer <= ranges[kind].most;
+    } else if (type == LUA_TBOOLEAN) {
+        value->integer = lua_toboolean(L, index);
+        fits = kind == HD_DATA_BOOL;
+    } else if (type == LUA_TLIGHTUSERDATA) {
+        value->pointer = lua_touserdata(L, index);
+        fits = kind == HD_DATA_POINTER;
+    }
+    return fits || refuse_scalar(L, index, kind, reason);
 }
 
 void hd_lua_push_scalar(lua_State *L, HdDataKind kind, HdValue value)
 {
-    if (kind == HD_DATA_BOOL)
-        lua_pushboolean(L, value.integer != 0);
-    else if (is_real(kind))
+    if (is_real(kind))
         lua_pushnumber(L, value.real);
+    else if (kind == HD_DATA_BOOL)
+        lua_pushboolean(L, value.integer != 0);
+    else if (kind >= HD_DATA_POINTER)
+        lua_pushlightuserdata(L, value.pointer);
     else
         lua_pushinteger(L, value.integer);
+}
+
+/* With a constant size, each copy is one move. */
+static inline void copy_scalar(void *to, const void *from, size_t size)
+{
+    if (size == 4)
+        memcpy(to, from, 4);
+    else if (size == 8)
+        memcpy(to, from, 8);
+    else if (size == 2)
+        memcpy(to, from, 2);
+    else
+        memcpy(to, from, 1);
+}
+
+static HdValue load_scalar(const HdLuaLayout *layout, const void *address)
+{
+    Slot slot = {0};
+    copy_scalar(&slot, address, layout->size);
+    switch (layout->kind) {
+    case HD_DATA_INT8:
+        return (HdValue){.integer = (int64_t)slot.int8};
+    case HD_DATA_INT16:
+        return (HdValue){.integer = slot.int16};
+    case HD_DATA_INT32:
+        return (HdValue){.integer = slot.int32};
+    case HD_DATA_FLOAT16:
+        return (HdValue){.real = slot.half};
+    case HD_DATA_FLOAT:
+        return (HdValue){.real = slot.single};
+    default:
+        return slot.wide;
+    }
+}
+
+/* The entry's key and value are on top of the stack. */
+static bool store_entry(lua_State *L, const HdLuaLayout *layout, char *address,
+                        char reason[HD_LUA_MESSAGE_SIZE])
+{
+    int value = lua_gettop(L), key = value - 1;
+    if (layout->element) {
+        lua_Integer place = lua_isinteger(L, key) ? lua_tointeger(L, key) : 0;
+        if (place < 1 || (size_t)place > layout->count) {
+            hd_lua_refuse(reason, "expected keys from 1 to %zu for a %s", layout->count,
+                          layout->name);
+            return add_found(L, key, reason);
+        }
+        return hd_lua_store(L, value, layout->element,
+                            address + (size_t)(place - 1) * layout->element->size, reason) ||
+               hd_lua_refuse(reason, "element %lld: %s", place, reason);
+    }
+    const HdLuaField *field = hd_lua_find_field(L, key, layout);
+    if (field)
+        return hd_lua_store(L, value, field->layout, address + field->offset, reason) ||
+               hd_lua_refuse(reason, "field '%s': %s", field->name, reason);
+    if (lua_type(L, key) == LUA_TSTRING)
+        return hd_lua_refuse(reason, "%s has no field '%s'", layout->name, lua_tostring(L, key));
+    hd_lua_refuse(reason, "expected the names of %s's fields as keys", layout->name);
+    return add_found(L, key, reason);
+}
+
+static bool store_aggregate(lua_State *L, int index, const HdLuaLayout *layout, void *address,
+                            char reason[HD_LUA_MESSAGE_SIZE])
+{
+    if (lua_istable(L, index)) {
+        index = lua_absindex(L, index);
+        if (!lua_checkstack(L, 4))
+            return hd_lua_refuse(reason, "not enough memory");
+        for (lua_pushnil(L); lua_next(L, index); lua_pop(L, 1))
+            if (!store_entry(L, layout, address, reason))
+                return false;
+        return true;
+    }
+    const HdLuaBuffer *buffer = hd_lua_test_buffer(L, index);
+    bool is_one = buffer && buffer->length == 1 && hd_lua_same_layout(buffer->element, layout);
+    if (is_one || (buffer && layout->element && buffer->length == layout->count &&
+                   hd_lua_same_layout(buffer->element, layout->element))) {
+        memmove(address, buffer->data, buffer->size);
+        return true;
+    }
+    hd_lua_refuse(reason, "expected a table, or data laid out as %s", layout->name);
+    return add_found(L, index, reason);
+}
+
+bool hd_lua_store(lua_State *L, int index, const HdLuaLayout *layout, void *address,
+                  char reason[HD_LUA_MESSAGE_SIZE])
+{
+    if (!hd_lua_is_scalar(layout->kind))
+        return store_aggregate(L, index, layout, address, reason);
+    Slot slot = {0};
+    if (!hd_lua_to_scalar(L, index, layout->kind, &slot.wide, reason))
+        return false;
+    if (layout->kind == HD_DATA_FLOAT)
+        slot.single = (float)slot.wide.real;
+    else if (layout->kind == HD_DATA_FLOAT16)
+        slot.half = (_Float16)slot.wide.real;
+    copy_scalar(address, &slot, layout->size);
+    return true;
+}
+
+static void push_table(lua_State *L, const HdLuaLayout *layout, const char *address)
+{
+    if (layout->count > INT_MAX)
+        luaL_error(L, "%s is too long for a table", layout->name);
+    luaL_checkstack(L, 2, NULL);
+    int count = (int)layout->count;
+    lua_createtable(L, layout->element ? count : 0, layout->element ? 0 : count);
+    for (size_t i = 0; i < layout->count; i++) {
+        if (layout->element) {
+            hd_lua_push_copy(L, layout->element, address + i * layout->element->size);
+            lua_rawseti(L, -2, (lua_Integer)i + 1);
+        } else {
+            hd_lua_push_copy(L, layout->fields[i].layout, address + layout->fields[i].offset);
+            lua_setfield(L, -2, layout->fields[i].name);
+        }
+    }
+}
+
+void hd_lua_push_copy(lua_State *L, const HdLuaLayout *layout, const void *address)
+{
+    if (hd_lua_is_scalar(layout->kind))
+        hd_lua_push_scalar(L, layout->kind, load_scalar(layout, address));
+    else
+        push_table(L, layout, address);
 }

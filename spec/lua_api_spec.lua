@@ -252,7 +252,7 @@ describe("an export", function()
     raises("expected a buffer, got table", exports.first, { 1 })
     raises("expected a buffer, got nil", exports.first, nil)
     raises("expected a buffer, got userdata", exports.first, io.stdout)
-    raises("expected an address", exports.follow, heddle.buffer("uint64", 1))
+    raises("expected a buffer of pointer", exports.follow, heddle.buffer("uint64", 1))
   end)
 
   it("takes any large enough buffer for a struct", function()

@@ -130,6 +130,7 @@ static void build_body(Thunk *thunk, const HdExport *export, LLVMValueRef values
     LLVMValueRef call = LLVMBuildCall2(builder, type, thunk->callee, thunk->arguments.items,
                                        (unsigned)thunk->arguments.count, "");
     LLVMSetInstructionCallConv(call, LLVMGetFunctionCallConv(thunk->callee));
+    hd_ir_align_by_value(call);
     if (has_value && returns_aggregate) {
         LLVMValueRef room = make_room(thunk, export->result);
         LLVMBuildStore(builder, call, room);

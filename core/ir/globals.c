@@ -71,3 +71,13 @@ const char *hd_ir_type_text(HdArena *arena, LLVMTypeRef type)
     LLVMDisposeMessage(message);
     return text;
 }
+
+void hd_ir_align_by_value(LLVMValueRef call)
+{
+    LLVMValueRef callee = LLVMGetCalledValue(call);
+    for (unsigned index = 1; index <= LLVMCountParams(callee); index++) {
+        LLVMAttributeRef alignment = hd_ir_attribute(callee, index, "align");
+        if (alignment && hd_ir_attribute(callee, index, "byval"))
+            LLVMAddCallSiteAttribute(call, index, alignment);
+    }
+}

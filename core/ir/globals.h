@@ -27,5 +27,8 @@ void hd_ir_set_string_attribute(LLVMValueRef function, const char *key, const ch
 
 /* As IR spells it. */
 const char *hd_ir_type_text(HdArena *arena, LLVMTypeRef type);
+/* Gives a direct call the alignments of its callee's byval parameters, which LLVM does not look up.
+ */
+void hd_ir_align_by_value(LLVMValueRef call);
 
 #endif

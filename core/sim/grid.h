@@ -134,7 +134,7 @@ const char *hd_sim_place(const HdSimSite *site);
 /* Ends the thread's turn, and returns when it is runnable and has another. */
 void hd_sim_switch(const HdSimSite *site);
 
-/* (entry, arguments) -> the address of the result. `detail` is an HdKernelInfo. */
+/* (entry, arguments) -> the address of the result, or 0. `detail` is an HdKernelInfo. */
 HdSimService hd_sim_launch;
 /* Counts a step, which may end the thread's turn. */
 HdSimService hd_sim_step;

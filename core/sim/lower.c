@@ -274,7 +274,7 @@ static void lower_variables(HdSimLowering *lowering)
 
 /* ---- Kernels ---- */
 
-/* void for a result that no HdValue holds: such an export cannot be called. */
+/* void for a struct or a short vector, which is returned through a first parameter. */
 static LLVMTypeRef result_type(HdSimLowering *lowering, const HdExport *export)
 {
     LLVMContextRef context = LLVMGetModuleContext(lowering->module);
@@ -324,9 +324,33 @@ static LLVMValueRef add_entry(HdSimLowering *lowering, LLVMValueRef kernel, LLVM
                             LLVMBuildStructGEP2(builder, record, LLVMGetParam(entry, 0), i, ""), "")
                       : LLVMBuildPointerCast(builder, LLVMGetParam(entry, 1), wanted, "");
     }
-    LLVMBuildCall2(builder, LLVMGlobalGetValueType(kernel), kernel, arguments, count, "");
+    hd_ir_align_by_value(
+        LLVMBuildCall2(builder, LLVMGlobalGetValueType(kernel), kernel, arguments, count, ""));
     LLVMBuildRetVoid(builder);
     return entry;
+}
+
+/* `address` is null after a fault, and the result is then zero. */
+static void return_result(HdSimLowering *lowering, LLVMValueRef launcher, LLVMValueRef address,
+                          uint64_t size)
+{
+    LLVMBuilderRef builder = lowering->builder;
+    LLVMTypeRef type = LLVMGetReturnType(LLVMGlobalGetValueType(launcher));
+    LLVMTypeRef byte = LLVMInt8TypeInContext(LLVMGetTypeContext(type));
+    bool is_void = LLVMGetTypeKind(type) == LLVMVoidTypeKind;
+    LLVMValueRef room = NULL;
+    if (size) {
+        room = is_void ? LLVMGetParam(launcher, 0) : LLVMBuildAlloca(builder, type, "");
+        LLVMValueRef bytes = hd_ir_int(lowering->int64, size);
+        LLVMBuildMemSet(builder, room, LLVMConstNull(byte), bytes, 1);
+        address =
+            LLVMBuildSelect(builder, LLVMBuildIsNull(builder, address, ""), room, address, "");
+        LLVMBuildMemCpy(builder, room, 1, address, 1, bytes);
+    }
+    if (is_void)
+        LLVMBuildRetVoid(builder);
+    else
+        LLVMBuildRet(builder, LLVMBuildLoad2(builder, type, room, ""));
 }
 
 static void add_launcher(HdSimLowering *lowering, LLVMValueRef kernel, const HdExport *export)
@@ -353,23 +377,27 @@ static void add_launcher(HdSimLowering *lowering, LLVMValueRef kernel, const HdE
     const char *name = hd_format(&lowering->arena, "%s", hd_ir_name(kernel));
     LLVMSetValueName2(kernel, "", 0);
     LLVMTypeRef result = result_type(lowering, export);
+    unsigned hidden = export && export->result->size && result == result_type(lowering, NULL);
+    LLVMTypeRef *taken = hd_new_array(&lowering->arena, LLVMTypeRef, count + 1);
+    taken[0] = lowering->pointer;
+    for (unsigned i = 0; i < count; i++)
+        taken[hidden + i] = types[i];
     LLVMValueRef launcher =
-        begin_function(lowering, name, LLVMFunctionType(result, types, count, false));
+        begin_function(lowering, name, LLVMFunctionType(result, taken, hidden + count, false));
+    if (export) /* no struct is passed in pieces */
+        hd_ir_set_string_attribute(launcher, "heddle-export", "");
     LLVMValueRef arguments = LLVMBuildAlloca(builder, record, "");
     for (unsigned i = 0; i < count; i++) {
         size_t size;
         const char *parameter = LLVMGetValueName2(LLVMGetParam(kernel, i), &size);
-        LLVMSetValueName2(LLVMGetParam(launcher, i), parameter, size);
-        LLVMBuildStore(builder, LLVMGetParam(launcher, i),
+        LLVMSetValueName2(LLVMGetParam(launcher, hidden + i), parameter, size);
+        LLVMBuildStore(builder, LLVMGetParam(launcher, hidden + i),
                        LLVMBuildStructGEP2(builder, record, arguments, i, ""));
     }
     LLVMValueRef address =
         hd_sim_build_service(lowering, hd_sim_launch, site, (LLVMValueRef[]){entry, arguments}, 2);
-    address = LLVMBuildIntToPtr(builder, address, lowering->pointer, "");
-    if (LLVMGetTypeKind(result) == LLVMVoidTypeKind)
-        LLVMBuildRetVoid(builder);
-    else
-        LLVMBuildRet(builder, LLVMBuildLoad2(builder, result, address, ""));
+    return_result(lowering, launcher, LLVMBuildIntToPtr(builder, address, lowering->pointer, ""),
+                  export ? export->result->size : 0);
 }
 
 static void lower_functions(HdSimLowering *lowering, const HdExport *exports, size_t export_count)

@@ -330,7 +330,6 @@ static void run_grid(HdSimulation *simulation, unsigned resident)
 
 uint64_t hd_sim_launch(const HdSimSite *site, const uint64_t *operands)
 {
-    static const HdValue no_result = {0};
     HdSimulation *simulation = site->simulation;
     HdSimLaunch *launch = &simulation->launch;
     hd_arena_release(&launch->arena);
@@ -351,6 +350,6 @@ uint64_t hd_sim_launch(const HdSimSite *site, const uint64_t *operands)
                                   hd_sim_place(site));
     }
     if (launch->fault || !launch->workspace)
-        return (uintptr_t)&no_result;
+        return 0;
     return (uintptr_t)launch->workspace + HD_WORKSPACE_BARRIER_BYTES;
 }

@@ -4,14 +4,40 @@
 
 ---@alias heddle.Signed "int"|"int8"|"int16"|"int32"|"int64"
 ---@alias heddle.Unsigned "uint"|"uint8"|"uint16"|"uint32"|"uint64"
----@alias heddle.ElementType "bool"|heddle.Signed|heddle.Unsigned|"float16"|"float"|"double"
+---@alias heddle.Scalar "bool"|heddle.Signed|heddle.Unsigned|"float16"|"float"|"double"|"pointer"
+---@alias heddle.ElementType heddle.Scalar|heddle.Type
+
+---@class heddle.Type
+---@field kind heddle.Scalar|"void"|"reference"|"array"|"vector"|"struct"|"function"
+---@field name string
+---@field size integer
+---@field alignment integer
+---@field is_const boolean
+---@field is_varying boolean
+---@field element? heddle.Type
+---@field count? integer
+---@field members? { name: string, type: heddle.Type, offset: integer }[]
+
+---@class heddle.Signature
+---@field name string
+---@field result heddle.Type
+---@field parameters { name: string, type: heddle.Type }[]
+
+---@class heddle.Reflection
+---@field exports table<integer|string, heddle.Signature>
+---@field structs table<string, heddle.Type>
+---@field reflect_keys string[]
+---@field files { path: string, is_missing: boolean }[]
 
 ---@class heddle.Buffer
 ---@operator len: integer
----@field [integer] number|boolean
----@field type heddle.ElementType
----@field totable fun(self: heddle.Buffer): (number|boolean)[]
----@field tobytes fun(self: heddle.Buffer): string
+---@field [integer] any
+---@field type string
+---@field address lightuserdata
+---@field totable fun(self, first: integer?, count: integer?): any[]
+---@field tobytes fun(self, first: integer?, count: integer?): string
+---@field slice fun(self, first: integer?, count: integer?): heddle.Buffer
+---@field write fun(self, source: heddle.Buffer|string|table, first: integer?)
 
 ---@class heddle.Device
 ---@field name string
@@ -31,7 +57,7 @@
 
 ---@class heddle.DeviceBuffer
 ---@operator len: integer
----@field type heddle.ElementType
+---@field type string
 ---@field address lightuserdata
 ---@field read fun(self, into: heddle.Buffer?): heddle.Buffer
 ---@field write fun(self, from: heddle.Buffer)
@@ -120,6 +146,7 @@
 ---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table
 
 ---@class heddle.native.Program
+---@field reflection fun(self): heddle.Reflection
 ---@field close fun(self)
 
 --- The functions of heddle/cache.h.
@@ -141,6 +168,8 @@
 ---@field null lightuserdata
 ---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer
 ---@field frombytes fun(type: heddle.ElementType, bytes: string): heddle.Buffer
+---@field view fun(type: heddle.ElementType, at: any, length: integer, owner: any): heddle.Buffer
+---@field totable fun(data: heddle.Buffer|userdata): table
 ---@field gpus fun(): heddle.Device[], reason: string?
 ---@field gpu fun(index: integer?): heddle.Gpu?, reason: string?
 ---@field adopt_gpu fun(context: heddle.Foreign?): heddle.Gpu?, reason: string?

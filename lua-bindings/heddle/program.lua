@@ -21,6 +21,13 @@ function Program:close()
 end
 Program.__close = Program.close
 
+--- Describes the program in plain tables, which are new each time and outlive it.
+---@return heddle.Reflection
+function Program:reflection()
+  check.expect(getmetatable(self) == Program, self, "the receiver of reflection", "a program")
+  return self.handle:reflection()
+end
+
 --- Returns the same program with these values baked in. Equal values are compiled once.
 ---@param values heddle.Specialization
 ---@return heddle.Program?

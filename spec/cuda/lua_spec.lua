@@ -53,6 +53,19 @@ describe("a GPU program in Lua", function()
     )
   end)
 
+  drivers.it("passes structs by value, and slices that overlap", function(driver)
+    local script = [[
+      local k = load()
+      local x = floats(1, 2, 3, 4)
+      local box = k.grow({ count = 2, width = 1.5, height = 4 }, x:slice(4))
+      print(box.count, box.height)
+      k.add(x:slice(1, 2), x:slice(1, 3), x:slice(3), 2)
+      k.poke(k.advance(x, x:slice(2), 0), 9)
+      show(x)
+    ]]
+    drivers.expect("3\t4.0\n1.0 9.0 2.0 4.0\n", run(driver, script))
+  end)
+
   drivers.it("needs no change but the target", function(driver)
     local script = [[
       local k = load { target = %q }
