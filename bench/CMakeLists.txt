@@ -9,3 +9,6 @@ target_link_libraries(bench-embed PRIVATE heddle-shared Threads::Threads)
 
 add_executable(bench-reload reload.c)
 target_link_libraries(bench-reload PRIVATE heddle-shared Threads::Threads)
+
+add_executable(bench-builder builder.c)
+target_link_libraries(bench-builder PRIVATE heddle-shared)

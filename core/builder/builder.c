@@ -22,10 +22,10 @@ void hd_builder_run(HdParser *parser, void *request)
     HdSema *sema = parser->sema;
     HdBuilder b = {.parser = parser,
                    .sema = sema,
-                   .identity = identity_of(&b),
                    .earlier_errors = sema->diagnostics->errors,
                    .earlier_diagnostics = sema->diagnostics->list.count,
                    .loc = {.file = job->file}};
+    b.identity = identity_of(&b);
     job->build(&b, job->user);
     if (b.block) {
         b.loc = b.block->owner ? b.block->owner->loc : b.block->holder->loc;

@@ -79,7 +79,7 @@ void hd_builder_end_spelling(HdBuilder *b, HdDetour detour);
 HdNode hd_builder_add_node(HdBuilder *b, HdBuiltNode node);
 /* A use of the node at the current line. Only the second accepts a list. */
 HdExpr *hd_builder_expr(HdBuilder *b, HdNode node);
-HdExpr *hd_builder_initializer(HdBuilder *b, HdNode node);
+HdExpr *hd_builder_initializer(HdBuilder *b, HdNode handle);
 HdExprs hd_builder_exprs(HdBuilder *b, const HdNode *nodes, size_t count);
 
 static inline bool hd_is_no_node(HdNode node)

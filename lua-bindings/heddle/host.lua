@@ -128,7 +128,6 @@ local function request_of(options, texts)
     check.fail("options.build adds to a kernel, but the input is IR")
   end
   request.is_built = options.is_built or nil
-  request.script_texts = texts
   return Unit.check_whole(request)
 end
 

@@ -88,6 +88,26 @@ describe("the kernel builder", function()
     end)
   end)
 
+  it("defines a function that the source calls", function()
+    local source = [[
+      int shade(int);
+      export void run(uniform int x[], uniform int n) { foreach (i = 0 ... n) x[i] = shade(x[i]); }
+    ]]
+    assert_lanes("called-back", { source = source }, function(x)
+      return x * x
+    end)
+  end)
+
+  it("computes random graphs as if each node ran when it was made", function()
+    local source =
+      "uint next(uint &n) { return ++n; } uint mix(uint a, uint b) { return a * 31 + b; }"
+    for seed = 1, 3 do
+      assert_lanes("random-graph", { source = source, number = seed }, function()
+        return 0
+      end)
+    end
+  end)
+
   it("says at once why a call failed, and reports that alone at its line", function()
     for number, cause in ipairs {
       "cannot convert 'varying int32' to 'uniform int32' in an assignment; "

@@ -108,7 +108,87 @@ static void source_names(HdBuilder *b, void *user)
     close_each(b, x, OP(OP(scaled, +, N("bias")), +, lane_count));
 }
 
+static void called_back(HdBuilder *b, void *user)
+{
+    (void)user;
+    FUNCTION(0, "int", "shade", {"v", T("int")});
+    hd_build_return(b, OP(N("v"), *, N("v")));
+    END;
+}
+
+enum { VARIABLES = 3, TERMS = 8 };
+
+/* A node, and what it should hold. That of a place is its variable's. */
+typedef struct Term {
+    HdNode node;
+    uint32_t value;
+    const struct Term *variable;
+} Term;
+
+static uint32_t now_in(Term term)
+{
+    return term.variable ? term.variable->value : term.value;
+}
+
+static Term random_term(HdBuilder *b, uint32_t *state, Term *variable, Term p, Term q)
+{
+    uint32_t first = now_in(p), second = now_in(q);
+    switch (roll_from(state, 9)) {
+    case 0:
+        SET(variable->node, +=, p.node);
+        variable->value += first;
+        return q;
+    case 1:
+        variable->value++;
+        return (Term){CALL("next", variable->node), variable->value, NULL};
+    case 2:
+        return (Term){variable->node, 0, variable};
+    case 3:
+        return (Term){hd_build_read(b, variable->node), variable->value, NULL};
+    case 4:
+        return (Term){hd_build_select(b, OP(p.node, <, q.node), variable->node, q.node),
+                      first < second ? variable->value : second, NULL};
+    case 5:
+        return (Term){CALL("mix", p.node, q.node), first * 31 + second, NULL};
+    case 6:
+        hd_build_if(b, OP(p.node, &, I(2)));
+        SET(variable->node, ^=, q.node);
+        END;
+        variable->value ^= first & 2 ? second : 0;
+        return p;
+    default:
+        return (Term){OP(p.node, -, q.node), first - second, NULL};
+    }
+}
+
+/* Works out what a random graph gives if each node is computed when it is made. Each lane stores
+ * how far the kernel is from that. */
+static void random_graph(HdBuilder *b, void *user)
+{
+    uint32_t state = (uint32_t)*(int *)user;
+    HdNode x = open_each(b);
+    Term variables[VARIABLES], terms[TERMS];
+    for (uint32_t i = 0; i < VARIABLES; i++)
+        variables[i] = (Term){LET("uint", NULL, OP(N("n"), +, I((int)i))), 11 + i, NULL};
+    for (int i = 0; i < TERMS; i++)
+        terms[i] = (Term){variables[i % VARIABLES].node, 0, &variables[i % VARIABLES]};
+    for (int i = 0; i < 120; i++) {
+        Term *variable = &variables[roll_from(&state, VARIABLES)];
+        Term *replaced = &terms[roll_from(&state, TERMS)];
+        Term other = terms[roll_from(&state, TERMS)];
+        *replaced = random_term(b, &state, variable, *replaced, other);
+    }
+    HdNode error = I(0);
+    for (int i = 0; i < TERMS + VARIABLES; i++) {
+        Term term = i < TERMS ? terms[i] : variables[i - TERMS];
+        error = OP(error, |, OP(term.node, ^, hd_build_integer(b, HD_DATA_UINT32, now_in(term))));
+    }
+    close_each(b, x, error);
+}
+
 const Case graphs[] = {
+    {"called-back", called_back},
+    {"random-graph", random_graph},
     {"chain", chain},
     {"diamonds", diamonds},
     {"effects", effects},

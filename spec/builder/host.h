@@ -12,6 +12,12 @@ typedef struct Case {
 /* Each ends with a NULL name. */
 extern const Case pairs[], graphs[], misuses[];
 
+static inline unsigned roll_from(uint32_t *state, size_t sides)
+{
+    *state = *state * 1664525 + 1013904223;
+    return (unsigned)((*state >> 8) % sides);
+}
+
 #define NONE ((HdNode){0})
 #define LIST(Type, ...) (Type[]){__VA_ARGS__}, sizeof((Type[]){__VA_ARGS__}) / sizeof(Type)
 #define T(spelling) hd_build_type(b, spelling)

@@ -90,8 +90,7 @@ typedef struct Dice {
 
 static unsigned roll(Dice *dice, size_t sides)
 {
-    dice->state = dice->state * 1664525 + 1013904223;
-    return (unsigned)((dice->state >> 8) % sides);
+    return roll_from(&dice->state, sides);
 }
 
 #define PICK(...)                                                                                  \
