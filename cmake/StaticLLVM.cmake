@@ -20,9 +20,13 @@ heddle_ask_llvm(llvm_bin --bindir)
 heddle_ask_llvm(llvm_include --includedir)
 heddle_ask_llvm(llvm_lib --libdir)
 heddle_ask_llvm(llvm_archives --link-static --libnames
-                x86 nvptx passes irreader bitreader bitwriter linker)
+                x86 nvptx orcjit passes irreader bitreader bitwriter linker)
 separate_arguments(llvm_archives)
-list(JOIN llvm_archives ":" llvm_hidden)
+# One archive has the two names by which a debugger finds loaded code. They must be exported, so the
+# rest of it is left for a version script to hide.
+set(llvm_hidden ${llvm_archives})
+list(REMOVE_ITEM llvm_hidden libLLVMOrcTargetProcess.a)
+list(JOIN llvm_hidden ":" llvm_hidden)
 list(TRANSFORM llvm_archives PREPEND "${llvm_lib}/")
 
 # A program that has no other C++ may set HEDDLE_STATIC_CXX, and starts sooner for it.

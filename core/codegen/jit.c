@@ -1,55 +1,69 @@
-/* Decides what an object's imports mean, and hands out its exports. */
+/* Each object gets an LLJIT of its own, so programs share no names and no locks. It links with
+ * RuntimeDyld, because LLVM-C gives no say in JITLink's memory: see jit_memory.c. */
 #include "codegen/jit.h"
 
+#include <llvm-c/Core.h>
+#include <llvm-c/LLJIT.h>
 #include <string.h>
 
 #include "base/os.h"
+#include "codegen/jit_memory.h"
 #include "codegen/jit_tools.h"
+#include "codegen/libgcc.h"
+#include "codegen/machine.h"
 #include "runtime/tasks.h"
 
 struct HdJit {
     HdArena arena;
     HdHost host; /* the code refers to it */
-    HdJitObject object;
+    HdElf elf;
+    HdJitMemory memory;
+    LLVMOrcLLJITRef orc;
     HdDebuggerEntry debugger_entry;
     bool is_in_perf_map;
 };
 
+static const char host_symbol[] = "heddle.host";
+
 enum { ALLOC, LAUNCH, SYNC, TASK_CALLS };
 static const char *const task_calls[TASK_CALLS] = {"ISPCAlloc", "ISPCLaunch", "ISPCSync"};
+
+typedef struct Import {
+    const char *name;
+    uintptr_t address;
+} Import;
 
 typedef struct Linker {
     HdJit *jit;
     const HdJitRequest *request;
-    HdJitImport tasks[TASK_CALLS]; /* chosen together, when the first is needed */
+    uintptr_t tasks[TASK_CALLS]; /* chosen together, when the first is needed */
+    HdArena scratch;
+    HD_LIST(Import) imports;
+    HdMap addresses; /* of the exports, by ORC's names for them */
+    bool has_failed;
 } Linker;
 
-/* The back end calls libgcc for these, and a process that links it statically does not show it. */
-#define CONVERSION(name, From, To)                                                                 \
-    static To name(From value)                                                                     \
-    {                                                                                              \
-        return (To)value;                                                                          \
-    }
-CONVERSION(half_to_float, _Float16, float)
-CONVERSION(half_to_double, _Float16, double)
-CONVERSION(float_to_half, float, _Float16)
-CONVERSION(double_to_half, double, _Float16)
-
-static uintptr_t find_in_process(const char *name)
+void hd_jit_pass_host_to_sync(LLVMModuleRef module)
 {
-    const struct {
-        const char *name;
-        uintptr_t address;
-    } supplied[] = {
-        {"__extendhfsf2", (uintptr_t)half_to_float},
-        {"__extendhfdf2", (uintptr_t)half_to_double},
-        {"__truncsfhf2", (uintptr_t)float_to_half},
-        {"__truncdfhf2", (uintptr_t)double_to_half},
-    };
-    for (size_t i = 0; i < HD_COUNT(supplied); i++)
-        if (!strcmp(name, supplied[i].name))
-            return supplied[i].address;
-    return (uintptr_t)hd_os_find_symbol(name);
+    LLVMValueRef sync = LLVMGetNamedFunction(module, task_calls[SYNC]);
+    if (!sync || !LLVMIsDeclaration(sync) || !LLVMGetFirstUse(sync))
+        return;
+    LLVMContextRef llvm = LLVMGetModuleContext(module);
+    LLVMTypeRef pointer = LLVMPointerTypeInContext(llvm, 0), none = LLVMVoidTypeInContext(llvm);
+    LLVMTypeRef parameters[] = {pointer, pointer};
+    LLVMValueRef wrapper =
+        LLVMAddFunction(module, "heddle.sync", LLVMFunctionType(none, parameters, 1, false));
+    LLVMSetLinkage(wrapper, LLVMInternalLinkage);
+    LLVMReplaceAllUsesWith(sync, wrapper);
+
+    LLVMValueRef arguments[] = {LLVMGetParam(wrapper, 0),
+                                LLVMAddGlobal(module, LLVMInt8TypeInContext(llvm), host_symbol)};
+    LLVMBuilderRef builder = LLVMCreateBuilderInContext(llvm);
+    LLVMPositionBuilderAtEnd(builder, LLVMAppendBasicBlockInContext(llvm, wrapper, ""));
+    LLVMTypeRef type = LLVMFunctionType(none, parameters, 2, false);
+    LLVMSetTailCall(LLVMBuildCall2(builder, type, sync, arguments, 2, ""), true);
+    LLVMBuildRetVoid(builder);
+    LLVMDisposeBuilder(builder);
 }
 
 static uintptr_t find_in_host(const HdJitRequest *request, const char *name)
@@ -62,11 +76,11 @@ static bool choose_tasks(Linker *linker)
 {
     const HdHost *host = &linker->jit->host;
     HdDiagnostics *diagnostics = linker->request->diagnostics;
-    HdJitImport *tasks = linker->tasks;
+    uintptr_t *tasks = linker->tasks;
     const char *given = NULL, *lacked = NULL;
     for (size_t i = 0; i < TASK_CALLS; i++) {
-        tasks[i].address = find_in_host(linker->request, task_calls[i]);
-        *(tasks[i].address ? &given : &lacked) = task_calls[i];
+        tasks[i] = find_in_host(linker->request, task_calls[i]);
+        *(tasks[i] ? &given : &lacked) = task_calls[i];
     }
     if (given && lacked)
         hd_error(diagnostics, (HdLoc){0}, "the host supplies '%s', so it must supply '%s' too",
@@ -74,14 +88,14 @@ static bool choose_tasks(Linker *linker)
     if (given)
         return !lacked;
 
-    tasks[ALLOC].address = (uintptr_t)ISPCAlloc;
+    tasks[ALLOC] = (uintptr_t)ISPCAlloc;
     if (!host->run_jobs) {
-        tasks[LAUNCH].address = (uintptr_t)ISPCLaunch;
-        tasks[SYNC].address = (uintptr_t)ISPCSync;
+        tasks[LAUNCH] = (uintptr_t)ISPCLaunch;
+        tasks[SYNC] = (uintptr_t)ISPCSync;
         return true;
     }
-    tasks[LAUNCH].address = (uintptr_t)hd_jobs_launch;
-    tasks[SYNC] = (HdJitImport){(uintptr_t)hd_jobs_sync, host};
+    tasks[LAUNCH] = (uintptr_t)hd_jobs_launch;
+    tasks[SYNC] = (uintptr_t)hd_jobs_sync;
     if (host->thread_count < 1)
         hd_error(diagnostics, (HdLoc){0},
                  "a host with run_jobs needs a thread_count of at least 1, not %d",
@@ -97,24 +111,148 @@ static HdLoc place_of_use(const HdJitRequest *request, const char *name)
     return (HdLoc){0};
 }
 
-static bool resolve(void *user, const char *name, bool is_optional, HdJitImport *import)
+/* Returns 0 after reporting an error. */
+static uintptr_t resolve(Linker *linker, const char *name, bool is_optional)
 {
-    Linker *linker = user;
-    for (size_t i = 0; i < TASK_CALLS; i++) {
-        if (strcmp(name, task_calls[i]) != 0)
-            continue;
-        bool is_chosen = linker->tasks[i].address || choose_tasks(linker);
-        *import = linker->tasks[i];
-        return is_chosen;
-    }
-    import->address = find_in_host(linker->request, name);
-    if (!import->address)
-        import->address = find_in_process(name);
-    if (import->address || is_optional)
-        return true;
+    if (!strcmp(name, host_symbol))
+        return (uintptr_t)&linker->jit->host;
+    for (size_t i = 0; i < TASK_CALLS; i++)
+        if (!strcmp(name, task_calls[i]))
+            return linker->tasks[i] || choose_tasks(linker) ? linker->tasks[i] : 0;
+    uintptr_t address = find_in_host(linker->request, name);
+    if (!address)
+        address = hd_libgcc_routine(name);
+    if (!address)
+        address = (uintptr_t)hd_os_find_symbol(name);
+    if (address)
+        return address;
+    /* RuntimeDyld ends the process over an address of 0. For this one, it leaves references null.
+     */
+    if (is_optional)
+        return UINTPTR_MAX;
     hd_error(linker->request->diagnostics, place_of_use(linker->request, name),
              "'%s' is defined neither by the kernel nor by this process", name);
-    return false;
+    return 0;
+}
+
+/* ORC could ask for them, but in an order that varies, and without saying which are weak. */
+static bool resolve_imports(Linker *linker)
+{
+    const HdElf *elf = &linker->jit->elf;
+    bool has_all = true;
+    for (size_t i = 1; i < elf->symbol_count; i++) {
+        const Elf64_Sym *symbol = &elf->symbols[i];
+        const char *name = elf->names + symbol->st_name;
+        if (symbol->st_shndx != SHN_UNDEF || !strcmp(name, "_GLOBAL_OFFSET_TABLE_"))
+            continue;
+        uintptr_t address = resolve(linker, name, ELF64_ST_BIND(symbol->st_info) == STB_WEAK);
+        hd_push(&linker->scratch, &linker->imports, (Import){name, address});
+        has_all &= address != 0;
+    }
+    return has_all;
+}
+
+/* ORC follows a cause with its consequences, which would only be noise. */
+static bool succeeded(Linker *linker, LLVMErrorRef error)
+{
+    if (linker->has_failed)
+        LLVMConsumeError(error);
+    else if (!hd_llvm_succeeded(linker->request->diagnostics, error, "cannot load the code"))
+        linker->has_failed = true;
+    return !linker->has_failed;
+}
+
+static void report_error(void *linker, LLVMErrorRef error)
+{
+    succeeded(linker, error);
+}
+
+static void ignore_error(void *user, LLVMErrorRef error)
+{
+    (void)user;
+    LLVMConsumeError(error);
+}
+
+/* ORC generates no code here, so a bare machine serves. Left alone, it would probe the CPU. */
+static LLVMErrorRef create_orc(HdJit *jit)
+{
+    LLVMTargetMachineRef bare =
+        LLVMCreateTargetMachine(hd_llvm_back_end(HD_ARCH_X86), "x86_64-unknown-linux-gnu", "", "",
+                                LLVMCodeGenLevelNone, LLVMRelocPIC, LLVMCodeModelSmall);
+    LLVMOrcLLJITBuilderRef builder = LLVMOrcCreateLLJITBuilder();
+    LLVMOrcLLJITBuilderSetJITTargetMachineBuilder(
+        builder, LLVMOrcJITTargetMachineBuilderCreateFromTargetMachine(bare));
+    LLVMOrcLLJITBuilderSetObjectLinkingLayerCreator(builder, hd_jit_memory_layer, &jit->memory);
+    return LLVMOrcCreateLLJIT(&jit->orc, builder);
+}
+
+static LLVMErrorRef define_imports(Linker *linker, LLVMOrcExecutionSessionRef session,
+                                   LLVMOrcJITDylibRef library)
+{
+    size_t count = linker->imports.count;
+    LLVMOrcCSymbolMapPair *pairs = hd_new_array(&linker->scratch, LLVMOrcCSymbolMapPair, count);
+    for (size_t i = 0; i < count; i++) {
+        Import import = linker->imports.items[i];
+        pairs[i] =
+            (LLVMOrcCSymbolMapPair){LLVMOrcExecutionSessionIntern(session, import.name),
+                                    {import.address, {LLVMJITSymbolGenericFlagsExported, 0}}};
+    }
+    /* Nothing can clash with them, as the library is empty. */
+    return LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(pairs, count));
+}
+
+static void receive_exports(LLVMErrorRef error, LLVMOrcCSymbolMapPairs found, size_t count,
+                            void *user)
+{
+    Linker *linker = user;
+    if (!succeeded(linker, error))
+        return;
+    for (size_t i = 0; i < count; i++)
+        *(uintptr_t *)hd_map_get(&linker->addresses, found[i].Name) = found[i].Sym.Address;
+}
+
+/* This is what makes ORC link, which it does on this thread and before it returns. */
+static void find_exports(Linker *linker, LLVMOrcExecutionSessionRef session,
+                         LLVMOrcJITDylibRef library)
+{
+    const HdJitRequest *request = linker->request;
+    HdArena *scratch = &linker->scratch;
+    HD_LIST(LLVMOrcCLookupSetElement) wanted = {0};
+    const uintptr_t **addresses = hd_new_array(scratch, const uintptr_t *, request->symbol_count);
+    for (size_t i = 0; i < request->symbol_count; i++) {
+        LLVMOrcSymbolStringPoolEntryRef name =
+            LLVMOrcExecutionSessionIntern(session, request->symbols[i].name);
+        if (!hd_map_get(&linker->addresses, name)) {
+            hd_map_put(scratch, &linker->addresses, name, hd_new(scratch, uintptr_t));
+            hd_push(scratch, &wanted,
+                    (LLVMOrcCLookupSetElement){name, LLVMOrcSymbolLookupFlagsRequiredSymbol});
+        }
+        addresses[i] = hd_map_get(&linker->addresses, name);
+    }
+    LLVMOrcCJITDylibSearchOrderElement order = {library, LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
+    LLVMOrcExecutionSessionLookup(session, LLVMOrcLookupKindStatic, &order, 1, wanted.items,
+                                  wanted.count, receive_exports, linker);
+    for (size_t i = 0; i < request->symbol_count; i++)
+        memcpy(request->symbols[i].address, addresses[i], sizeof *addresses[i]);
+}
+
+static bool link_object(Linker *linker)
+{
+    HdJit *jit = linker->jit;
+    if (!succeeded(linker, create_orc(jit)))
+        return false;
+    LLVMOrcExecutionSessionRef session = LLVMOrcLLJITGetExecutionSession(jit->orc);
+    LLVMOrcExecutionSessionSetErrorReporter(session, report_error, linker);
+    /* The main library has names of its own, such as atexit, and searches the process. */
+    LLVMOrcJITDylibRef library = LLVMOrcExecutionSessionCreateBareJITDylib(session, "program");
+    if (succeeded(linker, define_imports(linker, session, library))) {
+        LLVMMemoryBufferRef object =
+            LLVMCreateMemoryBufferWithMemoryRange(jit->elf.file, jit->elf.file_size, "", false);
+        if (succeeded(linker, LLVMOrcLLJITAddObjectFile(jit->orc, library, object)))
+            find_exports(linker, session, library);
+    }
+    LLVMOrcExecutionSessionSetErrorReporter(session, ignore_error, NULL);
+    return !linker->has_failed;
 }
 
 /* What follows "___" tells overloads apart for a linker, and is noise in a backtrace or profile. */
@@ -127,57 +265,46 @@ static void shorten_name(char *name)
         *mangling = '\0';
 }
 
-/* Also gives the other functions the names that they have in the source. */
-static bool find_exports(const HdJitObject *object, const HdJitRequest *request)
+/* Gives the functions that are not exports the names that they have in the source. */
+static void shorten_names(Linker *linker)
 {
-    HdArena scratch = {0};
-    HdNames names = {0};
-    HdMap defined = {0}, is_export = {0};
-    for (size_t i = 1; i < object->symbol_count; i++) {
-        const char *name = object->names + object->symbols[i].st_name;
-        if (hd_jit_object_address(object, &object->symbols[i]))
-            hd_map_put(&scratch, &defined, hd_intern(&scratch, &names, name, strlen(name)),
-                       &object->symbols[i]);
-    }
-    bool has_all = true;
-    for (size_t i = 0; i < request->symbol_count; i++) {
-        const char *name = request->symbols[i].name;
-        const Elf64_Sym *symbol =
-            hd_map_get(&defined, hd_intern(&scratch, &names, name, strlen(name)));
-        if (!symbol) {
-            hd_error(request->diagnostics, (HdLoc){0}, "cannot load the code: it lacks '%s'", name);
-            has_all = false;
+    const HdElf *elf = &linker->jit->elf;
+    LLVMOrcExecutionSessionRef session = LLVMOrcLLJITGetExecutionSession(linker->jit->orc);
+    for (size_t i = 1; i < elf->symbol_count; i++) {
+        char *name = elf->names + elf->symbols[i].st_name;
+        if (ELF64_ST_TYPE(elf->symbols[i].st_info) != STT_FUNC)
             continue;
-        }
-        uintptr_t address = hd_jit_object_address(object, symbol);
-        memcpy(request->symbols[i].address, &address, sizeof address);
-        hd_map_put(&scratch, &is_export, symbol, symbol);
+        LLVMOrcSymbolStringPoolEntryRef entry = LLVMOrcExecutionSessionIntern(session, name);
+        if (!hd_map_get(&linker->addresses, entry))
+            shorten_name(name);
+        LLVMOrcReleaseSymbolStringPoolEntry(entry);
     }
-    for (size_t i = 1; i < object->symbol_count; i++) {
-        const Elf64_Sym *symbol = &object->symbols[i];
-        if (ELF64_ST_TYPE(symbol->st_info) == STT_FUNC && !hd_map_get(&is_export, symbol))
-            shorten_name(object->names + symbol->st_name);
-    }
-    hd_arena_release(&scratch);
-    return has_all;
 }
 
 HdJit *hd_jit_link(const HdJitRequest *request)
 {
     HdArena arena = {0};
     HdJit *jit = hd_new(&arena, HdJit);
-    jit->object.file = hd_arena_copy(&arena, request->object.data, request->object.size);
-    jit->object.file_size = request->object.size;
+    jit->elf.file = hd_arena_copy(&arena, request->object.data, request->object.size);
+    jit->elf.file_size = request->object.size;
     jit->arena = arena;
+    jit->memory.arena = &jit->arena;
     jit->host = *request->host;
     Linker linker = {.jit = jit, .request = request};
-    if (!hd_jit_object_load(&jit->object, request->diagnostics, resolve, &linker) ||
-        !find_exports(&jit->object, request)) {
+    HdDiagnostics *diagnostics = request->diagnostics;
+    bool is_loaded = hd_elf_read(&jit->elf, diagnostics) && resolve_imports(&linker) &&
+                     hd_jit_memory_map(&jit->memory, &jit->elf, diagnostics) &&
+                     link_object(&linker) &&
+                     hd_jit_memory_seal(&jit->memory, &jit->elf, diagnostics);
+    if (is_loaded)
+        shorten_names(&linker);
+    hd_arena_release(&linker.scratch);
+    if (!is_loaded) {
         hd_jit_destroy(jit);
         return NULL;
     }
-    hd_debugger_add(&jit->debugger_entry, &jit->object);
-    jit->is_in_perf_map = hd_perf_map_add(&jit->object, request->diagnostics);
+    hd_debugger_add(&jit->debugger_entry, &jit->elf);
+    jit->is_in_perf_map = hd_perf_map_add(&jit->elf, request->diagnostics);
     return jit;
 }
 
@@ -186,8 +313,10 @@ void hd_jit_destroy(HdJit *jit)
     if (!jit)
         return;
     hd_debugger_remove(&jit->debugger_entry);
+    if (jit->orc)
+        LLVMConsumeError(LLVMOrcDisposeLLJIT(jit->orc));
     /* Later code at these addresses would be mistaken for this: perf's map cannot take a name back,
      * and GDB would think that its breakpoints were still in place. */
-    hd_jit_object_unload(&jit->object, jit->is_in_perf_map || hd_debugger_is_watching());
+    hd_jit_memory_unmap(&jit->memory, jit->is_in_perf_map || hd_debugger_is_watching());
     hd_arena_release(&jit->arena);
 }

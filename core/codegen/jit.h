@@ -1,6 +1,8 @@
-/* Links a finished object into this process. It needs no LLVM, and programs share no names. */
+/* Links a finished object into this process with ORC. Programs share no names. */
 #ifndef HD_CODEGEN_JIT_H
 #define HD_CODEGEN_JIT_H
+
+#include <llvm-c/Types.h>
 
 #include "base/diagnostics.h"
 #include "heddle/heddle.h"
@@ -30,6 +32,10 @@ typedef struct HdJitRequest {
     const HdJitSymbol *symbols;
     size_t symbol_count;
 } HdJitRequest;
+
+/* For a module that will be linked here. It passes ISPCSync a second argument, the program's
+ * HdHost, so that one object can run on any job system. Only hd_jobs_sync reads it. */
+void hd_jit_pass_host_to_sync(LLVMModuleRef module);
 
 /* Links the object and finds the symbols. Returns NULL after reporting an error. */
 HdJit *hd_jit_link(const HdJitRequest *request);

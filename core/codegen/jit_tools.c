@@ -1,3 +1,6 @@
+/* LLVM's listener for GDB cannot serve: beside a JIT in the executable, GDB does not see its code,
+ * and a static destructor ends it while a host may still release programs. Its listener for perf
+ * writes a dump that needs `perf inject`, and not a map. */
 #define _GNU_SOURCE
 #include "codegen/jit_tools.h"
 
@@ -18,46 +21,39 @@ typedef struct HdDebuggerList {
     HdDebuggerEntry *subject, *first;
 } HdDebuggerList;
 
-static HdDebuggerList own_list = {.version = 1};
-static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-
-__attribute__((noinline)) static void stop_for_debugger(void)
-{
-    __asm__ volatile("" ::: "memory");
-}
-
 /* A debugger looks for these two names in each library, and in a stripped one it sees only what is
- * exported. Another JIT has the same names and its own lock, so they are aliases: nothing that is
- * loaded earlier can stand in for ours. */
+ * exported. Our copy of LLVM defines them, and makes no use of them. Another JIT has the same
+ * names and its own lock, so they are protected: nothing loaded earlier can stand in for ours. */
 // NOLINTBEGIN(*-reserved-identifier,cert-dcl*,*-naming)
-#define EXPORTED_ALIAS(name) __attribute__((weak, alias(#name), visibility("default")))
-extern HdDebuggerList __jit_debug_descriptor EXPORTED_ALIAS(own_list);
-void __jit_debug_register_code(void) EXPORTED_ALIAS(stop_for_debugger);
+__attribute__((visibility("protected"))) extern HdDebuggerList __jit_debug_descriptor;
+__attribute__((visibility("protected"))) void __jit_debug_register_code(void);
 // NOLINTEND(*-reserved-identifier,cert-dcl*,*-naming)
+
+static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
 
 /* If the executable has a list too, GDB takes that for a relocated copy of ours, and reads the news
  * there. Only a debugger reads those two fields; the links, which need its lock, are left alone. */
 static void announce(Action action, HdDebuggerEntry *entry)
 {
-    HdDebuggerList *lists[] = {&own_list, entry->process_list};
+    HdDebuggerList *lists[] = {&__jit_debug_descriptor, entry->process_list};
     for (size_t i = 0; i < HD_COUNT(lists); i++) {
         lists[i]->subject = entry;
         lists[i]->action = action;
     }
-    stop_for_debugger();
+    __jit_debug_register_code();
 }
 
-void hd_debugger_add(HdDebuggerEntry *entry, const HdJitObject *object)
+void hd_debugger_add(HdDebuggerEntry *entry, const HdElf *object)
 {
     HdDebuggerList *found = hd_os_find_symbol("__jit_debug_descriptor");
     *entry = (HdDebuggerEntry){.file = object->file,
                                .file_size = object->file_size,
-                               .process_list = found ? found : &own_list};
+                               .process_list = found ? found : &__jit_debug_descriptor};
     pthread_mutex_lock(&list_lock);
-    entry->next = own_list.first;
+    entry->next = __jit_debug_descriptor.first;
     if (entry->next)
         entry->next->previous = entry;
-    own_list.first = entry;
+    __jit_debug_descriptor.first = entry;
     announce(ADDED, entry);
     pthread_mutex_unlock(&list_lock);
 }
@@ -67,7 +63,7 @@ void hd_debugger_remove(HdDebuggerEntry *entry)
     if (!entry->file)
         return;
     pthread_mutex_lock(&list_lock);
-    *(entry->previous ? &entry->previous->next : &own_list.first) = entry->next;
+    *(entry->previous ? &entry->previous->next : &__jit_debug_descriptor.first) = entry->next;
     if (entry->next)
         entry->next->previous = entry->previous;
     announce(REMOVED, entry);
@@ -78,7 +74,7 @@ void hd_debugger_remove(HdDebuggerEntry *entry)
 bool hd_debugger_is_watching(void)
 {
     enum { BREAKPOINT = 0xcc };
-    return *(const volatile unsigned char *)stop_for_debugger == BREAKPOINT;
+    return *(const volatile unsigned char *)__jit_debug_register_code == BREAKPOINT;
 }
 
 /* perf fixes the name, in a folder where anyone can have left a link or a pipe under it. One write
@@ -97,7 +93,7 @@ static bool append_to_own_file(const char *path, HdText lines)
     return is_written;
 }
 
-bool hd_perf_map_add(const HdJitObject *object, HdDiagnostics *diagnostics)
+bool hd_perf_map_add(const HdElf *object, HdDiagnostics *diagnostics)
 {
     const char *setting = secure_getenv("HEDDLE_PERF_MAP");
     if (!setting || !*setting || !strcmp(setting, "0"))
@@ -107,10 +103,12 @@ bool hd_perf_map_add(const HdJitObject *object, HdDiagnostics *diagnostics)
     for (size_t i = 1; i < object->symbol_count; i++) {
         const Elf64_Sym *symbol = &object->symbols[i];
         const char *name = object->names + symbol->st_name;
-        uintptr_t address = hd_jit_object_address(object, symbol);
-        if (address && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC)
-            hd_text_printf(&lines, "%" PRIxPTR " %" PRIx64 " %.*s\n", address, symbol->st_size,
-                           (int)strcspn(name, "\n"), name);
+        if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC || symbol->st_shndx >= object->section_count)
+            continue;
+        uintptr_t section = object->sections[symbol->st_shndx].sh_addr;
+        if (section)
+            hd_text_printf(&lines, "%" PRIxPTR " %" PRIx64 " %.*s\n", section + symbol->st_value,
+                           symbol->st_size, (int)strcspn(name, "\n"), name);
     }
     const char *path = hd_format(&scratch, "/tmp/perf-%d.map", getpid());
     bool is_listed = append_to_own_file(path, lines);

@@ -5,6 +5,7 @@
 
 #include "codegen/attributes.h"
 #include "codegen/far_imports.h"
+#include "codegen/jit.h"
 #include "codegen/launch_notes.h"
 #include "codegen/legality.h"
 #include "driver/program.h"
@@ -76,6 +77,7 @@ bool hd_generate_for_cpu(const HdModule *module, HdImage *image)
     LLVMModuleRef copy = LLVMCloneModule(module->llvm);
     if (module->machine.ir_files.count)
         hd_allow_far_imports(arena, copy);
+    hd_jit_pass_host_to_sync(copy);
     HD_EACH (i, *exports)
         hd_push(arena, &image->thunks,
                 hd_add_thunk(arena, copy, &exports->items[i], i < from_source));

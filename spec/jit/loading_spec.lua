@@ -55,6 +55,51 @@ describe("a host in C", function()
   end)
 end)
 
+describe("the command", function()
+  local workspace = Workspace.new()
+
+  it("loads IR whose arithmetic calls libgcc", function()
+    workspace:write(
+      "wide.lua",
+      [=[
+      local program = assert(require("heddle").compile { ir = [[
+        define i64 @mix(i64 %a, i64 %b) {
+          %low = sext i64 %a to i128
+          %x = shl i128 %low, 64
+          %y = sext i64 %b to i128
+          %q = sdiv i128 %x, %y
+          %real = sitofp i128 %q to double
+          %quad = fpext double %real to fp128
+          %twice = fadd fp128 %quad, %quad
+          %whole = fptoui fp128 %twice to i128
+          %r = urem i128 %whole, %y
+          %sum = add i128 %r, %q
+          %result = trunc i128 %sum to i64
+          ret i64 %result
+        }]] })
+      print(program.exports.mix(3, 1 << 60))]=]
+    )
+    assert.equal("144\n", workspace:succeeds "heddle run wide.lua")
+  end)
+end)
+
+describe("code that cannot be linked", function()
+  for assembly, message in pairs {
+    ["movl $get, %eax"] = "'get' is used by code that is not position-independent",
+    ["movl stdout(%rip), %eax"] = "'stdout' may be more than 2 GiB",
+    [".type pick, @gnu_indirect_function; pick: ret"] = "'pick' is an indirect function",
+    [".section .both, \\22awx\\22; ret"] = "'.both' is both writable and executable",
+    [".comm vast, 0x10000000000"] = "over 2 GiB",
+  } do
+    it("is refused: " .. message, function()
+      local ir = ('module asm "%s"\ndefine i32 @get() { ret i32 1 }'):format(assembly)
+      local program, problem = heddle.compile { ir = ir }
+      assert.is_nil(program)
+      assert.matches(message, tostring(problem), 1, true)
+    end)
+  end
+end)
+
 describe("the option symbols", function()
   local USER = [[
     extern "C" uniform int next_number();
