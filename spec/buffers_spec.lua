@@ -186,13 +186,14 @@ end)
 
 describe("aggregates passed by value", function()
   local CASES = {
+    { "", {} },
     { "int8 a;", { a = -2 } },
     { "float a, b, c;", { a = 1, b = 2, c = 3 } },
     { "int a; float b; double c;", { a = 1, b = 2, c = 3 } },
     { "double a; int16 b[3];", { a = 1, b = { 2, 3, 4 } } },
     { "float<2> a;", { a = { 1, 2 } } },
     { "double<3> a; bool b;", { a = { 1, 2, 3 }, b = true } },
-    { "int a[200];", { a = { table.unpack(heddle.buffer("int", 199):totable()) } } },
+    { "int a[200];", { a = heddle.buffer("int", 200):totable() } },
   }
   CASES[#CASES][2].a[200] = 5
 

@@ -256,28 +256,29 @@ static unsigned next_number(const char **text)
     return (unsigned)HD_MIN(number, UINT16_MAX);
 }
 
-/* The attribute lists the structs as "first:pieces:size:alignment". */
+/* The attribute lists the structs as "first:pieces:size:alignment". An empty one has no pieces, but
+ * a launch passes it like any other. */
 static Parameters read_parameters(HdArena *arena, LLVMValueRef gang)
 {
     Parameters parameters = {0};
     const char *text = hd_ir_string_attribute(arena, gang, export_key);
     unsigned count = LLVMCountParams(gang);
-    for (unsigned i = returned_through_pointer(gang) != NULL; i < count;) {
+    for (unsigned i = returned_through_pointer(gang) != NULL;;) {
         const char *rest = text;
         Parameter next = {.first = next_number(&rest)};
         next.pieces = next_number(&rest);
         next.size = next_number(&rest);
         next.alignment = next_number(&rest);
-        if (next.first == i && next.pieces && next.pieces <= HD_MIN(count - i, MOST_PIECES) &&
-            next.size && next.size <= MOST_PIECES * PIECE_BYTES &&
-            __builtin_popcount(next.alignment) == 1)
+        if (next.first == i && next.pieces <= HD_MIN(count - i, MOST_PIECES) && next.size &&
+            next.size <= MOST_PIECES * PIECE_BYTES && __builtin_popcount(next.alignment) == 1)
             text = rest;
+        else if (i >= count)
+            return parameters;
         else
             next = (Parameter){.first = i, .pieces = 1};
         hd_push(arena, &parameters, next);
         i += next.pieces;
     }
-    return parameters;
 }
 
 /* Each quarter of a multiprocessor has 512 registers for each lane, and hands them out by eights.
@@ -336,6 +337,8 @@ static void receive(HdWarpThread *thread, Parameter parameter, LLVMValueRef give
 {
     HdWarpModule *module = thread->module;
     LLVMBuilderRef builder = thread->builder;
+    if (!parameter.pieces)
+        return;
     LLVMValueRef gang = LLVMGetParam(thread->source->gang, parameter.first);
     if (!parameter.size) {
         hd_map_put(thread->arena, &thread->values, gang,
