@@ -54,7 +54,6 @@ static inline bool hd_lua_is_scalar(HdDataKind kind)
     return kind >= HD_DATA_BOOL && kind <= HD_DATA_POINTER;
 }
 
-const HdLuaLayout *hd_lua_scalar_layout(HdDataKind kind);
 bool hd_lua_same_layout(const HdLuaLayout *a, const HdLuaLayout *b);
 /* Of a type's table; NULL if that has no size, or makes no sense. */
 const HdLuaLayout *hd_lua_to_layout(lua_State *L, int index, char reason[HD_LUA_MESSAGE_SIZE]);

@@ -27,11 +27,6 @@ typedef struct Builder {
     char *reason;
 } Builder;
 
-const HdLuaLayout *hd_lua_scalar_layout(HdDataKind kind)
-{
-    return &scalars[kind];
-}
-
 bool hd_lua_same_layout(const HdLuaLayout *a, const HdLuaLayout *b)
 {
     return a->fingerprint == b->fingerprint && a->size == b->size;
@@ -249,12 +244,13 @@ const HdLuaLayout *hd_lua_check_layout(lua_State *L, int index)
     }
     const char *name = luaL_checkstring(L, index);
     HdDataKind kind = find_kind(name);
-    if (!hd_lua_is_scalar(kind))
-        luaL_error(L,
-                   "unknown buffer type '%s'; the types are bool, int8 to int64, uint8 to uint64, "
-                   "int, uint, float16, float and double, pointer, and those of a reflection",
-                   name);
-    return &scalars[kind];
+    if (hd_lua_is_scalar(kind))
+        return &scalars[kind];
+    luaL_error(L,
+               "unknown buffer type '%s'; the types are bool, int8 to int64, uint8 to uint64, "
+               "int, uint, float16, float and double, pointer, and those of a reflection",
+               name);
+    return NULL;
 }
 
 const HdLuaField *hd_lua_find_field(lua_State *L, int index, const HdLuaLayout *layout)

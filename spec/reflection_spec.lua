@@ -29,8 +29,9 @@ describe("reflection", function()
     enum Mode { OFF, ON };
     struct Inner { bool a; double b; int8 c[3]; };
     struct Wide { int16 a; } __attribute__((aligned(128)));
-    struct Lanes { uniform int8 a; varying float b; uniform bool c; varying bool d; varying int64 e[2];
-                   uniform int8 f; varying float<3> g; uniform float *varying h; varying Inner i; };
+    struct Lanes { uniform int8 a; varying float b; uniform bool c; varying bool d;
+                   varying int64 e[2]; uniform int8 f; varying float<3> g;
+                   uniform float *varying h; varying Inner i; };
     struct Node { int8 a; Node *uniform next; Inner grid[2][3]; Mode mode; bool b; float<3> v;
                   int8<2> w; float16 h; double<5> x; Wide wide; int8 c;
                   __attribute__((aligned(32))) int d; Lanes *uniform lanes; };

@@ -91,22 +91,19 @@ static LLVMTypeRef next_type(const Thunk *thunk)
 
 static void pass_aggregate(Thunk *thunk, LLVMValueRef address, const HdDataType *type)
 {
-    /* The call itself copies what goes on the stack. */
     unsigned long pieces;
-    bool is_split = take_split(thunk, &pieces);
-    if (is_split || !hd_ir_attribute(thunk->callee, thunk->arguments.count + 1, "byval")) {
-        LLVMValueRef room = make_room(thunk, type);
-        copy(thunk, room, address, type);
-        address = room;
-    }
-    if (!is_split)
+    if (!take_split(thunk, &pieces)) { /* the call itself makes the copy */
         hd_push(thunk->arena, &thunk->arguments, address);
-    for (unsigned i = 0; is_split && i < pieces; i++) {
+        return;
+    }
+    LLVMValueRef room = make_room(thunk, type);
+    copy(thunk, room, address, type);
+    for (unsigned i = 0; i < pieces; i++) {
         LLVMTypeRef piece = next_type(thunk);
         HdDataKind kind =
             LLVMGetTypeKind(piece) == LLVMDoubleTypeKind ? HD_DATA_DOUBLE : HD_DATA_INT64;
         hd_push(thunk->arena, &thunk->arguments,
-                load_argument(thunk->builder, address, i, kind, piece));
+                load_argument(thunk->builder, room, i, kind, piece));
     }
 }
 
