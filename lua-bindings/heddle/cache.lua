@@ -181,8 +181,6 @@ end
 local function obstacle_of(context, request, trace)
   if request.observe then
     return "its steps are being observed"
-  elseif request.is_built then
-    return "a callback builds the kernel"
   elseif store.has_read_clock(context) then
     return "the source uses __DATE__ or __TIME__"
   elseif trace.unknown and not request.cache_version then

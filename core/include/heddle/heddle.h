@@ -123,7 +123,8 @@ typedef struct HdOptions {
     size_t define_count;
     const char *const *include_paths;
     size_t include_path_count;
-    /* NULL, or what adds to the kernel, which then needs no name or source. It is never cached. */
+    /* NULL, or what adds to the kernel, which then needs no name or source. It is cached only
+     * under a cache version. */
     HdBuild *build;
     void *build_user;
 
