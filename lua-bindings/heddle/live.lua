@@ -94,6 +94,17 @@ local function catch_up(self)
   return self.program
 end
 
+--- Raises an export's error again, at the caller's line and not at one of this file.
+---@param succeeded boolean
+---@param ... any
+---@return any ...
+local function finish_call(succeeded, ...)
+  if not succeeded then
+    check.fail("%s", ...)
+  end
+  return ...
+end
+
 --- Finds an export when it is first asked for.
 ---@param self heddle.Live
 ---@return table<string, function>
@@ -107,7 +118,7 @@ local function exports_of(self)
         if not export then
           check.fail("cannot call '%s': a reload has dropped it", name)
         end
-        return export(...)
+        return finish_call(pcall(export, ...))
       end
     return rawget(exports, name)
   end

@@ -32,6 +32,7 @@ describe("a live program", function()
     assert.same({ 2, 1 }, { f(), held.exports.f() })
     assert.is_nil(live:poll())
     assert.is_nil(live.exports.g)
+    assert.matches("live_spec.lua:%d+: 'f' takes 0 arguments", select(2, pcall(f, 1)))
   end)
 
   it("keeps the old code when a compile fails", function()
