@@ -1,5 +1,6 @@
 -- Runs scripts. They are read through the context of the compile, so that a host can supply them
 -- and they count among its files. So is what they `require` or `dofile` beside themselves.
+local check = require "heddle.check"
 local native = require "heddle.native"
 
 local script_files = {}
@@ -134,7 +135,7 @@ end
 function environment_of(path, root)
   local folder = path:match("^.*/") or ""
   local function load_beside(file, _, environment)
-    local near = file:find("^/") and file or folder .. file
+    local near = check.string(file, "the file to load"):find("^/") and file or folder .. file
     local text = find(near)
     if text or near == file then
       return compile(near, text, environment)
