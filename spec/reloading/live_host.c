@@ -228,16 +228,42 @@ static void test_threads(void)
     hd_live_destroy(crowd.shared);
 }
 
+/* ---- Swaps that catch threads in the middle of acquiring ---- */
+
+static void *keep_acquiring(void *data)
+{
+    Crowd *crowd = data;
+    while (atomic_load_explicit(&crowd->compilers, memory_order_relaxed))
+        hd_program_release(hd_live_acquire(crowd->shared));
+    return NULL;
+}
+
+static void test_swaps(void)
+{
+    HdOptions options = {.source = versioned, .cache_folder = "cache"};
+    Crowd crowd = {.shared = hd_live_create(&options, NULL), .compilers = 1};
+    check_success_take(hd_live_wait(crowd.shared));
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        CHECK(pthread_create(&threads[i], NULL, keep_acquiring, &crowd) == 0);
+    for (int i = 0; i < 6 * rounds; i++) {
+        hd_live_reload(crowd.shared, NULL);
+        check_success_take(hd_live_wait(crowd.shared));
+    }
+    atomic_store(&crowd.compilers, 0);
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(threads[i], NULL);
+    hd_live_destroy(crowd.shared);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
     } cases[] = {
-        {"holders", test_holders},
-        {"busy", test_busy},
-        {"callback", test_callback},
-        {"threads", test_threads},
+        {"holders", test_holders}, {"busy", test_busy},   {"callback", test_callback},
+        {"threads", test_threads}, {"swaps", test_swaps},
     };
     if (argc > 2)
         rounds = (int)strtol(argv[2], NULL, 10);
