@@ -15,9 +15,8 @@ struct Scene {
 static const uniform float ARMS = 3;
 static const uniform float WINDING = 3.4;
 static const uniform float TURBULENCE = 0.035;
-static const uniform float LIFE = 7;    // in seconds
-static const uniform float TRAIL = 0.8; // the light that is left after a frame
-static const uniform float EXPOSURE = 0.016;
+static const uniform float LIFE = 7, TRAIL = 0.15; // in seconds
+static const uniform float EXPOSURE = 0.5;
 static const uniform float TAU = 6.2831853;
 
 // From 0 to 1.
@@ -66,7 +65,8 @@ static void shine(const uniform Scene &scene) {
         int column = 0.5 * scene.width + scale * (1.15 * x + 0.25 * y);
         int row = scale + scale * (0.66 * y - 0.25 * x);
         if (column >= 0 && column < scene.width && row >= 0 && row < scene.height) {
-            float<3> color = palette(sqrt(x * x + y * y) + 0.2 * noise(i)) * (4 * age * (1 - age));
+            float<3> color = palette(sqrt(x * x + y * y) + 0.2 * noise(i)) *
+                             (4 * age * (1 - age) * scene.step);
             int at = 4 * (row * scene.width + column);
             // Lanes that land on one pixel count once, which nobody can see.
 #pragma ignore warning(perf)
@@ -91,8 +91,9 @@ task void expose(const uniform Scene &scene) {
                     develop(light[4 * i + 2]);
     }
     // The dark of the sky also keeps the light from fading into slow, subnormal numbers.
+    uniform float left = exp(-scene.step / TRAIL);
     foreach (i = 4 * first ... 4 * end)
-        light[i] = light[i] * TRAIL + 0.01;
+        light[i] = light[i] * left + 0.01 * scene.step;
 }
 
 export void advance(const uniform Scene &scene) {
