@@ -214,23 +214,11 @@ local function prepare_run(words)
   return table.move(words, 0, #words, -2, {})
 end
 
----@param problem any
----@return string
-local function with_traceback(problem)
-  -- The frames from xpcall down are the command's own.
-  return (debug.traceback(tostring(problem), 2):gsub("^(.*)\n[^\n]*'xpcall'.-$", "%1"))
-end
-
 ---@param script_arguments table<integer, string>
 ---@return boolean succeeded
 local function execute_run(script_arguments)
-  _G.arg = script_arguments
-  local script, problem = loadfile(script_arguments[0], "t")
-  local succeeded = false
-  if script then
-    succeeded, problem = xpcall(script, with_traceback, table.unpack(script_arguments))
-  end
-  return succeeded or error(problem, 0)
+  require("heddle.intercept").run(script_arguments)
+  return true
 end
 
 ---@type heddle.Command

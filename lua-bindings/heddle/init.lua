@@ -3,6 +3,7 @@ local Trace = require "heddle.trace"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
+local intercept = require "heddle.intercept"
 local native = require "heddle.native"
 local new_module = require "heddle.module"
 local new_program = require "heddle.program"
@@ -43,7 +44,7 @@ local function compile(request)
   local program = new_program(Unit.load(context, request))
   if program then
     program.compile_variant = function(values)
-      return compile(tables.merge(request, { specialize = values }))
+      return intercept.compile(tables.merge(request, { specialize = values }), compile)
     end
   end
   return program, diagnostics_of(context)
@@ -54,7 +55,7 @@ end
 ---@return heddle.Program?
 ---@return heddle.Diagnostic[]
 function heddle.compile(options)
-  return compile(Unit.check_whole(requests.check(options)))
+  return intercept.compile(Unit.check_whole(requests.check(options)), compile)
 end
 
 --- Starts to compile on a worker thread, which can later replace the code.
