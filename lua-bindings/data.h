@@ -46,6 +46,7 @@ typedef struct HdLuaLayout {
     const struct HdLuaLayout *element;
     const HdLuaField *fields;
     uint64_t fingerprint; /* of all this but the alignment and the names of types */
+    unsigned depth;       /* of the types nested in it */
 } HdLuaLayout;
 
 /* Of a bool, a number or a pointer. */

@@ -9,7 +9,7 @@ static const char kept_layouts[] = "heddle.layouts";
 
 enum { MOST_DEPTH = 100, MOST_ALIGNMENT = 1 << 28 };
 
-#define SCALAR(kind, name, size) [kind] = {kind, name, size, size, 0, NULL, NULL, kind}
+#define SCALAR(kind, name, size) [kind] = {kind, name, size, size, 0, NULL, NULL, kind, 0}
 static const HdLuaLayout scalars[] = {
     SCALAR(HD_DATA_BOOL, "bool", 1),       SCALAR(HD_DATA_INT8, "int8", 1),
     SCALAR(HD_DATA_UINT8, "uint8", 1),     SCALAR(HD_DATA_INT16, "int16", 2),
@@ -96,9 +96,23 @@ static uint64_t fingerprint_of(const HdLuaLayout *layout)
     return hash;
 }
 
-/* Takes the value on top of the stack, which holds the layout's strings and fields. */
-static const HdLuaLayout *keep(lua_State *L, HdLuaLayout layout)
+static unsigned depth_of(const HdLuaLayout *layout)
 {
+    unsigned depth = layout->element ? layout->element->depth : 0;
+    for (size_t i = 0; layout->fields && i < layout->count; i++)
+        if (layout->fields[i].layout->depth > depth)
+            depth = layout->fields[i].layout->depth;
+    return depth + 1;
+}
+
+/* Takes the value on top of the stack, which holds the layout's strings and fields. */
+static const HdLuaLayout *keep(const Builder *builder, HdLuaLayout layout)
+{
+    lua_State *L = builder->L;
+    /* A part that was built earlier adds its depth with no recursion here. */
+    layout.depth = depth_of(&layout);
+    if (layout.depth > MOST_DEPTH)
+        return refuse(builder, layout.name, "is nested too deeply");
     layout.fingerprint = fingerprint_of(&layout);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, kept_layouts);
     const char *signature =
@@ -131,7 +145,7 @@ static const HdLuaLayout *build_sequence(Builder *builder, HdLuaLayout layout)
         return refuse(builder, layout.name, "has a count that does not suit its size");
     layout.name = lua_pushfstring(builder->L, layout.kind == HD_DATA_VECTOR ? "%s<%I>" : "%s[%I]",
                                   layout.element->name, (lua_Integer)layout.count);
-    return keep(builder->L, layout);
+    return keep(builder, layout);
 }
 
 static const HdLuaLayout *build_struct(Builder *builder, int type, HdLuaLayout layout)
@@ -165,7 +179,7 @@ static const HdLuaLayout *build_struct(Builder *builder, int type, HdLuaLayout l
         lua_settop(L, held);
     }
     layout.fields = fields;
-    return keep(L, layout);
+    return keep(builder, layout);
 }
 
 static const HdLuaLayout *build_new(Builder *builder, int type)

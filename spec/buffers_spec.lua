@@ -117,6 +117,22 @@ describe("a buffer of structs", function()
     raises("aligned to 4 bytes", k.x_of, heddle.buffer("uint8", 9):slice(2))
   end)
 
+  it("bounds the nesting of types, even if each inner one was met before", function()
+    local inner, members = { kind = "int8", size = 1, alignment = 1 }, {}
+    local function buffer_of_depth(depth)
+      for i = #members + 1, depth - 1 do
+        local only = { name = "m", offset = 0, type = inner }
+        inner = { kind = "struct", name = "S", size = 1, alignment = 1, members = { only } }
+        members[i] = { name = "m" .. i, offset = i - 1, type = inner }
+      end
+      return heddle.buffer({ kind = "struct", size = depth, alignment = 1, members = members }, 1)
+    end
+    assert.equal(0, buffer_of_depth(100):totable()[1].m2.m.m)
+    assert.error_matches(function()
+      buffer_of_depth(101)
+    end, "nested too deeply")
+  end)
+
   it("survives a type whose fields are replaced by anything", function()
     local _, _, program = compile(ITEMS)
     local values = { -1, 0, 1, 3, 64, 1 << 40, math.maxinteger, 0.5, "struct", "array", {}, false }
