@@ -13,9 +13,29 @@ void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods
     lua_pop(L, 1);
 }
 
+static int run_script(lua_State *L)
+{
+    const HdLuaScript *script = lua_touserdata(L, lua_upvalueindex(1));
+    if (luaL_loadbufferx(L, (const char *)script->bytecode, script->size, script->module, "b"))
+        return lua_error(L);
+    lua_call(L, 0, 1);
+    return 1;
+}
+
+/* Whether a module is part of this build, and not one that a host has added. */
+static int is_embedded(lua_State *L)
+{
+    const char *module = luaL_checkstring(L, 1);
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
+    lua_getfield(L, -1, module);
+    lua_pushboolean(L, lua_tocfunction(L, -1) == run_script);
+    return 1;
+}
+
 static int open_native(lua_State *L)
 {
-    lua_newtable(L);
+    static const luaL_Reg functions[] = {{"is_embedded", is_embedded}, {NULL, NULL}};
+    luaL_newlib(L, functions);
     hd_lua_open_buffers(L);
     hd_lua_open_gpus(L);
     hd_lua_open_gpu_calls(L);
@@ -23,15 +43,6 @@ static int open_native(lua_State *L)
     hd_lua_open_compiler(L);
     hd_lua_open_live(L);
     hd_lua_open_cache(L);
-    return 1;
-}
-
-static int run_script(lua_State *L)
-{
-    const HdLuaScript *script = lua_touserdata(L, lua_upvalueindex(1));
-    if (luaL_loadbufferx(L, (const char *)script->bytecode, script->size, script->module, "b"))
-        return lua_error(L);
-    lua_call(L, 0, 1);
     return 1;
 }
 

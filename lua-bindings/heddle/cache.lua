@@ -138,6 +138,7 @@ end
 ---@return heddle.CacheEntry?
 local function recall(context, request, options, index_key)
   local _ <close> = script_files.through(context)
+  local forget_scripts = script_files.checkpoint(context)
   for _, variant in ipairs(read(context, request, index_key) or {}) do
     local answers = store.files_match(context, variant.files) and answer(request, options, variant)
     local entry = answers and read(context, request, entry_key(index_key, variant, answers))
@@ -151,6 +152,8 @@ local function recall(context, request, options, index_key)
       end
       return entry
     end
+    -- They may have changed the modules that they share, and the compile may not need them.
+    forget_scripts()
   end
 end
 
@@ -161,8 +164,7 @@ end
 ---@param trace heddle.Trace
 ---@param entry heddle.CacheEntry
 local function keep(context, request, index_key, trace, entry)
-  local variant =
-    { files = store.save_files(context), questions = tables.sorted_keys(trace.answers) }
+  local variant = { files = store.save_files(context), questions = trace.questions }
   if not write(context, request, entry_key(index_key, variant, trace.answers), entry) then
     return
   end

@@ -1,6 +1,7 @@
 -- Spells out a Lua value, so that values with the same fingerprint behave alike in any process. A
 -- function stands for its code and all that the code can reach.
 local Trace = require "heddle.trace"
+local native = require "heddle.native"
 local tables = require "heddle.tables"
 
 local fingerprint = {}
@@ -134,10 +135,12 @@ end
 ---@param value function
 local function spell_function(out, value)
   local info = debug.getinfo(value, "Su")
+  -- A host may give any name to a chunk of its own.
+  local stock = "heddle.pipelines." .. (info.source:match("^=pipelines/(.*)%.lua$") or "")
   if info.what == "C" then
     return pure_name(value) and spell(out, pure_name(value)) or give_up(out, "is a C function")
-  elseif info.source:find("^=pipelines/") then
-    return spell(out, info.source .. info.linedefined)
+  elseif package.loaded[stock] == value and native.is_embedded(stock) then
+    return spell(out, stock)
   elseif info.source:find("^=heddle/") then
     return give_up(out, "is a function of Heddle's that may read anything")
   end
@@ -161,7 +164,8 @@ function spell(out, value, use)
     out[#out + 1] = "$" .. #value
     out[#out + 1] = value
   elseif kind == "number" then
-    out[#out + 1] = string.pack(math.type(value) == "float" and "c1n" or "c2j", "n", value)
+    out[#out + 1] = math.type(value) == "float" and string.pack("c1n", ".", value)
+      or string.pack("c1j", "+", value)
   elseif kind == "boolean" or kind == "nil" then
     out[#out + 1] = tostring(value)
   else

@@ -164,6 +164,7 @@
 ---@field cache heddle.native.Cache
 ---@field version string
 ---@field build_identity string
+---@field is_embedded fun(module: string): boolean
 ---@field language_version string
 ---@field null lightuserdata
 ---@field buffer fun(type: heddle.ElementType, values_or_length: table|integer): heddle.Buffer

@@ -11,7 +11,7 @@ local STANDARD_STREAM, NOWHERE = "-", "/dev/null"
 --- The settings that change no output's bytes before `outputs.write` has them. So they are no part
 --- of the cache's key; every other is.
 local UNKEYED = [[output header wants_guard wants_rule rule_file rule_target list_file files
-  is_quiet is_coloured error_limit reports_cache]]
+  ptx_file is_quiet is_coloured error_limit reports_cache]]
 
 ---@class heddle.OutputFile
 ---@field flag string
@@ -148,9 +148,10 @@ local function make(context, settings, diagnostics)
   if #kinds == 0 and #settings.files > 0 and not settings.link and not Unit.is_ir(settings) then
     return preprocess_each(context, request)
   end
-  local product = "files " .. table.concat(kinds, " ")
+  local product = (settings.ptx_file and "PTX " or "files ") .. table.concat(kinds, " ")
   local result = Unit.through_cache(context, request, product, function(inner)
-    return translate_all(context, inner --[[@as heddle.Settings]], kinds, diagnostics)
+    local named = tables.merge(inner, { ptx_file = settings.ptx_file })
+    return translate_all(context, named, kinds, diagnostics)
   end)
   if result then
     table.move(result.diagnostics, 1, #result.diagnostics, 1, diagnostics)

@@ -2,6 +2,7 @@
 -- and they count among its files. So is what they `require` or `dofile` beside themselves.
 local check = require "heddle.check"
 local native = require "heddle.native"
+local tables = require "heddle.tables"
 
 local script_files = {}
 
@@ -53,6 +54,17 @@ end
 function script_files.set_default(context, texts)
   default = reader_of(context)
   default.texts = texts
+end
+
+--- Returns a function that makes the compile forget the scripts that it reads from now on.
+---@param context heddle.native.Context
+---@return fun()
+function script_files.checkpoint(context)
+  local reader = reader_of(context)
+  local modules, paths = tables.merge(reader.modules), tables.merge(reader.paths)
+  return function()
+    reader.modules, reader.paths = tables.merge(modules), tables.merge(paths)
+  end
 end
 
 --- The scripts that the compile has read, the latest first.

@@ -1,6 +1,7 @@
 -- Finds policies and pipelines, each given by a stock name, a file's path or the value itself.
 local Trace = require "heddle.trace"
 local check = require "heddle.check"
+local native = require "heddle.native"
 local script_files = require "heddle.script_files"
 
 local scripts = {}
@@ -111,8 +112,7 @@ function scripts.load(kind, reference)
     local module = scripts.stock_module(kind, reference)
     local value = require(module)
     -- A host may add stock names of its own, which the identity of the build does not cover.
-    local is_added = debug.getinfo(package.preload[module], "S").what ~= "C"
-    return is_added and Trace.record("module", module, value) or value
+    return native.is_embedded(module) and value or Trace.record("module", module, value)
   end
   return Trace.record("script", reference, script_files.run(reference)), reference
 end

@@ -1,11 +1,13 @@
 -- What a compile learns along the way that is not in its options or files, as questions with their
 -- answers. The cache asks the same questions again before it trusts an entry.
+local tables = require "heddle.tables"
 
 ---@alias heddle.Topic "script"|"module"|"reflect"|"reflect_keys"|"libdevice"|"gpu"
 
 --- All but `values` is plain data, which can cross between processes.
 ---@class heddle.Trace
 ---@field answers table<string, string> fingerprints, by "topic:subject"
+---@field questions string[] in the order of asking, as one script may set what the next one reads
 ---@field asked table<string, true> reflect keys
 ---@field has_reflected? boolean the reflect pass has run
 ---@field has_run? boolean a pipeline has
@@ -25,7 +27,7 @@ local running = setmetatable({}, { __mode = "k" })
 
 ---@return heddle.Trace
 function Trace.new()
-  return setmetatable({ answers = {}, asked = {}, values = {} }, Trace)
+  return setmetatable({ answers = {}, questions = {}, asked = {}, values = {} }, Trace)
 end
 
 --- Makes this the trace that `Trace.record` adds to, until the result is closed.
@@ -66,7 +68,9 @@ end
 ---@param question string
 ---@param answer string
 function Trace:note(question, answer)
-  if (self.answers[question] or answer) ~= answer then
+  if not self.answers[question] then
+    table.insert(self.questions, question)
+  elseif self.answers[question] ~= answer then
     self.obstacle = self.obstacle or ("%s '%s' gave two values"):format(question:match("(.-):(.*)"))
   end
   self.answers[question] = answer
@@ -97,7 +101,7 @@ end
 ---@param map heddle.ReflectMap
 function Trace:add_reflect(map)
   self.has_run, self.has_reflected = true, self.has_reflected or map.has_run
-  for key in pairs(map.asked) do
+  for _, key in ipairs(tables.sorted_keys(map.asked)) do
     self.asked[key] = true
     if type(map.user) == "table" then
       self:add("reflect", key, map.user[key])
@@ -112,15 +116,15 @@ end
 ---@return table
 function Trace:export()
   self:check_values()
-  local fields = require("heddle.tables").merge(self)
+  local fields = tables.merge(self)
   fields.values = nil
   return fields
 end
 
 ---@param other heddle.Trace
 function Trace:merge(other)
-  for question, answer in pairs(other.answers) do
-    self:note(question, answer)
+  for _, question in ipairs(other.questions) do
+    self:note(question, other.answers[question])
   end
   for key in pairs(other.asked) do
     self.asked[key] = true

@@ -213,6 +213,35 @@ describe("the cache", function()
     end
   end)
 
+  it("follows a pipeline whose chunk is named like a stock one", function()
+    local script = "return function(p) p.reflect.A = %d; p:include('debug') end"
+    for value = 1, 2 do
+      for _, name in ipairs { "=pipelines/mine.lua", "=pipelines/debug.lua" } do
+        local pipeline = load(script:format(value), name)()
+        expect(
+          name:find("mine") and "miss" or "hit",
+          value,
+          { source = REFLECTED, pipeline = pipeline }
+        )
+      end
+    end
+    misses_once(0, { source = REFLECTED, pipeline = require "heddle.pipelines.debug" })
+  end)
+
+  it("follows a stock name whose loader is in C", function()
+    local module = "heddle.targets.in_c"
+    finally(function()
+      package.preload[module], package.loaded[module] = nil, nil
+    end)
+    for value = 1, 2 do
+      package.loaded[module] = nil
+      package.preload[module] = coroutine.wrap(function()
+        return { extends = "sse2", reflect = { A = value } }
+      end)
+      misses_once(value, { source = REFLECTED, target = "in_c" })
+    end
+  end)
+
   it("follows a pass written in Lua", function()
     local script = [[
       local heddle, value = require "heddle", %d
@@ -313,6 +342,53 @@ describe("the command's cache", function()
       end
     end)
   end
+
+  it("runs scripts in the compile's order, and starts afresh after a miss", function()
+    workspace:write("k.ispc", REFLECTED)
+    workspace:write("shared.lua", "return { sum = 0 }")
+    workspace:write(
+      "z.lua",
+      [[local shared = require "shared"
+      shared.sum = shared.sum + os.getenv("N")
+      return { extends = "sse2" }]]
+    )
+    workspace:write(
+      "a.lua",
+      [[local sum = require("shared").sum
+      return function(p) p.reflect.A = sum; p:include("release") end]]
+    )
+    local line = "N=%d heddle k.ispc --target=z.lua --pipeline=a.lua --emit-llvm-text -o - "
+      .. "--cache=cache --cache-report"
+    for _, step in ipairs { { 0, "miss" }, { 5, "miss" }, { 0, "hit" }, { 5, "hit" } } do
+      local result = workspace:run(line:format(step[1]))
+      assert.equal(("heddle: cache %s\n"):format(step[2]), result.errors)
+      assert.matches("ret i32 " .. step[1], result.output)
+    end
+  end)
+
+  it("lists no script that only another entry read", function()
+    workspace:write("k.ispc", REFLECTED)
+    workspace:write("pick.lua", 'return function(p) p:include(p.reflect.A .. ".lua") end')
+    local line = "heddle k.ispc -o k.o -M --pipeline=pick.lua --reflect=A=%d"
+    for _, value in ipairs { 1, 2, 1 } do
+      workspace:write(value .. ".lua", 'return "debug"')
+      local plain = workspace:succeeds(line:format(value))
+      assert.equal(plain, workspace:succeeds(line:format(value) .. " --cache=cache"))
+    end
+  end)
+
+  it("hits for PTX under another name", function()
+    workspace:write("k.ispc", "export void k() {}")
+    for _, outcome in ipairs { "miss", "hit" } do
+      local line = "heddle k.ispc --target=nvptx -o %s.ptx --cache=cache --cache-report"
+      assert.equal(
+        ("heddle: cache %s\n"):format(outcome),
+        workspace:run(line:format(outcome)).errors
+      )
+    end
+    workspace:succeeds("heddle k.ispc --emit-asm -o k.s --cache=cache")
+    workspace:fails(1, "'k.ptx' names PTX", "heddle k.ispc -o k.ptx --cache=cache")
+  end)
 
   it("follows libdevice, wherever it is found", function()
     workspace:write(
