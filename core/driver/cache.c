@@ -24,6 +24,8 @@ static HdStoreKey store_key(HdContext *context, HdBytes key)
     llvm_blake3_hasher_init(&hasher);
     llvm_blake3_hasher_update(&hasher, hd_build_identity(), strlen(hd_build_identity()));
     llvm_blake3_hasher_update(&hasher, host, strlen(host) + 1);
+    /* A host's files have no links, so the same paths may lead elsewhere than on the disk. */
+    llvm_blake3_hasher_update(&hasher, context->host.read_file ? "h" : "d", 1);
     llvm_blake3_hasher_update(&hasher, key.data, key.size);
     HdStoreKey result;
     llvm_blake3_hasher_finalize(&hasher, result.bytes, sizeof result.bytes);
@@ -75,7 +77,8 @@ typedef struct Record {
 static const char *twin_of(HdContext *context, HdMap *paths, const HdFile *file)
 {
     HdArena *arena = &context->arena;
-    const char *real = file->is_missing ? NULL : hd_os_real_path(arena, file->path);
+    bool is_on_disk = !file->is_missing && !context->host.read_file;
+    const char *real = is_on_disk ? hd_os_real_path(arena, file->path) : NULL;
     if (!real)
         return "";
     real = hd_intern(arena, &context->names, real, strlen(real));

@@ -101,6 +101,11 @@ describe("the cache", function()
     misses_once(2, options)
     workspace:succeeds("ln -sf a.isph b.isph")
     misses_once(1, options)
+    -- A host's files are told apart by their paths alone.
+    options.read_file = function(path)
+      return path:find(workspace.root, 1, true) and text or nil
+    end
+    misses_once(2, options)
     os.remove(workspace:path("b.isph"))
   end)
 

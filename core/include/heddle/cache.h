@@ -11,7 +11,8 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* The value under a key, which may be any bytes. It has no `data` if it is missing or damaged, or
- * was written by another build of Heddle or on another kind of CPU. */
+ * was written by another build of Heddle or on another kind of CPU. Contexts whose host has a
+ * `read_file` share no values with those that read the disk. */
 HdBytes hd_cache_read(HdContext *context, const char *folder, HdBytes key);
 /* Keeps the folder's entries within `limit` bytes. Returns 0 or a value of errno, and reports
  * nothing. */
