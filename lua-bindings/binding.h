@@ -23,6 +23,9 @@ typedef struct HdLuaScript {
 /* Written by embed.lua. The last has no name. */
 extern const HdLuaScript hd_lua_scripts[];
 
+/* Lets `require` find every module, and runs none. Pushes package.preload. */
+void hd_lua_offer_modules(lua_State *L);
+
 /* Registers a metatable that holds its own methods, and is its own __index unless it gives one. */
 void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 

@@ -46,9 +46,8 @@ static int open_native(lua_State *L)
     return 1;
 }
 
-int luaopen_heddle(lua_State *L)
+void hd_lua_offer_modules(lua_State *L)
 {
-    luaL_checkversion(L);
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_native);
     lua_setfield(L, -2, "heddle.native");
@@ -58,6 +57,14 @@ int luaopen_heddle(lua_State *L)
         lua_setfield(L, -2, script->module);
     }
     lua_getfield(L, -1, "heddle.init");
+    lua_setfield(L, -2, "heddle");
+}
+
+int luaopen_heddle(lua_State *L)
+{
+    luaL_checkversion(L);
+    hd_lua_offer_modules(L);
+    lua_getfield(L, -1, "heddle");
     lua_call(L, 0, 1);
     return 1;
 }

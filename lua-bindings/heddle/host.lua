@@ -3,11 +3,14 @@ local ReflectMap = require "heddle.reflect_map"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local guest = require "heddle.guest"
-local policies = require "heddle.policy"
+local lazy = require "heddle.lazy"
 local requests = require "heddle.request"
 local script_files = require "heddle.script_files"
 local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
+
+---@module "heddle.policy"
+local policies = lazy "heddle.policy"
 
 ---@class heddle.HostScript
 ---@field name? string

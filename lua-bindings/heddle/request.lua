@@ -1,8 +1,8 @@
 -- Checks the options that a script gives to a compile.
-local Observer = require "heddle.pipeline_observer"
+local ReflectMap = require "heddle.reflect_map"
 local check = require "heddle.check"
 local native = require "heddle.native"
-local policies = require "heddle.policy"
+local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
 
 local requests = {}
@@ -97,9 +97,23 @@ local function check_folder(value, what)
   return value
 end
 
+---@type heddle.Checker
+local function check_observe(value, what)
+  return check.fields(require("heddle.pipeline_observer").fields)(value, what)
+end
+
+--- Checks an option as a policy's field is checked. A hit in the cache may never load that module.
+---@param field string
+---@return heddle.Checker
+local function as_in_policy(field)
+  return function(value, what)
+    return require("heddle.policy").fields[field](value, what)
+  end
+end
+
 --- The options that can also be given to one run of a pipeline.
 ---@type table<string, heddle.Checker>
-requests.run_fields = { reflect = policies.fields.reflect, observe = check.fields(Observer.fields) }
+requests.run_fields = { reflect = ReflectMap.check, observe = check_observe }
 
 ---@type table<string, heddle.Checker>
 requests.fields = tables.merge(input_fields, requests.run_fields, {
@@ -117,14 +131,14 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   fast_math = check.one_of("legacy", "balanced", "aggressive"),
   disable_fma = check.boolean,
   deterministic = check.boolean,
-  target = policies.fields.extends,
-  policy = policies.fields.extends,
-  cpu = policies.fields.cpu,
+  target = scripts.reference_to("table"),
+  policy = scripts.reference_to("table"),
+  cpu = check.string,
   gpu = check_gpu,
   symbols = check_symbols,
-  width = policies.fields.width,
-  codegen_level = policies.fields.codegen_level,
-  pipeline = policies.fields.pipeline,
+  width = as_in_policy("width"),
+  codegen_level = as_in_policy("codegen_level"),
+  pipeline = scripts.check_steps,
   cache = check_folder,
   cache_size = check.range(1, math.maxinteger),
   cache_version = check.string,

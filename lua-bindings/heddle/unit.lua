@@ -1,12 +1,16 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
 local check = require "heddle.check"
+local lazy = require "heddle.lazy"
 local native = require "heddle.native"
-local pipelines = require "heddle.pipeline"
-local policies = require "heddle.policy"
 local script_files = require "heddle.script_files"
 local specialize = require "heddle.specialize"
 local tables = require "heddle.tables"
+
+---@module "heddle.pipeline"
+local pipelines = lazy "heddle.pipeline"
+---@module "heddle.policy"
+local policies = lazy "heddle.policy"
 
 ---@alias heddle.Output "object"|"assembly"|"ir"|"bitcode"|"header"|"preprocessed"
 

@@ -24,7 +24,7 @@ static int run_protected(lua_State *L)
     if (job->kind && (unsigned)*job->kind > HD_OUTPUT_HEADER)
         return luaL_error(L, "the kind of output is unknown");
     luaL_openlibs(L);
-    luaL_requiref(L, "heddle", luaopen_heddle, false);
+    hd_lua_offer_modules(L);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "heddle.host");
     lua_call(L, 1, 1);

@@ -101,6 +101,15 @@ int main(int count, char **arguments)
     CHECK(!compile(&options, 27) && compile(&options, 27));
     check_translation(&options);
 
+    /* A hit does not load the compiler's scripts, though a script may still ask for them. */
+    options.pipeline.text = "print(package.loaded['heddle.policy'] and 'loaded' or 'lean')\n"
+                            "return require('heddle').edit('debug', {})";
+    CHECK(!compile(&options, 20));
+    HdReport *report;
+    hd_program_release(hd_compile(&options, &report));
+    CHECK(hd_report_is_from_cache(report) && strstr(hd_report_text(report), "lean"));
+    hd_report_destroy(report);
+
     options.passes = &(HdCustomPass){.name = "idle", .run = do_nothing};
     options.pass_count = 1;
     options.pipeline.text = "return 'idle,debug'";
