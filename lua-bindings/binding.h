@@ -161,4 +161,7 @@ int hd_lua_run_host_pass(lua_State *L, HdPassRequest request, HdPassOverride *ov
 /* processes.c, which only the command has. */
 int hd_lua_open_processes(lua_State *L);
 
+/* By HdRemarkKind and HdRemarkCost. Each ends in NULL. */
+extern const char *const hd_lua_remark_kinds[], *const hd_lua_remark_costs[];
+
 #endif

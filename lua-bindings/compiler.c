@@ -181,6 +181,7 @@ static HdSource check_source(lua_State *L)
         .is_whole_program = boolean_field(L, 2, "is_whole_program"),
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
         .is_instrumented = boolean_field(L, 2, "is_instrumented"),
+        .has_remarks = boolean_field(L, 2, "has_remarks"),
         .dwarf_version = unsigned_field(L, 2, "dwarf_version"),
         .math = check_math(L),
     };
@@ -477,6 +478,38 @@ static int return_names(lua_State *L, const char *const *(*list)(HdModule *, siz
     return 1;
 }
 
+static int module_remarks(lua_State *L)
+{
+    static const char *const paths[] = {"main", "tail", "fallback"};
+    size_t count;
+    const HdRemark *remarks = hd_module_remarks(check_child(L, module_class)->module, &count);
+    if (!remarks)
+        return 0;
+    lua_newtable(L);
+    for (size_t i = 0; i < count; i++) {
+        lua_newtable(L);
+        check_child(L, module_class); /* the remarks last only as long as the context */
+        HdRemark remark = remarks[i];
+        const char *const texts[][2] = {
+            {"file", remark.file},
+            {"outcome", remark.outcome},
+            {"reason", remark.reason},
+            {"pass", remark.pass},
+            {"kind", hd_lua_remark_kinds[remark.kind]},
+            {"cost", hd_lua_remark_costs[remark.cost]},
+            {"path", paths[remark.path]},
+        };
+        for (size_t t = 0; t < sizeof texts / sizeof texts[0]; t++) {
+            check_child(L, module_class);
+            set_string(L, texts[t][0], texts[t][1]);
+        }
+        set_integer(L, "line", remark.line);
+        set_integer(L, "column", remark.column);
+        lua_rawseti(L, -2, (lua_Integer)i + 1);
+    }
+    return 1;
+}
+
 static int module_function_names(lua_State *L)
 {
     return return_names(L, hd_module_function_names);
@@ -615,6 +648,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"has_gang_code", module_has_gang_code},
         {"instruction_count", module_instruction_count},
         {"most_blocks", module_most_blocks},
+        {"remarks", module_remarks},
         {"reflect_keys", module_reflect_keys},
         {NULL, NULL},
     };

@@ -484,6 +484,24 @@ static int report(lua_State *L)
     return return_handle(L, self, (HdHandle){0});
 }
 
+const char *const hd_lua_remark_kinds[] = {"load", "store", "branch", "loop",
+                                           "call", "other", NULL};
+const char *const hd_lua_remark_costs[] = {"good", "fair", "poor", NULL};
+
+static int remark(lua_State *L)
+{
+    Self self = check_run(L);
+    HdHandle instruction = hd_lua_check_handle(L, 2, self.run);
+    HdRemark said = {
+        .outcome = hd_lua_check_c_string(L, 3),
+        .reason = hd_lua_check_c_string(L, 4),
+        .cost = (HdRemarkCost)luaL_checkoption(L, 5, "good", hd_lua_remark_costs),
+        .kind = (HdRemarkKind)luaL_checkoption(L, 6, "other", hd_lua_remark_kinds),
+    };
+    hd_editor_remark(self.editor, instruction, &said);
+    return return_handle(L, self, (HdHandle){0});
+}
+
 /* Looks among the methods, which are its upvalue, and then among the run's fields. */
 static int index_run(lua_State *L)
 {
@@ -520,6 +538,7 @@ static const Method run_methods[] = {
     {"warn", report, HD_SEVERITY_WARNING},
     {"warn_slow", report, HD_SEVERITY_PERFORMANCE},
     {"note", report, HD_SEVERITY_NOTE},
+    {"remark", remark, 0},
     {NULL, NULL, 0},
 };
 

@@ -33,7 +33,8 @@ struct HdModule {
     HD_LIST(const char *) reflect_keys; /* that its passes asked for: interned, with repeats */
     HdMachine machine;
     LLVMModuleRef llvm;
-    HdText unverified_makers; /* what has changed the IR since it was last verified */
+    struct HdRemarks *remarks; /* NULL unless they were asked for */
+    HdText unverified_makers;  /* what has changed the IR since it was last verified */
     bool has_failed;
     bool is_dispatcher;       /* its units are those of its variants */
     bool is_busy;             /* a host's pass is running on it */

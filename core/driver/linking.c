@@ -6,6 +6,7 @@
 #include "codegen/reader.h"
 #include "driver/context.h"
 #include "ir/globals.h"
+#include "passes/remarks.h"
 #include "target/triple.h"
 
 typedef struct Job {
@@ -137,6 +138,10 @@ static void copy_origins(HdModule *module, const HdModule *other)
         hd_push(&module->context->arena, &module->reflect_keys, other->reflect_keys.items[i]);
     for (size_t i = 0, count = other->machine.ir_files.count; i < count; i++)
         note_origin(module, other->machine.ir_files.items[i]);
+    if (other->remarks && !module->remarks)
+        module->remarks = hd_remarks_create(&module->context->arena, &module->context->names);
+    if (other->remarks)
+        hd_remarks_append(module->remarks, other->remarks);
 }
 
 static void clone_module(void *data)

@@ -10,6 +10,7 @@
 #include "ir/location.h"
 #include "passes/pass.h"
 #include "passes/reflect_queries.h"
+#include "passes/remarks.h"
 
 HdModule *hd_module_new(HdContext *context, const HdTarget *target)
 {
@@ -139,6 +140,7 @@ static void run_pass(void *data)
         .is_skipped = job->request->is_skipped,
         .overrides = route_overrides(&context->arena, job),
         .override_count = job->request->override_count,
+        .remarks = module->remarks,
     };
     if (job->custom)
         run_custom_pass(job, &input);
@@ -177,8 +179,14 @@ typedef struct LlvmJob {
 static void run_llvm(void *data)
 {
     const LlvmJob *job = data;
-    if (hd_module_verify(job->module))
-        hd_run_llvm_passes(&job->module->machine, job->module->llvm, job->pipeline, job->changed);
+    HdModule *module = job->module;
+    if (!hd_module_verify(module))
+        return;
+    if (module->remarks)
+        hd_remarks_pin_places(module->remarks, module->llvm);
+    hd_run_llvm_passes(&module->machine, module->llvm, job->pipeline, job->changed);
+    if (module->remarks)
+        hd_remarks_restore_places(module->remarks, module->llvm);
 }
 
 bool hd_module_run_llvm(HdModule *module, const char *pipeline, bool *changed)
@@ -312,6 +320,31 @@ const char *const *hd_module_reflect_keys(HdModule *module, size_t *count)
     hd_module_run(module, list_keys, &job);
     *count = job.count;
     return job.keys;
+}
+
+typedef struct RemarksJob {
+    HdModule *module;
+    const HdRemark *remarks;
+    size_t count;
+} RemarksJob;
+
+static void list_remarks(void *data)
+{
+    RemarksJob *job = data;
+    HdModule *module = job->module;
+    if (module->remarks)
+        job->remarks = hd_remarks_report(module->remarks, module->llvm, &job->count);
+    else
+        hd_error(&module->context->diagnostics, (HdLoc){0},
+                 "the module has no remarks; ask for them when it is made from kernel source");
+}
+
+const HdRemark *hd_module_remarks(HdModule *module, size_t *count)
+{
+    RemarksJob job = {.module = module};
+    hd_module_run(module, list_remarks, &job);
+    *count = job.count;
+    return job.remarks;
 }
 
 typedef struct OutputJob {

@@ -8,6 +8,7 @@
 #include "driver/macros.h"
 #include "emit/emit.h"
 #include "parse/parser.h"
+#include "passes/remarks.h"
 #include "stdlib/library.h"
 
 typedef struct Job {
@@ -149,6 +150,8 @@ static void build_module(void *data)
     module->llvm = LLVMModuleCreateWithNameInContext(name, hd_context_llvm(context));
     hd_machine_claim(&module->machine, module->llvm);
     hd_text_printf(&module->unverified_makers, "the front end");
+    if (job->source->has_remarks)
+        module->remarks = hd_remarks_create(arena, &context->names);
     HdEmitOptions options = {
         .file = name,
         .target_tag = hd_format(arena, "%s_x%u", job->target->name, job->target->width),
@@ -161,9 +164,13 @@ static void build_module(void *data)
         .math = job->source->math,
         .specializations = job->source->specializations,
         .specialization_count = job->source->specialization_count,
+        .remarks = module->remarks,
     };
-    if (hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
-        hd_prepare_functions(job->target, &context->diagnostics, module->llvm);
+    if (!hd_emit_unit(arena, &context->diagnostics, unit, &options, module->llvm))
+        return;
+    hd_prepare_functions(job->target, &context->diagnostics, module->llvm);
+    if (module->remarks)
+        hd_remarks_add_accesses(module->remarks, module->llvm);
 }
 
 HdModule *hd_module_create(HdContext *context, const HdTarget *target, const HdSource *source)

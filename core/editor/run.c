@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "editor/editor.h"
+#include "passes/remarks.h"
 
 static bool has_failed(const HdEditor *editor)
 {
@@ -118,6 +119,17 @@ void hd_editor_report(HdEditor *editor, HdSeverity severity, HdHandle place, con
     HdPlace at = place.slot ? hd_editor_place(editor, place) : (HdPlace){0};
     hd_report(editor->input->diagnostics, severity, (HdLoc){at.file, at.line, at.column}, "%s",
               message);
+}
+
+void hd_editor_remark(HdEditor *editor, HdHandle instruction, const HdRemark *remark)
+{
+    LLVMValueRef value = hd_open(editor, instruction, HD_KIND_INSTRUCTION);
+    if (value &&
+        hd_require(editor, remark->kind <= HD_REMARK_OTHER && remark->cost <= HD_COST_POOR,
+                   "a remark's kind or cost is unknown") &&
+        hd_require(editor, remark->outcome && *remark->outcome && remark->reason,
+                   "a remark needs an outcome and a reason"))
+        hd_remark_freely(editor->run, value, remark);
 }
 
 int64_t hd_editor_setting(HdEditor *editor, const char *name)

@@ -20,6 +20,7 @@ typedef struct HdEmitOptions {
     HdMathOptions math;
     const HdSpecialization *specializations;
     size_t specialization_count;
+    struct HdRemarks *remarks; /* NULL, or what is told of each branch and loop */
 } HdEmitOptions;
 
 /* Fills an empty module whose data layout is set. Returns false after reporting an error. */

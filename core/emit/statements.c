@@ -1,5 +1,6 @@
 /* Statements. */
 #include "emit/emitter.h"
+#include "passes/remarks.h"
 #include "spmd/foreach.h"
 
 /* Emits a statement whose declarations belong to the scope round it. */
@@ -21,6 +22,20 @@ static void instrument_if(HdEmitter *emitter, bool is_varying, const HdStmt *stm
     hd_spmd_instrument(&emitter->spmd, note);
 }
 
+/* Remarks find a statement's branches by its position. */
+static void locate_control(HdEmitter *emitter, const HdStmt *stmt, HdOutcome outcome)
+{
+    hd_spmd_locate(&emitter->spmd, stmt->loc);
+    if (emitter->unit->options->remarks && !emitter->is_library)
+        hd_remarks_add_statement(emitter->unit->options->remarks, stmt->loc, outcome);
+}
+
+static void locate_branch(HdEmitter *emitter, const HdStmt *stmt)
+{
+    locate_control(emitter, stmt,
+                   stmt->expr->type->rate == HD_VARYING ? HD_BRANCH_MASKED : HD_BRANCH_UNIFORM);
+}
+
 static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 {
     LLVMValueRef condition = hd_emit_scalar(emitter, stmt->expr);
@@ -33,10 +48,12 @@ static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
         return;
     }
     HdIf branch;
+    locate_branch(emitter, stmt);
     hd_spmd_if(&emitter->spmd, &branch, condition, stmt->is_coherent);
     instrument_if(emitter, branch.is_varying, stmt, "if: true statements");
     hd_emit_statement(emitter, stmt->body);
     if (stmt->otherwise) {
+        hd_spmd_locate(&emitter->spmd, stmt->loc);
         hd_spmd_else(&emitter->spmd, &branch);
         instrument_if(emitter, branch.is_varying, stmt, "if: false statements");
         hd_emit_statement(emitter, stmt->otherwise);
@@ -71,14 +88,18 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
     if (stmt->init && !declares)
         hd_emit_statement(emitter, stmt->init);
     hd_spmd_begin_loop(spmd, &loop);
+    locate_control(emitter, stmt, loop.region.parks_lanes ? HD_LOOP_VARYING : HD_LOOP_UNIFORM);
     if (declares)
         emit_unscoped(emitter, stmt->init);
 
     hd_spmd_loop_top(spmd, &loop);
     if (stmt->tests_last)
         emit_iteration(emitter, stmt);
-    if (stmt->expr && spmd->mask)
-        hd_spmd_loop_test(spmd, &loop, hd_emit_scalar(emitter, stmt->expr));
+    if (stmt->expr && spmd->mask) {
+        LLVMValueRef condition = hd_emit_scalar(emitter, stmt->expr);
+        hd_spmd_locate(spmd, stmt->loc);
+        hd_spmd_loop_test(spmd, &loop, condition);
+    }
     if (!stmt->tests_last)
         emit_iteration(emitter, stmt);
     if (stmt->step && spmd->mask)
@@ -98,7 +119,7 @@ static void emit_foreach(HdEmitter *emitter, const HdStmt *stmt)
         loop.ranges[i].start = hd_emit_scalar(emitter, stmt->dimensions.items[i].start);
         loop.ranges[i].end = hd_emit_scalar(emitter, stmt->dimensions.items[i].end);
     }
-    hd_spmd_locate(&emitter->spmd, stmt->loc);
+    locate_control(emitter, stmt, HD_LOOP_FOREACH);
     hd_spmd_begin_foreach(&emitter->spmd, &loop);
     HD_EACH (i, stmt->dimensions)
         hd_emit_bind(emitter, stmt->dimensions.items[i].variable,
@@ -112,6 +133,7 @@ static void emit_lane_groups(HdEmitter *emitter, const HdStmt *stmt)
     HdSpmd *spmd = &emitter->spmd;
     HdLaneGroups groups;
     LLVMValueRef values = stmt->expr ? hd_emit_scalar(emitter, stmt->expr) : NULL;
+    locate_control(emitter, stmt, HD_LOOP_SERIAL);
     LLVMValueRef value = hd_spmd_begin_groups(spmd, &groups, values);
     if (!values)
         value = LLVMBuildZExt(spmd->builder, value, spmd->module->int64, "");
@@ -133,6 +155,7 @@ static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
                 value ? hd_emit_literal(spmd->module, value) : NULL);
     }
     hd_map_put(spmd->module->arena, &emitter->labels, stmt, &state);
+    locate_branch(emitter, stmt);
     hd_spmd_begin_switch(spmd, &state);
     HD_EACH (i, stmt->list)
         hd_emit_statement(emitter, stmt->list.items[i]);

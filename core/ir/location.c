@@ -55,3 +55,61 @@ bool hd_ir_has_only_locations(LLVMModuleRef module)
     static const char flag[] = "Dwarf Version";
     return !LLVMGetModuleFlag(module, flag, sizeof flag - 1);
 }
+
+/* The mark is the number of scopes that only repeat the file of the scope round them. */
+static unsigned peel_mark(LLVMContextRef context, LLVMMetadataRef *scope)
+{
+    unsigned mark = 0;
+    for (; LLVMGetMetadataKind(*scope) == LLVMDILexicalBlockFileMetadataKind; mark++) {
+        LLVMValueRef file_and_scope[2];
+        LLVMGetMDNodeOperands(LLVMMetadataAsValue(context, *scope), file_and_scope);
+        LLVMMetadataRef outer = LLVMValueAsMetadata(file_and_scope[1]);
+        if (LLVMDIScopeGetFile(outer) != LLVMDIScopeGetFile(*scope))
+            break;
+        *scope = outer;
+    }
+    return mark;
+}
+
+static LLVMMetadataRef with_scope(LLVMContextRef context, LLVMMetadataRef at, LLVMMetadataRef scope)
+{
+    return LLVMDIBuilderCreateDebugLocation(context, LLVMDILocationGetLine(at),
+                                            LLVMDILocationGetColumn(at), scope,
+                                            LLVMDILocationGetInlinedAt(at));
+}
+
+unsigned hd_ir_copy_mark(LLVMValueRef instruction)
+{
+    unsigned most = 0;
+    for (LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction); at;
+         at = LLVMDILocationGetInlinedAt(at)) {
+        LLVMMetadataRef scope = LLVMDILocationGetScope(at);
+        unsigned mark = peel_mark(LLVMGetValueContext(instruction), &scope);
+        most = HD_MAX(most, mark);
+    }
+    return most;
+}
+
+void hd_ir_raise_copy_mark(LLVMValueRef instruction, unsigned mark)
+{
+    LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction);
+    if (!at || hd_ir_copy_mark(instruction) >= mark)
+        return;
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMMetadataRef scope = LLVMDILocationGetScope(at);
+    peel_mark(context, &scope);
+    LLVMDIBuilderRef builder = LLVMCreateDIBuilder(
+        LLVMGetGlobalParent(LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction))));
+    for (unsigned i = 0; i < mark; i++)
+        scope = LLVMDIBuilderCreateLexicalBlockFile(builder, scope, LLVMDIScopeGetFile(scope), 0);
+    LLVMDisposeDIBuilder(builder);
+    LLVMInstructionSetDebugLoc(instruction, with_scope(context, at, scope));
+}
+
+LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction)
+{
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction);
+    LLVMMetadataRef scope = at ? LLVMDILocationGetScope(at) : NULL;
+    return at && peel_mark(context, &scope) ? with_scope(context, at, scope) : at;
+}

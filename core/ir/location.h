@@ -14,4 +14,11 @@ const char *hd_ir_source_name(LLVMValueRef function, size_t *size);
 /* Whether a module's debug info is just the positions that serve diagnostics. */
 bool hd_ir_has_only_locations(LLVMModuleRef module);
 
+/* A small number in an instruction's position, by which remarks tell the copies of some code apart.
+ * It survives cloning and inlining, changes no line table, and starts at 0. */
+unsigned hd_ir_copy_mark(LLVMValueRef instruction);
+void hd_ir_raise_copy_mark(LLVMValueRef instruction, unsigned mark);
+/* The position without that mark, for a pass that compares positions; NULL if there is none. */
+LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction);
+
 #endif

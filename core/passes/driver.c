@@ -7,6 +7,7 @@
 #include "base/map.h"
 #include "ir/edit.h"
 #include "ir/location.h"
+#include "passes/remarks_address.h"
 
 void hd_pass_position(HdPassRun *run, LLVMValueRef instruction)
 {
@@ -153,10 +154,15 @@ static bool visit(const HdPass *pass, HdPassRun *run)
         return pass->run(run);
     bool changed = false;
     Instructions list = {0};
-    HD_EACH_FUNCTION (function, run->input->module)
-        if (!LLVMIsDeclaration(function) && hd_pass_enter(run, function))
+    HD_EACH_FUNCTION (function, run->input->module) {
+        if (LLVMIsDeclaration(function))
+            continue;
+        if (hd_pass_enter(run, function))
             changed |= pass->run_function ? pass->run_function(run, function)
                                           : rewrite_function(pass, run, function, &list);
+        else
+            hd_remark_skipped(run, pass->name, function);
+    }
     return changed;
 }
 
@@ -172,6 +178,8 @@ bool hd_pass_run(const HdPass *pass, const HdPassInput *input, bool *changed)
         .layout = LLVMGetModuleDataLayout(input->module),
     };
     run.builder = LLVMCreateBuilderInContext(run.context);
+    if (input->remarks)
+        hd_remarks_begin_pass(input->remarks, pass->name, input->module);
     *changed = choose_all(pass, &run) && visit(pass, &run);
     LLVMDisposeBuilder(run.builder);
     hd_arena_release(&arena);

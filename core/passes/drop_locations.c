@@ -1,6 +1,6 @@
 /* Takes the source position off the instructions that no stock pass reports at, which leaves it on
  * gathers, scatters and calls of functions. Positions make inlining, copying and verifying slower.
- * A module with debug info is left alone.
+ * A module with debug info or remarks is left alone.
  *
  * Run it before inlining. */
 #include <llvm-c/DebugInfo.h>
@@ -19,7 +19,7 @@ static bool needs_location(LLVMValueRef instruction)
 
 static bool drop_locations(HdPassRun *run, LLVMValueRef function)
 {
-    if (!hd_ir_has_only_locations(run->input->module))
+    if (run->input->remarks || !hd_ir_has_only_locations(run->input->module))
         return false;
     bool changed = false;
     HD_EACH_BLOCK (block, function) {

@@ -16,6 +16,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/rare.h"
+#include "passes/remarks.h"
 
 enum { OPTION_SPLIT, OPTION_LARGE };
 
@@ -228,6 +229,8 @@ static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
     LLVMValueRef hints = LLVMGetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind);
     LLVMSetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind, NULL);
 
+    hd_remark(run, loop->next, HD_LOOP_SPLIT,
+              "whole gangs run without a mask, and what is left runs once under one");
     hd_pass_position(run, loop->next);
     LLVMBasicBlockRef entry = block_before(run, loop, "foreach");
     hd_ir_redirect(before, loop->header, entry);
@@ -248,6 +251,8 @@ static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
 
     Copy tail = begin_copy(run, loop, "foreach.tail");
     finish_copy(run, loop, &tail, first_lanes(builder, left_over, hd_ir_lanes(mask_type)), end);
+    hd_remark_copied_path(run, (HdBlockRefs){loop->blocks.items, loop->blocks.count, 0}, &tail.map,
+                          HD_PATH_TAIL);
     LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, left_over, ""), copied_body(loop, &tail),
                     loop->header);
     jump(builder, tail.first, hd_ir_copy_of_block(&tail.map, loop->header));

@@ -6,6 +6,7 @@
 #include "ir/gang.h"
 #include "passes/lanewise.h"
 #include "passes/lower_memory_packed.h"
+#include "passes/remarks_address.h"
 
 enum {
     OPTION_GATHER,
@@ -244,6 +245,28 @@ static bool prefers_words(const Lowering *lowering, const HdAccess *access)
            hd_shape(lowering->shapes, access->address).index && !prefers_scalars(lowering, access);
 }
 
+static const char *why_no_instruction(const HdPassRun *run, const HdAccess *access)
+{
+    const char *name = access->form == HD_ACCESS_CONTIGUOUS ? "masked"
+                       : access->form == HD_ACCESS_PACKED   ? "packing"
+                       : access->is_store                   ? "scatter"
+                                                            : "gather";
+    if (has_instruction(run, access))
+        return hd_format(run->arena, "scalar accesses are faster here than a %s instruction", name);
+    if (access->form == HD_ACCESS_SCATTERED && access->size >= WORD_BYTES &&
+        hd_target_has(run->input->target, access->is_store ? "avx512f" : "avx2"))
+        return hd_format(run->arena, "the policy switches off %s instructions", name);
+    return hd_format(run->arena, "the target has no %s instruction for elements of %u bits", name,
+                     access->size * 8);
+}
+
+static const char *why_not_whole(const Lowering *lowering, const HdAccess *access)
+{
+    return access->form == HD_ACCESS_SCATTERED
+               ? hd_why_scattered(lowering->run, lowering->shapes, access)
+               : "the elements are consecutive, but some lanes may be off";
+}
+
 /* NULL to keep the access. */
 static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
 {
@@ -258,8 +281,15 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         return hd_lower_packed_by_compress(run, access);
     if (!is_scattered && is_native)
         return NULL;
-    if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store && run->options[OPTION_READ_IDLE])
+    if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store &&
+        run->options[OPTION_READ_IDLE]) {
+        hd_remark(run, access->call, HD_AS_WHOLE_VECTOR,
+                  "%s, so idle lanes are read too, unless that could touch another page",
+                  why_no_instruction(run, access));
         return hd_lanewise_load_whole(&lowering->lanewise, access);
+    }
+    if (is_scattered)
+        hd_remark(run, access->call, HD_AS_GATHER, "%s", why_not_whole(lowering, access));
     LLVMValueRef permuted = hd_lower_packed_by_permute(run, access);
     if (permuted)
         return permuted;
@@ -271,6 +301,8 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
         (!is_native || prefers_scalars(lowering, access)) && unrolls(lowering, access);
     if (is_native && !is_unrolled)
         return use_instruction(lowering, access);
+    hd_remark(run, access->call, HD_AS_LANES, "%s; %s", why_not_whole(lowering, access),
+              why_no_instruction(run, access));
     HdLaneAddresses addresses = hd_lanewise_addresses(run->builder, lowering->shapes, access);
     return is_unrolled ? hd_lanewise_unroll(&lowering->lanewise, access, &addresses)
                        : hd_lanewise_loop(&lowering->lanewise, access, &addresses);
@@ -298,8 +330,12 @@ static LLVMValueRef lower_with_test(Lowering *lowering, const HdAccess *access)
     full.mask = LLVMConstAllOnes(LLVMTypeOf(access->mask));
     hd_pass_position(lowering->run, sides.then_end);
     LLVMValueRef whole = hd_access_build(builder, &full, access->address);
+    LLVMBasicBlockRef slow = LLVMGetInstructionParent(sides.else_end);
     hd_pass_position(lowering->run, sides.else_end);
     partial.call = hd_access_build(builder, access, access->address);
+    hd_remark_path(lowering->run, &slow, 1, HD_PATH_FALLBACK);
+    hd_remark(lowering->run, access->call, HD_AS_TESTED, "%s, so it tests whether every lane is on",
+              why_no_instruction(lowering->run, access));
     LLVMValueRef lanes = lower(lowering, &partial);
     LLVMInstructionEraseFromParent(partial.call);
     return access->is_store ? whole : hd_ir_join(builder, sides, whole, lanes);

@@ -11,6 +11,7 @@
 #include "passes/memory_runs.h"
 #include "passes/note_records.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED, OPTION_ROWS };
 enum { MOST_VISITS = 32 };
@@ -45,6 +46,8 @@ static LLVMValueRef store_scalar(HdPassRun *run, HdShapes *shapes, const HdAcces
                                  const HdShape *address)
 {
     LLVMBuilderRef builder = run->builder;
+    hd_remark(run, access->call, HD_AS_SCALAR,
+              "every lane has the same address, so the last lane that is on stores");
     LLVMValueRef pointer = hd_shape_build_base(shapes, builder, address, access->call);
     HdShape shape = hd_shape(shapes, access->value);
     LLVMValueRef value = hd_shape_kind(&shape) == HD_SHAPE_UNIFORM
@@ -59,6 +62,8 @@ static LLVMValueRef store_scalar(HdPassRun *run, HdShapes *shapes, const HdAcces
 
 static LLVMValueRef load_scalar(HdPassRun *run, HdShapes *shapes, const HdAccess *access)
 {
+    hd_remark(run, access->call, HD_AS_BROADCAST, "every lane has the same address");
+    hd_remark(run, access->call, HD_AS_SCALAR, "every lane has the same address");
     LLVMValueRef scalar = hd_shape_build_load(shapes, run->builder, access->call);
     return hd_access_fill_idle(run->builder, access,
                                hd_ir_splat(run->builder, scalar, access->lanes));
@@ -69,9 +74,15 @@ static LLVMValueRef access_vector(HdPassRun *run, HdShapes *shapes, const HdAcce
 {
     LLVMBuilderRef builder = run->builder;
     LLVMValueRef pointer = hd_shape_build_base(shapes, builder, address, access->call);
+    hd_remark(run, access->call, HD_AS_VECTOR, "the lanes' addresses are consecutive");
+    hd_remark(run, access->call, HD_AS_MASKED_VECTOR,
+              "the lanes' addresses are consecutive, and some lanes may be off");
     if (!address->assumptions)
         return hd_access_build(builder, access, pointer);
 
+    hd_remark(run, access->call, HD_AS_TESTED,
+              "the addresses are consecutive unless the index wraps, which is tested at run time; "
+              "a signed 32-bit index needs no test");
     LLVMValueRef holds = hd_shape_build_test(shapes, builder, address, access->call);
     HdIfElse sides = hd_ir_if_else(builder, access->call, holds);
     hd_ir_set_likely(LLVMGetBasicBlockTerminator(LLVMGetInstructionParent(holds)), true);
@@ -161,10 +172,17 @@ static LLVMValueRef improve(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
     LLVMValueRef clamped = fewest && access->lanes >= fewest
                                ? hd_load_clamped(run->builder, shapes, access, &address)
                                : NULL;
-    if (clamped)
+    if (clamped) {
+        hd_remark(
+            run, access->call, HD_AS_MASKED_VECTOR,
+            "the index is consecutive but for a clamp, so the lanes inside the edge load together");
         return clamped;
+    }
     LLVMValueRef runs =
         run->options[OPTION_RUNS] ? hd_access_runs(run->builder, shapes, access, &address) : NULL;
+    if (runs)
+        hd_remark(run, access->call, HD_AS_RUNS,
+                  "the addresses are consecutive in runs, and each run has a vector access");
     if (!runs && address.index && run->options[OPTION_ROWS])
         return separate_index(run, cfg, shapes, access, &address);
     if (runs || address.index || address.assumptions || is_spelled_out(access->address))

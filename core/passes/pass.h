@@ -22,7 +22,8 @@ typedef struct HdPassInput {
     bool is_skipped; /* these are as in HdPassRequest */
     const HdPassOverride *overrides;
     size_t override_count;
-    void *state; /* what the run's `state` starts as */
+    void *state;               /* what the run's `state` starts as */
+    struct HdRemarks *remarks; /* NULL unless they are kept; see passes/remarks.h */
 } HdPassInput;
 
 typedef struct HdPassRun {

@@ -5,9 +5,8 @@
  * Run it after unrolling and the last instcombine, and before lower-memory. */
 #include "passes/strided.h"
 
-#include <llvm-c/DebugInfo.h>
-
 #include "ir/edit.h"
+#include "passes/remarks.h"
 
 enum { OPTION_REACH, OPTION_LOADS, OPTION_STORES, OPTION_MASKED };
 
@@ -59,13 +58,13 @@ static void mark_tails(HdArena *arena, const HdCfg *cfg, HdAccesses accesses)
     HdMap loops = {0}; /* by the source location of a widened access */
     HD_EACH (i, accesses) {
         const HdAccess *access = &accesses.items[i];
-        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(access->call);
+        LLVMMetadataRef location = hd_ir_unmarked_location(access->call);
         if (access->replacement && location)
             hd_map_put(arena, &loops, location, hd_cfg_block_of(cfg, access->call)->loop);
     }
     HD_EACH (i, accesses) {
         const HdAccess *access = &accesses.items[i];
-        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(access->call);
+        LLVMMetadataRef location = hd_ir_unmarked_location(access->call);
         const HdLoop *loop = location ? hd_map_get(&loops, location) : NULL;
         if (loop && access->form == HD_ACCESS_SCATTERED && !hd_ir_is_all_ones(access->mask) &&
             loop->parent == hd_cfg_block_of(cfg, access->call)->loop)

@@ -9,6 +9,7 @@
 #include "ir/edit.h"
 #include "ir/loop_step.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
 enum { LOAD_BYTES = 16, MOST_FOR_EACH = 3 };
@@ -94,13 +95,13 @@ static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
         if (!row.gather || LLVMGetMetadata(row.back_edge, pragma))
             continue;
         hd_push(run->arena, &rows, row);
-        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(row.gather->call);
+        LLVMMetadataRef location = hd_ir_unmarked_location(row.gather->call);
         if (location && hd_ir_is_all_ones(row.gather->mask))
             hd_map_put(run->arena, &unmasked, location, function);
     }
     HD_EACH (i, rows) {
         const Row *row = &rows.items[i];
-        LLVMMetadataRef location = LLVMInstructionGetDebugLoc(row->gather->call);
+        LLVMMetadataRef location = hd_ir_unmarked_location(row->gather->call);
         bool is_tail =
             location && !hd_ir_is_all_ones(row->gather->mask) && hd_map_get(&unmasked, location);
         if (!is_tail)

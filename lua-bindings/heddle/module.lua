@@ -100,6 +100,23 @@ Module.reflect_keys = step("reflect_keys", function(_, handle)
   return keys
 end)
 
+---@class heddle.Remark
+---@field file string
+---@field line integer
+---@field column integer
+---@field kind "load"|"store"|"branch"|"loop"|"call"|"other"
+---@field outcome string
+---@field reason string
+---@field pass string
+---@field cost "good"|"fair"|"poor"
+---@field path "main"|"tail"|"fallback"
+
+--- What became of each access, branch and loop, sorted by place. It needs `options.remarks`.
+---@type fun(self: heddle.Module): heddle.Remark[]?, heddle.Diagnostic[]
+Module.remarks = step("remarks", function(_, handle)
+  return handle:remarks()
+end)
+
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header")
 
 ---@type fun(self: heddle.Module, kind: heddle.Output): string?, heddle.Diagnostic[]

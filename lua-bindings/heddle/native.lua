@@ -100,6 +100,7 @@
 ---@field wraps_signed_integers? boolean
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean
+---@field has_remarks? boolean
 ---@field dwarf_version integer
 ---@field specializations table[]
 ---@field math_library? string
@@ -135,6 +136,7 @@
 ---@field run_llvm fun(self, pipeline: string, wants_change: boolean?): boolean, boolean
 ---@field verify fun(self, maker: string): boolean
 ---@field warn fun(self, message: string): boolean false if the warning is an error
+---@field remarks fun(self): heddle.Remark[]?
 ---@field function_names fun(self): string[]?
 ---@field undefined_functions fun(self): string[]?
 ---@field has_gang_code fun(self): boolean

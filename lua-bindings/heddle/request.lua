@@ -125,6 +125,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   debug_info = check.boolean,
   dwarf_version = check.one_of(2, 3, 4, 5),
   instrument = check.boolean,
+  remarks = check.boolean,
   specialize = require("heddle.specialize").check,
   wrap_signed_int = check.boolean,
   math_lib = check.one_of("default", "fast", "system"),

@@ -33,6 +33,7 @@ local policies = lazy "heddle.policy"
 ---@field debug_info? boolean
 ---@field dwarf_version? integer
 ---@field instrument? boolean
+---@field remarks? boolean
 ---@field specialize? heddle.Specialization
 ---@field wrap_signed_int? boolean
 ---@field is_preprocessed? boolean
@@ -159,6 +160,7 @@ function Unit:source(input, is_whole_program)
     -- Linked sources have exports of their own, which are left general.
     specializations = specialize.list(input == self.request and self.request.specialize or nil),
     is_instrumented = self.request.instrument,
+    has_remarks = self.request.remarks,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
     math_library = self.request.math_lib,
     fast_math = self.request.fast_math,

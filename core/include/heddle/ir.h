@@ -65,6 +65,9 @@ const char *hd_editor_take_complaint(HdEditor *editor);
 /* Reports at the line of an instruction, a block or a function; other handles, and no handle, have
  * no place. An error fails the pass. */
 void hd_editor_report(HdEditor *editor, HdSeverity severity, HdHandle place, const char *message);
+/* Adds a remark at an instruction, if the module keeps remarks. Its place, pass and path are filled
+ * in. */
+void hd_editor_remark(HdEditor *editor, HdHandle instruction, const HdRemark *remark);
 
 HdHandle hd_editor_module(HdEditor *editor);
 /* The value of one of the pass's options, for the function that is being visited. */

@@ -185,6 +185,7 @@ typedef struct HdSource {
     size_t specialization_count;
     HdBuild *build; /* NULL, or what adds to the text, which may be empty. See heddle/builder.h */
     void *build_user;
+    bool has_remarks; /* for hd_module_remarks. It never changes the code */
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
@@ -307,6 +308,38 @@ unsigned hd_module_most_blocks(HdModule *module);
 /* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
  * query that cannot be answered; the module stays usable. */
 const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
+
+/* ---- Remarks --------------------------------------------------------------------------------- */
+
+typedef enum HdRemarkKind {
+    HD_REMARK_LOAD,
+    HD_REMARK_STORE,
+    HD_REMARK_BRANCH,
+    HD_REMARK_LOOP,
+    HD_REMARK_CALL,
+    HD_REMARK_OTHER
+} HdRemarkKind;
+
+typedef enum HdRemarkCost { HD_COST_GOOD, HD_COST_FAIR, HD_COST_POOR } HdRemarkCost;
+
+/* A tail does a loop's last, partial gang. A fallback runs when a test at run time fails. */
+typedef enum HdRemarkPath { HD_PATH_MAIN, HD_PATH_TAIL, HD_PATH_FALLBACK } HdRemarkPath;
+
+/* What became of something in the source; see docs/remarks.md. */
+typedef struct HdRemark {
+    const char *file;
+    uint32_t line, column;
+    HdRemarkKind kind;
+    const char *outcome; /* a few words, such as "vector load" */
+    const char *reason;
+    const char *pass; /* that decided it, or else "front end" or "llvm" */
+    HdRemarkCost cost;
+    HdRemarkPath path;
+} HdRemark;
+
+/* Describes the module's code as it now stands, sorted by place. Fails unless its source had
+ * `has_remarks`; the module stays usable. */
+const HdRemark *hd_module_remarks(HdModule *module, size_t *count);
 
 /* ---- Output ---------------------------------------------------------------------------------- */
 
