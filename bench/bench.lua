@@ -218,22 +218,8 @@ local function measure_worth(workloads, isa, passes)
   ))
 end
 
----@return Workload[]
-local function chosen_workloads()
-  local workloads = {}
-  for _, name in ipairs(#options.kernels > 0 and options.kernels or { "bench/kernels/" }) do
-    local files = name:find("/$") and dir.getfiles(name, "*.ispc")
-      or { name:find("%.ispc$") and name or "bench/kernels/" .. name .. ".ispc" }
-    table.sort(files)
-    for _, file in ipairs(files) do
-      workloads[#workloads + 1] = Workload.read(file)
-    end
-  end
-  return workloads
-end
-
 local function main()
-  local workloads = chosen_workloads()
+  local workloads = Workload.read_all(options.kernels)
   print((utils.readfile("/proc/cpuinfo"):match("model name%s*: ([^\n]*)")))
   print((shell(utils.quote_arg({ options.ispc, "--version" })):match("[^\n]*")))
   for _, isa in ipairs(#options.isa > 0 and options.isa or ISAS) do

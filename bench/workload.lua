@@ -1,6 +1,7 @@
 -- A kernel's arguments, made from the comments at the top of its file, and the check of its
 -- results.
 local describe = require("bench.description")
+local dir = require("pl.dir")
 local native = require("bench_native")
 
 local FORMATS = { f32 = "f", i32 = "i4", u8 = "B" }
@@ -32,17 +33,19 @@ local function random_bytes(format, count, low, high)
 end
 
 ---@param path string
+---@param new_array? fun(bytes: string): userdata
 ---@return Workload
-function Workload.read(path)
+function Workload.read(path, new_array)
+  new_array = new_array or native.array
   local description, arguments, outputs = describe(path), {}, {}
   math.randomseed(1)
   for i, it in ipairs(description.arguments) do
     local format = FORMATS[it.element]
     if it.role == "out" then
       outputs[i] = { format = format, size = string.packsize(format) * it.count }
-      arguments[i] = native.array(UNWRITTEN:rep(outputs[i].size))
+      arguments[i] = new_array(UNWRITTEN:rep(outputs[i].size))
     else
-      arguments[i] = it.value or native.array(random_bytes(format, it.count, it.low, it.high))
+      arguments[i] = it.value or new_array(random_bytes(format, it.count, it.low, it.high))
     end
   end
   return setmetatable({
@@ -53,6 +56,22 @@ function Workload.read(path)
     fixed = description.fixed,
     outliers = description.outliers,
   }, Workload)
+end
+
+---@param names string[] in bench/kernels, or .ispc files, or folders/; none means all
+---@param new_array? fun(bytes: string): userdata
+---@return Workload[]
+function Workload.read_all(names, new_array)
+  local workloads = {}
+  for _, name in ipairs(#names > 0 and names or { "bench/kernels/" }) do
+    local files = name:find("/$") and dir.getfiles(name, "*.ispc")
+      or { name:find("%.ispc$") and name or "bench/kernels/" .. name .. ".ispc" }
+    table.sort(files)
+    for _, file in ipairs(files) do
+      workloads[#workloads + 1] = Workload.read(file, new_array)
+    end
+  end
+  return workloads
 end
 
 --- Calls a build of the kernel once, on fresh outputs, and returns all their values.

@@ -10,7 +10,7 @@ add_custom_command(
   VERBATIM)
 
 file(GLOB binding_sources CONFIGURE_DEPENDS *.c)
-list(FILTER binding_sources EXCLUDE REGEX "/(main|processes)\\.c$")
+list(FILTER binding_sources EXCLUDE REGEX "/main\\.c$")
 add_library(heddle-bindings OBJECT ${binding_sources} scripts.c)
 target_include_directories(heddle-bindings PUBLIC "${PROJECT_SOURCE_DIR}"
                                                   "${PROJECT_SOURCE_DIR}/core/include")
@@ -64,7 +64,7 @@ heddle_publish(heddle-module module)
 # Start-up is a large part of a small compile, so the command leaves the dynamic linker little to
 # relocate or look up. It exports Lua's API for the C modules that scripts load, and the names by
 # which gdb finds JIT code even if it is stripped.
-add_executable(heddle main.c processes.c)
+add_executable(heddle main.c)
 set_target_properties(heddle PROPERTIES POSITION_INDEPENDENT_CODE OFF HEDDLE_STATIC_CXX ON)
 target_link_libraries(heddle PRIVATE heddle-host heddle-bindings heddle-core
                                      "${HEDDLE_LUA_ARCHIVE}" m ${CMAKE_DL_LIBS})

@@ -158,7 +158,12 @@ void hd_lua_add_host_pass(lua_State *L, const struct HdCustomPass *pass);
 int hd_lua_run_host_pass(lua_State *L, HdPassRequest request, HdPassOverride *overrides,
                          int answer);
 
-/* processes.c, which only the command has. */
+/* comparison.c */
+
+void hd_lua_open_comparison(lua_State *L);
+
+/* processes.c */
+
 int hd_lua_open_processes(lua_State *L);
 
 /* By HdRemarkKind and HdRemarkCost. Each ends in NULL. */

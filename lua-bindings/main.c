@@ -11,7 +11,6 @@ static int run_command(lua_State *L)
     char **arguments = (char **)lua_touserdata(L, 1);
     luaL_openlibs(L);
     luaL_requiref(L, "heddle", luaopen_heddle, false);
-    luaL_requiref(L, "heddle.processes", hd_lua_open_processes, false);
     lua_getglobal(L, "require");
     lua_pushliteral(L, "heddle.command");
     lua_call(L, 1, 1);

@@ -43,6 +43,7 @@ static int open_native(lua_State *L)
     hd_lua_open_compiler(L);
     hd_lua_open_live(L);
     hd_lua_open_cache(L);
+    hd_lua_open_comparison(L);
     return 1;
 }
 
@@ -51,6 +52,8 @@ void hd_lua_offer_modules(lua_State *L)
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     lua_pushcfunction(L, open_native);
     lua_setfield(L, -2, "heddle.native");
+    lua_pushcfunction(L, hd_lua_open_processes);
+    lua_setfield(L, -2, "heddle.processes");
     for (const HdLuaScript *script = hd_lua_scripts; script->module; script++) {
         lua_pushlightuserdata(L, (void *)script);
         lua_pushcclosure(L, run_script, 1);

@@ -19,6 +19,7 @@ local USAGE = [[
 usage: heddle FILE [IR...] [FLAG...]  compile an ISPC source; - is standard input
        heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
        heddle run SCRIPT [ARG...]     run a Lua script, which can require "heddle"
+       heddle tune SCRIPT [ARG...]    find the fastest policy for its calls; see heddle tune --help
 
 @FILE stands for the arguments in that file. Those in ISPC_ARGS follow a compile's own.
 
@@ -228,6 +229,7 @@ local compile = { prepare = prepare_compile, execute = execute_compile }
 local subcommands = {
   opt = { prepare = prepare_opt, execute = execute_compile },
   run = { prepare = prepare_run, execute = execute_run },
+  tune = require("heddle.lazy")("heddle.tune_command"),
 }
 
 ---@param words string[] with the command's own name at index 0

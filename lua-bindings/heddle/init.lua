@@ -65,6 +65,13 @@ function heddle.live(options)
   return require("heddle.live")(options)
 end
 
+--- Runs a script, and searches for the policy that makes its calls fastest.
+---@param options heddle.TuneOptions
+---@return heddle.TuningResult
+function heddle.tune(options)
+  return require("heddle.tune").run(options)
+end
+
 ---@class heddle.Translation: heddle.Request
 ---@field emit heddle.Output
 

@@ -176,6 +176,8 @@
 ---@field gpus fun(): heddle.Device[], reason: string?
 ---@field gpu fun(index: integer?): heddle.Gpu?, reason: string?
 ---@field adopt_gpu fun(context: heddle.Foreign?): heddle.Gpu?, reason: string?
+---@field extent fun(data: any): address: integer?, size: integer
+---@field first_difference fun(data: any, bytes: string, tolerance: number): integer?, any, any
 ---@field is_gpu fun(value: any): boolean
 ---@field context fun(options: heddle.Request): heddle.native.Context
 ---@field live fun(watch: integer, allows: boolean?, options: string, gpu: any): heddle.native.Live

@@ -68,6 +68,8 @@ local function spell_out(settings)
   return type(settings) == "boolean" and { enabled = settings } or settings
 end
 
+policies.spell_out = spell_out
+
 --- The checker of each pass's settings.
 ---@type table<string, heddle.Checker>
 policies.pass_settings = {}

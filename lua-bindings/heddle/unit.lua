@@ -325,7 +325,7 @@ end
 ---@param gpu heddle.Gpu?
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
-local function load_prepared(context, loadable, gpu)
+function Unit.load_prepared(context, loadable, gpu)
   if loadable and loadable.simulated then
     return loadable.simulated[1], loadable.simulated[2]
   elseif loadable then
@@ -338,7 +338,17 @@ end
 ---@return heddle.native.Program?
 ---@return table<string, function>? exports
 function Unit:load_module(module)
-  return load_prepared(self.context, self:prepare(module), self.request.gpu)
+  return Unit.load_prepared(self.context, self:prepare(module), self.request.gpu)
+end
+
+--- Compiles a program for this machine, without the cache.
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@return heddle.Loadable?
+function Unit.make_loadable(context, request)
+  local unit, module =
+    Unit.open(context, tables.merge(request, { is_for_this_machine = true }), true)
+  return unit and module and pipelines.run(unit, module) and unit:prepare(module) or nil
 end
 
 ---@param context heddle.native.Context
@@ -347,11 +357,9 @@ end
 ---@return table<string, function>? exports
 function Unit.load(context, request)
   local loadable = Unit.through_cache(context, request, "program", function(inner)
-    local unit, module =
-      Unit.open(context, tables.merge(inner, { is_for_this_machine = true }), true)
-    return unit and module and pipelines.run(unit, module) and unit:prepare(module) or nil
+    return Unit.make_loadable(context, inner)
   end)
-  return load_prepared(context, loadable, request.gpu)
+  return Unit.load_prepared(context, loadable, request.gpu)
 end
 
 return Unit
