@@ -1,5 +1,6 @@
 #include "codegen/libgcc.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "base/arena.h"
@@ -22,13 +23,38 @@
 #define DECLARE(name) void libgcc_##name(void) __asm__("__" #name);
 ROUTINES(DECLARE)
 
+/* libgcc has these two only from GCC 13. A bfloat is returned in the low half of a float. */
+typedef union Float {
+    float value;
+    uint32_t bits;
+} Float;
+
+static float float_to_bfloat(float value)
+{
+    enum { QUIET = 0x40, BELOW_HALF = 0x7fff };
+    uint32_t bits = (Float){value}.bits, high = bits >> 16;
+    return (Float){.bits = isnan(value) ? high | QUIET : (bits + BELOW_HALF + (high & 1)) >> 16}
+        .value;
+}
+
+/* The first step rounds to odd, so that the second is the only one that counts. */
+static float double_to_bfloat(double value)
+{
+    Float near = {(float)value};
+    if (islessgreater(near.value, value))
+        near.bits = (near.bits - (fabsf(near.value) > fabs(value))) | 1;
+    return float_to_bfloat(near.value);
+}
+
 uintptr_t hd_libgcc_routine(const char *name)
 {
 #define ENTRY(name) {"__" #name, libgcc_##name},
     static const struct {
         const char *name;
         void (*function)(void);
-    } routines[] = {ROUTINES(ENTRY)};
+    } routines[] = {{"__truncsfbf2", (void (*)(void))float_to_bfloat},
+                    {"__truncdfbf2", (void (*)(void))double_to_bfloat},
+                    ROUTINES(ENTRY)};
     for (size_t i = 0; i < HD_COUNT(routines); i++)
         if (!strcmp(name, routines[i].name))
             return (uintptr_t)routines[i].function;

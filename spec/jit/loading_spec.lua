@@ -83,6 +83,34 @@ describe("the command", function()
   end)
 end)
 
+describe("IR with bfloat", function()
+  it("rounds once, to the nearest or even", function()
+    local narrow = [[
+      define zeroext i16 @from_T(T %x) {
+        %narrow = fptrunc T %x to bfloat
+        %bits = bitcast bfloat %narrow to i16
+        ret i16 %bits
+      }]]
+    local ir = narrow:gsub("T", "float") .. narrow:gsub("T", "double")
+    local exports = assert(heddle.compile { ir = ir, target = "sse2" }).exports
+    for value, bits in pairs {
+      [1] = 0x3f80,
+      [0x1.01p0] = 0x3f80,
+      [0x1.03p0] = 0x3f82,
+      [-0x1.0101p0] = 0xbf81,
+      [0x1.ffp127] = 0x7f80,
+      [-math.huge] = 0xff80,
+      [0x1p-133] = 1,
+    } do
+      assert.same({ bits, bits }, { exports.from_float(value), exports.from_double(value) })
+    end
+    assert.equal(0x3f81, exports.from_double(0x1.0100000001p0))
+    assert.equal(0x3f81, exports.from_double(0x1.02ffffffffp0))
+    assert.equal(0x7f80, exports.from_double(1e300))
+    assert.equal(0x7fc0, exports.from_double(0 / 0) & 0x7fff)
+  end)
+end)
+
 describe("code that cannot be linked", function()
   for assembly, message in pairs {
     ["movl $get, %eax"] = "'get' is used by code that is not position-independent",
