@@ -8,6 +8,7 @@
 #include <fenv.h>
 #include <limits.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -145,6 +146,8 @@ static HdFiber *run_job(void *data)
 
 void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
 {
+    int cancel_state; /* a cancel could not unwind from one stack to the other */
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
@@ -161,4 +164,5 @@ void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
     uselocale(hosts);
     freelocale(plain);
     fesetenv(&environment);
+    pthread_setcancelstate(cancel_state, NULL);
 }

@@ -14,12 +14,13 @@ void *hd_block_create(const void *original, size_t size, void (*deepen)(HdBlock 
 void *hd_block_copy(HdBlock *block, const void *bytes, size_t size);
 const char *hd_block_string(HdBlock *block, const char *text);
 
-/* Sets `array`, a pointer to `count` of `Type`, to a copy. The statement edits each `item`. */
+/* Sets `array`, a pointer to `count` of `Type`, to a copy. The statement edits each `item`.
+ * NULL stays NULL, whatever the count. */
 #define HD_BLOCK_ARRAY(block, Type, array, count, ...)                                             \
     do {                                                                                           \
         Type *copies =                                                                             \
             (Type *)hd_block_copy((block), (const void *)(array), (count) * sizeof(Type));         \
-        for (size_t at = 0; at < (count); at++) {                                                  \
+        for (size_t at = 0; (array) && at < (count); at++) {                                       \
             Type item = (array)[at];                                                               \
             __VA_ARGS__;                                                                           \
             if (copies)                                                                            \

@@ -102,6 +102,11 @@ static void test_misuse(void)
         &(HdOptions){.source = source, .target = {"x", "return {}"}, .pipeline = {"x", ""}},
         "two scripts are called 'x'"));
     CHECK(!hd_compile(&(HdOptions){.source = "junk"}, NULL));
+    HdLive *live = hd_live_create(&(HdOptions){.source = source, .define_count = 1}, NULL);
+    HdReport *refusal = hd_live_wait(live);
+    CHECK(strstr(hd_report_text(refusal), "options.defines is NULL"));
+    hd_report_destroy(refusal);
+    hd_live_destroy(live);
     HdReport *report =
         hd_translate(&(HdOptions){.source = source}, (HdOutput)(HD_OUTPUT_HEADER + 1));
     CHECK(!hd_report_succeeded(report) && !hd_report_output(report).data);
@@ -310,6 +315,54 @@ static void test_overlap(void)
     pthread_join(thread, NULL);
 }
 
+static bool read_when_cancelled(void *unused, const char *path, HdBytes *bytes)
+{
+    (void)unused;
+    pthread_cancel(pthread_self());
+    pthread_testcancel();
+    *bytes = (HdBytes){path, strlen(path)};
+    return true;
+}
+
+static void *compile_until_cancelled(void *result)
+{
+    *(int *)result =
+        result_of(&(HdOptions){.name = RETURNS("3"), .host.read_file = read_when_cancelled});
+    int state;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
+    CHECK(state == PTHREAD_CANCEL_ENABLE);
+    return NULL;
+}
+
+static void test_cancel(void)
+{
+    int result = 0;
+    pthread_t thread;
+    CHECK(!pthread_create(&thread, NULL, compile_until_cancelled, &result));
+    pthread_join(thread, NULL);
+    CHECK(result == 3);
+}
+
+static bool compiles_at_exit;
+
+static void compile_something(int status, void *unused)
+{
+    (void)status, (void)unused;
+    CHECK(result_of(&(HdOptions){.source = RETURNS("reduce_add(programIndex) > 0")}) == 1);
+}
+
+/* What is registered this late runs after every library's destructors, as another thread could. */
+__attribute__((destructor)) static void finish(void)
+{
+    CHECK(!compiles_at_exit || !on_exit(compile_something, NULL));
+}
+
+static void test_exit(void)
+{
+    compile_something(0, NULL);
+    compiles_at_exit = true;
+}
+
 static void test_gpu(void)
 {
     HdGpuError error;
@@ -366,6 +419,7 @@ int main(int count, char **arguments)
         {"translation", test_translation}, {"files", test_files},
         {"passes", test_passes},           {"hard-conditions", test_hard_conditions},
         {"overlap", test_overlap},         {"gpu", test_gpu},
+        {"cancel", test_cancel},           {"exit", test_exit},
     };
     CHECK(count > 1);
     for (size_t i = 0; i < COUNT(cases); i++) {

@@ -29,6 +29,8 @@ describe("a C host", function()
   it("supplies every file, and learns when one has changed or appeared", passes("files"))
   it("adds a pass that has settings and sees the reflect map", passes("passes"))
   it("compiles on two threads at once", passes("overlap"))
+  it("finishes a compile on a thread that is cancelled", passes("cancel"))
+  it("compiles while the process exits", passes("exit"))
   it(
     "compiles for its GPU",
     passes("gpu", "LD_LIBRARY_PATH=" .. utils.quote_arg(space.build .. "/lib/mock"))
