@@ -73,6 +73,8 @@ bool hd_lua_is_address(const HdDataType *type);
 /* NULL if the value is not an export. If its program is closed, `*program` is NULL, and the result
  * must not be read. */
 const HdExport *hd_lua_test_export(lua_State *L, int index, HdProgram **program);
+/* Calls the export at a pseudo-index with all that is on the stack, as the running function. */
+int hd_lua_call_export(lua_State *L, int index);
 /* Calls the export at index 2 on a stream, with the arguments that follow it. */
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue);
 /* Pushes the function for an export of the program whose handle is at that index. */

@@ -298,6 +298,13 @@ const HdExport *hd_lua_test_export(lua_State *L, int index, HdProgram **program)
     return callable->export;
 }
 
+int hd_lua_call_export(lua_State *L, int index)
+{
+    lua_getupvalue(L, index, 1);
+    lua_insert(L, 1);
+    return call(L, 1, 2, NULL);
+}
+
 int hd_lua_launch_export(lua_State *L, const HdLuaQueue *queue)
 {
     enum { EXPORT = 2 };

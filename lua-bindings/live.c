@@ -8,12 +8,16 @@ typedef struct LiveBox {
     HdReport *report; /* the last that was taken */
 } LiveBox;
 
-static LiveBox *check_open(lua_State *L)
+static LiveBox *require_open(lua_State *L, LiveBox *box)
 {
-    LiveBox *box = luaL_checkudata(L, 1, live_class);
     if (!box->live)
         luaL_error(L, "the live program is closed");
     return box;
+}
+
+static LiveBox *check_open(lua_State *L)
+{
+    return require_open(L, luaL_checkudata(L, 1, live_class));
 }
 
 /* From two arguments: the options as Lua text, and a GPU or nil. */
@@ -71,13 +75,47 @@ static int live_diagnostics(lua_State *L)
     return 1;
 }
 
+static bool is_newest(const LiveBox *box, const HdProgram *program)
+{
+    HdProgram *newest = hd_live_acquire(box->live);
+    bool is_same = newest == program;
+    hd_program_release(newest);
+    return is_same;
+}
+
 /* Whether the newest program is the one that a handle owns, or with nil, whether there is none. */
 static int live_is_newest(lua_State *L)
 {
     HdProgram *const *held = (HdProgram **)lua_touserdata(L, 2);
-    HdProgram *newest = hd_live_acquire(check_open(L)->live);
-    lua_pushboolean(L, newest == (held ? *held : NULL));
-    hd_program_release(newest);
+    lua_pushboolean(L, is_newest(check_open(L), held ? *held : NULL));
+    return 1;
+}
+
+/* The upvalues of a function that follows an export from one version to the next. */
+enum { BOX = 1, NAME, FIND, EXPORT };
+
+static int call_newest(lua_State *L)
+{
+    const LiveBox *box = require_open(L, lua_touserdata(L, lua_upvalueindex(BOX)));
+    HdProgram *program;
+    if (!hd_lua_test_export(L, lua_upvalueindex(EXPORT), &program) || !is_newest(box, program)) {
+        lua_pushvalue(L, lua_upvalueindex(FIND));
+        lua_pushvalue(L, lua_upvalueindex(NAME));
+        lua_call(L, 1, 1);
+        lua_replace(L, lua_upvalueindex(EXPORT));
+        if (!hd_lua_test_export(L, lua_upvalueindex(EXPORT), &program))
+            return luaL_error(L, "cannot call '%s': a reload has dropped it",
+                              lua_tostring(L, lua_upvalueindex(NAME)));
+    }
+    return hd_lua_call_export(L, lua_upvalueindex(EXPORT));
+}
+
+/* Takes a name, and a function that gives the newest export of that name, or nil. */
+static int live_follow(lua_State *L)
+{
+    check_open(L);
+    lua_settop(L, EXPORT);
+    lua_pushcclosure(L, call_newest, EXPORT);
     return 1;
 }
 
@@ -104,6 +142,7 @@ void hd_lua_open_live(lua_State *L)
         {"reload", live_reload},
         {"take_report", live_take_report},
         {"is_newest", live_is_newest},
+        {"follow", live_follow},
         {"acquire", live_acquire},
         {"diagnostics", live_diagnostics},
         {"close", live_close},

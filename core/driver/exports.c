@@ -78,6 +78,9 @@ void hd_describe_exports(HdArena *arena, const HdUnit *unit, HdExports *exports)
         }
         HdExport export = {
             .name = function->name,
+            .file = function->loc.file,
+            .line = function->loc.line,
+            .column = function->loc.column,
             .result = describe_type(&describer, function->type->element),
             .parameters = parameters,
             .parameter_count = function->parameters.count,

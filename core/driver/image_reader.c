@@ -105,6 +105,15 @@ static void read_type(Reader *reader, size_t place)
     }
 }
 
+static HdLoc read_loc(Reader *reader)
+{
+    const char *file = read_string(reader);
+    HdLoc loc = {.file = *file ? file : NULL};
+    loc.line = read_number(reader, UINT32_MAX);
+    loc.column = read_number(reader, UINT32_MAX);
+    return loc;
+}
+
 static void read_exports(Reader *reader, HdImage *image)
 {
     reader->type_count = read_count(reader);
@@ -113,7 +122,9 @@ static void read_exports(Reader *reader, HdImage *image)
         read_type(reader, place);
 
     for (size_t left = read_count(reader); left && !reader->has_failed; left--) {
-        HdExport export = {.name = read_string(reader)};
+        const char *name = read_string(reader);
+        HdLoc loc = read_loc(reader);
+        HdExport export = {.name = name, .file = loc.file, .line = loc.line, .column = loc.column};
         hd_push(reader->arena, &image->thunks, read_string(reader));
         export.result = read_place(reader, reader->type_count);
         export.parameter_count = read_count(reader);
@@ -153,10 +164,7 @@ static void read_code(Reader *reader, HdImage *image)
     }
     for (size_t left = read_count(reader); left && !reader->has_failed; left--) {
         HdJitUse import = {.name = read_string(reader)};
-        const char *file = read_string(reader);
-        import.loc.file = *file ? file : NULL;
-        import.loc.line = (uint32_t)read_number(reader, UINT32_MAX);
-        import.loc.column = (uint32_t)read_number(reader, UINT32_MAX);
+        import.loc = read_loc(reader);
         hd_push(reader->arena, &image->imports, import);
     }
     image->code = read_bytes(reader);

@@ -96,12 +96,20 @@ static void write_types(Writer *writer, const HdExports *exports)
         write_type(writer, writer->types.items[i]);
 }
 
+static void write_loc(Writer *writer, HdLoc loc)
+{
+    write_string(writer, loc.file ? loc.file : "");
+    write_number(writer, loc.line);
+    write_number(writer, loc.column);
+}
+
 static void write_exports(Writer *writer, const HdImage *image)
 {
     write_number(writer, image->reflection.exports.count);
     HD_EACH (i, image->reflection.exports) {
         const HdExport *export = &image->reflection.exports.items[i];
         write_string(writer, export->name);
+        write_loc(writer, (HdLoc){export->file, export->line, export->column});
         write_string(writer, image->sm ? "" : image->thunks.items[i]);
         write_place(writer, export->result);
         write_number(writer, export->parameter_count);
@@ -140,9 +148,7 @@ static void write_code(Writer *writer, const HdImage *image)
     HD_EACH (i, image->imports) {
         const HdJitUse *import = &image->imports.items[i];
         write_string(writer, import->name);
-        write_string(writer, import->loc.file ? import->loc.file : "");
-        write_number(writer, import->loc.line);
-        write_number(writer, import->loc.column);
+        write_loc(writer, import->loc);
     }
     write_bytes(writer, image->code.data, image->code.size);
 }

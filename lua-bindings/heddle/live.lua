@@ -94,32 +94,16 @@ local function catch_up(self)
   return self.program
 end
 
---- Raises an export's error again, at the caller's line and not at one of this file.
----@param succeeded boolean
----@param ... any
----@return any ...
-local function finish_call(succeeded, ...)
-  if not succeeded then
-    check.fail("%s", ...)
-  end
-  return ...
-end
-
 --- Finds an export when it is first asked for.
 ---@param self heddle.Live
 ---@return table<string, function>
 local function exports_of(self)
-  local function find(exports, name)
+  local function newest(name)
     local program = catch_up(self)
-    exports[name] = program
-      and program.exports[name]
-      and function(...)
-        local export = catch_up(self).exports[name]
-        if not export then
-          check.fail("cannot call '%s': a reload has dropped it", name)
-        end
-        return finish_call(pcall(export, ...))
-      end
+    return program and program.exports[name]
+  end
+  local function find(exports, name)
+    exports[name] = newest(name) and self.handle:follow(name, newest)
     return rawget(exports, name)
   end
   return setmetatable({}, { __index = find })

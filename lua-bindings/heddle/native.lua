@@ -73,6 +73,7 @@
 ---@field take_report fun(self, waits: boolean): boolean?
 ---@field diagnostics fun(self): heddle.Diagnostic[] of the report that was taken last
 ---@field is_newest fun(self, program: heddle.native.Program?): boolean
+---@field follow fun(self, name: string, newest: fun(name: string): function?): function
 ---@field acquire fun(self): heddle.native.Program?, table<string, function>?
 ---@field close fun(self)
 

@@ -3,7 +3,6 @@
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <time.h>
 
@@ -65,12 +64,11 @@ static void swap_take(HdLive *live, HdProgram *program)
 static HdReport *check_signatures_take(HdLive *live, const HdProgram *program, HdReport *report)
 {
     const HdProgram *running = atomic_load(&live->program);
-    char difference[HD_DIFFERENCE_SIZE], message[HD_DIFFERENCE_SIZE + 32];
+    HdDifference difference;
     if (!program || !running || live->settings.allows_new_signatures ||
-        !hd_signatures_differ(running, program, difference))
+        !hd_signatures_differ(running, program, &difference))
         return report;
-    (void)snprintf(message, sizeof message, "cannot reload: %s", difference);
-    return hd_report_with_error_take(report, message);
+    return hd_report_with_error_take(report, difference.error);
 }
 
 /* Returns NULL if the result was dropped, because a save overtook a compile that nobody had asked
@@ -81,7 +79,8 @@ static HdReport *compile(HdLive *live, bool is_requested)
     HdProgram *program = hd_compile(live->options, &report);
     if (live->settings.watch_milliseconds &&
         !hd_watch_follow(&live->watch, report, &live->options->host))
-        report = hd_report_with_error_take(report, "not enough memory to watch the files");
+        report = hd_report_with_error_take(
+            report, (HdDiagnostic){.message = "not enough memory to watch the files"});
     live->has_just_dropped = !is_requested && !live->has_just_dropped &&
                              hd_watch_look(&live->watch) != HD_WATCH_UNCHANGED;
     if (live->has_just_dropped) {

@@ -1,6 +1,8 @@
 /* What a compile said and read, kept after its context has gone. */
+#define _GNU_SOURCE /* asprintf */
 #include "lua-bindings/host/report.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -65,22 +67,32 @@ HdReport *hd_report_create(const HdContext *context, HdBytes output)
     return complete(draft);
 }
 
-HdReport *hd_report_with_error_take(HdReport *report, const char *message)
+/* For the caller to free. NULL if there is no memory. */
+static char *spell(const HdDiagnostic *error)
 {
-    HdReport draft = *report;
-    size_t count = draft.diagnostic_count++, text_size = sizeof "error: " + strlen(message);
-    HdDiagnostic *all = malloc((count + 1) * sizeof *all + text_size);
-    HdReport *result = (HdReport *)&no_memory;
-    if (all) {
-        char *text = (char *)(all + count + 1);
-        (void)snprintf(text, text_size, "error: %s", message);
+    char *text;
+    int size = !error->file  ? asprintf(&text, "error: %s", error->message)
+               : error->line ? asprintf(&text, "%s:%" PRIu32 ":%" PRIu32 ": error: %s", error->file,
+                                        error->line, error->column, error->message)
+                             : asprintf(&text, "%s: error: %s", error->file, error->message);
+    return size < 0 ? NULL : text;
+}
+
+HdReport *hd_report_with_error_take(HdReport *report, HdDiagnostic error)
+{
+    HdReport draft = *report, *result = (HdReport *)&no_memory;
+    size_t count = draft.diagnostic_count++;
+    HdDiagnostic *all = malloc((count + 1) * sizeof *all);
+    char *text = spell(&error);
+    if (all && text) {
         for (size_t i = 0; i < count; i++)
             all[i] = report->diagnostics[i];
-        all[count] =
-            (HdDiagnostic){.severity = HD_SEVERITY_ERROR, .message = message, .text = text};
+        all[count] = error;
+        all[count].text = text;
         draft.diagnostics = all;
         result = complete(draft);
     }
+    free(text);
     free(all);
     hd_report_destroy(report);
     return result;

@@ -21,7 +21,7 @@ typedef struct Pair {
 typedef struct Comparison {
     void *seen; /* a tree that owns the pairs */
     Pair *last;
-    char *difference;
+    HdDifference *difference;
     bool lacks_memory;
 } Comparison;
 
@@ -29,10 +29,12 @@ typedef struct Comparison {
 __attribute__((format(printf, 2, 3))) static bool say(Comparison *comparison, const char *format,
                                                       ...)
 {
-    size_t used = strlen(comparison->difference);
+    HdDifference *difference = comparison->difference;
+    size_t used = strlen(difference->message);
     va_list arguments;
     va_start(arguments, format);
-    (void)vsnprintf(comparison->difference + used, HD_DIFFERENCE_SIZE - used, format, arguments);
+    (void)vsnprintf(difference->message + used, sizeof difference->message - used, format,
+                    arguments);
     va_end(arguments);
     return true;
 }
@@ -144,15 +146,20 @@ static bool types_differ(Comparison *comparison, const HdDataType *before, const
 
 static void start(Comparison *comparison, const HdExport *exported)
 {
-    *comparison->difference = '\0';
-    say(comparison, "the export '%s' ", exported->name);
+    *comparison->difference->message = '\0';
+    say(comparison, "cannot reload: the export '%s' ", exported->name);
 }
 
 static bool exports_differ(Comparison *comparison, const HdExport *before, const HdExport *after)
 {
     start(comparison, before);
+    HdDiagnostic *error = &comparison->difference->error;
+    /* One that is gone has no line, as the old one would now point at something else. */
+    *error = (HdDiagnostic){.file = (after ? after : before)->file, .message = error->message};
     if (!after)
         return say(comparison, "is gone");
+    error->line = after->line;
+    error->column = after->column;
     if (before->address && !after->address)
         return say(comparison, "has moved to a GPU");
     if (before->parameter_count != after->parameter_count)
@@ -174,13 +181,12 @@ static bool exports_differ(Comparison *comparison, const HdExport *before, const
     return false;
 }
 
-bool hd_signatures_differ(const HdProgram *before, const HdProgram *after,
-                          char difference[HD_DIFFERENCE_SIZE])
+bool hd_signatures_differ(const HdProgram *before, const HdProgram *after, HdDifference *difference)
 {
-    *difference = '\0';
+    *difference = (HdDifference){.error.message = difference->message};
     Comparison comparison = {.difference = difference};
     if (hd_program_gpu_module(before) && !hd_program_gpu_module(after))
-        return say(&comparison, "the exports have moved from a GPU to the CPU");
+        return say(&comparison, "cannot reload: the exports have moved from a GPU to the CPU");
     size_t count;
     const HdExport *exports = hd_program_exports(before, &count);
     bool differ = false;

@@ -4,12 +4,14 @@
 
 #include "heddle/heddle.h"
 
-/* Room for a difference; a longer one is cut. */
-enum { HD_DIFFERENCE_SIZE = 1024 };
+typedef struct HdDifference {
+    HdDiagnostic error; /* it has no text, and borrows from this struct and from the programs */
+    char message[1024]; /* a longer one is cut */
+} HdDifference;
 
 /* If `after` lacks an export of `before`, or gives it other types, describes the first such
  * difference and returns true. */
 bool hd_signatures_differ(const HdProgram *before, const HdProgram *after,
-                          char difference[HD_DIFFERENCE_SIZE]);
+                          HdDifference *difference);
 
 #endif

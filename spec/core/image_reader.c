@@ -18,7 +18,10 @@ static HdBytes make_image(HdArena *arena)
     node.members = (HdDataMember[]){{"values", &array, 0}, {"next", &pointer, 8}};
     HdImage image = {.target = "t", .cpu = "c", .code = {"code", 4}};
     hd_push(arena, &image.reflection.exports,
-            (HdExport){"f", &number, &(HdParameter){"node", &pointer}, 1, NULL, NULL});
+            (HdExport){.name = "f",
+                       .result = &number,
+                       .parameters = &(HdParameter){"node", &pointer},
+                       .parameter_count = 1});
     hd_push(arena, &image.thunks, "thunk");
     hd_push(arena, &image.requirements, (HdRequirement){"target", "+sse2"});
     hd_push(arena, &image.imports, (HdJitUse){"g", {"k.ispc", 1, 2}});

@@ -32,7 +32,10 @@ describe("a live program", function()
     assert.same({ 2, 1 }, { f(), held.exports.f() })
     assert.is_nil(live:poll())
     assert.is_nil(live.exports.g)
-    assert.matches("live_spec.lua:%d+: 'f' takes 0 arguments", select(2, pcall(f, 1)))
+    local _, message = pcall(function()
+      f(1)
+    end)
+    assert.matches("live_spec.lua:%d+: 'f' takes 0 arguments", message)
   end)
 
   it("keeps the old code when a compile fails", function()
@@ -122,6 +125,14 @@ describe("a reload that changes signatures", function()
     assert.equal(1, live.exports.f())
   end)
 
+  it("blames the export's line, or its file if it is gone", function()
+    local live <close> = start { source = returning(1), name = "k.ispc" }
+    local _, text = reload(live, { source = "\n\nexport void f() {}", name = "k.ispc" })
+    assert.matches("^k.ispc:3:13: error: cannot reload: the export 'f' has changed", text)
+    _, text = reload(live, { source = "", name = "k.ispc" })
+    assert.matches("^k.ispc: error: cannot reload: the export 'f' is gone", text)
+  end)
+
   it("fails when the width changes a varying layout", function()
     local source = "export void g(varying float *uniform x) {}"
     local live <close> = start { source = source, target = "sse2", width = 4 }
@@ -143,6 +154,8 @@ describe("a reload that changes signatures", function()
     assert.is_true((reload(live, { source = after })))
     assert.equal(0.5, f(0.5))
     assert.error_matches(g, "cannot call 'g': a reload has dropped it")
+    assert.is_true((reload(live, { source = "export uniform int g() { return 4; }" })))
+    assert.equal(4, g())
   end)
 end)
 

@@ -22,7 +22,7 @@
  * Threads. There is nothing to set up, and no global lock. Any number of threads may compile, and
  * may use one program, at once. The work is done on a stack of Heddle's own, in the default
  * floating-point environment and in the "C" locale, so small stacks and enabled traps do no harm. A
- * callback must return: no jump or exception may leave it.
+ * callback must return: no jump or exception may leave it. A cancel waits for the compile to end.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
@@ -261,6 +261,8 @@ typedef union HdValue {
 
 typedef struct HdExport {
     const char *name;
+    const char *file; /* where it is declared; NULL for a function of IR */
+    uint32_t line, column;
     const HdDataType *result;
     const HdParameter *parameters;
     size_t parameter_count;
