@@ -3,6 +3,16 @@
 #                    [BASE_DIRECTORY ...] [HEADER_SUFFIX ...])
 #
 # Compiles kernels ahead of time into a program or a library. See docs/installing.md.
+
+# Run as a script, this file writes the text of PTX to OUTPUT, as the initializer of a C array.
+if(CMAKE_SCRIPT_MODE_FILE)
+  file(READ "${PTX}" bytes HEX)
+  string(REGEX REPLACE ".." "'\\\\x\\0'," bytes "${bytes}")
+  string(REPLACE "'\\x0a'," "'\\n',\n" bytes "${bytes}")
+  file(WRITE "${OUTPUT}" "${bytes}0\n")
+  return()
+endif()
+
 cmake_policy(PUSH)
 cmake_policy(VERSION 3.21...3.25)
 
@@ -74,6 +84,10 @@ function(heddle_add_kernels target)
                         "TARGETS;DEFINES;INCLUDE_DIRECTORIES;REFLECT;FLAGS;DEPENDS")
   set(sources "${arg_UNPARSED_ARGUMENTS}")
   string(REPLACE "," ";" targets "${arg_TARGETS}")
+  # The command's default is the machine that builds, which a shipped program cannot count on.
+  if(NOT targets AND NOT arg_FLAGS MATCHES "(^|;)--cpu(=|;)")
+    set(targets sse2 sse4 avx2 avx512skx)
+  endif()
   if(NOT DEFINED arg_HEADER_SUFFIX)
     set(arg_HEADER_SUFFIX _ispc.h)
   endif()
@@ -83,8 +97,8 @@ function(heddle_add_kernels target)
     message(FATAL_ERROR "heddle_add_kernels: '${target}' is an ${type}, which cannot hold objects")
   elseif(NOT sources)
     message(FATAL_ERROR "heddle_add_kernels: no kernel is given for '${target}'")
-  elseif("nvptx" IN_LIST targets)
-    message(FATAL_ERROR "heddle_add_kernels: PTX cannot be linked; run Heddle::command to make it")
+  elseif("nvptx" IN_LIST targets AND NOT targets STREQUAL "nvptx")
+    message(FATAL_ERROR "heddle_add_kernels: nvptx needs a call of its own")
   elseif(targets MATCHES "\\$<" OR arg_FLAGS MATCHES "(^|;)--target(=|;|$)")
     message(FATAL_ERROR "heddle_add_kernels: name the targets after TARGETS, in plain text")
   endif()
@@ -115,7 +129,7 @@ function(heddle_add_kernels target)
   # A build folder is usually inside the source folder, so it is tried first.
   set(bases ${arg_BASE_DIRECTORY} "${CMAKE_CURRENT_BINARY_DIR}" "${CMAKE_CURRENT_SOURCE_DIR}")
 
-  set(all_objects "")
+  set(outputs "")
   foreach(source IN LISTS sources)
     _heddle_kernel_name(name "${source}" ${bases})
     set(header "${name}${arg_HEADER_SUFFIX}")
@@ -128,31 +142,40 @@ function(heddle_add_kernels target)
 
     set(path "${folder}/${header}")
     cmake_path(GET path PARENT_PATH parent)
-    set(objects "${path}.o")
-    foreach(suffix IN LISTS suffixes)
-      list(APPEND objects "${path}${suffix}.o")
-    endforeach()
+    set(code "${path}.o")
+    set(embed "")
+    list(TRANSFORM suffixes APPEND .o OUTPUT_VARIABLE others)
+    list(TRANSFORM others PREPEND "${path}")
+    if(targets STREQUAL "nvptx")
+      cmake_path(REPLACE_EXTENSION path LAST_ONLY .ptx OUTPUT_VARIABLE code)
+      set(others "${code}.inc")
+      set(embed COMMAND "${CMAKE_COMMAND}" "-DPTX=${code}" "-DOUTPUT=${others}" -P
+                "${CMAKE_CURRENT_FUNCTION_LIST_FILE}")
+    endif()
     add_custom_command(
-      OUTPUT ${objects} "${path}"
+      OUTPUT "${code}" ${others} "${path}"
       COMMAND "${CMAKE_COMMAND}" -E make_directory "${parent}"
       COMMAND Heddle::command "${source}" ${flags} ${arg_FLAGS}
-              -o "${path}.o" -h "${path}" -M -MF "${path}.d"
+              -o "${code}" -h "${path}" -M -MF "${path}.d"
+      ${embed}
       DEPENDS Heddle::command "${source}" ${arg_DEPENDS}
       DEPFILE "${path}.d"
       COMMENT "Compiling kernel ${name}"
       COMMAND_EXPAND_LISTS VERBATIM)
-    list(APPEND all_objects ${objects})
+    list(APPEND outputs "${code}" ${others})
   endforeach()
 
-  # A rule serves only the targets of the folder that made it.
+  # A rule serves only the targets of the folder that made it, and that link what it makes.
   get_target_property(home ${target} SOURCE_DIR)
-  if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+  if(NOT home STREQUAL CMAKE_CURRENT_SOURCE_DIR OR targets STREQUAL "nvptx")
     string(MAKE_C_IDENTIFIER "${header}" step)
-    add_custom_target(${target}-${step} DEPENDS ${all_objects})
+    add_custom_target(${target}-${step} DEPENDS ${outputs})
     add_dependencies(${target} ${target}-${step})
   endif()
 
-  _heddle_add_objects(${target} ${all_objects})
+  if(NOT targets STREQUAL "nvptx")
+    _heddle_add_objects(${target} ${outputs})
+  endif()
   target_include_directories(${target} PUBLIC "$<BUILD_INTERFACE:${folder}>")
   # target_link_libraries would hold the project's own calls to one of its two signatures.
   set_property(TARGET ${target} APPEND PROPERTY LINK_LIBRARIES Heddle::runtime)

@@ -39,6 +39,9 @@ target_link_libraries(heddle-llvm INTERFACE ${llvm_archives} "${cxx_library}" m 
 # LLVM never frees its process-wide tables, so a library that holds it stays loaded.
 target_link_options(heddle-llvm INTERFACE LINKER:--exclude-libs,${llvm_hidden} LINKER:-z,nodelete)
 
+# Some of the archives carry debug info, of a form that stops Valgrind 3.19.
+target_link_options(heddle-llvm INTERFACE "$<$<CONFIG:Release,MinSizeRel>:LINKER:--strip-debug>")
+
 # lld links these archives several times sooner than GNU ld.
 if(EXISTS "${llvm_bin}/ld.lld")
   target_link_options(heddle-llvm INTERFACE "-B${llvm_bin}" -fuse-ld=lld)

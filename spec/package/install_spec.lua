@@ -49,6 +49,7 @@ describe("an installed Heddle", function()
     assert.equal("11 21 31\n11 21 31\n", workspace:succeeds("the?build/ahead && the?build/jit"))
     local contents = workspace:succeeds("readelf -d the?build/ahead; nm the?build/ahead")
     assert.is_nil(contents:match("libheddle") or contents:match("LLVM") or contents:match("lua_"))
+    assert.matches(" scale_avx2\n.* scale_sse2\n", contents) -- not just for the machine that builds
   end)
 
   it("serves pkg-config and Lua, and carries its notices", function()
@@ -81,7 +82,7 @@ describe("an installed Heddle", function()
       workspace:write(
         "two/CMakeLists.txt",
         [[heddle_add_kernels(kernels k.ispc BASE_DIRECTORY .. HEADER_SUFFIX .h REFLECT R=5
-            POLICY "my policy.lua" PIPELINE steps.lua)]]
+            TARGETS sse2 POLICY "my policy.lua" PIPELINE steps.lua)]]
       )
       workspace:write(
         "one a/k.ispc",
@@ -114,6 +115,27 @@ describe("an installed Heddle", function()
       assert.same({ 1, "22 205" }, build())
     end)
   end
+
+  it("gives a program the PTX of a kernel for a GPU", function()
+    write_project("add_executable(main main.c)\nheddle_add_kernels(main k.ispc TARGETS nvptx)")
+    workspace:write("k.ispc", "export void fill(uniform float x[]) { x[programIndex] = 1; }")
+    workspace:write(
+      "main.c",
+      '#include <stdio.h>\n#include "k_ispc.h"\nconst char ptx[] = {\n#include "k_ispc.ptx.inc"\n};'
+        .. "void use(HdGpuLaunch *launch) { fill_launch(launch, 0); }"
+        .. "int main(void) { fputs(ptx, stdout); }"
+    )
+    workspace:succeeds(configure("Ninja") .. " && cmake --build 'the build'")
+    local ptx = workspace:succeeds("the?build/main")
+    assert.matches(".entry fill", ptx, 1, true)
+    assert.equal(workspace:read("the build/main.kernels/k_ispc.ptx"), ptx)
+  end)
+
+  it("leaves LLVM's debug info, which stops Valgrind, out of a release", function()
+    local is_release = utils.readfile(cache_file):find("\nCMAKE_BUILD_TYPE:STRING=Release\n")
+    local sections = workspace:succeeds("readelf -S " .. quote(prefix .. "/lib/libheddle.so"))
+    assert.equal(not is_release, sections:find(".debug_info", 1, true) ~= nil)
+  end)
 
   it("refuses two kernels that would write one header", function()
     write_project("add_library(k STATIC)\nheddle_add_kernels(k ../a/k.ispc ../b/k.ispc)")

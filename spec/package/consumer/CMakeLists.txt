@@ -11,7 +11,7 @@ else()
 endif()
 
 add_executable(ahead ahead.c)
-heddle_add_kernels(ahead scale.ispc TARGETS sse2 avx2)
+heddle_add_kernels(ahead scale.ispc)
 
 add_executable(jit jit.c)
 target_link_libraries(jit PRIVATE Heddle::heddle)
