@@ -72,6 +72,18 @@ static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
     hd_spmd_end_iteration(&emitter->spmd);
 }
 
+static HdOutcome kind_of_loop(const HdStmt *stmt, const HdSpmdLoop *loop)
+{
+    HdJumps jumps = loop->jumps;
+    if (jumps.breaks == HD_JUMP_APART || jumps.returns == HD_JUMP_APART ||
+        (loop->region.parks_lanes && !loop->has_varying_test))
+        return HD_LOOP_VARYING_WITH_JUMPS;
+    if (loop->has_varying_test)
+        return HD_LOOP_VARYING;
+    return !stmt->expr || jumps.breaks || jumps.returns ? HD_LOOP_UNIFORM_WITH_JUMPS
+                                                        : HD_LOOP_UNIFORM;
+}
+
 static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdSpmd *spmd = &emitter->spmd;
@@ -88,7 +100,7 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
     if (stmt->init && !declares)
         hd_emit_statement(emitter, stmt->init);
     hd_spmd_begin_loop(spmd, &loop);
-    locate_control(emitter, stmt, loop.region.parks_lanes ? HD_LOOP_VARYING : HD_LOOP_UNIFORM);
+    locate_control(emitter, stmt, kind_of_loop(stmt, &loop));
     if (declares)
         emit_unscoped(emitter, stmt->init);
 

@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { MOST_COLUMNS = 8, DEEPEST = 6, LONGEST_STEP = 8 };
 
@@ -148,6 +149,9 @@ static bool find_columns(HdPassRun *run, LLVMValueRef function)
         if (!shapes)
             shapes = hd_shapes_of_addresses(run->arena, cfg, false);
         access->replacement = rewrite(run, shapes, access);
+        if (access->replacement)
+            hd_remark(run, access->call, HD_AS_RUNS,
+                      "each column of the tile is consecutive, and has a vector access");
     }
     return hd_access_replace_all(run->arena, accesses, function);
 }

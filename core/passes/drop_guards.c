@@ -9,6 +9,7 @@
 #include "ir/lane_sets.h"
 #include "passes/covering_stores.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_BUDGET, OPTION_LOAD, OPTION_STORE, OPTION_DIVIDE, OPTION_MERGE };
 
@@ -275,6 +276,9 @@ static void always_enter(Guard *guard, LLVMBasicBlockRef last, LLVMBasicBlockRef
             if (LLVMGetIncomingBlock(phi, edge) == last)
                 LLVMSetOperand(phi, edge, chosen);
     }
+    hd_remark(guard->run, guard->branch, HD_BRANCH_MASKED,
+              "the condition varies, and running the code under a mask costs less than testing for "
+              "an idle gang");
     LLVMSetCondition(guard->branch,
                      hd_ir_int(LLVMInt1TypeInContext(guard->run->context), guard->enters_if));
 }

@@ -13,6 +13,7 @@
 #include "ir/elementwise.h"
 #include "ir/gep.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
 enum { MOST_FACTOR = 4, MOST_OPERANDS = 4, MOST_ACCESSES = 16, LARGEST_STEP = 1 << 20 };
@@ -394,6 +395,8 @@ static bool fill_registers(HdPassRun *run, LLVMValueRef function)
         loop.factor = choose_factor(&loop);
         if (loop.factor == 1 || !can_test_conflicts(&loop))
             continue;
+        hd_remark(run, LLVMGetBasicBlockTerminator(header->ref), HD_LOOP_FILLED,
+                  "its elements are narrow, so %d trips are done as one", (int)loop.factor);
         build_loop(&loop);
         changed = true;
     }

@@ -13,6 +13,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/globals.h"
+#include "passes/remarks_address.h"
 
 static const HdPassOption options[] = {
     [HD_WARP_BLOCK_SIZE] = {"block_size", 128, 32, 1024, "the most threads in a block"},
@@ -268,6 +269,7 @@ static void check_functions(HdWarpModule *module)
             hd_pass_report(module->run, HD_SEVERITY_ERROR, function,
                            "pass 'gang-to-warp' cannot leave one function out");
         entry->options = module->run->options;
+        hd_remark_warp_accesses(module->run, function);
         if (entry->options[HD_WARP_BLOCK_SIZE] % HD_WARP_WIDTH)
             hd_pass_report(module->run, HD_SEVERITY_ERROR, NULL,
                            "setting 'block_size' of pass 'gang-to-warp' must be a multiple of 32");

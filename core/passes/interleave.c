@@ -20,6 +20,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "passes/remarks.h"
 
 enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_GATHER, OPTION_LARGEST };
 
@@ -296,6 +297,18 @@ typedef struct Planner {
     HD_LIST(HdInterleaving) plans;
 } Planner;
 
+static bool is_foreach(const HdInterleaving *plan)
+{
+    return hd_gang_op(plan->loop->next) == HD_GANG_FOREACH_NEXT;
+}
+
+static bool refuse(const HdInterleaving *plan, const char *reason)
+{
+    if (is_foreach(plan))
+        hd_remark(plan->run, plan->loop->next, HD_LOOP_ONE_GANG, "%s", reason);
+    return false;
+}
+
 /* Keeps a plan if it is faster and safe. */
 static bool consider(Planner *planner, HdInterleaving plan)
 {
@@ -304,14 +317,29 @@ static bool consider(Planner *planner, HdInterleaving plan)
     plan.registers = hd_target_has(run->input->target, "avx512f") ? 32 : 16;
     hd_interleave_find_own(&plan);
     if (!plan.in_lockstep && !hd_gang_has_mark(plan.loop->next, HD_MARK_UNOBSERVED))
-        return false;
+        return refuse(
+            &plan,
+            "the body votes across the gang, or has a uniform effect under a varying condition");
     plan.gangs = gangs_for(&plan);
     if (plan.gangs < 2)
-        return false;
+        return refuse(&plan, run->options[OPTION_MOST] < 2
+                                 ? "the policy allows only one"
+                                 : "more would not be faster: the body does not wait on a long "
+                                   "chain of results, or would not fit in registers");
     if (!planner->shapes)
         planner->shapes = hd_shapes_analyse(run->arena, plan.cfg, false);
     if (!hd_interleave_is_safe(&plan, planner->shapes, &planner->privacy))
-        return false;
+        return refuse(
+            &plan, "more would be faster, but a store may alias another gang's access, or a call "
+                   "or a carried value ties the trips together; noalias parameters may help");
+    if (is_foreach(&plan))
+        hd_remark(run, plan.loop->next, HD_LOOP_INTERLEAVED,
+                  "%u gangs run together, to hide each other's latency", plan.gangs);
+    else
+        hd_remark(
+            run, LLVMGetBasicBlockTerminator(plan.loop->header), HD_LOOP_JAMMED,
+            "%u trips run together and share the loop inside them, to hide each other's latency",
+            plan.gangs);
     hd_push(run->arena, &planner->plans, plan);
     return true;
 }

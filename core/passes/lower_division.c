@@ -3,6 +3,7 @@
 #include "ir/edit.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_CONSTANT, OPTION_INVARIANT, OPTION_VARYING };
 
@@ -308,6 +309,13 @@ static LLVMValueRef lower(Division *division)
     if (!early && !run->options[OPTION_VARYING])
         return NULL;
     LLVMValueRef result = early ? by_invariant(&bare, early) : by_real_divide(division);
+    if (early)
+        hd_remark(run, division->instruction, HD_DIVISION_MULTIPLIED,
+                  "the loop does not change the divisor, so its reciprocal is made beforehand");
+    else
+        hd_remark(run, division->instruction, HD_DIVISION_AS_FLOATS,
+                  "the divisor is not fixed in a loop, and a floating-point division gives the "
+                  "exact result");
     result = LLVMBuildIntCast2(run->builder, result, type, division->is_signed, "");
     if (!early || !bare.mask)
         return result;
@@ -354,6 +362,9 @@ static bool lower_divisions(HdPassRun *run, LLVMValueRef function)
         if (hd_cfg_block_of(cfg, division->instruction))
             division->replacement = lower(division);
         changed |= division->replacement != NULL;
+        if (division->replacement && LLVMIsConstant(division->divisor))
+            hd_remark(run, division->instruction, HD_DIVISION_MULTIPLIED,
+                      "the divisor is a constant");
     }
     HD_EACH (i, divisions)
         if (divisions.items[i].replacement)

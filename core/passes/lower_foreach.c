@@ -326,6 +326,17 @@ void hd_lower_foreach_markers(HdPassRun *run, LLVMValueRef function)
     }
 }
 
+static void remark_masked_loops(HdPassRun *run, LLVMValueRef function)
+{
+    Values markers = run->input->remarks ? find_markers(run->arena, function) : (Values){0};
+    HD_EACH (i, markers)
+        if (hd_gang_op(markers.items[i]) == HD_GANG_FOREACH_MASK)
+            hd_remark(
+                run, markers.items[i], HD_LOOP_MASKED, "every trip runs under a mask, because %s",
+                run->options[OPTION_SPLIT] ? "the body holds another foreach, or may leave the loop"
+                                           : "the policy switches off 'split'");
+}
+
 static bool lower_foreach(HdPassRun *run, LLVMValueRef function)
 {
     Values markers = find_markers(run->arena, function);
@@ -333,6 +344,7 @@ static bool lower_foreach(HdPassRun *run, LLVMValueRef function)
         return false;
     if (run->options[OPTION_SPLIT])
         split_all(run, function);
+    remark_masked_loops(run, function);
     hd_lower_foreach_markers(run, function);
     return true;
 }

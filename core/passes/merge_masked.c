@@ -10,6 +10,7 @@
 #include "ir/edit.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 /* How many accesses a store is moved past, which keeps time linear. */
 enum { MAX_DISTANCE = 32 };
@@ -106,6 +107,8 @@ static void absorb_store(Merge *merge, Values *earlier, const HdAccess *later)
         LLVMSetOperand(later->call, 0,
                        LLVMBuildSelect(run->builder, later->mask, later->value, first.value, ""));
         LLVMSetOperand(later->call, 2, LLVMBuildOr(run->builder, first.mask, later->mask, ""));
+        hd_remark(run, first.call, HD_AS_NO_ACCESS,
+                  "it is merged with a later store to the same address");
         hd_push(run->arena, &merge->absorbed, first.call);
         *other = NULL;
         return;

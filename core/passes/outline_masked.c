@@ -7,6 +7,7 @@
 #include "ir/heat.h"
 #include "ir/rare.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_HOT };
 
@@ -110,8 +111,12 @@ static bool outline_masked(HdPassRun *run)
                 if (can_share(run, access) &&
                     (hd_ir_is_rare_call(access->call) ||
                      !hd_block_is_hot(&heat, LLVMGetInstructionParent(access->call),
-                                      run->options[OPTION_HOT])))
+                                      run->options[OPTION_HOT]))) {
+                    hd_remark(run, access->call, HD_AS_SHARED,
+                              "the target has no masked instruction and this code seems cold, so a "
+                              "shared function does the access");
                     access->replacement = call_shared(run, access);
+                }
             }
             changed |= hd_access_replace_all(run->arena, accesses, function);
         }

@@ -11,6 +11,7 @@
 #include "ir/loop_step.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
 
@@ -214,6 +215,9 @@ static bool read_ahead(HdPassRun *run, LLVMValueRef function)
     HdAccesses replaced = {0};
     HD_EACH (i, streams) {
         const Stream *stream = &streams.items[i];
+        hd_remark(run, stream->gather->call, HD_AS_READ_AHEAD,
+                  "each lane walks along the array, so %d trips' elements are loaded at once",
+                  TRIPS);
         read_stream(run, stream);
         hd_push(run->arena, &replaced, *stream->gather);
         HD_EACH (j, stream->repeats)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "passes/lanewise.h"
+#include "passes/remarks_address.h"
 #include "passes/strided.h"
 
 enum { OPTION_FEWEST, OPTION_STORES, OPTION_MASKED, OPTION_BUDGET };
@@ -351,6 +352,10 @@ static void join_group(Records *records, HdFields fields)
         if ((int64_t)chunk.field_count < run->options[OPTION_FEWEST])
             continue;
         records->budget -= access->lanes;
+        for (size_t field = 0; field < chunk.field_count; field++)
+            hd_remark(run, chunk.fields[field].access->call, HD_AS_RECORD,
+                      "%s, but %zu neighbouring fields share one access for each lane",
+                      hd_why_scattered(run, records->shapes, access), (size_t)chunk.field_count);
         if (!has_pointers)
             hd_lanewise_pointers(&records->lanewise, records->shapes, access,
                                  records->start - anchor.address.constant,

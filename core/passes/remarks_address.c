@@ -65,7 +65,7 @@ static Origin origin_of(LLVMValueRef value, int *visits_left)
 const char *hd_why_scattered(const HdPassRun *run, HdShapes *shapes, const HdAccess *access)
 {
     if (hd_access_is_rare(access->call))
-        return "this runs only when a test at run time rules out the faster form";
+        return "this is kept small, because it runs only where the faster form cannot";
     HdShape shape = hd_shape(shapes, access->address);
     int visits_left = MOST_VISITS;
     int64_t step = 0;

@@ -57,7 +57,7 @@ static void follow(Search *search, LLVMValueRef instruction)
 {
     if (!LLVMIsACallInst(instruction))
         return;
-    if (hd_access_is_rare(instruction))
+    if (hd_access_is_rare(instruction) && hd_ir_copy_mark(instruction) == HD_PATH_MAIN)
         hd_ir_raise_copy_mark(instruction, HD_PATH_FALLBACK);
     /* A task is an argument of its launch. */
     for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {

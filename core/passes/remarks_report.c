@@ -16,13 +16,14 @@ typedef struct Report {
 
 /* What a key says of a note's place. Those from SITE on also tell its copies apart. */
 typedef enum Fact {
-    LINE_HAS_CODE,
-    IS_WRITTEN,  /* detail: the kind */
-    HAS_OUTCOME, /* detail: the kind */
-    IS_REACHED,  /* from this module's exports */
-    IS_NOTED,    /* detail: the outcome */
-    IS_BRANCHED, /* detail: whether the branch leaves a loop */
-    IS_LISTED,   /* detail: the words, kind and path */
+    LINE_HAS_CODE, /* detail: the path, or HD_PATHS for any */
+    IS_WRITTEN,    /* detail: the kind */
+    HAS_OUTCOME,   /* detail: the kind */
+    HAS_OUTSIDE_OUTCOME,
+    IS_NOTED,    /* detail: the outcome and the kind */
+    IS_BRANCHED, /* detail: the path */
+    IS_LOOPED,   /* likewise, for a branch that leaves a loop */
+    IS_LISTED,   /* detail: the words and the kind */
     SITE,
     SITE_IS_REPLACED = SITE, /* detail: the kind */
     SITE_IS_NOTED,           /* detail: the outcome and the kind */
@@ -55,27 +56,57 @@ static uint64_t of_kind(const HdNote *note, HdOutcome outcome)
     return (uint64_t)note->remark.kind * HD_OUTCOMES + outcome;
 }
 
+/* Whether this module's exports run the code of a line. */
+static bool is_reached(Report *report, const HdNote *note)
+{
+    return recall(report, LINE_HAS_CODE, note, HD_PATH_MAIN) ||
+           recall(report, HAS_OUTCOME, note, note->remark.kind);
+}
+
 static bool is_access(const HdNote *note)
 {
     return note->remark.kind == HD_REMARK_LOAD || note->remark.kind == HD_REMARK_STORE;
+}
+
+/* A copy inherits what was said before it was made. */
+static const HdNote *said_at(Report *report, HdNote site, HdOutcome outcome)
+{
+    const HdNote *said = recall(report, SITE_IS_NOTED, &site, of_kind(&site, outcome));
+    site.path = HD_PATH_MAIN;
+    return said ? said : recall(report, SITE_IS_NOTED, &site, of_kind(&site, outcome));
 }
 
 static void add(Report *report, HdNote note)
 {
     if (!note.remark.line)
         return;
-    const HdNote *obstacle = recall(report, SITE_IS_NOTED, &note, of_kind(&note, HD_OBSTACLE));
-    if (obstacle && note.remark.cost == HD_COST_POOR && note.outcome != HD_SAID_BY_HOST)
+    const HdNote *obstacle = said_at(report, note, HD_OBSTACLE);
+    if (obstacle && note.remark.cost != HD_COST_GOOD && note.outcome != HD_SAID_BY_HOST)
         note.remark.reason =
             hd_format(&report->arena, "%s; %s", note.remark.reason, obstacle->remark.reason);
     /* What a fallback or a tail does says nothing of the main path. */
     if (note.outcome != HD_SAID_BY_HOST &&
         (note.path == HD_PATH_MAIN || note.path == HD_PATH_OUTSIDE))
-        learn(report, HAS_OUTCOME, &note, note.remark.kind * 2 + (note.path != HD_PATH_MAIN),
-              report);
-    if (note.path != HD_PATH_OUTSIDE)
-        learn(report, IS_REACHED, &note, 0, report);
+        learn(report, note.path == HD_PATH_MAIN ? HAS_OUTCOME : HAS_OUTSIDE_OUTCOME, &note,
+              note.remark.kind, report);
     hd_push(&report->arena, &report->found, note);
+}
+
+/* Several passes may each have a reason to leave an access alone. */
+static const HdNote *with_earlier_obstacles(Report *report, const HdNote *note)
+{
+    const HdNote *earlier = recall(report, SITE_IS_NOTED, note, of_kind(note, HD_OBSTACLE));
+    enum { LONGEST = 400 };
+    if (!earlier)
+        return note;
+    if (strstr(earlier->remark.reason, note->remark.reason) ||
+        strlen(earlier->remark.reason) > LONGEST)
+        return earlier;
+    HdNote *both = hd_new(&report->arena, HdNote);
+    *both = *note;
+    both->remark.reason =
+        hd_format(&report->arena, "%s; %s", earlier->remark.reason, note->remark.reason);
+    return both;
 }
 
 static void index_notes(Report *report)
@@ -87,6 +118,8 @@ static void index_notes(Report *report)
     }
     HD_EACH (i, remarks->notes) {
         const HdNote *note = &remarks->notes.items[i];
+        if (note->outcome == HD_OBSTACLE)
+            note = with_earlier_obstacles(report, note);
         learn(report, SITE_IS_NOTED, note, of_kind(note, note->outcome), note);
         if (note->path == HD_PATH_MAIN ||
             !recall(report, IS_NOTED, note, of_kind(note, note->outcome)))
@@ -123,11 +156,11 @@ static const HdNote *explanation(Report *report, const HdNote *note)
     static const HdOutcome vectors[] = {HD_AS_RUNS, HD_AS_TESTED};
     bool is_vector = note->outcome == HD_AS_VECTOR || note->outcome == HD_AS_MASKED_VECTOR;
     for (size_t i = 0; is_vector && i < HD_COUNT(vectors); i++) {
-        const HdNote *special = recall(report, SITE_IS_NOTED, note, of_kind(note, vectors[i]));
+        const HdNote *special = said_at(report, *note, vectors[i]);
         if (special)
             return special;
     }
-    return recall(report, SITE_IS_NOTED, note, of_kind(note, note->outcome));
+    return said_at(report, *note, note->outcome);
 }
 
 static void read_access(Report *report, LLVMValueRef instruction, HdTouch touch)
@@ -140,7 +173,11 @@ static void read_access(Report *report, LLVMValueRef instruction, HdTouch touch)
     if (is_piece(report, &note))
         return;
     const HdNote *said = explanation(report, &note);
-    add(report, said ? *said : note);
+    if (said) {
+        note.outcome = said->outcome;
+        note.remark = said->remark;
+    }
+    add(report, note);
 }
 
 static bool leaves_loop(const HdCfg *cfg, const HdBlock *block, LLVMValueRef branch)
@@ -194,11 +231,12 @@ static void read_block(Report *report, const HdCfg *cfg, const HdBlock *block)
             LLVMIsATerminatorInst(instruction) && LLVMGetNumSuccessors(instruction) > 1;
         if (has_line && (at != last || is_branch)) {
             HdNote note = hd_note_at(report->remarks, instruction, HD_BRANCH_GONE);
-            learn(report, LINE_HAS_CODE, &note, 0, report);
+            learn(report, LINE_HAS_CODE, &note, note.path, report);
+            learn(report, LINE_HAS_CODE, &note, HD_PATHS, report);
             if (is_branch)
-                learn(report, IS_BRANCHED, &note,
-                      note.path * 2 + leaves_loop(cfg, block, instruction), report);
-            learn(report, IS_BRANCHED, &note, HD_PATHS * 2 + note.path, report);
+                learn(report, IS_BRANCHED, &note, note.path, report);
+            if (is_branch && leaves_loop(cfg, block, instruction))
+                learn(report, IS_LOOPED, &note, note.path, report);
         }
         last = at;
         HdTouch touch;
@@ -214,11 +252,16 @@ static void read_block(Report *report, const HdCfg *cfg, const HdBlock *block)
     }
 }
 
+static bool has_outcome(Report *report, const HdNote *note)
+{
+    return recall(report, HAS_OUTCOME, note, note->remark.kind) ||
+           (recall(report, HAS_OUTSIDE_OUTCOME, note, note->remark.kind) &&
+            !is_reached(report, note));
+}
+
 static void settle_access(Report *report, HdNote note)
 {
-    uint64_t kind = (uint64_t)note.remark.kind * 2;
-    if (recall(report, HAS_OUTCOME, &note, kind) ||
-        (recall(report, HAS_OUTCOME, &note, kind + 1) && !recall(report, IS_REACHED, &note, 0)))
+    if (has_outcome(report, &note))
         return;
     const HdNote *said = recall(report, IS_NOTED, &note, of_kind(&note, HD_AS_SELECTS));
     if (!said)
@@ -229,17 +272,11 @@ static void settle_access(Report *report, HdNote note)
     add(report, note);
 }
 
-/* Whether the best path that has a statement's code has a branch for it. */
-static bool is_branched(Report *report, const HdNote *note, bool must_leave_loop)
+/* Code that no export of this module reaches has no other main path. */
+static bool holds_on_main_path(Report *report, Fact fact, const HdNote *note)
 {
-    for (uint64_t path = 0; path < HD_PATHS; path++) {
-        if (recall(report, IS_BRANCHED, note, path * 2 + 1) ||
-            (!must_leave_loop && recall(report, IS_BRANCHED, note, path * 2)))
-            return true;
-        if (recall(report, IS_BRANCHED, note, (uint64_t)HD_PATHS * 2 + path))
-            return false;
-    }
-    return false;
+    return recall(report, fact, note, HD_PATH_MAIN) ||
+           (!is_reached(report, note) && recall(report, fact, note, HD_PATH_OUTSIDE));
 }
 
 static void settle_statement(Report *report, HdNote note)
@@ -252,23 +289,27 @@ static void settle_statement(Report *report, HdNote note)
     const HdNote *proof =
         recall(report, IS_NOTED, &note, of_kind(&branch, HD_BRANCH_PROVED_UNIFORM));
     const HdNote *dropped = recall(report, IS_NOTED, &note, of_kind(&branch, HD_BRANCH_MASKED));
-    if (!recall(report, LINE_HAS_CODE, &note, 0) ||
-        (note.outcome == HD_LOOP_UNIFORM && !is_branched(report, &note, true))) {
+    /* The branches of a loop with jumps in it may all be at other lines. */
+    bool is_gone = note.outcome == HD_LOOP_UNIFORM
+                       ? !holds_on_main_path(report, IS_LOOPED, &note)
+                       : !is_loop && !recall(report, LINE_HAS_CODE, &note, HD_PATHS);
+    if (is_gone) {
         hd_note_set_outcome(&note, is_loop ? HD_LOOP_GONE : HD_BRANCH_GONE);
         note.remark.pass = "llvm";
+        const HdNote *unrolled = recall(report, IS_NOTED, &note, of_kind(&note, HD_LOOP_GONE));
+        if (unrolled)
+            note.remark = unrolled->remark;
     } else if (is_varying && proof) {
         hd_note_set_outcome(&note, is_loop ? HD_LOOP_PROVED_UNIFORM : HD_BRANCH_PROVED_UNIFORM);
         note.remark.reason = proof->remark.reason;
         note.remark.pass = proof->remark.pass;
     } else if (note.outcome == HD_BRANCH_MASKED && report->is_gpu) {
         hd_note_set_outcome(&note, HD_BRANCH_DIVERGENT);
-    } else if (note.outcome == HD_BRANCH_MASKED && is_branched(report, &note, false)) {
+    } else if (note.outcome == HD_BRANCH_MASKED && holds_on_main_path(report, IS_BRANCHED, &note)) {
         hd_note_set_outcome(&note, HD_BRANCH_GUARDED);
     } else if (note.outcome == HD_BRANCH_MASKED && dropped) {
         note.remark = dropped->remark;
-    } else if (note.outcome == HD_LOOP_FOREACH &&
-               (recall(report, HAS_OUTCOME, &note, (uint64_t)HD_REMARK_LOOP * 2) ||
-                recall(report, HAS_OUTCOME, &note, (uint64_t)HD_REMARK_LOOP * 2 + 1))) {
+    } else if (note.outcome == HD_LOOP_FOREACH && has_outcome(report, &note)) {
         return;
     }
     add(report, note);
@@ -290,8 +331,7 @@ static int compare(const void *first, const void *second)
 /* Lists an outcome once for each place, on the best path that has it. */
 static bool is_news(Report *report, const HdNote *note)
 {
-    if (note->path == HD_PATH_OUTSIDE && note->outcome != HD_AS_GATHER &&
-        recall(report, IS_REACHED, note, 0))
+    if (note->path == HD_PATH_OUTSIDE && note->outcome != HD_AS_GATHER && is_reached(report, note))
         return false;
     bool has_many = note->outcome == HD_LOOP_VERSIONED || note->outcome == HD_SAID_BY_HOST;
     const char *words = hd_format(&report->arena, "%d %s %s", (int)note->remark.kind,
@@ -313,9 +353,9 @@ static const HdRemark *list_found(Report *report, size_t *count)
             if (note->path != path || !is_news(report, note))
                 continue;
             HdRemark remark = note->remark;
-            remark.path = path != HD_PATH_OUTSIDE               ? (HdRemarkPath)path
-                          : recall(report, IS_REACHED, note, 0) ? HD_PATH_FALLBACK
-                                                                : HD_PATH_MAIN;
+            remark.path = path != HD_PATH_OUTSIDE    ? (HdRemarkPath)path
+                          : is_reached(report, note) ? HD_PATH_FALLBACK
+                                                     : HD_PATH_MAIN;
             remark.reason =
                 hd_intern(remarks->arena, remarks->names, remark.reason, strlen(remark.reason));
             hd_push(remarks->arena, &list, remark);

@@ -6,6 +6,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 /* The most shuffles between the load and the index. */
 enum { DEEPEST = 12 };
@@ -89,6 +90,9 @@ static LLVMValueRef load_index(HdPassRun *run, const HdMap *fresh, LLVMValueRef 
         return NULL;
 
     LLVMBuilderRef builder = run->builder;
+    hd_remark(
+        run, loaded.vector, HD_AS_INDICES,
+        "the values are indices for code that goes lane by lane, so each is loaded on its own");
     hd_pass_position(run, extract);
     LLVMValueRef offset = hd_ir_int(LLVMInt64TypeInContext(run->context), loaded.index * bits / 8);
     LLVMValueRef value = LLVMBuildLoad2(

@@ -11,6 +11,7 @@
 #include "ir/gep.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_CHOICES, OPTION_ELEMENTS };
 enum { MOST_ELEMENTS = 256 };
@@ -194,8 +195,12 @@ static LLVMValueRef select_lanes(HdPassRun *run, HdShapes *shapes, const HdAcces
         return hd_access_fill_idle(builder, access, choose(&lookup, shape.index));
     /* A select for each element has to beat a scalar access for each lane of a register. */
     int64_t register_lanes = hd_target_vector_bits(run->input->target) / 8 / HD_MAX(step, 4);
-    if (range.most - range.least >= HD_MIN(register_lanes, run->options[OPTION_ELEMENTS]))
+    if (range.most - range.least >= HD_MIN(register_lanes, run->options[OPTION_ELEMENTS])) {
+        hd_remark(run, access->call, HD_OBSTACLE,
+                  "the local array is too long for selects, which take %d elements here",
+                  (int)HD_MIN(register_lanes, run->options[OPTION_ELEMENTS]));
         return NULL;
+    }
     LLVMValueRef rank = hd_shape_build_rank(builder, &shape, range.least);
     if (access->is_store)
         return store_each(&lookup, access, rank);
@@ -221,8 +226,11 @@ static bool select_private(HdPassRun *run, LLVMValueRef function)
                 shapes = shapes ? shapes : hd_shapes_of_addresses(run->arena, cfg, false);
                 access.replacement = select_lanes(run, shapes, &access);
             }
-            if (access.replacement)
-                hd_push(run->arena, &accesses, access);
+            if (!access.replacement)
+                continue;
+            hd_remark(run, instruction, HD_AS_SELECTS,
+                      "the local array is small, so selects choose among its elements");
+            hd_push(run->arena, &accesses, access);
         }
     }
     return hd_access_replace_all(run->arena, accesses, function);

@@ -9,6 +9,7 @@
 #include "ir/edit.h"
 #include "ir/range.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_LARGEST, OPTION_DIVIDE, OPTION_BUDGET };
 
@@ -171,6 +172,8 @@ static bool multiply_quotients(HdPassRun *run, LLVMValueRef function)
             if (!factors.is_exact)
                 continue;
             hd_pass_position(run, instruction);
+            hd_remark(run, instruction, HD_DIVISION_MULTIPLIED,
+                      "the dividend is a small integer, for which multiplying gives the same bits");
             LLVMReplaceAllUsesWith(instruction, multiply(run->builder, dividend, factors, fuses));
             changed = true;
         }

@@ -16,6 +16,7 @@
 #include "ir/globals.h"
 #include "ir/location.h"
 #include "passes/lower_foreach.h"
+#include "passes/remarks.h"
 
 enum { OPTION_GRID, OPTION_THREADS };
 
@@ -158,6 +159,7 @@ static void warn(Chooser *chooser, const Loop *loop, const char *what, HdObstacl
                        obstacle.reason, (unsigned)where.line);
     else
         hd_pass_report(run, HD_SEVERITY_PERFORMANCE, at, "%s, because %s", what, obstacle.reason);
+    hd_remark(run, at, HD_LOOP_NOT_SPREAD, "%s, because %s", what, obstacle.reason);
     chooser->has_warned = true;
 }
 
@@ -202,6 +204,9 @@ static void choose(Chooser *chooser, const Loop *loop, unsigned depth)
         if (only_fills_small_locals(nest))
             return;
         if (most_iterations(nest) > (holds_gang_loop(inner) ? FEW_ROWS : 1)) {
+            for (size_t i = 0; i < nest->depth; i++)
+                hd_remark(spread->run, nest->levels[i]->test, HD_LOOP_SPREAD,
+                          "its iterations are independent, so the warps of the grid share them");
             hd_push(spread->run->arena, &spread->nests, nest);
             return;
         }

@@ -3,6 +3,8 @@
  * byte that the source does not write.
  *
  * Run it after unrolling and the last instcombine, and before lower-memory. */
+#include <inttypes.h>
+
 #include "passes/strided.h"
 
 #include "ir/edit.h"
@@ -44,6 +46,15 @@ static void widen_stores(HdShapes *shapes, HdStrided *group)
     LLVMValueRef store = hd_strided_store(group, build_pointer(shapes, group, last));
     HD_EACH (i, group->fields)
         group->fields.items[i].access->replacement = store;
+}
+
+static void remark_fields(const HdStrided *group)
+{
+    HD_EACH (i, group->fields)
+        hd_remark(group->run, group->fields.items[i].access->call, HD_AS_STRIDED,
+                  "the stride is %" PRId64 " bytes, so a group of %zu shares %s and shuffles",
+                  group->step, group->fields.count,
+                  group->is_by_lane ? "an access for each lane" : "wide accesses");
 }
 
 static bool is_wanted(const HdPassRun *run, const HdAccess *access)
@@ -91,6 +102,7 @@ static bool widen_groups(HdPassRun *run, LLVMValueRef function)
         HdStrided group;
         if (!is_wanted(run, first) || !hd_strided_plan(run, *groups.items[i], &group))
             continue;
+        remark_fields(&group);
         if (first->is_store)
             widen_stores(shapes, &group);
         else

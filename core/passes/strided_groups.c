@@ -9,6 +9,7 @@
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "passes/note_records.h"
+#include "passes/remarks.h"
 
 /* These keep the cost linear. */
 enum { MOST_SKIPPED_BLOCKS = 32, MOST_OPEN_GROUPS = 32, MOST_FIELDS = 64, MOST_PASSED = 256 };
@@ -210,9 +211,14 @@ static bool can_join(Finder *finder, const Group *group, const HdField *field)
         !is_within(distance, finder->reach))
         return false;
     Touch touch = field_touch(field);
-    HD_EACH (i, group->passed)
-        if (may_meet(finder, &group->passed.items[i], &touch))
-            return false;
+    HD_EACH (i, group->passed) {
+        if (!may_meet(finder, &group->passed.items[i], &touch))
+            continue;
+        hd_remark(finder->run, field->access->call, HD_OBSTACLE,
+                  "it cannot join an earlier load, because a store in between may alias it, so "
+                  "load first or use noalias");
+        return false;
+    }
     return true;
 }
 

@@ -10,6 +10,7 @@
 #include "ir/gep.h"
 #include "ir/shape.h"
 #include "passes/permute.h"
+#include "passes/remarks.h"
 
 enum { OPTION_LANES_PER_PERMUTE, OPTION_PAGE_TESTS };
 
@@ -328,6 +329,26 @@ static LLVMValueRef look_up_if_on_one_page(const Table *table, LLVMValueRef star
     return hd_ir_join(builder, sides, fast, slow);
 }
 
+static void remark_too_large(const Table *table)
+{
+    if (!table->run->input->remarks || !table->count ||
+        (table->is_tested && table->count > LARGEST_TESTED))
+        return;
+    unsigned limit = 0;
+    for (Table smaller = *table; !limit && smaller.count > 1;) {
+        smaller.count = 1u << (31 - __builtin_clz(smaller.count - 1));
+        Table trial = smaller;
+        trial.numbers = NULL;
+        if ((!table->is_tested || trial.count * trial.shape.scale <= LARGEST_TESTED) &&
+            plan(&trial))
+            limit = trial.count;
+    }
+    if (limit > 1)
+        hd_remark(table->run, table->access->call, HD_OBSTACLE,
+                  "a table of %u entries is too large for registers, which would take %u here",
+                  table->count, limit);
+}
+
 static bool use_tables(HdPassRun *run, LLVMValueRef function)
 {
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
@@ -341,8 +362,13 @@ static bool use_tables(HdPassRun *run, LLVMValueRef function)
         if (!shapes)
             shapes = hd_shapes_of_addresses(run->arena, cfg, false);
         Table table = {.run = run, .access = access};
-        if (!find_table(&table, shapes) || !plan(&table))
+        if (!find_table(&table, shapes) || !plan(&table)) {
+            remark_too_large(&table);
             continue;
+        }
+        hd_remark(run, access->call, HD_AS_TABLE,
+                  "the index reaches only %u entries, so permutes look them up%s", table.count,
+                  table.is_tested ? ", if a test at run time finds them on one page" : "");
         LLVMValueRef start = hd_shape_build_base(shapes, run->builder, &table.shape, access->call);
         access->replacement =
             table.is_tested ? look_up_if_on_one_page(&table, start) : look_up(&table, start);

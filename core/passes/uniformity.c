@@ -7,6 +7,7 @@
 #include "ir/globals.h"
 #include "ir/uniform.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 typedef struct Use {
     LLVMValueRef user;
@@ -121,9 +122,13 @@ static void test_scalar(const Rewrite *rewrite, LLVMValueRef bits, LLVMValueRef 
     LLVMValueRef choice = hd_map_get(&rewrite->choices, mask);
     if (!choice || LLVMGetOperand(bits, 0) != choice || !LLVMIsASelectInst(choice))
         return;
-    HD_EACH_USE (use, bits)
-        if (hd_mask_tested_by(LLVMGetUser(use)))
-            LLVMReplaceAllUsesWith(LLVMGetUser(use), LLVMGetOperand(choice, 0));
+    HD_EACH_USE (use, bits) {
+        if (!hd_mask_tested_by(LLVMGetUser(use)))
+            continue;
+        hd_remark(rewrite->run, LLVMGetUser(use), HD_BRANCH_PROVED_UNIFORM,
+                  "the condition is varying by type, but the same in all lanes that are on");
+        LLVMReplaceAllUsesWith(LLVMGetUser(use), LLVMGetOperand(choice, 0));
+    }
 }
 
 static Uses list_uses(HdLaneSets *sets)

@@ -9,6 +9,7 @@
 #include "ir/heat.h"
 #include "ir/trips.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 #include <string.h>
 
@@ -151,6 +152,9 @@ static bool mark(HdPassRun *run, const HdCfg *cfg, const HdLoop *loop, Measure *
         return false;
     if (bound.trips)
         state_bound(run, loop, back_edge, bound);
+    hd_remark(run, back_edge, HD_LOOP_GONE,
+              "it was unrolled completely, so that the array or record that it indexes can live in "
+              "registers");
     measure->size *= trips;
     hd_ir_request_unrolling(back_edge, -1);
     return true;

@@ -104,8 +104,12 @@ static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
         LLVMMetadataRef location = hd_ir_unmarked_location(row->gather->call);
         bool is_tail =
             location && !hd_ir_is_all_ones(row->gather->mask) && hd_map_get(&unmasked, location);
-        if (!is_tail)
-            hd_ir_request_unrolling(row->back_edge, row->trips);
+        if (is_tail)
+            continue;
+        hd_remark(run, row->back_edge, HD_LOOP_UNROLLED,
+                  "each lane walks along a row, so the loads of %d trips can be joined",
+                  (int)row->trips);
+        hd_ir_request_unrolling(row->back_edge, row->trips);
     }
     return rows.count > 0;
 }

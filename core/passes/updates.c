@@ -6,6 +6,7 @@
 #include "ir/edit.h"
 #include "ir/elementwise.h"
 #include "passes/lanewise.h"
+#include "passes/remarks.h"
 
 enum { OPTION_BUDGET };
 
@@ -138,6 +139,7 @@ static LLVMValueRef update_lanes(HdLanewise *lanewise, HdShapes *shapes, Update 
 
 static bool update_in_place(HdPassRun *run, LLVMValueRef function)
 {
+    static const char reason[] = "each lane has its own element, and updates it where it is";
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
     HdAccesses accesses = hd_access_list(run->arena, cfg);
     HdLanewise lanewise = {.run = run};
@@ -152,6 +154,8 @@ static bool update_in_place(HdPassRun *run, LLVMValueRef function)
         if (!has_lanes_apart(shapes, update.store))
             continue;
         budget -= update.store->lanes;
+        hd_remark(run, update.load, HD_AS_UPDATE, "%s", reason);
+        hd_remark(run, update.store->call, HD_AS_UPDATE, "%s", reason);
         update.store->replacement = update_lanes(&lanewise, shapes, update);
     }
     return hd_access_replace_all(run->arena, accesses, function);

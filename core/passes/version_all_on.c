@@ -14,6 +14,7 @@
 #include "ir/heat.h"
 #include "ir/rare.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_LARGEST, OPTION_BY_HEAT, OPTION_HOT };
 
@@ -197,6 +198,8 @@ static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
         if (!callee->masked || hd_map_get(&often.is_listed, callee->function))
             continue;
         const HdCfg *cfg = hd_cfg_build(run->arena, callee->function);
+        for (LLVMBasicBlockRef block = callee->masked; block; block = LLVMGetNextBasicBlock(block))
+            hd_remark_path(run, &block, 1, HD_PATH_TAIL);
         hd_ir_mark_rare(run->arena, run->builder, cfg,
                         (HdTwins){hd_cfg_block(cfg, callee->masked),
                                   hd_cfg_block(cfg, callee->all_on), .are_exclusive = true});

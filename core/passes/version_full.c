@@ -8,6 +8,7 @@
 #include "ir/loop.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_LARGEST };
 enum { MOST_LOOPS = 32 };
@@ -86,6 +87,9 @@ static void add_full_loop(HdPassRun *run, const HdSimpleLoop *loop, LLVMValueRef
     hd_map_put(run->arena, &copies, mask, LLVMConstAllOnes(LLVMTypeOf(mask)));
     hd_ir_clone_blocks(run->arena, builder, &copies, loop->blocks.items, loop->blocks.count,
                        between);
+    hd_remark(run, LLVMGetBasicBlockTerminator(loop->header), HD_LOOP_VERSIONED,
+              "a copy runs without a mask for as long as every lane is on");
+    hd_remark_path(run, loop->blocks.items, loop->blocks.count, HD_PATH_TAIL);
     LLVMBasicBlockRef header = hd_ir_copy_of_block(&copies, loop->header);
     hd_ir_redirect(loop->before, between, header);
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(header);

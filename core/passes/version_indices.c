@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 #include "passes/version_guess.h"
 
 enum { OPTION_LARGEST, OPTION_EACH };
@@ -175,6 +176,8 @@ static void version(HdPassRun *run, Function *function, HdGuesser *guesser)
     const HdSimpleLoop *loop = guesser->loop;
     LLVMBasicBlockRef top = LLVMGetInstructionParent(guesser->place);
     LLVMValueRef back = LLVMGetBasicBlockTerminator(loop->latch);
+    hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
+              "gangs in which no index is clamped, mirrored or wrapped have a body of their own");
     LLVMValueRef test = hd_guess_build_test(guesser);
     share_counting(builder, loop, guesser->place);
 
@@ -188,6 +191,7 @@ static void version(HdPassRun *run, Function *function, HdGuesser *guesser)
     HdMap copies = {0};
     hd_ir_close_values(run->arena, builder, body, end, loop->latch);
     hd_ir_copy_closed(run->arena, builder, &copies, body, end, loop->latch);
+    hd_remark_copied_path(run, body, &copies, HD_PATH_FALLBACK);
     hd_ir_reopen(builder, entry);
     hd_ir_set_likely(LLVMBuildCondBr(builder, test, first, hd_ir_copy_of_block(&copies, first)),
                      true);

@@ -7,6 +7,7 @@
 #include "ir/loop.h"
 #include "passes/memory_runs.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_LARGEST };
 enum { MOST_LOOPS = 32, DEEPEST_TEST = 8 };
@@ -103,10 +104,13 @@ static Values find_fixed_tests(HdPassRun *run, const HdSimpleLoop *loop)
 static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests)
 {
     LLVMBuilderRef builder = run->builder;
+    hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
+              "it tests only once whether its gangs are aligned with the runs of their addresses");
     hd_loop_isolate(run->arena, builder, loop);
     LLVMBasicBlockRef header = loop->header, entry = loop->before;
     HdMap copies = {0};
     hd_ir_copy_closed(run->arena, builder, &copies, loop->blocks, loop->last, loop->after);
+    hd_remark_copied_path(run, loop->blocks, &copies, HD_PATH_FALLBACK);
     hd_ir_request_unrolling(hd_ir_copy_of(&copies, LLVMGetBasicBlockTerminator(loop->latch)), 1);
 
     hd_ir_reopen(builder, entry);

@@ -8,6 +8,7 @@
 #include "ir/loop.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_BUDGET };
 enum { MOST_LOOPS = 16, MOST_ELEMENTS_APART = 4 };
@@ -91,6 +92,7 @@ static void version(HdPassRun *run, HdSimpleLoop *loop, Stride stride)
 {
     LLVMBuilderRef builder = run->builder;
     LLVMTypeRef type = LLVMTypeOf(stride.variable);
+    LLVMValueRef test = hd_remark_loop_test(loop->cfg, loop->loop);
     hd_loop_isolate(run->arena, builder, loop);
     hd_ir_reopen(builder, loop->before);
     LLVMValueRef choice = LLVMBuildSwitch(builder, LLVMBuildFreeze(builder, stride.variable, ""),
@@ -107,6 +109,13 @@ static void version(HdPassRun *run, HdSimpleLoop *loop, Stride stride)
         hd_map_put(run->arena, &copies, stride.variable, value);
         hd_ir_copy_closed(run->arena, builder, &copies, loop->blocks, loop->last, loop->after);
         LLVMAddCase(choice, value, hd_ir_copy_of_block(&copies, loop->header));
+    }
+    if (LLVMGetNumSuccessors(choice) > 1) {
+        hd_remark(run, test, HD_LOOP_VERSIONED,
+                  "a stride is known only at run time, so %u of its values up to 4 have copies of "
+                  "the loop; specialize it if it takes others",
+                  LLVMGetNumSuccessors(choice) - 1);
+        hd_remark_path(run, loop->blocks.items, loop->blocks.count, HD_PATH_FALLBACK);
     }
 }
 

@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/loop.h"
 #include "passes/pass.h"
+#include "passes/remarks.h"
 
 enum { OPTION_CARRIED, OPTION_LARGEST };
 enum { MOST_LOOPS = 16 };
@@ -120,9 +121,12 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
 static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests, HdMap *done)
 {
     LLVMBuilderRef builder = run->builder;
+    hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
+              "the code for an index that wraps is in a copy of the loop");
     hd_loop_isolate(run->arena, builder, loop);
     HdMap copies = {0};
     hd_ir_copy_closed(run->arena, builder, &copies, loop->blocks, loop->last, loop->after);
+    hd_remark_copied_path(run, loop->blocks, &copies, HD_PATH_FALLBACK);
     LLVMBasicBlockRef header = hd_ir_copy_of_block(&copies, loop->header);
     LLVMBasicBlockRef latch = hd_ir_copy_of_block(&copies, loop->latch);
     hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);

@@ -50,6 +50,7 @@ local REQUIRED = {
 ---@field package overrides heddle.Overrides
 ---@field package lua_passes table<string, true> the names of those that the pipeline has had
 ---@field package observer heddle.Observer|false
+---@field package has_remarks boolean
 ---@field package editor heddle.Editor|false
 ---@field package file string|false that of the running pipeline
 ---@field package depth integer
@@ -187,6 +188,9 @@ local function pass_work(self, name, settings)
   end
 end
 
+local SPARES_GATHERS =
+  { memory = true, strided = true, tables = true, records = true, ["select-private"] = true }
+
 --- Runs one of Heddle's passes, or one written in Lua. `settings` override the policy's.
 ---@param name string|heddle.Pass
 ---@param settings? table<string, any>
@@ -209,6 +213,8 @@ function Run:run(name, settings)
   if is_enabled or next(self.overrides:choices(name)) then
     step.work = pass_work(self, name, settings)
     step.minimum = REQUIRED[name] and pass_work(self, name, tables.merge(settings, REQUIRED[name]))
+  elseif self.has_remarks and SPARES_GATHERS[name] and not self.failed then
+    pass_work(self, name, settings)() -- it skips every function, and remarks that it did
   end
   return take_and_compare(self, step)
 end
@@ -569,6 +575,7 @@ function pipelines.run(unit, module, history)
     overrides = Overrides.new(policy.functions or {}, module, history and history.matched or {}),
     lua_passes = {},
     observer = observer,
+    has_remarks = request.remarks or false,
     editor = false,
     file = false,
     depth = 0,
