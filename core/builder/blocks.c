@@ -87,6 +87,8 @@ bool hd_build_end(HdBuilder *b)
         return hd_builder_refuse(b, "this loop has no body yet");
     if (kind == HD_BLOCK_DO || kind == HD_BLOCK_DO_TEST)
         return hd_builder_refuse(b, "a do loop must end with a test and its condition");
+    if (kind == HD_BLOCK_GUARD)
+        return hd_builder_refuse(b, "a guard must end with its value");
     if (kind != HD_BLOCK_FUNCTION)
         return end_statement(b);
     HdStmt *body = b->block->holder;
@@ -94,6 +96,25 @@ bool hd_build_end(HdBuilder *b)
     hd_schedule_finish(b);
     hd_function_close(b->sema, body);
     return hd_builder_ok(b);
+}
+
+bool hd_build_guard(HdBuilder *b)
+{
+    if (!hd_builder_allows(b, HD_BLOCK_STEP, "a guarded operand"))
+        return false;
+    open_part(b, HD_BLOCK_GUARD, NULL);
+    return hd_builder_ok(b);
+}
+
+HdNode hd_build_end_guard(HdBuilder *b, HdNode value)
+{
+    HdExpr *result = hd_value(b->sema, hd_builder_expr(b, value));
+    if (!require_part(b, HD_BLOCK_GUARD, "there is no guard to end"))
+        return (HdNode){0};
+    HdExpr *whole = hd_schedule_guard(b, result);
+    close_block(b);
+    return hd_builder_add_node(b,
+                               (HdBuiltNode){.expr = whole, .block = b->block, .is_guarded = true});
 }
 
 bool hd_build_block(HdBuilder *b)

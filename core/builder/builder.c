@@ -53,6 +53,13 @@ void hd_build_locate(HdBuilder *b, const char *file, uint32_t line)
     b->loc = (HdLoc){file ? hd_sema_intern(b->sema, file) : b->loc.file, line, 0};
 }
 
+void hd_build_quote(HdBuilder *b, const char *file, const char *text)
+{
+    file = hd_builder_text(b, file);
+    text = hd_builder_text(b, text);
+    hd_diagnostics_add_source(b->sema->diagnostics, file, text, strlen(text));
+}
+
 const char *hd_build_failure(const HdBuilder *b)
 {
     if (hd_builder_ok(b))
@@ -67,6 +74,13 @@ const char *hd_build_failure(const HdBuilder *b)
 void hd_build_fail(HdBuilder *b, const char *message)
 {
     hd_builder_refuse(b, "%s", hd_builder_text(b, message));
+}
+
+void hd_build_warn(HdBuilder *b, const char *message)
+{
+    message = hd_builder_text(b, message);
+    if (hd_builder_ok(b))
+        hd_warning(b->sema->diagnostics, b->loc, "%s", message);
 }
 
 unsigned hd_build_width(const HdBuilder *b)
@@ -124,18 +138,47 @@ HdNode hd_builder_add_node(HdBuilder *b, HdBuiltNode node)
     return (HdNode){b->identity, b->nodes.count};
 }
 
-static bool check_node(HdBuilder *b, HdNode handle)
+static bool check_handle(HdBuilder *b, HdNode handle)
 {
     if (hd_is_no_node(handle))
         return hd_builder_refuse(b, "expected a node, but found none");
     if (handle.owner != b->identity || handle.slot - 1 >= b->nodes.count)
         return hd_builder_refuse(b, "this node is not from this build");
+    return hd_builder_ok(b);
+}
+
+bool hd_build_inspect(HdBuilder *b, HdNode handle, HdNodeInfo *info)
+{
+    if (!info)
+        return hd_builder_refuse(b, "expected room for a description, but found NULL");
+    *info = (HdNodeInfo){0};
+    if (!check_handle(b, handle))
+        return false;
+    const HdBuiltNode *node = &b->nodes.items[handle.slot - 1];
+    const HdExpr *expr = node->expr;
+    info->is_void = !expr && !node->function;
+    if (expr && !hd_is_braces(expr) && !hd_is_overload_set(expr)) {
+        info->type = hd_builder_type_handle(b, expr->type);
+        info->is_place = expr->object;
+        info->has_effect = hd_schedule_has_effect(expr);
+    }
+    return true;
+}
+
+static bool check_node(HdBuilder *b, HdNode handle)
+{
+    if (!check_handle(b, handle))
+        return false;
     const HdBuiltNode *node = &b->nodes.items[handle.slot - 1];
     const HdExpr *expr = node->expr;
     if (!expr && !node->function)
         return hd_builder_refuse(b, "a call of a void function has no value");
     if (node->is_spent)
-        return hd_builder_refuse(b, "a list can be used only once");
+        return hd_builder_refuse(b, "a %s can be used only once",
+                                 node->is_guarded ? "guarded operand" : "list");
+    if (node->is_guarded)
+        return hd_builder_refuse(
+            b, "a guarded operand can only be an arm of a choice, in the block that made it");
     if (!node->block || !node->block->has_ended)
         return hd_builder_ok(b);
     if (expr && expr->kind == HD_EXPR_VARIABLE && expr->object)
@@ -165,6 +208,15 @@ HdExpr *hd_builder_expr(HdBuilder *b, HdNode node)
         return expr;
     hd_builder_refuse(b, "a list can only be an initializer");
     return b->sema->poison;
+}
+
+HdExpr *hd_builder_arm(HdBuilder *b, HdNode handle)
+{
+    HdBuiltNode *node = check_handle(b, handle) ? &b->nodes.items[handle.slot - 1] : NULL;
+    if (!node || !node->is_guarded || node->is_spent || node->block != b->block)
+        return hd_builder_expr(b, handle);
+    node->is_spent = true;
+    return node->expr;
 }
 
 HdExprs hd_builder_exprs(HdBuilder *b, const HdNode *nodes, size_t count)

@@ -121,9 +121,34 @@ HdNode hd_build_unary(HdBuilder *b, const char *op, HdNode operand)
     return (HdNode){0};
 }
 
+static HdNode node_of_choice(HdBuilder *b, HdExpr *choice, bool arms_have_effect)
+{
+    if (!hd_builder_ok(b))
+        return (HdNode){0};
+    /* A constant test may have left just one of the places. */
+    if (choice->object)
+        choice = hd_expr_plus(b->sema, b->loc, choice);
+    return node_of(b, hd_schedule_choice(b, choice, arms_have_effect));
+}
+
+static bool is_guard_with_effect(const HdBuilder *b, const HdExpr *arm)
+{
+    const HdBuiltBlock *origin = hd_schedule_block_of(arm);
+    return origin && origin->has_ended && origin->parent == b->block && hd_schedule_has_effect(arm);
+}
+
+static HdNode logical(HdBuilder *b, HdNode left, HdOperator op, HdNode right)
+{
+    HdExpr *first = hd_builder_expr(b, left), *second = hd_builder_arm(b, right);
+    bool has_effect = is_guard_with_effect(b, second);
+    return node_of_choice(b, hd_expr_binary(b->sema, b->loc, op, first, second), has_effect);
+}
+
 HdNode hd_build_binary(HdBuilder *b, HdNode left, const char *op, HdNode right)
 {
     op = hd_builder_text(b, op);
+    if (strcmp(op, "&&") == 0 || strcmp(op, "||") == 0)
+        return logical(b, left, *op == '&' ? HD_OP_AND : HD_OP_OR, right);
     HdExpr *first = hd_builder_expr(b, left), *second = hd_builder_expr(b, right);
     for (HdOperator binary = HD_OP_ADD; binary <= HD_OP_OR && hd_builder_ok(b); binary++)
         if (strcmp(op, hd_operator_spelling(binary)) == 0)
@@ -134,13 +159,13 @@ HdNode hd_build_binary(HdBuilder *b, HdNode left, const char *op, HdNode right)
 
 HdNode hd_build_select(HdBuilder *b, HdNode test, HdNode yes, HdNode no)
 {
-    HdExprs parts = hd_builder_exprs(b, (HdNode[]){test, yes, no}, 3);
+    HdExpr *condition = hd_builder_expr(b, test);
+    HdExpr *first = hd_builder_arm(b, yes), *second = hd_builder_arm(b, no);
     if (!hd_builder_ok(b))
         return (HdNode){0};
-    HdExpr *choice =
-        hd_expr_conditional(b->sema, b->loc, parts.items[0], parts.items[1], parts.items[2]);
-    /* A constant test may have left just one of the places. */
-    return node_of(b, choice->object ? hd_expr_plus(b->sema, b->loc, choice) : choice);
+    bool has_effect = is_guard_with_effect(b, first) || is_guard_with_effect(b, second);
+    return node_of_choice(b, hd_expr_conditional(b->sema, b->loc, condition, first, second),
+                          has_effect);
 }
 
 HdNode hd_build_cast(HdBuilder *b, HdBuiltType type, HdNode operand)

@@ -22,6 +22,7 @@ typedef enum HdBlockKind {
     /* These hold expressions, and become one. */
     HD_BLOCK_TEST,
     HD_BLOCK_DO_TEST,
+    HD_BLOCK_GUARD,
     HD_BLOCK_STEP,
 } HdBlockKind;
 
@@ -33,6 +34,11 @@ typedef struct HdBuiltBlock {
     HdStmt *holder; /* whose `list` takes its statements */
     size_t depth;
     bool has_scope, has_ended;
+
+    /* Of a guard. */
+    bool has_effect;
+    HdExpr *result, *use; /* the second becomes the whole of the guard */
+    size_t use_depth;
 } HdBuiltBlock;
 
 /* What an HdNode stands for. */
@@ -40,7 +46,8 @@ typedef struct HdBuiltNode {
     HdExpr *expr;              /* NULL for a function, or for a call that gave nothing */
     HdFunction *function;      /* one overload */
     const HdBuiltBlock *block; /* NULL if it can be used anywhere */
-    bool is_spent;             /* a list that has had its one use */
+    bool is_spent;             /* a list or a guard that has had its one use */
+    bool is_guarded;
 } HdBuiltNode;
 
 struct HdBuilder {
@@ -80,6 +87,8 @@ HdNode hd_builder_add_node(HdBuilder *b, HdBuiltNode node);
 /* A use of the node at the current line. Only the second accepts a list. */
 HdExpr *hd_builder_expr(HdBuilder *b, HdNode node);
 HdExpr *hd_builder_initializer(HdBuilder *b, HdNode handle);
+/* The same for an operand that a choice may leave out, which can be guarded. */
+HdExpr *hd_builder_arm(HdBuilder *b, HdNode handle);
 HdExprs hd_builder_exprs(HdBuilder *b, const HdNode *nodes, size_t count);
 
 static inline bool hd_is_no_node(HdNode node)
@@ -90,6 +99,7 @@ static inline bool hd_is_no_node(HdNode node)
 /* types.c */
 
 const HdType *hd_builder_type(HdBuilder *b, HdBuiltType type);
+HdBuiltType hd_builder_type_handle(HdBuilder *b, const HdType *type);
 /* Refuses all but a number's kind. */
 HdTypeKind hd_builder_number_kind(HdBuilder *b, HdDataKind kind);
 
@@ -102,6 +112,12 @@ bool hd_builder_has_effect(HdBuilder *b, const HdExpr *expr);
 
 /* Has an expression computed here, once. Returns what stands for its value. */
 HdExpr *hd_schedule_value(HdBuilder *b, HdExpr *expr);
+/* Returns what stands for the open guard, whose value is `result`. */
+HdExpr *hd_schedule_guard(HdBuilder *b, HdExpr *result);
+/* As hd_schedule_value, for what the checker made of a choice. */
+HdExpr *hd_schedule_choice(HdBuilder *b, HdExpr *choice, bool arms_have_effect);
+/* Whether this stands for a value that has an effect. */
+bool hd_schedule_has_effect(const HdExpr *expr);
 /* Where a stand-in's value was made; NULL for any other expression. */
 const HdBuiltBlock *hd_schedule_block_of(const HdExpr *expr);
 /* Notes that the next statement computes this, which may be NULL. */

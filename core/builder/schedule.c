@@ -18,7 +18,8 @@ typedef struct Site {
 typedef struct HdBuiltValue {
     HdVariable temporary; /* first, so that a stand-in leads here; `initializer` computes it */
     HdStmt slot;          /* an empty block until it is needed */
-    const HdBuiltBlock *block;
+    HdBuiltBlock *block;
+    bool is_guard; /* it stands for the whole of its block, and has no slot */
     size_t epoch, use_count;
     bool has_effect;
     HdExpr *last_use;
@@ -36,28 +37,60 @@ const HdBuiltBlock *hd_schedule_block_of(const HdExpr *expr)
     return value ? value->block : NULL;
 }
 
-HdExpr *hd_schedule_value(HdBuilder *b, HdExpr *expr)
+bool hd_schedule_has_effect(const HdExpr *expr)
 {
-    if (value_of(expr) || expr->kind == HD_EXPR_TASK_VALUE ||
-        (expr->height < DEEPEST_TREE && !hd_find_dynamic_part(expr)))
-        return expr;
-    if (!hd_builder_allows(b, HD_BLOCK_STEP, "a value that is not constant"))
-        return b->sema->poison;
-    HdArena *arena = b->sema->arena;
-    Value *value = hd_new(arena, Value);
+    const Value *value = value_of(expr);
+    return value && value->has_effect;
+}
+
+static Value *add_value(HdBuilder *b, HdExpr *expr, bool has_effect)
+{
+    Value *value = hd_new(b->sema->arena, Value);
     *value = (Value){
         .temporary = {.name = "value", .loc = b->loc, .type = expr->type, .initializer = expr},
         .slot = {.kind = HD_STMT_BLOCK, .loc = b->loc},
         .block = b->block,
         .epoch = b->epoch,
-        .has_effect = hd_builder_has_effect(b, expr),
+        .has_effect = has_effect,
     };
-    b->epoch += value->has_effect;
-    hd_push(arena, &b->values, value);
-    hd_push(arena, &b->block->holder->list, &value->slot);
+    hd_push(b->sema->arena, &b->values, value);
+    return value;
+}
+
+static HdExpr *stand_in_for(HdBuilder *b, Value *value)
+{
     HdExpr *stand_in = hd_variable_place(b->sema, b->loc, &value->temporary);
     stand_in->object = NULL;
     return stand_in;
+}
+
+HdExpr *hd_schedule_choice(HdBuilder *b, HdExpr *choice, bool arms_have_effect)
+{
+    const Value *known = value_of(choice);
+    if (known ? !known->is_guard
+              : choice->kind == HD_EXPR_TASK_VALUE ||
+                    (choice->height < DEEPEST_TREE && !hd_find_dynamic_part(choice)))
+        return choice;
+    if (!hd_builder_allows(b, HD_BLOCK_STEP, "a value that is not constant"))
+        return b->sema->poison;
+    Value *value = add_value(b, choice, arms_have_effect || hd_builder_has_effect(b, choice));
+    b->epoch += value->has_effect;
+    b->block->has_effect |= value->has_effect;
+    hd_push(b->sema->arena, &b->block->holder->list, &value->slot);
+    return stand_in_for(b, value);
+}
+
+HdExpr *hd_schedule_value(HdBuilder *b, HdExpr *expr)
+{
+    return hd_schedule_choice(b, expr, false);
+}
+
+HdExpr *hd_schedule_guard(HdBuilder *b, HdExpr *result)
+{
+    Value *value = add_value(b, result, b->block->has_effect);
+    value->is_guard = true;
+    b->block->result = result;
+    return stand_in_for(b, value);
 }
 
 static void note_uses(HdExpr *expr, Site site)
@@ -96,6 +129,7 @@ void hd_schedule_statement(HdBuilder *b, HdStmt *stmt)
                    whole->epoch + whole->has_effect == b->epoch;
     note_uses(expr, (Site){.epoch = follows ? whole->epoch : b->epoch});
     hd_push(b->sema->arena, list, stmt);
+    b->block->has_effect = true;
     b->epoch++;
 }
 
@@ -112,14 +146,20 @@ static void settle(HdSema *sema, Value *value)
 {
     HdExpr *expr = value->temporary.initializer;
     HdStmt *slot = &value->slot;
-    if (!value->use_count && !value->has_effect)
+    if (!value->use_count && (!value->has_effect || value->is_guard))
         return;
-    if (can_join_its_user(value)) {
-        *value->last_use = *expr;
-        note_uses(expr, value->last_site);
+    if (value->is_guard) {
+        value->block->use = value->last_use;
+        value->block->use_depth = value->last_site.depth;
+        note_uses(expr, (Site){.epoch = value->epoch, .depth = value->last_site.depth});
         return;
     }
-    note_uses(expr, (Site){.epoch = value->epoch});
+    if (can_join_its_user(value)) {
+        *value->last_use = *expr;
+        note_uses(value->last_use, value->last_site);
+        return;
+    }
+    note_uses(expr, (Site){.epoch = value->epoch, .depth = value->block->use_depth});
     if (!value->use_count) {
         slot->kind = HD_STMT_EXPR;
         slot->expr = expr;
@@ -166,7 +206,11 @@ static void finish_block(HdSema *sema, const HdBuiltBlock *block)
     HdStmts *list = &block->holder->list;
     HdStmt *loop = block->owner;
     drop_empty_blocks(list);
-    if (block->kind == HD_BLOCK_STEP)
+    if (block->kind == HD_BLOCK_GUARD) {
+        if (block->use)
+            *block->use =
+                *in_turn(sema, as_expression(sema, list->items, list->count), block->result);
+    } else if (block->kind == HD_BLOCK_STEP)
         loop->step = as_expression(sema, list->items, list->count);
     else if (block->kind >= HD_BLOCK_TEST)
         loop->expr = in_turn(sema, as_expression(sema, list->items, list->count), loop->expr);
@@ -178,7 +222,7 @@ void hd_schedule_finish(HdBuilder *b)
 {
     for (size_t i = b->values.count; i--;)
         settle(b->sema, b->values.items[i]);
-    HD_EACH (i, b->blocks)
+    for (size_t i = b->blocks.count; i--;) /* a guard is copied, so those in it come first */
         finish_block(b->sema, b->blocks.items[i]);
     b->values.count = b->blocks.count = 0;
 }

@@ -20,7 +20,9 @@ bool hd_builder_allows(HdBuilder *b, HdBlockKind last, const char *what)
     if (!b->block)
         return hd_builder_refuse(b, "%s must be inside a function", what);
     if (b->block->kind > last)
-        return hd_builder_refuse(b, "%s cannot be in this part of a loop", what);
+        return hd_builder_refuse(b, "%s cannot be in %s", what,
+                                 b->block->kind == HD_BLOCK_GUARD ? "a guarded operand"
+                                                                  : "this part of a loop");
     return hd_builder_ok(b);
 }
 

@@ -29,7 +29,7 @@ HdTypeKind hd_builder_number_kind(HdBuilder *b, HdDataKind kind)
     return HD_TYPE_POISON;
 }
 
-static HdBuiltType handle_of(HdBuilder *b, const HdType *type)
+HdBuiltType hd_builder_type_handle(HdBuilder *b, const HdType *type)
 {
     if (!hd_builder_ok(b))
         return (HdBuiltType){0};
@@ -67,13 +67,13 @@ HdBuiltType hd_build_type(HdBuilder *b, const char *spelling)
     if (!type)
         hd_builder_refuse(b, "'%s' is not a type", spelling);
     hd_builder_end_spelling(b, detour);
-    return handle_of(b, type);
+    return hd_builder_type_handle(b, type);
 }
 
 HdBuiltType hd_build_scalar(HdBuilder *b, HdDataKind kind)
 {
     HdTypeKind basic = kind == HD_DATA_VOID ? HD_TYPE_VOID : hd_builder_number_kind(b, kind);
-    return handle_of(b, hd_type_basic(b->sema->types, basic, HD_UNBOUND));
+    return hd_builder_type_handle(b, hd_type_basic(b->sema->types, basic, HD_UNBOUND));
 }
 
 /* Poison for a type that takes no qualifier. */
@@ -88,7 +88,7 @@ static const HdType *qualifiable(HdBuilder *b, HdBuiltType handle)
 
 static HdBuiltType with_rate(HdBuilder *b, HdBuiltType type, HdRate rate)
 {
-    return handle_of(b, hd_type_with_rate(b->sema->types, qualifiable(b, type), rate));
+    return hd_builder_type_handle(b, hd_type_with_rate(b->sema->types, qualifiable(b, type), rate));
 }
 
 HdBuiltType hd_build_uniform(HdBuilder *b, HdBuiltType type)
@@ -103,23 +103,26 @@ HdBuiltType hd_build_varying(HdBuilder *b, HdBuiltType type)
 
 HdBuiltType hd_build_const(HdBuilder *b, HdBuiltType type)
 {
-    return handle_of(b, hd_type_with_const(b->sema->types, qualifiable(b, type), true));
+    return hd_builder_type_handle(b,
+                                  hd_type_with_const(b->sema->types, qualifiable(b, type), true));
 }
 
 HdBuiltType hd_build_pointer(HdBuilder *b, HdBuiltType element)
 {
-    return handle_of(b,
-                     hd_derive_pointer(b->sema, b->loc, hd_builder_type(b, element), HD_UNBOUND));
+    return hd_builder_type_handle(
+        b, hd_derive_pointer(b->sema, b->loc, hd_builder_type(b, element), HD_UNBOUND));
 }
 
 HdBuiltType hd_build_reference(HdBuilder *b, HdBuiltType element)
 {
-    return handle_of(b, hd_derive_reference(b->sema, b->loc, hd_builder_type(b, element)));
+    return hd_builder_type_handle(
+        b, hd_derive_reference(b->sema, b->loc, hd_builder_type(b, element)));
 }
 
 HdBuiltType hd_build_array(HdBuilder *b, HdBuiltType element, uint64_t count)
 {
-    return handle_of(b, hd_array_of(b->sema, b->loc, hd_builder_type(b, element), count));
+    return hd_builder_type_handle(b,
+                                  hd_array_of(b->sema, b->loc, hd_builder_type(b, element), count));
 }
 
 HdBuiltType hd_build_vector(HdBuilder *b, HdBuiltType element, uint64_t count)
@@ -128,7 +131,7 @@ HdBuiltType hd_build_vector(HdBuilder *b, HdBuiltType element, uint64_t count)
     if (!hd_builder_ok(b))
         return (HdBuiltType){0};
     HdExpr *length = hd_expr_integer(b->sema, b->loc, HD_TYPE_UINT64, count);
-    return handle_of(b, hd_derive_vector(b->sema, b->loc, type, length));
+    return hd_builder_type_handle(b, hd_derive_vector(b->sema, b->loc, type, length));
 }
 
 HdBuiltType hd_build_struct(HdBuilder *b, const char *name, const HdField *members, size_t count)
@@ -143,7 +146,7 @@ HdBuiltType hd_build_struct(HdBuilder *b, const char *name, const HdField *membe
         hd_struct_add(b->sema, structure, member);
     }
     hd_struct_close(b->sema, structure);
-    return handle_of(b, structure);
+    return hd_builder_type_handle(b, structure);
 }
 
 bool hd_build_describe(HdBuilder *b, HdBuiltType handle, HdBuiltTypeInfo *info)
@@ -157,7 +160,7 @@ bool hd_build_describe(HdBuilder *b, HdBuiltType handle, HdBuiltTypeInfo *info)
         .is_const = type->is_const,
         .is_uniform = type->rate == HD_UNIFORM,
         .is_varying = type->rate == HD_VARYING,
-        .element = type->element ? handle_of(b, type->element) : (HdBuiltType){0},
+        .element = type->element ? hd_builder_type_handle(b, type->element) : (HdBuiltType){0},
         .count = type->record ? type->record->members.count : type->count,
     };
     return hd_builder_ok(b);
@@ -166,5 +169,6 @@ bool hd_build_describe(HdBuilder *b, HdBuiltType handle, HdBuiltTypeInfo *info)
 HdBuiltType hd_build_type_of(HdBuilder *b, HdNode node)
 {
     HdExpr *expr = hd_builder_expr(b, node);
-    return handle_of(b, (hd_is_overload_set(expr) ? hd_value(b->sema, expr) : expr)->type);
+    return hd_builder_type_handle(
+        b, (hd_is_overload_set(expr) ? hd_value(b->sema, expr) : expr)->type);
 }

@@ -54,10 +54,13 @@ typedef struct HdBuiltType {
 
 /* Where later calls are said to be, in diagnostics and debug info. NULL keeps the file. */
 void hd_build_locate(HdBuilder *b, const char *file, uint32_t line);
+/* Gives the text of a file that hd_build_locate names, so that diagnostics show its lines. */
+void hd_build_quote(HdBuilder *b, const char *file, const char *text);
 /* The cause of the first failure; NULL if there has been none. */
 const char *hd_build_failure(const HdBuilder *b);
 /* Fails the build, for a reason of the caller's own. */
 void hd_build_fail(HdBuilder *b, const char *message);
+void hd_build_warn(HdBuilder *b, const char *message);
 /* The lanes in a gang. */
 unsigned hd_build_width(const HdBuilder *b);
 
@@ -99,6 +102,15 @@ bool hd_build_describe(HdBuilder *b, HdBuiltType type, HdBuiltTypeInfo *info);
 /* Of a place, the type that reading it gives. */
 HdBuiltType hd_build_type_of(HdBuilder *b, HdNode node);
 
+typedef struct HdNodeInfo {
+    HdBuiltType type; /* none for a function, a list or a call that gave nothing */
+    bool is_place, is_void;
+    bool has_effect; /* it is computed even if it is never used */
+} HdNodeInfo;
+
+/* Unlike hd_build_type_of, this takes any node that a call has just given. */
+bool hd_build_inspect(HdBuilder *b, HdNode node, HdNodeInfo *info);
+
 /* ---- Expressions ----------------------------------------------------------------------------- */
 
 /* Uniform constants. One of a given kind is converted to it, as by a cast. */
@@ -122,9 +134,14 @@ HdNode hd_build_read(HdBuilder *b, HdNode place);
 HdNode hd_build_unary(HdBuilder *b, const char *op, HdNode operand);
 /* `op` is one of + - * / % << >> & | ^ == != < <= > >= && || */
 HdNode hd_build_binary(HdBuilder *b, HdNode left, const char *op, HdNode right);
-/* test ? yes : no. The operands of this, && and || were made before it, so use hd_build_if to keep
+/* test ? yes : no. The operands of this, && and || were made before it, so guard them to keep
  * lanes from an effect or a fault. */
 HdNode hd_build_select(HdBuilder *b, HdNode test, HdNode yes, HdNode no);
+/* What is made between these two is computed by the choice that is given the result, and only for
+ * the lanes that choose it. The result has one use: as `yes` or `no`, or on the right of && or ||.
+ * Like a loop's test, a guard holds no declarations, blocks or jumps. */
+bool hd_build_guard(HdBuilder *b);
+HdNode hd_build_end_guard(HdBuilder *b, HdNode value);
 HdNode hd_build_cast(HdBuilder *b, HdBuiltType type, HdNode operand);
 HdNode hd_build_index(HdBuilder *b, HdNode sequence, HdNode index);
 /* A struct's member or a vector's swizzle, also through a pointer. */
