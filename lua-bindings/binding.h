@@ -137,6 +137,14 @@ HdModule *hd_lua_lock_module(lua_State *L);
 void hd_lua_unlock_module(lua_State *L);
 HdContext *hd_lua_module_context(lua_State *L);
 
+/* builder.c */
+
+/* As hd_module_create, with the function at that index as the builder's callback. What that raises
+ * is raised again, once the core has returned. */
+HdModule *hd_lua_build_module(lua_State *L, HdLuaContext *owner, const HdTarget *target,
+                              HdSource source, int function);
+void hd_lua_open_builder(lua_State *L);
+
 /* cache.c */
 
 /* Tells the list on top of the stack where the result came from. */

@@ -210,8 +210,11 @@ static int target_module(lua_State *L)
     HdSource source = check_source(L);
     source.build = boolean_field(L, 2, "is_built") ? parent->owner->build : NULL;
     source.build_user = parent->owner->build_user;
+    int build = push_field(L, 2, "build");
     ChildBox *box = push_empty_child(L, module_class, parent->owner);
-    box->module = hd_module_create(hd_lua_check_open(L, box->owner), parent->target, &source);
+    box->module = lua_isnil(L, build)
+                      ? hd_module_create(hd_lua_check_open(L, box->owner), parent->target, &source)
+                      : hd_lua_build_module(L, box->owner, parent->target, source, build);
     return box->module ? 1 : 0;
 }
 

@@ -41,6 +41,7 @@ static int open_native(lua_State *L)
     hd_lua_open_gpu_calls(L);
     hd_lua_open_programs(L);
     hd_lua_open_compiler(L);
+    hd_lua_open_builder(L);
     hd_lua_open_live(L);
     hd_lua_open_cache(L);
     hd_lua_open_comparison(L);

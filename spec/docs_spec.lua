@@ -1,6 +1,7 @@
 -- The examples of the reference pages.
 local docs = require "spec.support.docs"
 
+docs.describe("docs/lua-builder.md")
 docs.describe("docs/passes.md")
 docs.describe("docs/pipelines.md")
 docs.describe("docs/policies.md")

@@ -35,6 +35,9 @@ local ANSWERERS = {
     return script_files.run(path)
   end,
   module = require,
+  build = function(subject, request)
+    return require("heddle.builder").calls(subject, request)
+  end,
   reflect = function(key, request)
     return ReflectMap.look_up(request.reflect, key)
   end,
@@ -53,6 +56,7 @@ local ANSWERERS = {
 ---@return table
 local function keyed_options(request)
   local options = tables.merge(request, { gpu = request.gpu and request.gpu.cpu })
+  options.build = request.build and true -- the calls that it makes count in its place
   for _, field in ipairs(UNKEYED) do
     options[field] = nil
   end

@@ -16,7 +16,7 @@ local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
 local STANDARD_STREAM = "-"
 local OUTPUT_KINDS = { ll = "ir", bc = "bitcode", o = "object", s = "assembly", ptx = "assembly" }
 local USAGE = [[
-usage: heddle FILE [IR...] [FLAG...]  compile an ISPC source; - is standard input
+usage: heddle FILE [IR...] [FLAG...]  compile ISPC, or a Lua builder; - is standard input
        heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
        heddle run SCRIPT [ARG...]     run a Lua script, which can require "heddle"
        heddle tune SCRIPT [ARG...]    find the fastest policy for its calls; see heddle tune --help

@@ -93,6 +93,7 @@
 ---@class heddle.native.Source
 ---@field name string
 ---@field text string? nil reads the file `name`
+---@field build? fun(builder: userdata) adds to the text
 ---@field is_built boolean? the builder of a C host adds to the text
 ---@field defines string[]
 ---@field include_paths string[]

@@ -1,5 +1,6 @@
 -- Checks the options that a script gives to a compile.
 local ReflectMap = require "heddle.reflect_map"
+local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local native = require "heddle.native"
 local scripts = require "heddle.scripts"
@@ -36,14 +37,18 @@ local input_fields = {
   ir = check.bytes,
   file = check.string,
   name = check.string,
+  build = check.callable,
 }
 
 ---@param input heddle.Input
 ---@param what string
 ---@return any
 local function check_origin(input, what)
-  if (input.source and 1 or 0) + (input.ir and 1 or 0) + (input.file and 1 or 0) ~= 1 then
+  local origins = (input.source and 1 or 0) + (input.ir and 1 or 0) + (input.file and 1 or 0)
+  if origins > 1 or (origins == 0 and not input.build) then
     check.fail("%s must give either source or file or ir", what)
+  elseif input.build and (Unit.is_ir(input) or Unit.is_lua(input)) then
+    check.fail("%s.build can only add to ISPC source", what)
   elseif input.file and input.name then
     check.fail("%s.name names a source, so it cannot go with %s.file", what, what)
   end

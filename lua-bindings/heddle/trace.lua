@@ -2,13 +2,14 @@
 -- answers. The cache asks the same questions again before it trusts an entry.
 local tables = require "heddle.tables"
 
----@alias heddle.Topic "script"|"module"|"reflect"|"reflect_keys"|"libdevice"|"gpu"
+---@alias heddle.Topic "script"|"module"|"reflect"|"reflect_keys"|"build"|"libdevice"|"gpu"
 
 --- All but `values` is plain data, which can cross between processes.
 ---@class heddle.Trace
 ---@field answers table<string, string> fingerprints, by "topic:subject"
 ---@field questions string[] in the order of asking, as one script may set what the next one reads
 ---@field asked table<string, true> reflect keys
+---@field builds? table<string, string> the calls that each build function made
 ---@field has_reflected? boolean the reflect pass has run
 ---@field has_run? boolean a pipeline has
 ---@field obstacle? string why the result cannot be kept
@@ -95,6 +96,14 @@ function Trace.record(topic, subject, value)
     self:add(topic, subject, value)
   end
   return value
+end
+
+---@param subject string
+---@param calls string
+function Trace:add_build(subject, calls)
+  self.builds = self.builds or {}
+  self.builds[subject] = calls
+  self:add("build", subject, calls)
 end
 
 --- Takes what the run of a pipeline asked of the user's reflect map. A function notes its own.

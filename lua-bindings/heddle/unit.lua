@@ -22,6 +22,7 @@ local policies = lazy "heddle.policy"
 ---@field name? string
 ---@field only_needed? boolean link only what the module refers to
 ---@field is_ir? boolean of a file, whatever its name
+---@field build? fun(k: heddle.Kit) adds to the kernel, or is all of it
 ---@field is_built? boolean a C host's builder adds to it
 
 --- What to compile and how. A unit's has been checked, and its `defines` are a list.
@@ -138,6 +139,12 @@ function Unit.is_ir(input)
 end
 
 ---@param input heddle.Input
+---@return boolean
+function Unit.is_lua(input)
+  return (input.file or ""):sub(-4) == ".lua"
+end
+
+---@param input heddle.Input
 ---@return string
 local function name_of(input)
   return input.file or input.name or (input.ir and "<ir>" or "<source>")
@@ -147,9 +154,14 @@ end
 ---@param is_whole_program boolean
 ---@return heddle.native.Source
 function Unit:source(input, is_whole_program)
+  local is_main, build = input == self.request, nil
+  if input.build or Unit.is_lua(input) then
+    input, build = require("heddle.builder").prepare(input, self.request)
+  end
   return {
     name = name_of(input),
     text = input.source,
+    build = build,
     is_built = input.is_built,
     defines = self.request.defines or {},
     include_paths = self.request.include_paths or {},
@@ -158,7 +170,7 @@ function Unit:source(input, is_whole_program)
     wraps_signed_integers = self.request.wrap_signed_int,
     disables_assertions = self.request.disable_assertions,
     -- Linked sources have exports of their own, which are left general.
-    specializations = specialize.list(input == self.request and self.request.specialize or nil),
+    specializations = specialize.list(is_main and self.request.specialize or nil),
     is_instrumented = self.request.instrument,
     has_remarks = self.request.remarks,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
