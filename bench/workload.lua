@@ -11,7 +11,7 @@ local TOLERANCE = 1e-3
 ---@class Workload
 ---@field path string
 ---@field name string of the file, and of the function that it exports
----@field arguments (number | userdata)[] to time with
+---@field arguments any[] numbers and arrays to time with
 ---@field outputs table<integer, {format: string, size: integer}> by position among the arguments
 ---@field fixed string[] as in Description
 ---@field outliers number the share of results that may differ
@@ -33,7 +33,7 @@ local function random_bytes(format, count, low, high)
 end
 
 ---@param path string
----@param new_array? fun(bytes: string): userdata
+---@param new_array? fun(bytes: string): any
 ---@return Workload
 function Workload.read(path, new_array)
   new_array = new_array or native.array
@@ -59,7 +59,7 @@ function Workload.read(path, new_array)
 end
 
 ---@param names string[] in bench/kernels, or .ispc files, or folders/; none means all
----@param new_array? fun(bytes: string): userdata
+---@param new_array? fun(bytes: string): any
 ---@return Workload[]
 function Workload.read_all(names, new_array)
   local workloads = {}

@@ -81,7 +81,8 @@ local function prepare(words)
   local is_parsed, operands =
     pcall(arguments.parse, FLAGS, table.move(words, 2, last, 1, {}), settings)
   if not is_parsed then
-    check.fail("%s", (operands:gsub("is not supported$", "%0; the script's own flags follow '--'")))
+    local hint = "%0; the script's own flags follow '--'"
+    check.fail("%s", (tostring(operands):gsub("is not supported$", hint)))
   end
   table.move(words, last + 2, #words, #operands + 1, operands)
   settings.script, settings.arguments = table.remove(operands, 1), operands

@@ -228,7 +228,7 @@ end
 
 function Recorder:patch_module()
   for _, name in ipairs { "buffer", "frombytes", "view" } do
-    local make = heddle[name]
+    local make = heddle[name] ---@type fun(...): heddle.Buffer
     self:patch(heddle, name, function(...)
       local buffer = make(...)
       self.buffers[buffer] = true

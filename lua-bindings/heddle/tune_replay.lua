@@ -100,7 +100,7 @@ function replay.difference(call, export, expected, tolerance)
   local format, returned = "%s of %s is %s, not %s", run(call, export)
   for _, name in ipairs(tables.sorted_keys(returned)) do
     local text, wanted_text = returned[name], expected.returned[name]
-    local got, wanted = tonumber(text), tonumber(wanted_text)
+    local got, wanted = tonumber(text), tonumber(wanted_text) ---@type any, any
     local is_near = tolerance > 0
       and math.type(got) == "float"
       and math.type(wanted) == "float"

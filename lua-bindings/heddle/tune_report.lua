@@ -132,8 +132,8 @@ local function rebase(value, folder, is_path)
     end
     return copy
   end
-  local path = is_path and type(value) == "string" and scripts.is_path(value)
-  path = path and processes.real_path(value)
+  local is_file = is_path and type(value) == "string" and scripts.is_path(value)
+  local path = is_file and processes.real_path(value)
   if path and path:sub(1, #folder + 1) == folder .. "/" then
     return "." .. path:sub(#folder + 1)
   end
@@ -141,7 +141,7 @@ local function rebase(value, folder, is_path)
 end
 
 --- Whether a policy is that file, or extends it.
----@param reference? string|heddle.Policy
+---@param reference any a name, a table or nil
 ---@param path string a real one
 ---@return boolean
 local function reaches(reference, path)

@@ -5,8 +5,9 @@ local tables = require "heddle.tables"
 
 local SCREEN_ROUNDS, TEST_ROUNDS, FEWEST_TEST_ROUNDS, TEST_CHANCE = 3, 20, 7, 0.01
 local CONFIRM_ROUNDS, FEWEST_CONFIRM_ROUNDS, CONFIRM_CHANCE = 60, 10, 0.001
--- Each process lays the code out anew, so no verdict rests on one alone.
-local ROUNDS_PER_PROCESS = 10
+-- Where the code and the data land in one process can favour a build by several per cent, in all
+-- its rounds. The search shares processes to save time; the confirmation's rounds do not.
+local ROUNDS_PER_PROCESS = 5
 -- Where a round takes so many seconds, one is enough to drop a build that is this slow.
 local LONG_ROUND, HOPELESS = 0.1, 0.85
 local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.15, 2, 6
@@ -42,6 +43,8 @@ local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.15, 2, 6
 ---@class heddle.Search: heddle.SearchOptions
 ---@field stop number the deadline of the present stage
 ---@field round_seconds number
+---@field rounds_per_process integer
+---@field lone_round_seconds number with a process of its own
 ---@field picks heddle.Picks
 ---@field best heddle.Build
 ---@field gains table<integer, number> of each pick
@@ -118,7 +121,7 @@ end
 function Search:measure(old, new, rounds)
   local ratios = {}
   while #ratios < rounds do
-    local count = math.min(rounds - #ratios, ROUNDS_PER_PROCESS)
+    local count = math.min(rounds - #ratios, self.rounds_per_process)
     local more, failure = self.lab:race(old, new, count, self.stop)
     if not more then
       return nil, failure
@@ -262,6 +265,7 @@ end
 --- The search picked its winner from many, so only new rounds against the default can judge it.
 function Search:confirm()
   local result = self.result
+  self.rounds_per_process, self.round_seconds = 1, self.lone_round_seconds
   local rounds = self:rounds_in(0.6, FEWEST_CONFIRM_ROUNDS, CONFIRM_ROUNDS)
   local verdict, failure = self:measure(self.lab.default, self.best, rounds)
   self:reject(self.picks, self.best, failure)
@@ -282,6 +286,7 @@ function Search:run()
   local start, result = self.now(), self.result
   self:measure(self.best, self.best, 1)
   self.round_seconds = math.max(self.now() - start, 1e-6)
+  self.lone_round_seconds = self.round_seconds
   local needed = 2 * FEWEST_CONFIRM_ROUNDS * self.round_seconds
   local reserve = math.max(RESERVED_SHARE * (self.deadline - start), needed)
   self.stop = self.deadline - math.min(reserve, (self.deadline - start) / 2)
@@ -320,6 +325,7 @@ return function(options)
   result.ending = "finished"
   local search = tables.merge(options, {
     stop = options.deadline,
+    rounds_per_process = ROUNDS_PER_PROCESS,
     picks = {},
     best = default,
     gains = {},

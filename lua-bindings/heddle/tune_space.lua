@@ -113,7 +113,8 @@ end
 function spaces.load(reference, names)
   local value, what = reference or stock(), "space"
   if type(reference) == "string" then
-    value, what = assert(loadfile(reference, "t"))(), reference .. ": space"
+    local chunk, problem = loadfile(reference, "t")
+    value, what = (chunk or error(problem, 0))(), reference .. ": space"
   end
   if type(value) == "function" then
     local space = stock()
