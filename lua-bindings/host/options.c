@@ -174,6 +174,8 @@ void hd_options_push(lua_State *L, const HdOptions *options)
 {
     if (options->host.run_jobs && options->host.thread_count < 1)
         luaL_error(L, "options.host.run_jobs needs a thread_count of at least 1");
+    if (options->source_size)
+        check_given(L, options->source, "options.source has a size, but");
     luaL_checkstack(L, LUA_MINSTACK, NULL);
     lua_newtable(L);
     set_string(L, "name", options->name);

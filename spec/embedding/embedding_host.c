@@ -87,6 +87,7 @@ static void test_options(void)
 static void test_misuse(void)
 {
     const char *source = RETURNS("1"), *nothing[] = {NULL};
+    CHECK(is_refused(&(HdOptions){.name = "k.ispc", .source_size = 5}, "has a size, but is NULL"));
     CHECK(is_refused(&(HdOptions){0}, "neither a name nor a source"));
     CHECK(is_refused(&(HdOptions){.source = source, .define_count = 1}, "options.defines is NULL"));
     CHECK(is_refused(&(HdOptions){.source = source, .defines = nothing, .define_count = 1},
