@@ -161,7 +161,7 @@ describe("Heddle as a folder of another project", function()
 
     local commands = workspace:succeeds("ninja -C b -t commands main")
     for _, output in ipairs { "CMakeFiles/main.dir/main.c.o", "main" } do
-      local command = assert(commands:match("[^\n]* %-o " .. utils.escape(output) .. " [^\n]*"))
+      local command = assert(commands:match("\n[^\n]* %-o " .. utils.escape(output) .. " [^\n]*"))
       assert.is_nil(command:gsub("%-Wl,%-rpath", ""):match(" %-[WfOB]%S*"), command)
       assert.is_nil(command:match("LLVM") or command:match("lua5"), command)
     end
