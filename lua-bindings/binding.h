@@ -151,6 +151,10 @@ void hd_lua_open_builder(lua_State *L);
 void hd_lua_mark_diagnostics(lua_State *L, bool is_from_cache);
 void hd_lua_open_cache(lua_State *L);
 
+/* lane_counts.c */
+
+void hd_lua_open_lane_counts(lua_State *L);
+
 /* live.c */
 
 void hd_lua_open_live(lua_State *L);

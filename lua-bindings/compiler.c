@@ -182,6 +182,8 @@ static HdSource check_source(lua_State *L)
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
         .is_instrumented = boolean_field(L, 2, "is_instrumented"),
         .has_remarks = boolean_field(L, 2, "has_remarks"),
+        .instruments_statements = boolean_field(L, 2, "instruments_statements"),
+        .has_line_tables = boolean_field(L, 2, "has_line_tables"),
         .dwarf_version = unsigned_field(L, 2, "dwarf_version"),
         .math = check_math(L),
     };

@@ -45,6 +45,7 @@ static int open_native(lua_State *L)
     hd_lua_open_live(L);
     hd_lua_open_cache(L);
     hd_lua_open_comparison(L);
+    hd_lua_open_lane_counts(L);
     return 1;
 }
 

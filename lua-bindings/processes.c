@@ -168,10 +168,10 @@ static int take_interrupt(lua_State *L)
     return 1;
 }
 
-/* Of standard error. */
+/* Takes a file descriptor. */
 static int is_terminal(lua_State *L)
 {
-    lua_pushboolean(L, isatty(STDERR_FILENO));
+    lua_pushboolean(L, isatty((int)luaL_checkinteger(L, 1)));
     return 1;
 }
 

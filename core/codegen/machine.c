@@ -155,6 +155,7 @@ static LLVMMemoryBufferRef run_back_end(HdDiagnostics *diagnostics, LLVMTargetMa
     size_t errors = diagnostics->errors;
     char *message = NULL;
     LLVMMemoryBufferRef code = NULL;
+    LLVMSetTargetMachineAsmVerbosity(llvm, hd_ir_has_line_tables(module));
     if (LLVMTargetMachineEmitToMemoryBuffer(llvm, module, type, &message, &code))
         hd_error(diagnostics, (HdLoc){0}, "cannot generate code: %s", message);
     LLVMDisposeMessage(message);
@@ -209,6 +210,8 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
         return NULL;
     if (!machine->ir_files.count && hd_ir_has_only_locations(module))
         LLVMStripModuleDebugInfo(module); /* a kernel's locations served the diagnostics */
+    if (hd_ir_has_line_tables(module))
+        hd_ir_show_copy_marks(module);
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);
     hd_store_only_lanes(module);

@@ -161,6 +161,8 @@ static void build_module(void *data)
         .disables_assertions = job->source->disables_assertions,
         .dwarf_version = job->source->dwarf_version,
         .is_instrumented = job->source->is_instrumented,
+        .instruments_statements = job->source->instruments_statements,
+        .has_line_tables = job->source->has_line_tables,
         .math = job->source->math,
         .specializations = job->source->specializations,
         .specialization_count = job->source->specialization_count,

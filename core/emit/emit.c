@@ -25,9 +25,9 @@ bool hd_emit_unit(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit
 {
     size_t earlier_errors = diagnostics->errors;
     HdUnitEmitter emitter = {.diagnostics = diagnostics, .options = options};
-    hd_spmd_module_begin(
-        &emitter.module, arena, unit, module,
-        (HdSpmdOptions){options->file, options->dwarf_version, options->is_instrumented});
+    hd_spmd_module_begin(&emitter.module, arena, unit, module,
+                         (HdSpmdOptions){options->file, options->dwarf_version,
+                                         options->is_instrumented, options->has_line_tables});
     emitter.module.wraps_signed_integers = options->wraps_signed_integers;
 
     HD_EACH (i, unit->globals)

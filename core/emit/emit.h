@@ -16,6 +16,8 @@ typedef struct HdEmitOptions {
     bool disables_assertions;
     unsigned dwarf_version; /* 0 for no debug info */
     bool is_instrumented;
+    bool instruments_statements;
+    bool has_line_tables;
     bool wraps_signed_integers;
     HdMathOptions math;
     const HdSpecialization *specializations;

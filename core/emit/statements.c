@@ -36,6 +36,15 @@ static void locate_branch(HdEmitter *emitter, const HdStmt *stmt)
                    stmt->expr->type->rate == HD_VARYING ? HD_BRANCH_MASKED : HD_BRANCH_UNIFORM);
 }
 
+/* The column tells the statements of one line apart. */
+static void instrument_statement(HdEmitter *emitter, const HdStmt *stmt)
+{
+    if (emitter->unit->options->instruments_statements && stmt->kind != HD_STMT_BLOCK &&
+        stmt->kind != HD_STMT_LABEL)
+        hd_spmd_instrument(&emitter->spmd, hd_format(emitter->unit->module.arena,
+                                                     "statement at column %u", stmt->loc.column));
+}
+
 static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 {
     LLVMValueRef condition = hd_emit_scalar(emitter, stmt->expr);
@@ -64,8 +73,10 @@ static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
 static void emit_iteration(HdEmitter *emitter, const HdStmt *loop)
 {
     HdRegion iteration;
-    instrument_if(emitter, emitter->spmd.region->parks_lanes, loop,
-                  loop->kind == HD_STMT_LOOP ? "loop body" : "foreach loop body");
+    instrument_if(emitter,
+                  emitter->spmd.region->parks_lanes ||
+                      emitter->unit->options->instruments_statements,
+                  loop, loop->kind == HD_STMT_LOOP ? "loop body" : "foreach loop body");
     hd_spmd_begin_iteration(&emitter->spmd, &iteration, loop->inner_jumps, loop->is_coherent);
     hd_emit_statement(emitter, loop->body);
     hd_spmd_locate(&emitter->spmd, loop->loc);
@@ -227,6 +238,7 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
     LLVMMetadataRef scope = has_scope(stmt) ? hd_spmd_open_scope(spmd, stmt->loc) : spmd->scope;
     hd_spmd_show_mask(spmd);
     hd_spmd_locate(spmd, stmt->loc);
+    instrument_statement(emitter, stmt);
     switch (stmt->kind) {
     case HD_STMT_BLOCK:
         emit_unscoped(emitter, stmt);

@@ -53,7 +53,12 @@ const char *hd_ir_source_name(LLVMValueRef function, size_t *size)
 bool hd_ir_has_only_locations(LLVMModuleRef module)
 {
     static const char flag[] = "Dwarf Version";
-    return !LLVMGetModuleFlag(module, flag, sizeof flag - 1);
+    return !LLVMGetModuleFlag(module, flag, sizeof flag - 1) && !hd_ir_has_line_tables(module);
+}
+
+bool hd_ir_has_line_tables(LLVMModuleRef module)
+{
+    return LLVMGetModuleFlag(module, HD_LINE_TABLES_FLAG, sizeof HD_LINE_TABLES_FLAG - 1);
 }
 
 /* The mark is the number of scopes that only repeat the file of the scope round them. */
@@ -112,4 +117,25 @@ LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction)
     LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction);
     LLVMMetadataRef scope = at ? LLVMDILocationGetScope(at) : NULL;
     return at && peel_mark(context, &scope) ? with_scope(context, at, scope) : at;
+}
+
+static void show_copy_mark(LLVMValueRef instruction)
+{
+    LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction);
+    while (at && !LLVMDILocationGetLine(at))
+        at = LLVMDILocationGetInlinedAt(at);
+    if (at)
+        LLVMInstructionSetDebugLoc(instruction,
+                                   LLVMDIBuilderCreateDebugLocation(
+                                       LLVMGetValueContext(instruction), LLVMDILocationGetLine(at),
+                                       1 + hd_ir_copy_mark(instruction), LLVMDILocationGetScope(at),
+                                       LLVMDILocationGetInlinedAt(at)));
+}
+
+void hd_ir_show_copy_marks(LLVMModuleRef module)
+{
+    HD_EACH_FUNCTION (function, module)
+        HD_EACH_BLOCK (block, function)
+            HD_EACH_INSTRUCTION (instruction, block)
+                show_copy_mark(instruction);
 }

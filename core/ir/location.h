@@ -13,6 +13,9 @@ HdLoc hd_ir_location(HdArena *arena, LLVMValueRef instruction);
 const char *hd_ir_source_name(LLVMValueRef function, size_t *size);
 /* Whether a module's debug info is just the positions that serve diagnostics. */
 bool hd_ir_has_only_locations(LLVMModuleRef module);
+/* Whether its positions are to reach the assembly; see HdSource.has_line_tables. */
+#define HD_LINE_TABLES_FLAG "heddle.line-tables"
+bool hd_ir_has_line_tables(LLVMModuleRef module);
 
 /* A small number in an instruction's position, by which remarks tell the copies of some code apart.
  * It survives cloning and inlining, changes no line table, and starts at 0. */
@@ -20,5 +23,7 @@ unsigned hd_ir_copy_mark(LLVMValueRef instruction);
 void hd_ir_raise_copy_mark(LLVMValueRef instruction, unsigned mark);
 /* The position without that mark, for a pass that compares positions; NULL if there is none. */
 LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction);
+/* Replaces each column with 1 more than the mark, which is how marks reach the assembly. */
+void hd_ir_show_copy_marks(LLVMModuleRef module);
 
 #endif

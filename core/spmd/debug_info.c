@@ -3,6 +3,8 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
+#include "ir/location.h"
+
 LLVMMetadataRef hd_debug_info_file(HdSpmdModule *module, const char *name)
 {
     HdDebugInfo *debug = module->debug;
@@ -42,14 +44,19 @@ void hd_debug_info_begin(HdSpmdModule *module)
 {
     static const char producer[] = "heddle";
     unsigned dwarf = module->options.dwarf_version;
+    bool has_lines = module->options.has_line_tables;
+    LLVMDWARFEmissionKind kind = dwarf       ? LLVMDWARFEmissionFull
+                                 : has_lines ? LLVMDWARFEmissionLineTablesOnly
+                                             : LLVMDWARFEmissionNone;
     HdDebugInfo *debug = module->debug = hd_new(module->arena, HdDebugInfo);
     debug->builder = LLVMCreateDIBuilder(module->llvm);
-    debug->unit = LLVMDIBuilderCreateCompileUnit(
-        debug->builder, LLVMDWARFSourceLanguageC99,
-        hd_debug_info_file(module, module->options.file), producer, sizeof producer - 1, true, "",
-        0, 0, "", 0, dwarf ? LLVMDWARFEmissionFull : LLVMDWARFEmissionNone, 0, false, false, "", 0,
-        "", 0);
+    debug->unit = LLVMDIBuilderCreateCompileUnit(debug->builder, LLVMDWARFSourceLanguageC99,
+                                                 hd_debug_info_file(module, module->options.file),
+                                                 producer, sizeof producer - 1, true, "", 0, 0, "",
+                                                 0, kind, 0, false, false, "", 0, "", 0);
     add_flag(module, "Debug Info Version", LLVMDebugMetadataVersion());
+    if (has_lines)
+        add_flag(module, HD_LINE_TABLES_FLAG, 1);
     if (!dwarf)
         return;
     add_flag(module, "Dwarf Version", dwarf);

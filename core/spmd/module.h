@@ -9,6 +9,7 @@ typedef struct HdSpmdOptions {
     const char *file;
     unsigned dwarf_version; /* 0 for no debug info beyond positions */
     bool is_instrumented;
+    bool has_line_tables;
 } HdSpmdOptions;
 
 typedef struct HdSpmdModule {

@@ -20,6 +20,7 @@ usage: heddle FILE [IR...] [FLAG...]  compile ISPC, or a Lua builder; - is stand
        heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
        heddle run SCRIPT [ARG...]     run a Lua script, which can require "heddle"
        heddle tune SCRIPT [ARG...]    find the fastest policy for its calls; see heddle tune --help
+       heddle explain FILE [FLAG...]  say what became of each line; see heddle explain --help
 
 @FILE stands for the arguments in that file. Those in ISPC_ARGS follow a compile's own.
 
@@ -117,6 +118,19 @@ local function choose_targets(settings)
   return settings
 end
 
+--- Completes what the flags say about the inputs and the code.
+---@param settings heddle.Settings
+---@param files string[]
+---@param is_opt? boolean
+---@return heddle.Settings
+local function settle(settings, files, is_opt)
+  set_inputs(settings, files, is_opt or false)
+  settings = choose_targets(settings)
+  check_machine(settings)
+  choose_pipeline(settings, is_opt or false)
+  return settings
+end
+
 ---@param words string[]
 ---@param is_opt? boolean
 ---@return heddle.Settings
@@ -134,10 +148,7 @@ local function prepare_compile(words, is_opt)
   then
     check.fail("'--cache-size', '--cache-version' and '--cache-report' need '--cache'")
   end
-  set_inputs(settings, files, is_opt or false)
-  settings = choose_targets(settings)
-  check_machine(settings)
-  choose_pipeline(settings, is_opt or false)
+  settings = settle(settings, files, is_opt)
   if is_opt and not settings.header then
     settings.output = settings.output or STANDARD_STREAM
   end
@@ -230,6 +241,14 @@ local subcommands = {
   opt = { prepare = prepare_opt, execute = execute_compile },
   run = { prepare = prepare_run, execute = execute_run },
   tune = require("heddle.lazy")("heddle.tune_command"),
+  explain = {
+    prepare = function(words)
+      return require("heddle.explain_command").prepare(words, settle)
+    end,
+    execute = function(job)
+      return require("heddle.explain_command").execute(job)
+    end,
+  },
 }
 
 ---@param words string[] with the command's own name at index 0

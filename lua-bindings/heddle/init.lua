@@ -107,6 +107,20 @@ function heddle.module(options)
   return nil, diagnostics
 end
 
+--- Says what became of each line of a kernel. Given a function, it calls it with the other
+--- arguments, and returns a list: an explanation, with measured lanes, of each kernel it compiled.
+---@param options heddle.Request|function
+---@param ... any
+---@return heddle.Explanation|heddle.Explanation[]|nil
+---@return heddle.Diagnostic[]?
+function heddle.explain(options, ...)
+  local explain = require "heddle.explain"
+  if type(options) == "function" then
+    return explain.call(options, ...)
+  end
+  return explain.request(requests.check(options))
+end
+
 --- Whether this machine can run code for a target.
 ---@param target string|heddle.Policy
 ---@return boolean

@@ -103,6 +103,8 @@
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean
 ---@field has_remarks? boolean
+---@field instruments_statements? boolean
+---@field has_line_tables? boolean
 ---@field dwarf_version integer
 ---@field specializations table[]
 ---@field math_library? string
@@ -166,6 +168,7 @@
 
 ---@class heddle.native
 ---@field cache heddle.native.Cache
+---@field lane_counts { size: integer, count: lightuserdata, read: fun(at): table[], boolean }
 ---@field version string
 ---@field build_identity string
 ---@field is_embedded fun(module: string): boolean

@@ -7,7 +7,7 @@
 ---@field now fun(): number
 ---@field catch_interrupt fun(catches: boolean)
 ---@field take_interrupt fun(): boolean
----@field is_terminal fun(): boolean
+---@field is_terminal fun(descriptor: integer): boolean
 ---@field real_path fun(path: string): string?
 local processes = {}
 

@@ -104,7 +104,7 @@ local function execute(settings)
     outputs.print(USAGE .. arguments.help(FLAGS))
     return true
   end
-  local has_bar = not settings.is_quiet and processes.is_terminal()
+  local has_bar = not settings.is_quiet and processes.is_terminal(2)
   settings.progress = has_bar and draw_bar or not settings.is_quiet and plain_lines() or nil
   settings.is_quiet = nil
   local succeeded, result = pcall(tune.run, settings)

@@ -35,6 +35,8 @@ local policies = lazy "heddle.policy"
 ---@field dwarf_version? integer
 ---@field instrument? boolean
 ---@field remarks? boolean
+---@field instruments_statements? boolean for `explain`
+---@field has_line_tables? boolean for `explain`
 ---@field specialize? heddle.Specialization
 ---@field wrap_signed_int? boolean
 ---@field is_preprocessed? boolean
@@ -173,6 +175,8 @@ function Unit:source(input, is_whole_program)
     specializations = specialize.list(is_main and self.request.specialize or nil),
     is_instrumented = self.request.instrument,
     has_remarks = self.request.remarks,
+    instruments_statements = self.request.instruments_statements,
+    has_line_tables = self.request.has_line_tables,
     dwarf_version = self.request.dwarf_version or (self.request.debug_info and 5 or 0),
     math_library = self.request.math_lib,
     fast_math = self.request.fast_math,

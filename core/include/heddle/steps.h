@@ -178,6 +178,10 @@ typedef struct HdSource {
     /* Calls void ISPCInstrument(const char *file, const char *note, int line, uint64_t mask) at
      * function entries, varying control flow, gathers and scatters. Not for a GPU. */
     bool is_instrumented;
+    bool instruments_statements; /* with that, it is also called before each statement */
+    /* Keeps each instruction's line, on any target, and comments the assembly. In place of a
+     * column, the tables have 1 more than the HdRemarkPath, which needs `has_remarks`. */
+    bool has_line_tables;
     bool wraps_signed_integers; /* overflow of int32 and int64 is otherwise undefined */
     bool is_preprocessed;       /* no macro is predefined, and `defines` have been used already */
     HdMathOptions math;
