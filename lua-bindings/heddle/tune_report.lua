@@ -39,6 +39,7 @@ local function headline(tuning)
   local format = "Nothing was shown to beat the default by %s, so the policy changes nothing."
   return format:format(least)
     .. (verdict and (" The best made %.2fx, which may be noise."):format(verdict.gain) or "")
+    .. (tuning.was_hurried and " There was no time left to confirm the best." or "")
 end
 
 ---@param tuning heddle.TuningResult

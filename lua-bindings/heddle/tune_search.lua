@@ -10,7 +10,7 @@ local CONFIRM_ROUNDS, FEWEST_CONFIRM_ROUNDS, CONFIRM_CHANCE = 60, 10, 0.001
 local ROUNDS_PER_PROCESS = 5
 -- Where a round takes so many seconds, one is enough to drop a build that is this slow.
 local LONG_ROUND, HOPELESS = 0.1, 0.85
-local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.15, 2, 6
+local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.2, 2, 6
 
 --- The option that is taken of each choice, by their places in the space.
 ---@alias heddle.Picks table<integer, integer>
@@ -26,6 +26,7 @@ local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.15, 2, 6
 ---@field choices { name: string, policy: heddle.Policy, gain: number }[]
 ---@field gain number over the default
 ---@field confirmation? heddle.Verdict of the fresh run, whether or not it was passed
+---@field was_hurried? boolean a winner was dropped for want of time to confirm it
 ---@field tried integer
 ---@field identical integer those whose code had been seen
 ---@field rejected { candidate: string, kind: string, detail: string }[]
@@ -44,7 +45,6 @@ local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.15, 2, 6
 ---@field stop number the deadline of the present stage
 ---@field round_seconds number
 ---@field rounds_per_process integer
----@field lone_round_seconds number with a process of its own
 ---@field picks heddle.Picks
 ---@field best heddle.Build
 ---@field gains table<integer, number> of each pick
@@ -113,6 +113,7 @@ function Search:build(picks)
   return build and self.is_sound[build] and build or nil
 end
 
+--- If time runs out, the rounds so far give the verdict, provided that they are enough for one.
 ---@param old heddle.Build
 ---@param new heddle.Build
 ---@param rounds integer
@@ -123,13 +124,15 @@ function Search:measure(old, new, rounds)
   while #ratios < rounds do
     local count = math.min(rounds - #ratios, self.rounds_per_process)
     local more, failure = self.lab:race(old, new, count, self.stop)
-    if not more then
+    if failure and not failure.kind and #ratios >= FEWEST_CONFIRM_ROUNDS then
+      break
+    elseif not more then
       return nil, failure
     end
     table.move(more, 1, count, #ratios + 1, ratios)
   end
   local chance, wins = statistics.sign_test(ratios, 1 + self.min_gain)
-  return { gain = statistics.median(ratios), chance = chance, wins = wins, rounds = rounds }
+  return { gain = statistics.median(ratios), chance = chance, wins = wins, rounds = #ratios }
 end
 
 --- As many rounds as fit in a share of the time that is left.
@@ -265,9 +268,8 @@ end
 --- The search picked its winner from many, so only new rounds against the default can judge it.
 function Search:confirm()
   local result = self.result
-  self.rounds_per_process, self.round_seconds = 1, self.lone_round_seconds
-  local rounds = self:rounds_in(0.6, FEWEST_CONFIRM_ROUNDS, CONFIRM_ROUNDS)
-  local verdict, failure = self:measure(self.lab.default, self.best, rounds)
+  self.rounds_per_process = 1
+  local verdict, failure = self:measure(self.lab.default, self.best, CONFIRM_ROUNDS)
   self:reject(self.picks, self.best, failure)
   result.confirmation = verdict
   if verdict and verdict.chance <= CONFIRM_CHANCE then
@@ -278,6 +280,7 @@ function Search:confirm()
     if result.ending == "interrupt" then
       return
     end
+    result.was_hurried = true
   end
   self.picks, result.gain = {}, 1
 end
@@ -286,7 +289,6 @@ function Search:run()
   local start, result = self.now(), self.result
   self:measure(self.best, self.best, 1)
   self.round_seconds = math.max(self.now() - start, 1e-6)
-  self.lone_round_seconds = self.round_seconds
   local needed = 2 * FEWEST_CONFIRM_ROUNDS * self.round_seconds
   local reserve = math.max(RESERVED_SHARE * (self.deadline - start), needed)
   self.stop = self.deadline - math.min(reserve, (self.deadline - start) / 2)

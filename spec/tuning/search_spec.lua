@@ -146,6 +146,12 @@ describe("the tuner's search", function()
     end
   end)
 
+  it("confirms with the rounds that fit in the budget", function()
+    local result = tune(1, { speed = likes_b, noise = 0.01, budget = 0.9 })
+    assert.same({ b = 2 }, result.changes)
+    assert.is_true(result.confirmation.rounds < 60)
+  end)
+
   it("keeps the best so far when it is interrupted", function()
     local result, seconds = tune(1, { speed = likes_b, noise = 0.01, interrupt = 1 })
     assert.same({ { b = 2 }, "interrupt" }, { result.changes, result.ending })
