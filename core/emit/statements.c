@@ -67,6 +67,7 @@ static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
         instrument_if(emitter, branch.is_varying, stmt, "if: false statements");
         hd_emit_statement(emitter, stmt->otherwise);
     }
+    hd_spmd_locate(&emitter->spmd, stmt->loc);
     hd_spmd_end_if(&emitter->spmd, &branch);
 }
 
@@ -187,6 +188,7 @@ static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
 
 static void emit_case(HdEmitter *emitter, const HdStmt *stmt)
 {
+    hd_spmd_locate(&emitter->spmd, stmt->target->loc);
     hd_spmd_next_case(&emitter->spmd, hd_map_get(&emitter->labels, stmt->target));
     instrument_if(emitter, stmt->target->expr->type->rate == HD_VARYING, stmt, "switch case");
 }

@@ -8,6 +8,8 @@
  * Run it after narrow-integers, and before anything that is not element-wise is lowered. */
 #include <string.h>
 
+#include <llvm-c/DebugInfo.h>
+
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/elementwise.h"
@@ -365,9 +367,13 @@ static void build_loop(const Loop *loop)
 
     LLVMPositionBuilderAtEnd(builder, blocks[BODY]);
     copy_scalars(loop, &copies, counter);
-    HD_EACH_INSTRUCTION (instruction, loop->body)
-        if (hd_ir_lanes(type_of(instruction)) && !LLVMIsAPHINode(instruction))
-            hd_map_put(run->arena, &copies, instruction, build_wide(loop, &copies, instruction));
+    HD_EACH_INSTRUCTION (instruction, loop->body) {
+        if (!hd_ir_lanes(type_of(instruction)) || LLVMIsAPHINode(instruction))
+            continue;
+        LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+        hd_map_put(run->arena, &copies, instruction, build_wide(loop, &copies, instruction));
+    }
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(back_edge));
     HD_EACH_PHI (phi, loop->body)
         hd_ir_add_incoming(hd_ir_copy_of(&copies, phi),
                            phi == loop->counter

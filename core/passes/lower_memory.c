@@ -277,8 +277,11 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
     if (!is_scattered && hd_ir_is_all_ones(access->mask))
         return hd_access_build(run->builder, access, access->address);
     if (access->form == HD_ACCESS_PACKED && access->is_store && is_native &&
-        access->lanes * access->size == 64 && run->options[OPTION_COMPRESS_FIRST])
+        access->lanes * access->size == 64 && run->options[OPTION_COMPRESS_FIRST]) {
+        hd_remark(run, access->call, HD_AS_COMPRESSED,
+                  "the lanes that are on are packed in a register, and stored together");
         return hd_lower_packed_by_compress(run, access);
+    }
     if (!is_scattered && is_native)
         return NULL;
     if (access->form == HD_ACCESS_CONTIGUOUS && !access->is_store &&
@@ -291,8 +294,11 @@ static LLVMValueRef lower(Lowering *lowering, const HdAccess *access)
     if (is_scattered)
         hd_remark(run, access->call, HD_AS_GATHER, "%s", why_not_whole(lowering, access));
     LLVMValueRef permuted = hd_lower_packed_by_permute(run, access);
-    if (permuted)
+    if (permuted) {
+        hd_remark(run, access->call, HD_AS_COMPRESSED,
+                  "%s, so a permute from a table moves the lanes", why_no_instruction(run, access));
         return permuted;
+    }
     LLVMValueRef bytes = prefers_words(lowering, access) ? use_instruction(lowering, access) : NULL;
     if (bytes)
         return bytes;

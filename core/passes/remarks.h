@@ -35,6 +35,7 @@ typedef enum HdOutcome {
     HD_AS_WHOLE_VECTOR,
     HD_AS_LANES,
     HD_AS_SHARED,
+    HD_AS_COMPRESSED,
     HD_AS_INDICES,
     HD_AS_WARP_UNIFORM,
     HD_AS_COALESCED,

@@ -8,13 +8,14 @@
 enum { MOST_VISITS = 64 };
 
 /* Where the lanes of an index come from. A later one says more. */
-typedef enum Origin { COMPUTED, CHOSEN, DIVIDED, CARRIED, PASSED, CONVERTED, LOADED } Origin;
+typedef enum Origin { COMPUTED, CHOSEN, DIVIDED, CARRIED, LOCAL, PASSED, CONVERTED, LOADED } Origin;
 
 static const char *const origins[] = {
     [COMPUTED] = "is not a linear function of the lane's number",
     [CHOSEN] = "is chosen or clamped in each lane",
     [DIVIDED] = "comes from a division, a remainder, a shift or a bit mask",
     [CARRIED] = "changes in each lane on its own, in a loop or a branch",
+    [LOCAL] = "is read from a local variable that stayed in memory",
     [PASSED] = "comes from a varying parameter or a call, so inline the function if it is regular",
     [CONVERTED] = "is converted from a floating-point value",
     [LOADED] = "is loaded from memory",
@@ -26,7 +27,7 @@ static Origin own_origin(LLVMValueRef value)
     if (LLVMIsAArgument(value) || hd_ir_defined_callee(value))
         return PASSED;
     if (hd_remarks_read_touch(value, &touch))
-        return LOADED;
+        return hd_remarks_is_local(touch.address) ? LOCAL : LOADED;
     switch (LLVMGetInstructionOpcode(value)) {
     case LLVMFPToSI:
     case LLVMFPToUI:

@@ -42,6 +42,7 @@ const HdOutcomeInfo hd_outcomes[HD_OUTCOMES] = {
     [HD_AS_WHOLE_VECTOR] = {{"tested vector load", "tested vector store"}, FAIR, REPLACES, ""},
     [HD_AS_LANES] = {{"lane by lane"}, POOR, REPLACES, ""},
     [HD_AS_SHARED] = {{"outlined"}, FAIR, REPLACES, ""},
+    [HD_AS_COMPRESSED] = {{"packed load", "packed store"}, GOOD, REPLACES, ""},
     [HD_AS_INDICES] = {{"scalar indices"}, GOOD, ADDS, ""},
     [HD_AS_WARP_UNIFORM] = {{"scalar load", "scalar store"}, GOOD, REPLACES, ""},
     [HD_AS_COALESCED] = {{"coalesced load", "coalesced store"}, GOOD, REPLACES, ""},

@@ -172,6 +172,8 @@ static void read_access(Report *report, LLVMValueRef instruction, HdTouch touch)
     HdNote note = hd_note_at(report->remarks, instruction, touch.outcome);
     if (is_piece(report, &note))
         return;
+    if (!report->is_gpu && touch.outcome != HD_AS_GATHER && hd_remarks_is_local(touch.address))
+        note.remark.reason = "a local variable or a temporary stayed in memory";
     const HdNote *said = explanation(report, &note);
     if (said) {
         note.outcome = said->outcome;

@@ -8,6 +8,8 @@
  * that only ever runs with every lane on. */
 #include <string.h>
 
+#include <llvm-c/DebugInfo.h>
+
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
@@ -130,6 +132,7 @@ static void copy_body(HdPassRun *run, Callee *callee)
     hd_ir_reopen(run->builder, entry);
     callee->masked = body;
     callee->all_on = hd_ir_copy_of_block(&copies, body);
+    LLVMSetCurrentDebugLocation2(run->builder, NULL); /* the test belongs to no line */
     LLVMBuildCondBr(run->builder, hd_gang_all(run->builder, mask), callee->all_on, body);
 }
 
