@@ -1,6 +1,7 @@
 # heddle_add_kernels(TARGET FILE... [TARGETS ...] [DEFINES ...] [INCLUDE_DIRECTORIES ...]
 #                    [POLICY ...] [PIPELINE ...] [REFLECT ...] [FLAGS ...] [DEPENDS ...]
-#                    [BASE_DIRECTORY ...] [HEADER_SUFFIX ...])
+#                    [BASE_DIRECTORY ...] [HEADER_SUFFIX ...]
+#                    [VARIANTS ...] [AXES ...] [FAMILY_NAME ...])
 #
 # Compiles kernels ahead of time into a program or a library. See docs/installing.md.
 
@@ -80,8 +81,9 @@ function(_heddle_add_objects target)
 endfunction()
 
 function(heddle_add_kernels target)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "" "POLICY;PIPELINE;BASE_DIRECTORY;HEADER_SUFFIX"
-                        "TARGETS;DEFINES;INCLUDE_DIRECTORIES;REFLECT;FLAGS;DEPENDS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg ""
+                        "POLICY;PIPELINE;BASE_DIRECTORY;HEADER_SUFFIX;VARIANTS;FAMILY_NAME"
+                        "TARGETS;DEFINES;INCLUDE_DIRECTORIES;REFLECT;AXES;FLAGS;DEPENDS")
   set(sources "${arg_UNPARSED_ARGUMENTS}")
   string(REPLACE "," ";" targets "${arg_TARGETS}")
   # The command's default is the machine that builds, which a shipped program cannot count on.
@@ -101,9 +103,13 @@ function(heddle_add_kernels target)
     message(FATAL_ERROR "heddle_add_kernels: nvptx needs a call of its own")
   elseif(targets MATCHES "\\$<" OR arg_FLAGS MATCHES "(^|;)--target(=|;|$)")
     message(FATAL_ERROR "heddle_add_kernels: name the targets after TARGETS, in plain text")
+  elseif(targets MATCHES ";" AND NOT "${arg_VARIANTS}${arg_AXES}" STREQUAL "")
+    message(FATAL_ERROR "heddle_add_kernels: variants cannot be combined with several targets")
+  elseif(DEFINED arg_FAMILY_NAME AND sources MATCHES ";")
+    message(FATAL_ERROR "heddle_add_kernels: FAMILY_NAME can name only one kernel's family")
   endif()
 
-  foreach(paths sources arg_INCLUDE_DIRECTORIES arg_BASE_DIRECTORY)
+  foreach(paths sources arg_INCLUDE_DIRECTORIES arg_BASE_DIRECTORY arg_VARIANTS)
     _heddle_resolve(${paths} ".")
   endforeach()
   foreach(scripts targets arg_POLICY arg_PIPELINE)
@@ -117,6 +123,9 @@ function(heddle_add_kernels target)
   _heddle_append_flags(flags --policy= ${arg_POLICY})
   _heddle_append_flags(flags --pipeline= ${arg_PIPELINE})
   _heddle_append_flags(flags --reflect= ${arg_REFLECT})
+  _heddle_append_flags(flags --variants= ${arg_VARIANTS})
+  _heddle_append_flags(flags --axis= ${arg_AXES})
+  _heddle_append_flags(flags --family-name= ${arg_FAMILY_NAME})
   _heddle_append_flags(flags -D ${arg_DEFINES})
   _heddle_append_flags(flags -I ${arg_INCLUDE_DIRECTORIES})
 

@@ -246,18 +246,18 @@ static int target_dispatcher(lua_State *L)
     size_t count = lua_rawlen(L, 2);
     luaL_argcheck(L, count <= UCHAR_MAX, 2, "a list is too long");
     luaL_checkstack(L, 3 * (int)count + LUA_MINSTACK, NULL);
-    HdVariant *variants = lua_newuserdatauv(L, count * sizeof *variants, 0);
+    HdDispatchPart *parts = lua_newuserdatauv(L, count * sizeof *parts, 0);
     ChildBox *box = push_empty_child(L, module_class, parent->owner);
     int result = lua_gettop(L);
     for (size_t i = 0; i < count; i++) {
         lua_rawgeti(L, 2, (lua_Integer)i + 1);
         int entry = lua_gettop(L);
-        variants[i].suffix = string_field(L, entry, "suffix");
-        variants[i].module =
+        parts[i].suffix = string_field(L, entry, "suffix");
+        parts[i].module =
             check_sibling(L, push_field(L, entry, "module"), module_class, parent)->module;
     }
     box->module =
-        hd_dispatcher_create(hd_lua_check_open(L, box->owner), parent->target, variants, count);
+        hd_dispatcher_create(hd_lua_check_open(L, box->owner), parent->target, parts, count);
     lua_settop(L, result);
     return box->module ? 1 : 0;
 }
@@ -468,10 +468,8 @@ static int module_warn(lua_State *L)
     return 1;
 }
 
-static int return_names(lua_State *L, const char *const *(*list)(HdModule *, size_t *))
+static int push_names(lua_State *L, const char *const *names, size_t count)
 {
-    size_t count;
-    const char *const *names = list(check_child(L, module_class)->module, &count);
     if (!names)
         return 0;
     lua_newtable(L);
@@ -515,6 +513,13 @@ static int module_remarks(lua_State *L)
     return 1;
 }
 
+static int return_names(lua_State *L, const char *const *(*list)(HdModule *, size_t *))
+{
+    size_t count;
+    const char *const *names = list(check_child(L, module_class)->module, &count);
+    return push_names(L, names, count);
+}
+
 static int module_function_names(lua_State *L)
 {
     return return_names(L, hd_module_function_names);
@@ -546,6 +551,76 @@ static int module_most_blocks(lua_State *L)
 static int module_reflect_keys(lua_State *L)
 {
     return return_names(L, hd_module_reflect_keys);
+}
+
+static int module_open_keys(lua_State *L)
+{
+    const NamedIntegers *map = push_named_integers(L, 2);
+    HdReflectValue *answers = lua_newuserdatauv(L, map->count * sizeof *answers, 0);
+    for (size_t i = 0; i < map->count; i++)
+        answers[i] = (HdReflectValue){map->items[i].name, map->items[i].value};
+    size_t count;
+    const char *const *keys =
+        hd_module_open_keys(check_child(L, module_class)->module, answers, map->count, &count);
+    return push_names(L, keys, count);
+}
+
+/* Takes { keys = ... }. */
+static int module_set_deciding_keys(lua_State *L)
+{
+    size_t count;
+    const char *const *keys = strings_field(L, 2, "keys", &count);
+    hd_module_set_deciding_keys(check_child(L, module_class)->module, keys, count);
+    return 0;
+}
+
+static int module_keep_only_exports(lua_State *L)
+{
+    lua_pushboolean(L, hd_module_keep_only_exports(check_child(L, module_class)->module));
+    return 1;
+}
+
+static const int32_t *integers_field(lua_State *L, int table, const char *field, size_t *count)
+{
+    int list = push_field(L, table, field);
+    luaL_checktype(L, list, LUA_TTABLE);
+    *count = lua_rawlen(L, list);
+    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
+    int32_t *integers = lua_newuserdatauv(L, *count * sizeof *integers, 0);
+    for (size_t i = 0; i < *count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        integers[i] = (int32_t)luaL_checkinteger(L, -1);
+        lua_pop(L, 1);
+    }
+    return integers;
+}
+
+static int module_family(lua_State *L)
+{
+    const ChildBox *kernel = check_child(L, module_class);
+    HdFamily family = {.name = string_field(L, 2, "name")};
+    size_t value_count;
+    family.keys = strings_field(L, 2, "keys", &family.key_count);
+    family.values = integers_field(L, 2, "values", &value_count);
+    family.choices = (const uint32_t *)integers_field(L, 2, "choices", &family.map_count);
+    int list = push_field(L, 2, "variants");
+    luaL_checktype(L, list, LUA_TTABLE);
+    family.variant_count = lua_rawlen(L, list);
+    luaL_argcheck(L,
+                  value_count == family.key_count * family.map_count &&
+                      family.variant_count <= family.map_count,
+                  2, "the lists do not match");
+    HdModule **variants =
+        (HdModule **)lua_newuserdatauv(L, family.variant_count * sizeof *variants, 0);
+    ChildBox *box = push_empty_child(L, module_class, kernel->owner);
+    for (size_t i = 0; i < family.variant_count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        variants[i] = check_sibling(L, lua_gettop(L), module_class, kernel)->module;
+        lua_pop(L, 1);
+    }
+    family.variants = variants;
+    box->module = hd_family_create(check_child(L, module_class)->module, &family);
+    return box->module ? 1 : 0;
 }
 
 static int module_emit(lua_State *L)
@@ -655,6 +730,10 @@ void hd_lua_open_compiler(lua_State *L)
         {"most_blocks", module_most_blocks},
         {"remarks", module_remarks},
         {"reflect_keys", module_reflect_keys},
+        {"open_keys", module_open_keys},
+        {"set_deciding_keys", module_set_deciding_keys},
+        {"keep_only_exports", module_keep_only_exports},
+        {"family", module_family},
         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {

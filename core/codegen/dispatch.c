@@ -1,5 +1,5 @@
 /* The dispatcher is assembly, because it must leave every argument where it is, whatever the
- * signature. A call costs one load, and a test and a direct jump for each variant that it passes.
+ * signature. A call costs one load, and a test and a direct jump for each part that it passes.
  * It needs no library and no constructor, and keeps no pointer in writable memory. */
 #include "codegen/dispatch.h"
 
@@ -7,9 +7,9 @@
 
 #include "target/x86.h"
 
-/* .Lrunnable has a bit for each variant that the CPU can run, and this once that is known. Threads
+/* .Lrunnable has a bit for each part that the CPU can run, and this once that is known. Threads
  * that race to set it store the same value. */
-enum { KNOWN = 1 << HD_MAX_VARIANTS };
+enum { KNOWN = 1 << HD_MAX_PARTS };
 
 /* The frame of .Ldetect: the words of the CPU, and then the registers that CPUID overwrites. */
 enum {
@@ -84,7 +84,7 @@ static void write_detection(HdText *text, const HdDispatch *dispatch)
                        SAVED + 8 * i, saved[i], SAVED + 8 * i);
     read_words(text);
     hd_text_printf(text, "movl $%d, %%r11d\n", KNOWN);
-    for (size_t i = 0; i < dispatch->variant_count; i++)
+    for (size_t i = 0; i < dispatch->part_count; i++)
         test_target(text, dispatch->targets[i], 1U << i);
     hd_text_printf(text, "movl %%r11d, .Lrunnable(%%rip)\n");
     for (size_t i = 0; i < HD_COUNT(saved); i++)
@@ -93,7 +93,7 @@ static void write_detection(HdText *text, const HdDispatch *dispatch)
                    FRAME);
 }
 
-/* With no variant to run, it raises SIGILL, as ISPC's does. */
+/* With no part to run, it raises SIGILL, as ISPC's does. */
 static void write_function(HdText *text, const HdDispatch *dispatch, const HdDispatched *function)
 {
     const char *name = function->name;
@@ -101,10 +101,10 @@ static void write_function(HdText *text, const HdDispatch *dispatch, const HdDis
                    ".globl \"%s\"\n.type \"%s\", @function\n.p2align 4\n\"%s\":\n.cfi_startproc\n"
                    "movl .Lrunnable(%%rip), %%r11d\n1:\n",
                    name, name, name);
-    for (size_t i = 0; i < dispatch->variant_count; i++) {
+    for (size_t i = 0; i < dispatch->part_count; i++) {
         const char *suffix = dispatch->suffixes[i];
         /* A protected symbol is reached without the PLT, in a shared library too. */
-        if (function->variants >> i & 1)
+        if (function->parts >> i & 1)
             hd_text_printf(text, ".protected \"%s_%s\"\ntestl $%u, %%r11d\njnz \"%s_%s\"\n", name,
                            suffix, 1U << i, name, suffix);
     }

@@ -6,17 +6,17 @@
 
 #include "target/target.h"
 
-enum { HD_MAX_VARIANTS = 16 };
+enum { HD_MAX_PARTS = 16 };
 
 typedef struct HdDispatched {
     const char *name;
-    unsigned variants; /* a bit for each that defines it, as name_suffix */
+    unsigned parts; /* a bit for each that defines it, as name_suffix */
 } HdDispatched;
 
 typedef struct HdDispatch {
-    size_t variant_count;
-    const HdTarget *targets[HD_MAX_VARIANTS]; /* best first */
-    const char *suffixes[HD_MAX_VARIANTS];
+    size_t part_count;
+    const HdTarget *targets[HD_MAX_PARTS]; /* best first */
+    const char *suffixes[HD_MAX_PARTS];
     HD_LIST(HdDispatched *) functions;
 } HdDispatch;
 

@@ -35,8 +35,9 @@ struct HdModule {
     LLVMModuleRef llvm;
     struct HdRemarks *remarks; /* NULL unless they were asked for */
     HdText unverified_makers;  /* what has changed the IR since it was last verified */
+    const HdFamily *family;    /* its name and keys, if hd_family_create made the module */
     bool has_failed;
-    bool is_dispatcher;       /* its units are those of its variants */
+    bool is_dispatcher;       /* its units are those of its parts */
     bool is_busy;             /* a host's pass is running on it */
     bool has_stand_in_layout; /* which is not written out */
 };
@@ -52,6 +53,9 @@ HdModule *hd_module_new(HdContext *context, const HdTarget *target);
 /* hd_context_run for work on a module, which is refused if a pass is running or has failed on it.
  */
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data);
+
+/* Declares the function that instrumented code calls, if `other` does, for the header. */
+void hd_module_declare_hook_of(HdModule *module, const HdModule *other);
 
 /* LLVM trusts its input, so this comes before it is given the module. */
 bool hd_module_verify(HdModule *module);

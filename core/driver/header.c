@@ -16,7 +16,7 @@ typedef struct Writer {
     HdMap declared, defined;           /* sets of interned tags */
     HD_LIST(const HdType *) mentioned; /* structs, each of which will be defined */
     HdText declarations, definitions;
-    bool has_several_targets;
+    bool has_several_targets, is_family;
     HdMap exported; /* a set of interned names */
     bool is_cpp;    /* C has a pointer where C++ has a reference */
 } Writer;
@@ -245,10 +245,12 @@ static const char *declare(Writer *writer, const HdType *type, const char *decla
 static const char *prototype(Writer *writer, const HdFunction *function, bool is_cpp)
 {
     writer->is_cpp = is_cpp;
-    const char *text =
-        declare_function(writer, function->type, function->name, &function->parameters);
+    const char *name = writer->is_family
+                           ? hd_format(&writer->arena, "*%s", identifier(writer, function->name))
+                           : function->name;
+    const char *text = declare_function(writer, function->type, name, &function->parameters);
     writer->is_cpp = false;
-    return hd_format(&writer->arena, "extern %s;\n", text);
+    return hd_format(&writer->arena, "%s%s;\n", writer->is_family ? "    " : "extern ", text);
 }
 
 /* A launcher's own names start with "hd_", and a parameter's must not hide them. */
@@ -299,6 +301,8 @@ static void write_exports(Writer *writer, HdText *text, bool is_for_gpu)
             continue;
         if (is_for_gpu && (function->linkage == HD_LINKAGE_C || !function->body))
             continue;
+        if (writer->is_family && function->linkage == HD_LINKAGE_EXPORT && !function->body)
+            continue;
         /* C comes first, so that struct definitions are spelled for both languages. The host
          * declares its extern "C" functions itself, but needs their types. */
         const char *for_c = spell(writer, function, false);
@@ -315,19 +319,86 @@ static void write_exports(Writer *writer, HdText *text, bool is_for_gpu)
     }
 }
 
+static bool is_name_character(char c)
+{
+    return c == '_' || (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');
+}
+
+bool hd_is_identifier(const char *text)
+{
+    const char *end = text;
+    while (is_name_character(*end))
+        end++;
+    return !*end && *text > '9';
+}
+
+static bool can_name_member(Writer *writer, const char *key)
+{
+    static const char other_words[] =
+        " NULL _Alignas _Alignof _Atomic _Bool _Complex _Generic _Imaginary _Noreturn"
+        " _Static_assert _Thread_local bool break case const continue default delete do double else"
+        " enum export extern false float for goto if inline int int32_t linux new operator return"
+        " signed sizeof static struct switch template true typedef typename unix unsigned void"
+        " while ";
+    return hd_is_identifier(key) && identifier(writer, key) == key &&
+           !strstr(other_words, hd_format(&writer->arena, " %s ", key));
+}
+
+/* A key that cannot name a member is given one that does, and is quoted in a comment. */
+static void write_key(Writer *writer, HdText *text, HdMap *members, const char *key)
+{
+    if (can_name_member(writer, key)) {
+        hd_text_printf(text, "    int32_t %s;\n", key);
+        return;
+    }
+    HdText member = {.arena = &writer->arena}, quoted = member;
+    hd_text_printf(&member, "key_");
+    hd_text_printf(&quoted, "\"");
+    for (const char *c = key; *c; c++) {
+        hd_text_append(&member, is_name_character(*c) ? c : "_", 1);
+        if (is_name_character(*c) || strchr(" +-.:=", *c))
+            hd_text_append(&quoted, c, 1);
+        else
+            hd_text_printf(&quoted, "\\%03o", (unsigned char)*c);
+    }
+    while (!add_tag(writer, members, member.bytes))
+        hd_text_printf(&member, "_");
+    hd_text_printf(text, "    int32_t %s; /* %s\" */\n", member.bytes, quoted.bytes);
+}
+
+static void write_family(Writer *writer, HdText *text, const HdFamily *family)
+{
+    const char *name = family->name;
+    HdMap members = {0};
+    for (size_t i = 0; i < family->key_count; i++)
+        add_tag(writer, &members, family->keys[i]);
+    hd_text_printf(text, "struct %s_keys {\n", name);
+    for (size_t i = 0; i < family->key_count; i++)
+        write_key(writer, text, &members, family->keys[i]);
+    hd_text_printf(text, "};\n\nstruct %s_variant {\n", name);
+    write_exports(writer, text, false);
+    hd_text_printf(text,
+                   "};\n\n/* NULL for a combination that was not built. */\n"
+                   "extern const struct %s_variant *%s_pick(const struct %s_keys *keys);\n",
+                   name, name, name);
+}
+
 #define IF_EXTERN_C                                                                                \
     "#if defined(__cplusplus) && (!defined(__ISPC_NO_EXTERN_C) || !__ISPC_NO_EXTERN_C)\n"
 
 HdBytes hd_write_header(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *const *units,
-                        size_t count, bool is_for_gpu)
+                        size_t count, const HdFamily *family, bool is_for_gpu)
 {
-    Writer writer = {.has_several_targets = count > 1};
+    Writer writer = {.is_family = family != NULL, .has_several_targets = count > 1};
     writer.declarations.arena = writer.definitions.arena = &writer.arena;
     HdText prototypes = {.arena = &writer.arena};
     for (size_t i = 0; i < count; i++) {
         writer.unit = units[i];
         writer.mentioned.count = 0;
-        write_exports(&writer, &prototypes, is_for_gpu);
+        if (family)
+            write_family(&writer, &prototypes, family);
+        else
+            write_exports(&writer, &prototypes, is_for_gpu);
         HD_EACH (j, writer.mentioned)
             use_struct(&writer, writer.mentioned.items[j], true);
     }

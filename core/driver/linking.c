@@ -153,6 +153,7 @@ static void clone_module(void *data)
     job->module->llvm = LLVMCloneModule(job->other->llvm);
     job->module->has_stand_in_layout = job->other->has_stand_in_layout;
     job->module->is_dispatcher = job->other->is_dispatcher;
+    job->module->family = job->other->family;
     copy_origins(job->module, job->other);
 }
 

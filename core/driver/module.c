@@ -395,6 +395,13 @@ static HdBytes write_ir(HdModule *module, HdOutput kind)
     return bytes;
 }
 
+void hd_module_declare_hook_of(HdModule *module, const HdModule *other)
+{
+    LLVMValueRef hook = LLVMGetNamedFunction(other->llvm, "ISPCInstrument");
+    if (hook && !LLVMGetNamedFunction(module->llvm, hd_ir_name(hook)))
+        LLVMAddFunction(module->llvm, hd_ir_name(hook), LLVMGlobalGetValueType(hook));
+}
+
 static void emit(void *data)
 {
     OutputJob *job = data;
@@ -416,7 +423,7 @@ static void emit(void *data)
     case HD_OUTPUT_HEADER:
         if (module->units.count == 1 || module->is_dispatcher)
             job->output = hd_write_header(&context->arena, &context->diagnostics,
-                                          module->units.items, module->units.count,
+                                          module->units.items, module->units.count, module->family,
                                           module->machine.target->architecture == HD_ARCH_NVPTX);
         else
             hd_error(&context->diagnostics, (HdLoc){0},

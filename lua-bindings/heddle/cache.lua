@@ -5,6 +5,7 @@ local ReflectMap = require "heddle.reflect_map"
 local Trace = require "heddle.trace"
 local native = require "heddle.native"
 local plain_data = require "heddle.plain_data"
+local replay = require "heddle.replay"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
@@ -12,6 +13,8 @@ local cache = {}
 
 local store = native.cache
 local DEFAULT_SIZE, MOST_VARIANTS = 1 << 30, 16
+--- The variants of a family may each be decided by other keys.
+local MOST_IN_FAMILY = 1024
 --- Every other option is part of the key. What is asked of `reflect`, and what is read through
 --- `read_file` or from `script_texts`, counts in their place; `symbols` are bound on loading.
 local UNKEYED = { "cache", "cache_size", "reflect", "read_file", "script_texts", "symbols" }
@@ -151,9 +154,7 @@ local function recall(context, request, options, index_key)
       local scripts = script_files.paths(context)
       table.move(entry.scripts, 1, #entry.scripts, #scripts + 1, scripts)
       store.mark_from_cache(context)
-      for _, d in ipairs(entry.diagnostics) do
-        store.replay(context, d.severity, d.file, d.line, d.column, d.message, d.text)
-      end
+      replay(context, entry.diagnostics)
       return entry
     end
     -- They may have changed the modules that they share, and the compile may not need them.
@@ -173,9 +174,10 @@ local function keep(context, request, index_key, trace, entry)
     return
   end
   local index, spelling = { variant }, plain_data.pack(variant.questions)
+  local most = request.varied and MOST_IN_FAMILY or MOST_VARIANTS
   for _, other in ipairs(read(context, request, index_key) or {}) do
     local is_same = other.files == variant.files and plain_data.pack(other.questions) == spelling
-    index[#index + 1] = not is_same and #index < MOST_VARIANTS and other or nil
+    index[#index + 1] = not is_same and #index < most and other or nil
   end
   write(context, request, index_key, index)
 end
@@ -217,7 +219,7 @@ end
 ---@return any result nil if there has been an error
 local function conclude(context, request, entry)
   if entry.has_run then
-    local map = ReflectMap.new(nil, request.reflect, entry.asked)
+    local map = ReflectMap.new(nil, request, entry.asked)
     map.has_run = entry.has_reflected
     map:finish(function(message)
       context:report("warning", message)

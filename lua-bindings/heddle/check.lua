@@ -111,6 +111,13 @@ function check.string(value, what)
   return value
 end
 
+---@type heddle.Checker
+function check.identifier(value, what)
+  local is_identifier = check.string(value, what):find("^[A-Za-z_][A-Za-z0-9_]*$")
+  check.expect(is_identifier, value, what, "a C identifier")
+  return value
+end
+
 --- Accepts booleans too, as 0 and 1.
 ---@type heddle.Checker
 function check.integer(value, what)

@@ -102,6 +102,20 @@ local function choose_pipeline(settings, is_opt)
   end
 end
 
+---@param settings heddle.Settings
+local function choose_variants(settings)
+  if not (settings.axes or settings.variants_file) then
+    return settings.family_name and check.fail("'--family-name' needs '--variants' or '--axis'")
+  elseif settings.axes and settings.variants_file then
+    check.fail("'--variants' cannot be combined with '--axis'")
+  elseif settings.targets then
+    check.fail("variants cannot be combined with several targets; build a family for each target")
+  elseif settings.family_name then
+    check.identifier(settings.family_name, "'--family-name'")
+  end
+  settings.variants = settings.axes and require("heddle.map_set").check(settings.axes, "--axis")
+end
+
 --- Leaves `targets` only if there are several.
 ---@param settings heddle.Settings
 ---@return heddle.Settings
@@ -149,6 +163,7 @@ local function prepare_compile(words, is_opt)
     check.fail("'--cache-size', '--cache-version' and '--cache-report' need '--cache'")
   end
   settings = settle(settings, files, is_opt)
+  choose_variants(settings)
   if is_opt and not settings.header then
     settings.output = settings.output or STANDARD_STREAM
   end

@@ -24,6 +24,8 @@ local tables = require "heddle.tables"
 ---@field passes? string
 ---@field libraries? string[]
 ---@field ptx_file? string the output, if only its name asks for PTX
+---@field variants_file? string
+---@field axes? table<string, integer[]>
 ---@field reports_cache? boolean
 ---@field show? "help"|"version"
 
@@ -103,6 +105,22 @@ local function add_reflect(settings, list)
     end
     settings.reflect[key] = value
   end
+end
+
+---@param settings heddle.Settings
+---@param text string
+local function add_axis(settings, text)
+  local key, list = text:match("^(.+)=(.*)$")
+  local values = {}
+  for word in ((list or "") .. ","):gmatch("(.-),") do
+    values[#values + 1] = word:find("^%-?%d+$") and math.tointeger(tonumber(word))
+      or check.fail("'--axis' takes KEY=INTEGER,..., got '%s'", text)
+  end
+  settings.axes = settings.axes or {}
+  if settings.axes[key] then
+    check.fail("'--axis' is given twice for '%s'", key)
+  end
+  settings.axes[key] = values
 end
 
 ---@param settings heddle.Settings
@@ -317,6 +335,12 @@ return {
   { "--policy", value = "POLICY", field = "policy", help = "A stock target's name or a Lua file" },
   { "--reflect", value = "KEY=N,...", apply = add_reflect,
     help = 'Answer __nvvm_reflect("KEY") with N' },
+  { "--variants", value = "FILE", field = "variants_file",
+    help = "Build a variant for each reflect map that this Lua file returns" },
+  { "--axis", value = "KEY=N,...", apply = add_axis,
+    help = "Build a variant for each combination of the axes' values" },
+  { "--family-name", value = "NAME", field = "family_name",
+    help = "Call the function that picks a variant NAME_pick; by default after the source" },
   { "--cache", value = "FOLDER", field = "cache", help = "Keep outputs here, and use them again" },
   { "--cache-size", value = "SIZE", apply = set_cache_size,
     help = "The most that the cache holds, such as 500M; by default 1G" },

@@ -30,6 +30,7 @@ local policies = lazy "heddle.policy"
 ---@field specializations { export: string, parameter: string, numbers: number[] }[]
 ---@field passes { name: string, options: { name: string, least: integer, most: integer }[] }[]
 ---@field more? string
+---@field is_variant boolean
 ---@field has_debug_info boolean
 ---@field cache_folder? string
 ---@field gpu? heddle.Gpu
@@ -131,6 +132,10 @@ local function request_of(options, texts)
     check.fail("options.build adds to a kernel, but the input is IR")
   end
   request.is_built = options.is_built or nil
+  request.varied = options.is_variant and {} or nil
+  for _, pair in ipairs(request.varied and options.reflect_values or {}) do
+    request.varied[pair.key] = true
+  end
   return Unit.check_whole(request)
 end
 

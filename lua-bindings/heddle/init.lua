@@ -59,6 +59,19 @@ function heddle.compile(options)
   return intercept.compile(Unit.check_whole(requests.check(options)), compile)
 end
 
+---@type heddle.Checker
+local function check_variants(value, what)
+  return require("heddle.map_set").check(value, what)
+end
+
+--- The programs that a kernel gives under each reflect map of `options.variants`.
+---@param options heddle.Request
+---@return heddle.VariantFamily
+function heddle.family(options)
+  local request = Unit.check_whole(requests.check(options, { variants = check_variants }))
+  return require("heddle.family")(request)
+end
+
 --- Starts to compile on a worker thread, which can later replace the code.
 ---@param options heddle.LiveOptions
 ---@return heddle.Live
@@ -81,7 +94,14 @@ end
 ---@return string?
 ---@return heddle.Diagnostic[]
 function heddle.translate(options)
-  local request = Unit.check_whole(requests.check(options, { emit = check_output }))
+  local request = Unit.check_whole(requests.check(options, {
+    emit = check_output,
+    variants = check_variants,
+    family_name = check.identifier,
+  }))
+  if request.family_name and not request.variants then
+    check.fail("options.family_name needs options.variants")
+  end
   local kind = check_output(request.emit, "options.emit")
   local context <close> = native.context(request)
   local outputs = Unit.translate(context, request, { kind })

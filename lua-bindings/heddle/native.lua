@@ -115,7 +115,7 @@
 ---@class heddle.native.Target
 ---@field has fun(self, feature: string): boolean
 ---@field cpu fun(self): string
----@field dispatcher fun(self, variants: table[]): heddle.native.Module?
+---@field dispatcher fun(self, parts: table[]): heddle.native.Module?
 ---@field runs_here fun(self): boolean
 ---@field preprocess fun(self, source: heddle.native.Source): string?
 ---@field module fun(self, source: heddle.native.Source): heddle.native.Module?
@@ -126,6 +126,14 @@
 ---@field settings heddle.Integers
 ---@field reflect heddle.Integers
 ---@field is_skipped boolean
+
+--- An HdFamily.
+---@class heddle.native.Family
+---@field name string
+---@field keys string[]
+---@field values integer[]
+---@field choices integer[] from 0
+---@field variants heddle.native.Module[]
 
 ---@class heddle.native.Module
 ---@field target fun(self): heddle.native.Target
@@ -147,6 +155,10 @@
 ---@field most_blocks fun(self): integer
 ---@field instruction_count fun(self): integer
 ---@field reflect_keys fun(self): string[]?
+---@field open_keys fun(self, answers: heddle.Integers): string[]?
+---@field set_deciding_keys fun(self, list: { keys: string[] })
+---@field keep_only_exports fun(self): boolean
+---@field family fun(self, family: heddle.native.Family): heddle.native.Module?
 ---@field emit fun(self, kind: heddle.Output): string?
 ---@field emit_image fun(self): string?
 ---@field simulate fun(self, options: heddle.Simulation): heddle.native.Program?, table

@@ -2,6 +2,7 @@
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local dependencies = require "heddle.dependencies"
+local script_files = require "heddle.script_files"
 local several_targets = require "heddle.several_targets"
 local tables = require "heddle.tables"
 
@@ -93,7 +94,7 @@ end
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
 local function translate(context, settings, kinds)
-  if not settings.ptx_file then
+  if settings.variants or not settings.ptx_file then
     return Unit.translate(context, settings, kinds)
   end
   local unit, module = Unit.open(context, settings)
@@ -144,6 +145,11 @@ local function make(context, settings, diagnostics)
   local request = tables.merge(settings)
   for field in UNKEYED:gmatch("%S+") do
     request[field] = nil
+  end
+  if request.variants_file then
+    local _ <close> = script_files.through(context)
+    local maps = script_files.run(request.variants_file)
+    request.variants = require("heddle.map_set").check(maps, request.variants_file .. ": variants")
   end
   if #kinds == 0 and #settings.files > 0 and not settings.link and not Unit.is_ir(settings) then
     return preprocess_each(context, request)

@@ -179,12 +179,12 @@ local function pass_work(self, name, settings)
     local function answer_host(key, i)
       return self.reflect_map:answer(key, overrides[i] and choices[overrides[i].name].reflect)
     end
-    return self.module:run_pass(
-      name,
-      choose {},
-      overrides,
-      policies.host_passes[name] and answer_host
-    )
+    local usual = choose {}
+    if answer and self.reflect_map.varied then
+      local all = table.move(overrides, 1, #overrides, 2, { usual })
+      self.reflect_map:find_deciding(self.module, all)
+    end
+    return self.module:run_pass(name, usual, overrides, policies.host_passes[name] and answer_host)
   end
 end
 
@@ -553,25 +553,26 @@ end
 
 --- What earlier runs found, so that a later one does not warn of what they answered or inlined.
 ---@class heddle.History
----@field asked table<string, true>
+---@field asked heddle.Asked
 ---@field matched table<heddle.Override, true>
 
 ---@param unit heddle.Unit
 ---@param module heddle.native.Module
 ---@param history? heddle.History given if other pipelines may run on the module
 ---@return boolean succeeded
+---@return heddle.Asked
 function pipelines.run(unit, module, history)
   local _ <close> = script_files.through(unit.context)
   local policy, request = unit.policy, unit.request
   local observer = request.observe and Observer.new(request.observe, module) or false
   if request.observe and not observer then
-    return false
+    return false, {}
   end
   local run = setmetatable({
     policy = policy,
     module = module,
     target = unit.target,
-    reflect_map = ReflectMap.new(policy.reflect, request.reflect, history and history.asked or {}),
+    reflect_map = ReflectMap.new(policy.reflect, request, history and history.asked or {}),
     overrides = Overrides.new(policy.functions or {}, module, history and history.matched or {}),
     lua_passes = {},
     observer = observer,
@@ -600,7 +601,7 @@ function pipelines.run(unit, module, history)
     run.overrides:finish(warn)
     warn_of_absent_passes(run, warn, not (history or request.pipeline))
   end
-  return not run.failed
+  return not run.failed, run.reflect_map.asked
 end
 
 return pipelines

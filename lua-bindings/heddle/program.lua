@@ -21,6 +21,12 @@ function Program:close()
 end
 Program.__close = Program.close
 
+--- Whether it has not been closed.
+---@return boolean
+function Program:is_open()
+  return self.variants ~= nil
+end
+
 --- Describes the program in plain tables, which are new each time and outlive it.
 ---@return heddle.Reflection
 function Program:reflection()

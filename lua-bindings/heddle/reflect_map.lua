@@ -5,12 +5,17 @@ local tables = require "heddle.tables"
 
 ---@alias heddle.Reflect table<string, integer|boolean>|fun(key: string): any
 
+--- What asked for each key. "dead code" is found only for keys that vary, and decides nothing.
+---@alias heddle.Asked table<string, "script"|"code"|"dead code">
+
 ---@class heddle.ReflectMap
 ---@field policy heddle.Reflect?
 ---@field pipeline heddle.Reflect?
 ---@field assigned heddle.Integers the pipeline's keys since it last gave a whole layer
 ---@field user heddle.Reflect?
----@field asked table<string, true> by the module or a script
+---@field asked heddle.Asked
+---@field varied? table<string, true> the user's keys that differ between variants
+---@field is_in_family? boolean which checks those keys itself
 ---@field has_run? boolean the reflect pass has
 ---@field is_listed? boolean a script has gone through all of its keys
 ---@field view table<string, integer|boolean> what a script reads and writes as p.reflect
@@ -61,15 +66,17 @@ function ReflectMap:upper()
 end
 
 ---@param policy heddle.Reflect?
----@param user heddle.Reflect?
----@param asked table<string, true>
+---@param request heddle.Request
+---@param asked heddle.Asked
 ---@return heddle.ReflectMap
-function ReflectMap.new(policy, user, asked)
+function ReflectMap.new(policy, request, asked)
+  local user = request.reflect
   local self =
     setmetatable({ policy = policy, user = user, assigned = {}, asked = asked }, ReflectMap)
+  self.varied, self.is_in_family = request.varied, request.is_in_family
   self.view = setmetatable({}, {
     __index = function(_, key)
-      asked[check.string(key, "a key of p.reflect")] = true
+      asked[check.string(key, "a key of p.reflect")] = "script"
       return look_up(self:upper(), key) or look_up(policy, key)
     end,
     __newindex = function(_, key, value)
@@ -110,7 +117,10 @@ function ReflectMap:answerer(module)
   end
   self.has_run = true
   for _, key in ipairs(self.user and list_keys() or {}) do
-    self.asked[key] = true
+    if self.asked[key] ~= "script" then
+      self.asked[key] = self.varied and self.varied[key] and (self.asked[key] or "dead code")
+        or "code"
+    end
   end
   return function(override)
     local lower = ReflectMap.overlay(self.policy, override)
@@ -128,12 +138,45 @@ function ReflectMap:answerer(module)
   end
 end
 
+---@param asker string? a value of heddle.Asked
+---@return boolean
+function ReflectMap.decides(asker)
+  return asker ~= nil and asker ~= "dead code"
+end
+
+--- Before the reflect pass, finds the varied keys that its live code asks for. Each in turn is left
+--- open; if the other answers make every query of an open key dead, its value cannot matter.
+---@param module heddle.native.Module
+---@param choices heddle.native.PassChoices[] the usual, and then each override's
+function ReflectMap:find_deciding(module, choices)
+  local answers, open = {}, {}
+  for key in pairs(self.asked) do
+    local feature, value = key:match("^__HEDDLE_HAS_(.*)"), choices[1].reflect[key] or 0
+    answers[key] = feature and (module:target():has(feature) and 1 or 0) or value
+    for _, override in ipairs(feature and {} or choices) do
+      answers[key] = (override.reflect[key] or 0) == value and answers[key] or nil
+    end
+  end
+  for _, key in ipairs(tables.sorted_keys(self.varied)) do
+    if self.asked[key] == "dead code" then
+      local value = answers[key]
+      answers[key], open[key] = nil, true
+      for _, live in ipairs(module:open_keys(answers) or { key }) do
+        if open[live] then
+          answers[key], open[key], self.asked[key] = value, nil, "code"
+          break
+        end
+      end
+    end
+  end
+end
+
 --- For a pass in C, whose keys are not known beforehand.
 ---@param key string
 ---@param override heddle.Reflect?
 ---@return integer
 function ReflectMap:answer(key, override)
-  self.asked[key] = true
+  self.asked[key] = "script"
   return look_up(self:upper(), key) or look_up(override, key) or look_up(self.policy, key) or 0
 end
 
@@ -146,7 +189,7 @@ function ReflectMap:finish(warn, may_run_later)
     return
   end
   for _, key in ipairs(tables.sorted_keys(user)) do
-    if not self.asked[key] then
+    if not self.asked[key] and not (self.is_in_family and self.varied[key]) then
       local help = self.has_run and check.suggestion(key, self.asked)
         or "; the reflect pass did not run"
       warn(("nothing asks for reflect key '%s'%s"):format(key, help))

@@ -24,14 +24,14 @@ end
 
 --- The result waits for { outputs, diagnostics, scripts, files, trace } or { problem }.
 ---@param context heddle.native.Context
----@param variant table
+---@param part table
 ---@param kinds heddle.Output[]
 ---@return fun(): table
-local function start(context, variant, kinds)
+local function start(context, part, kinds)
   local wait = processes.start(function()
     context:clear_diagnostics()
-    local returned, outputs = pcall(variant.unit.finish, variant.unit, variant.module, kinds)
-    local trace = variant.unit.request.trace
+    local returned, outputs = pcall(part.unit.finish, part.unit, part.module, kinds)
+    local trace = part.unit.request.trace
     return plain_data.pack(returned and {
       outputs = outputs,
       diagnostics = context:diagnostics(),
@@ -43,7 +43,7 @@ local function start(context, variant, kinds)
   return function()
     local text, cause = wait()
     return text and plain_data.unpack(text)
-      or { problem = ("the compile for %s failed: %s"):format(variant.suffix, cause) }
+      or { problem = ("the compile for %s failed: %s"):format(part.suffix, cause) }
   end
 end
 
@@ -54,28 +54,28 @@ end
 ---@param diagnostics heddle.Diagnostic[] gains those that the context will not have
 ---@return table<string, table<heddle.Output, string>>?
 function several_targets.translate(context, settings, kinds, diagnostics)
-  local variants = {}
+  local parts = {}
   for i, named in ipairs(settings.targets) do
     local unit, module = Unit.open(context, several_targets.narrow(settings, named))
     if not unit then
       return nil
     end
-    variants[i] = { unit = unit, module = module, suffix = named.suffix }
+    parts[i] = { unit = unit, module = module, suffix = named.suffix }
   end
   local baseline = Unit.new(context, { target = "sse2", changes = settings.changes })
-  local dispatcher = baseline.target:dispatcher(variants)
+  local dispatcher = baseline.target:dispatcher(parts)
   if not dispatcher then
     return nil
   end
 
   local waits, results = {}, {}
-  for i, variant in ipairs(variants) do
-    waits[i] = start(context, variant, kinds)
+  for i, part in ipairs(parts) do
+    waits[i] = start(context, part, kinds)
     -- What is printed while a pipeline is watched must not be mixed.
     results[i] = settings.observe and waits[i]()
   end
   local all, problem, is_whole = { [""] = {} }, nil, true
-  for i, variant in ipairs(variants) do
+  for i, part in ipairs(parts) do
     local result = results[i] or waits[i]()
     local reported = result.diagnostics or {}
     table.move(reported, 1, #reported, #diagnostics + 1, diagnostics)
@@ -86,7 +86,7 @@ function several_targets.translate(context, settings, kinds, diagnostics)
     if result.trace then
       settings.trace:merge(result.trace)
     end
-    all[variant.suffix], problem = result.outputs, problem or result.problem
+    all[part.suffix], problem = result.outputs, problem or result.problem
     is_whole = is_whole and result.outputs ~= nil
   end
   if problem then

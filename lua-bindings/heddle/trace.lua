@@ -112,7 +112,7 @@ function Trace:add_reflect(map)
   self.has_run, self.has_reflected = true, self.has_reflected or map.has_run
   for _, key in ipairs(tables.sorted_keys(map.asked)) do
     self.asked[key] = true
-    if type(map.user) == "table" then
+    if type(map.user) == "table" and map.decides(map.asked[key]) then
       self:add("reflect", key, map.user[key])
     end
   end

@@ -1,5 +1,6 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
+local ReflectMap = require "heddle.reflect_map"
 local check = require "heddle.check"
 local lazy = require "heddle.lazy"
 local native = require "heddle.native"
@@ -55,6 +56,10 @@ local policies = lazy "heddle.policy"
 ---@field codegen_level? integer
 ---@field pipeline? heddle.Steps
 ---@field reflect? heddle.Reflect
+---@field variants? heddle.MapSet
+---@field family_name? string
+---@field varied? table<string, true> the keys of `reflect` in which variants differ
+---@field is_in_family? boolean
 ---@field observe? heddle.Observation
 ---@field read_file? fun(path: string): string?
 ---@field script_texts? table<string, string> the Lua that a C host gave as text, by its names
@@ -260,15 +265,34 @@ function Unit.open(context, request, is_whole_program)
   return request.link and unit:follow(module) or unit, module
 end
 
+--- The same unit, for a request that differs only in what its pipeline is told.
+---@param request heddle.Request
+---@return heddle.Unit
+function Unit:with(request)
+  return setmetatable(tables.merge(self, { request = request }), Unit)
+end
+
+---@param kinds heddle.Output[]
+---@return boolean
+function Unit.needs_passes(kinds)
+  return not (#kinds == 1 and kinds[1] == "header")
+end
+
 --- Runs the pipeline, and returns the bytes of each kind of output, or none of them.
 ---@param module heddle.native.Module
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
 function Unit:finish(module, kinds)
-  local needs_passes = not (#kinds == 1 and kinds[1] == "header")
-  if needs_passes and not pipelines.run(self, module) then
+  if Unit.needs_passes(kinds) and not pipelines.run(self, module) then
     return nil
   end
+  return Unit.emit(module, kinds)
+end
+
+---@param module heddle.native.Module
+---@param kinds heddle.Output[]
+---@return table<heddle.Output, string>?
+function Unit.emit(module, kinds)
   local outputs = {}
   for _, kind in ipairs(kinds) do
     outputs[kind] = module:emit(kind)
@@ -305,6 +329,8 @@ function Unit.translate(context, request, kinds)
     return Unit.through_cache(context, request, table.concat(kinds, " "), function(inner)
       return Unit.translate(context, inner, kinds)
     end)
+  elseif request.variants and kinds[1] ~= "preprocessed" then
+    return require("heddle.family_outputs").translate(context, request, kinds)
   elseif kinds[1] ~= "preprocessed" then
     local unit, module = Unit.open(context, request)
     return unit and module and unit:finish(module, kinds)
@@ -320,6 +346,7 @@ end
 ---@class heddle.Loadable
 ---@field image? string
 ---@field is_for_gpu? boolean
+---@field asked? heddle.Asked of a variant
 ---@field simulated? table what the module's `simulate` returned
 
 ---@param module heddle.native.Module
@@ -333,6 +360,23 @@ function Unit:prepare(module)
   end
   local simulated = table.pack(module:simulate(self.policy.simulation))
   return simulated[1] and { simulated = simulated }
+end
+
+--- Runs the pipeline, and prepares.
+---@param module heddle.native.Module
+---@return heddle.Loadable?
+function Unit:optimize_to_load(module)
+  local succeeded, asked = pipelines.run(self, module)
+  if not (succeeded and self.request.varied) then
+    return succeeded and self:prepare(module) or nil
+  end
+  local keys = {}
+  for key, asker in pairs(asked) do
+    keys[#keys + 1] = ReflectMap.decides(asker) and key or nil
+  end
+  module:set_deciding_keys { keys = keys }
+  local loadable = self:prepare(module)
+  return loadable and tables.merge(loadable, { asked = asked })
 end
 
 --- Programs that name no GPU share one context. If it cannot be had, the core says why.
@@ -364,7 +408,7 @@ end
 function Unit.make_loadable(context, request)
   local unit, module =
     Unit.open(context, tables.merge(request, { is_for_this_machine = true }), true)
-  return unit and module and pipelines.run(unit, module) and unit:prepare(module) or nil
+  return unit and module and unit:optimize_to_load(module)
 end
 
 ---@param context heddle.native.Context

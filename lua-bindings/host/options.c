@@ -194,6 +194,8 @@ void hd_options_push(lua_State *L, const HdOptions *options)
     set_string(L, "more", options->more);
     lua_pushboolean(L, options->has_debug_info);
     lua_setfield(L, -2, "has_debug_info");
+    lua_pushboolean(L, options->is_variant);
+    lua_setfield(L, -2, "is_variant");
     lua_pushboolean(L, options->build != NULL);
     lua_setfield(L, -2, "is_built");
     set_string(L, "cache_folder", options->cache_folder);

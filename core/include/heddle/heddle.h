@@ -141,6 +141,7 @@ typedef struct HdOptions {
     /* NULL, or any other options of docs/lua.md, as in "math_lib = 'fast', width = 16". */
     const char *more;
 
+    bool is_variant;          /* find which of `reflect_values` matter, for hd_program_serves */
     bool has_debug_info;      /* so that a debugger shows the kernel's lines and variables */
     const char *cache_folder; /* NULL, or where to keep results between runs. See docs/cache.md */
     HdGpuContext *gpu;        /* NULL, or the GPU to compile for and load on */
@@ -282,6 +283,11 @@ const HdExport *hd_program_exports(const HdProgram *program, size_t *count);
 const HdExport *hd_program_export(const HdProgram *program, const char *name);
 /* The keys that the reflect map was asked for, sorted, each once. */
 const char *const *hd_program_reflect_keys(const HdProgram *program, size_t *count);
+/* Whether a program that was compiled with `is_variant` and the reflect values `own` would do for
+ * `other`, which has values for the same keys. Its reflect keys are then those that its scripts and
+ * its live code ask for. See docs/variants.md. */
+bool hd_program_serves(const HdProgram *program, const HdReflectValue *own,
+                       const HdReflectValue *other, size_t count);
 /* The sources, includes and scripts that it depends on. */
 const HdFile *hd_program_files(const HdProgram *program, size_t *count);
 

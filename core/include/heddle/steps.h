@@ -223,18 +223,18 @@ bool hd_module_link(HdModule *module, HdModule *other, HdLinkMode mode);
 /* The same for IR, given as to hd_module_read. Of bitcode, only what is needed is decoded. */
 bool hd_module_link_ir(HdModule *module, const char *name, HdBytes bytes, HdLinkMode mode);
 
-typedef struct HdVariant {
+typedef struct HdDispatchPart {
     HdModule *module;
     const char *suffix; /* of its functions' names: letters, digits and '_' */
-} HdVariant;
+} HdDispatchPart;
 
 /* Joins from 1 to 16 modules, made from one source for different x86 targets, best first, on which
  * no pass has run. It changes them: a function that C can call gains "_" and the suffix, and each
  * global variable stays defined in only one. The result is a module for `target` that needs no
- * pass. It has those functions under their plain names, and each jumps to the first variant that
+ * pass. It has those functions under their plain names, and each jumps to the first part that
  * the CPU can run. Its header covers them all. */
 HdModule *hd_dispatcher_create(HdContext *context, const HdTarget *target,
-                               const HdVariant *variants, size_t count);
+                               const HdDispatchPart *parts, size_t count);
 
 /* An independent copy, in the same context. */
 HdModule *hd_module_clone(HdModule *module);
@@ -344,6 +344,32 @@ typedef struct HdRemark {
 /* Describes the module's code as it now stands, sorted by place. Fails unless its source had
  * `has_remarks`; the module stays usable. */
 const HdRemark *hd_module_remarks(HdModule *module, size_t *count);
+
+/* ---- Variants -------------------------------------------------------------------------------- */
+
+/* The keys on which the module would still depend if these were answered: those whose queries have
+ * an effect in code that can still run. It changes nothing. NULL after an error. */
+const char *const *hd_module_open_keys(HdModule *module, const HdReflectValue *answers,
+                                       size_t answer_count, size_t *count);
+/* Replaces the keys that hd_program_reflect_keys will give for the module's programs. */
+void hd_module_set_deciding_keys(HdModule *module, const char *const *keys, size_t count);
+/* Hides all but the exports of an x86 module of one kernel source, as a family needs. */
+bool hd_module_keep_only_exports(HdModule *module);
+
+typedef struct HdFamily {
+    const char *name; /* a C identifier */
+    const char *const *keys;
+    size_t key_count;
+    const int32_t *values;   /* for each map in turn, one for each key */
+    const uint32_t *choices; /* for each map, the index of its variant */
+    size_t map_count;
+    HdModule *const *variants; /* clones of the kernel that have been through their passes */
+    size_t variant_count;
+} HdFamily;
+
+/* A module that needs no pass. It has a private copy of each variant, and one public function,
+ * NAME_pick. Its header does not depend on the maps. See docs/variants.md. */
+HdModule *hd_family_create(HdModule *kernel, const HdFamily *family);
 
 /* ---- Output ---------------------------------------------------------------------------------- */
 

@@ -9,57 +9,56 @@
 typedef struct Job {
     HdContext *context;
     const HdTarget *target;
-    const HdVariant *variants;
+    const HdDispatchPart *parts;
     size_t count;
     HdDispatch dispatch;
     HdMap functions;  /* interned name -> its HdDispatched */
-    HdMap signatures; /* an export's interned name -> its type in the first variant */
+    HdMap signatures; /* an export's interned name -> its type in the first part */
     HdMap shared;     /* the set of the interned names of variables that are dealt with */
     HdModule *dispatcher;
 } Job;
 
-static const HdUnit *unit_of(const Job *job, size_t variant)
+static const HdUnit *unit_of(const Job *job, size_t part)
 {
-    return job->variants[variant].module->units.items[0];
+    return job->parts[part].module->units.items[0];
 }
 
-static bool check_variants(const Job *job)
+static bool check_parts(const Job *job)
 {
     static const char name_characters[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_";
-    bool is_valid = job->count >= 1 && job->count <= HD_MAX_VARIANTS &&
-                    job->target->architecture == HD_ARCH_X86;
+    bool is_valid =
+        job->count >= 1 && job->count <= HD_MAX_PARTS && job->target->architecture == HD_ARCH_X86;
     for (size_t i = 0; is_valid && i < job->count; i++) {
-        const HdModule *module = job->variants[i].module;
-        const char *suffix = job->variants[i].suffix;
+        const HdModule *module = job->parts[i].module;
+        const char *suffix = job->parts[i].suffix;
         is_valid = module->context == job->context && module->units.count == 1 &&
                    !module->has_failed && !module->is_busy && !module->is_dispatcher &&
                    module->machine.target->architecture == HD_ARCH_X86 &&
                    !suffix[strspn(suffix, name_characters)];
         for (size_t j = 0; j < i; j++)
-            is_valid &=
-                job->variants[j].module != module && strcmp(job->variants[j].suffix, suffix) != 0;
+            is_valid &= job->parts[j].module != module && strcmp(job->parts[j].suffix, suffix) != 0;
     }
     if (!is_valid)
         hd_error(&job->context->diagnostics, (HdLoc){0},
                  "a dispatcher needs from 1 to %d x86 modules of one kernel source, each with a "
                  "suffix of its own",
-                 HD_MAX_VARIANTS);
+                 HD_MAX_PARTS);
     return is_valid;
 }
 
-static void add_function(Job *job, size_t variant, const HdFunction *function)
+static void add_function(Job *job, size_t part, const HdFunction *function)
 {
     HdContext *context = job->context;
     HdArena *arena = &context->arena;
-    LLVMModuleRef module = job->variants[variant].module->llvm;
-    if (function->is_regcall && function->body && !variant)
+    LLVMModuleRef module = job->parts[part].module->llvm;
+    if (function->is_regcall && function->body && !part)
         hd_error(&context->diagnostics, function->loc,
                  "'%s' is __regcall, so it can be defined for one target only", function->name);
     LLVMValueRef llvm = LLVMGetNamedFunction(module, function->name);
     if (!llvm || LLVMIsDeclaration(llvm) || hd_ir_is_local(llvm))
         return;
-    const char *name = hd_format(arena, "%s_%s", function->name, job->variants[variant].suffix);
+    const char *name = hd_format(arena, "%s_%s", function->name, job->parts[part].suffix);
     if (hd_ir_named_global(module, name) ||
         hd_map_get(&job->functions, hd_intern(arena, &context->names, name, strlen(name))))
         hd_error(&context->diagnostics, function->loc,
@@ -75,7 +74,7 @@ static void add_function(Job *job, size_t variant, const HdFunction *function)
         hd_map_put(arena, &job->functions, function->name, dispatched);
         hd_map_put(arena, &job->signatures, function->name, LLVMGlobalGetValueType(llvm));
     }
-    dispatched->variants |= 1U << variant;
+    dispatched->parts |= 1U << part;
     if (function->linkage == HD_LINKAGE_EXPORT &&
         hd_map_get(&job->signatures, function->name) != LLVMGlobalGetValueType(llvm))
         hd_error(&context->diagnostics, function->loc,
@@ -122,7 +121,7 @@ static void share_variable(Job *job, const HdVariable *variable)
     HD_LIST(LLVMValueRef) copies = {0};
     LLVMValueRef owner = NULL;
     for (size_t i = 0; i < job->count; i++) {
-        LLVMValueRef copy = LLVMGetNamedGlobal(job->variants[i].module->llvm, variable->name);
+        LLVMValueRef copy = LLVMGetNamedGlobal(job->parts[i].module->llvm, variable->name);
         if (!copy || LLVMIsDeclaration(copy) || hd_ir_is_local(copy))
             continue;
         hd_push(&job->context->arena, &copies, copy);
@@ -164,23 +163,21 @@ static void create_dispatcher(void *data)
 {
     Job *job = data;
     HdContext *context = job->context;
-    if (!check_variants(job))
+    if (!check_parts(job))
         return;
     HdModule *module = job->dispatcher = hd_module_new(context, job->target);
     module->is_dispatcher = true;
-    module->llvm = LLVMModuleCreateWithNameInContext(
-        hd_ir_module_name(job->variants[0].module->llvm), hd_context_llvm(context));
+    module->llvm = LLVMModuleCreateWithNameInContext(hd_ir_module_name(job->parts[0].module->llvm),
+                                                     hd_context_llvm(context));
     hd_machine_claim(&module->machine, module->llvm);
 
-    job->dispatch.variant_count = job->count;
+    job->dispatch.part_count = job->count;
     for (size_t i = 0; i < job->count; i++) {
         const HdUnit *unit = unit_of(job, i);
         hd_push(&context->arena, &module->units, unit);
-        LLVMValueRef hook = LLVMGetNamedFunction(job->variants[i].module->llvm, "ISPCInstrument");
-        if (hook && !LLVMGetNamedFunction(module->llvm, hd_ir_name(hook))) /* for the header */
-            LLVMAddFunction(module->llvm, hd_ir_name(hook), LLVMGlobalGetValueType(hook));
-        job->dispatch.targets[i] = job->variants[i].module->machine.target;
-        job->dispatch.suffixes[i] = job->variants[i].suffix;
+        hd_module_declare_hook_of(module, job->parts[i].module);
+        job->dispatch.targets[i] = job->parts[i].module->machine.target;
+        job->dispatch.suffixes[i] = job->parts[i].suffix;
         HD_EACH (j, unit->functions) {
             const HdFunction *function = unit->functions.items[j];
             if (function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C)
@@ -194,8 +191,8 @@ static void create_dispatcher(void *data)
 }
 
 HdModule *hd_dispatcher_create(HdContext *context, const HdTarget *target,
-                               const HdVariant *variants, size_t count)
+                               const HdDispatchPart *parts, size_t count)
 {
-    Job job = {.context = context, .target = target, .variants = variants, .count = count};
+    Job job = {.context = context, .target = target, .parts = parts, .count = count};
     return hd_context_run(context, create_dispatcher, &job) ? job.dispatcher : NULL;
 }

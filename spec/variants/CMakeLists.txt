@@ -1,0 +1,2 @@
+add_executable(variants-host variants_host.c)
+target_link_libraries(variants-host PRIVATE heddle-shared)
