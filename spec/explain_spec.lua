@@ -208,6 +208,29 @@ describe("heddle explain", function()
     )
   end)
 
+  it("explains a kernel built in Lua on the lines of its Lua", function()
+    work:write(
+      "built.lua",
+      [[return { source = "int half(int x) { return x / 2; }", build = function(k)
+        k.export("ramp", { { "out", "uniform int[]" } }, function(out)
+          k.foreach(0, 6, function(i)
+            out[i] = k.half(i + out[i])
+          end)
+        end)
+      end }]]
+    )
+    work:write(
+      "use.lua",
+      [[local heddle = require "heddle"
+      heddle.compile({ file = "built.lua" }).exports.ramp(heddle.buffer("int", 6))]]
+    )
+    local text = work:succeeds("heddle explain built.lua --target=sse4")
+    assert.matches("\n +4 +%d+ | +out%[i%] = k.half.*vector store", text)
+    assert.matches("| int half", text)
+    text = work:succeeds("heddle explain built.lua use.lua --target=sse4")
+    assert.matches("\n +4 +%d+ +2 +75%% | +out", text)
+  end)
+
   it("has colour on a terminal, unless NO_COLOR is set", function()
     local command =
       "TERM=xterm NO_COLOR=%s script -qec 'heddle explain k.ispc' /dev/null </dev/null"

@@ -62,6 +62,7 @@ end
 local function source_reader(context, request)
   return function(name)
     for _, input in ipairs { request, table.unpack(request.link or {}) } do
+      input = Unit.is_lua(input) and require("heddle.builder").prepare(input, request) or input
       if input.source and name == (input.name or "<source>") then
         return input.source
       end
@@ -94,7 +95,7 @@ local function explain_request(request)
   )
   local functions, places = outline_of(front and front:emit("ir") or "")
   local explanation = setmetatable({
-    name = request.file or request.name or "<source>",
+    name = request.file or request.name or request.source and "<source>" or "<built>",
     target = unit.policy.name or unit.policy.cpu,
     cpu = unit.target:cpu(),
     width = unit.policy.width,

@@ -98,10 +98,8 @@ local function prepare(words, settle)
   for _, operand in ipairs(arguments.parse(all_flags(), own_words, settings)) do
     if not operand:find("%.lua$") then
       files[#files + 1] = operand
-    elseif script[0] then
-      check.fail("give one script, not both '%s' and '%s'", script[0], operand)
     else
-      script[0] = operand
+      files[#files + 1], script[0] = script[0], operand -- an earlier one is a kernel
     end
   end
   local output = settings.output ~= "-" and settings.output or nil
@@ -157,18 +155,22 @@ end
 --- A script may spell the kernel's path in another way, or read it itself, so texts are compared.
 ---@param job heddle.ExplainJob
 ---@param context heddle.native.Context
----@return heddle.Explanation[]
+---@return heddle.Explanation[]? explanations nil if the script is itself a kernel
 local function measure(job, context)
   local file, script = job.settings.file, job.script --[[@as table]]
   local wanted = file and (context:find_file(file) or check.fail("cannot read '%s'", file))
+  local result
   local explanations = explain.measure(function(hook)
-    intercept.run(script, hook)
+    result = intercept.run(script, hook)
   end, function(request)
     local is_wanted = not file
       or wanted == (request.file and context:find_file(request.file) or request.source)
     return is_wanted and overlay(request, job.settings) or nil
   end)
-  if not explanations[1] then
+  local is_kernel = type(result) == "function" or type(result) == "table" and result.build
+  if not explanations[1] and not file and is_kernel then
+    return nil
+  elseif not explanations[1] then
     check.fail(
       "'%s' compiled %s with heddle.compile",
       script[0],
@@ -201,11 +203,10 @@ end
 ---@return boolean succeeded
 local function explain_and_write(job)
   local settings = job.settings
-  local explanations
   local context <close> = native.context {}
-  if job.script then
-    explanations = measure(job, context)
-  else
+  local explanations = job.script and measure(job, context)
+  if not explanations then
+    settings.file = settings.file or job.script[0]
     local explanation, diagnostics = explain.request(settings)
     show(settings, diagnostics)
     explanations = { explanation }

@@ -32,6 +32,7 @@ end
 ---@param hook heddle.CompileHook
 ---@param body function
 ---@param ... any
+---@return any result the body's first
 function intercept.call(hook, body, ...)
   local outer, exit, exited = current, os.exit, {}
   current = hook
@@ -47,11 +48,13 @@ function intercept.call(hook, body, ...)
   if not succeeded and problem ~= exited then
     error(problem, 0)
   end
+  return succeeded and problem or nil
 end
 
 --- Runs the script at index 0 with the arguments after it, as `heddle run` does, or raises.
 ---@param script_arguments table<integer, string> becomes `arg`
 ---@param hook? heddle.CompileHook
+---@return any result with a hook, what the script returned
 function intercept.run(script_arguments, hook)
   _G.arg = script_arguments
   local script, problem = loadfile(script_arguments[0], "t")
