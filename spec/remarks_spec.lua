@@ -37,17 +37,21 @@ local function describe_line(remarks, line)
 end
 
 --- A comment holds claims, parted by ";". Each is "[targets] !path kind: outcome ~ part of reason",
---- where only the kind and the outcome are needed, and "!" denies it.
+--- where only the kind and the outcome are needed, and "!" denies it. A comment on a line of its
+--- own is about the code above it.
 local function check_claims(source, target, options)
   local remarks, number, checked = remarks_of(source, target, options), 0, 0
+  local code_line
   for line in source:gmatch "(.-)\n" do
     number = number + 1
+    code_line = line:find "^%s*//" and code_line or number
     for claim in (line:match "// (.*)" or ""):gmatch "%s*([^;]+)" do
       local targets, rest = claim:match "^%[(.-)%] (.*)"
       if not targets or targets:find(target, 1, true) then
-        local denial, subject, outcome, reason = (rest or claim):match "^(!?)(.-): ([^~]*[^~ ]) ?~? ?(.*)"
+        local pattern = "^(!?)(.-): ([^~]*[^~ ]) ?~? ?(.*)"
+        local denial, subject, outcome, reason = (rest or claim):match(pattern)
         local start = ("<%s%s: %s ("):format(subject:find " " and "" or "main ", subject, outcome)
-        local said, found = describe_line(remarks, number), false
+        local said, found = describe_line(remarks, code_line), false
         for remark in said:gmatch "[^\n]+" do
           found = found or (remark:sub(1, #start) == start and remark:find(reason, 1, true) ~= nil)
         end
@@ -67,17 +71,22 @@ local CASES = {
 export void f(uniform float a[], uniform float b[], uniform float out[], uniform int n) {
   b[0] = 1; // store: scalar store
   foreach (i = 0 ... n) { // loop: main loop and tail
-    float x = a[i]; // load: vector load; [avx512 avx2] tail load: masked vector load; !load: masked vector load
+    float x = a[i]; // load: vector load
+      // [avx512 avx2] tail load: masked vector load
+      // !load: masked vector load
     x *= b[n]; // load: broadcast
     x += a[i]; // load: no access
-    out[i] = x; // store: vector store; [sse4] tail store: lane by lane ~ no masked instruction; !store: lane by lane
+    out[i] = x; // store: vector store
+      // [sse4] tail store: lane by lane ~ no masked instruction
+      // !store: lane by lane
   }
 }
 ]=],
   ["scattered accesses"] = [=[
 export void f(uniform float a[], uniform int at[], uniform float out[], uniform int s) {
   int k = at[programIndex];
-  float x = a[k]; // [avx512 avx2] load: gather ~ loaded from memory; [sse4] load: lane by lane ~ no gather
+  float x = a[k]; // [avx512 avx2] load: gather ~ loaded from memory
+    // [sse4] load: lane by lane ~ no gather
   x += a[programIndex * s]; // load: lane by lane ~ specialize
   x += a[programIndex * 1000]; // load: lane by lane ~ 4000 bytes apart
   out[k] = x; // [avx512] store: scatter; [avx2 sse4] store: lane by lane ~ no scatter
@@ -92,7 +101,8 @@ export void f(uniform float a[], uniform int at[], uniform float out[], uniform 
     float x = a[3 * i] + a[3 * i + 1]; // load: strided group ~ stride is 12 bytes
     x += a[4 * k] * a[4 * k + 1] + a[4 * k + 2] * a[4 * k + 3]; // load: record transpose
     x += small[k & 3]; // load: table in registers
-    x += large[k]; // [sse4] load: lane by lane ~ 512 entries is too large; !load: table in registers
+    x += large[k]; // [sse4] load: lane by lane ~ 512 entries is too large
+      // !load: table in registers
     out[i] = x;
   }
 }
@@ -115,7 +125,9 @@ export void f(uniform float a[], uniform int at[]) {
 ]=],
   ["an index that may wrap"] = [=[
 export void f(uniform float a[], uniform float out[], uniform unsigned int start) {
-  out[programIndex] = a[start + programIndex]; // load: tested vector load; !load: gather; [sse4] fallback load: lane by lane
+  out[programIndex] = a[start + programIndex]; // load: tested vector load
+    // !load: gather
+    // [sse4] fallback load: lane by lane
 }
 ]=],
   ["branches and loops"] = [=[
@@ -275,11 +287,24 @@ export void f(uniform int a[]) { a[programIndex] = t[a[programIndex]]; }]=],
     return lines
   end
 
-  local kernels =
-    "blend block_encode blur cull lighting mandelbrot particles raymarch skinning terrain tonemap wave"
-  for name in kernels:gmatch "%S+" do
+  -- Skinning and tonemap have gathers on their targets.
+  local kernels = {
+    blend = "sse4",
+    block_encode = "avx512",
+    blur = "avx2",
+    cull = "avx512",
+    lighting = "sse4",
+    mandelbrot = "avx2",
+    particles = "sse4",
+    raymarch = "avx2",
+    skinning = "avx2",
+    terrain = "sse4",
+    tonemap = "avx512",
+    wave = "avx512",
+  }
+  for name, target in pairs(kernels) do
     it("leave the code of " .. name .. " alone, and agree with it", function()
-      local file, target = "bench/kernels/" .. name .. ".ispc", TARGETS[#name % 3 + 1]
+      local file = "bench/kernels/" .. name .. ".ispc"
       local plain <close> = compile { file = file, target = target }
       local remarked <close> = compile { file = file, target = target, remarks = true }
       assert.is_true(ok(plain:emit("object")) == ok(remarked:emit("object")))

@@ -14,19 +14,18 @@ typedef struct Report {
     bool is_gpu;
 } Report;
 
-/* What a key says of a note's place. Those from SITE on also tell its copies apart. */
+/* What a key says of a note's place. The last two also tell its copies apart. */
 typedef enum Fact {
     LINE_HAS_CODE, /* detail: the path, or HD_PATHS for any */
     IS_WRITTEN,    /* detail: the kind */
     HAS_OUTCOME,   /* detail: the kind */
     HAS_OUTSIDE_OUTCOME,
-    IS_NOTED,    /* detail: the outcome and the kind */
-    IS_BRANCHED, /* detail: the path */
-    IS_LOOPED,   /* likewise, for a branch that leaves a loop */
-    IS_LISTED,   /* detail: the words and the kind */
-    SITE,
-    SITE_IS_REPLACED = SITE, /* detail: the kind */
-    SITE_IS_NOTED,           /* detail: the outcome and the kind */
+    IS_NOTED,         /* detail: the outcome and the kind */
+    IS_BRANCHED,      /* detail: the path */
+    IS_LOOPED,        /* likewise, for a branch that leaves a loop */
+    IS_LISTED,        /* detail: the words and the kind */
+    SITE_IS_REPLACED, /* detail: the kind */
+    SITE_IS_NOTED,    /* detail: the outcome and the kind */
 } Fact;
 
 static const char *key_of(Report *report, Fact fact, const HdNote *note, uint64_t detail)
@@ -35,8 +34,8 @@ static const char *key_of(Report *report, Fact fact, const HdNote *note, uint64_
                       (uintptr_t)note->remark.file,
                       note->remark.line,
                       fact == LINE_HAS_CODE ? 0 : note->remark.column,
-                      fact >= SITE ? note->calls : 0,
-                      fact >= SITE ? note->path : 0,
+                      fact >= SITE_IS_REPLACED ? note->calls : 0,
+                      fact >= SITE_IS_REPLACED ? note->path : 0,
                       detail};
     return hd_intern(&report->arena, &report->keys, key, sizeof key);
 }
