@@ -7,20 +7,48 @@ local floats, size = heddle.types.type "uniform float[]", heddle.types.type "uni
 
 --- Each takes three earlier nodes and a constant from 0 to 1. Those that repeat are more common.
 local KINDS = {
-  function(_, a, b) return a + b end,
-  function(_, a, b) return a - b end,
-  function(_, a, b) return a * b end,
-  function(_, a, _, _, t) return a * t end,
-  function(_, a, _, _, t) return a + t end,
-  function(k, a, b, c) return k.lerp(a, b, c) end,
-  function(k, a, b, _, t) return k.lerp(a, b, t) end,
-  function(k, a, _, _, t) return k.clamp(a, -t, 1.0) end,
-  function(k, a, b) return k.min(a, b) end,
-  function(k, a, b) return k.max(a, b) end,
-  function(k, a) return k.abs(a) end,
-  function(k, a) return k.sin(a) end,
-  function(k, a) return a - k.floor(a) end,
-  function(k, a, b, c, t) return k.choose(a:lt(t), b, c) end,
+  function(_, a, b)
+    return a + b
+  end,
+  function(_, a, b)
+    return a - b
+  end,
+  function(_, a, b)
+    return a * b
+  end,
+  function(_, a, _, _, t)
+    return a * t
+  end,
+  function(_, a, _, _, t)
+    return a + t
+  end,
+  function(k, a, b, c)
+    return k.lerp(a, b, c)
+  end,
+  function(k, a, b, _, t)
+    return k.lerp(a, b, t)
+  end,
+  function(k, a, _, _, t)
+    return k.clamp(a, -t, 1.0)
+  end,
+  function(k, a, b)
+    return k.min(a, b)
+  end,
+  function(k, a, b)
+    return k.max(a, b)
+  end,
+  function(k, a)
+    return k.abs(a)
+  end,
+  function(k, a)
+    return k.sin(a)
+  end,
+  function(k, a)
+    return a - k.floor(a)
+  end,
+  function(k, a, b, c, t)
+    return k.choose(a:lt(t), b, c)
+  end,
 }
 
 --- A node reads the one before it, a recent one, and any one at all.

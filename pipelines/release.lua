@@ -14,6 +14,7 @@ return function(p)
   else
     p:skip("drop-locations")
   end
+  p:run("limit-inlining")
   p:include("inline-gang")
   p:stage("fold-uniform", p:run("uniformity") and { "instsimplify, simplifycfg" })
   p:run("bake-tables")

@@ -10,6 +10,7 @@
     X(dead_blends)                                                                                 \
     X(drop_guards)                                                                                 \
     X(drop_locations)                                                                              \
+    X(limit_inlining)                                                                              \
     X(drop_zero_adds)                                                                              \
     X(fence_loops)                                                                                 \
     X(fill_registers)                                                                              \

@@ -73,6 +73,9 @@ local function set_inputs(settings, files, is_opt)
   end
   settings.file, settings.is_ir = files[1], table.remove(inputs, 1).is_ir
   settings.link = inputs[1] and inputs
+  if settings.emit == "preprocessed" and Unit.is_lua(settings) then
+    check.fail("'-E' can preprocess only ISPC source")
+  end
   local source_flag = settings.defines and "-D"
     or settings.include_paths and "-I"
     or (settings.debug_info or settings.dwarf_version) and "-g"

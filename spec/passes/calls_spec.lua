@@ -63,3 +63,41 @@ describe("inline-masked", function()
     assert.matches("call [^\n]*@update", translate("", 100))
   end)
 end)
+
+describe("limit-inlining", function()
+  local source = ([[
+    export void f(uniform float x[], uniform int on[]) {
+      float v = x[programIndex];
+      if (on[programIndex]) { %s }
+      x[programIndex] = v;
+    }]]):format(("v = abs(sin(v + 1));"):rep(34))
+
+  it("leaves the calls past its limit, of a large callee only", function()
+    local function calls(copies, callee)
+      local target = { extends = "avx2", passes = { ["limit-inlining"] = { copies = copies } } }
+      local ir = kernel.translate(source, "ir", { target = target })
+      return select(2, ir:gsub("call [^\n]*@" .. callee, ""))
+    end
+    assert.is_true(calls(2, "sin_") >= 32)
+    assert.same({ 0, 0 }, { calls(2, "abs_"), calls(34, "sin_") })
+  end)
+
+  kernel.each_cpu_gang(function(gang)
+    local exports, expected = gang:load(source), 0
+    for _ = 1, 34 do
+      expected = math.abs(math.sin(expected + 1))
+    end
+    it("keeps to the mask", function()
+      for _, mask in ipairs(gang:masks()) do
+        local x = kernel.buffer("float", gang.width)
+        exports.f(x, mask.buffer)
+        local lanes = x:totable()
+        for i, wanted in ipairs(gang:lanes(function(lane)
+          return mask.on[lane] and expected or 0
+        end)) do
+          assert.near(wanted, lanes[i], 1e-5)
+        end
+      end
+    end)
+  end)
+end)
