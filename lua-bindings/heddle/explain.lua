@@ -61,8 +61,9 @@ end
 ---@return fun(name: string): string?
 local function source_reader(context, request)
   return function(name)
-    for _, input in ipairs { request, table.unpack(request.link or {}) } do
-      input = Unit.is_lua(input) and require("heddle.builder").prepare(input, request) or input
+    for _, given in ipairs { request, table.unpack(request.link or {}) } do
+      local input = Unit.is_lua(given) and require("heddle.builder").prepare(given, request)
+        or given
       if input.source and name == (input.name or "<source>") then
         return input.source
       end
@@ -133,7 +134,7 @@ end
 function explain.measure(run, choose)
   local explanations, endings = {}, {}
   run(function(original, compile)
-    local request = not Unit.is_all_ir(original) and (not choose and original or choose(original))
+    local request = not Unit.is_all_ir(original) and (choose or tables.merge)(original)
     if not request then
       return compile(original)
     end

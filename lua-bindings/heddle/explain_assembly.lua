@@ -136,7 +136,7 @@ function assembly.read(text, is_ptx)
     if number then
       -- The column gives the path: see HdSource.has_line_tables. It is 0 where copies were merged.
       file, line = number, at ~= "0" and tonumber(at) or nil
-      path = assembly.PATHS[math.min(tonumber(column), RANK.fallback)] or "main"
+      path = assembly.PATHS[math.min(tonumber(column) or 0, RANK.fallback)] or "main"
     elseif defined then
       symbol, block, line, path = defined, defined, nil, "main"
       is_global[symbol] = is_global[symbol] or code:find("^%.visible") ~= nil

@@ -238,7 +238,10 @@ local function execute(job)
     return true
   end
   local returned, result = pcall(explain_and_write, job)
-  return returned and result or not returned and error(printable_lines(tostring(result)), 0)
+  if not returned then
+    error(printable_lines(tostring(result)), 0)
+  end
+  return result
 end
 
 return { prepare = prepare, execute = execute }
