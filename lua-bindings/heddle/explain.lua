@@ -64,7 +64,8 @@ local function source_reader(context, request)
     for _, given in ipairs { request, table.unpack(request.link or {}) } do
       local input = Unit.is_lua(given) and require("heddle.builder").prepare(given, request)
         or given
-      if input.source and name == (input.name or "<source>") then
+      -- A kernel that is all built has an empty source, under the name of its Lua file.
+      if (input.source or "") ~= "" and name == (input.name or "<source>") then
         return input.source
       end
     end
