@@ -2,14 +2,15 @@
 -- and saves the picture. `./dev demo` runs it.
 local heddle = require("heddle")
 local native = require("demo_native")
+local support = require("example_support")
 
 local WIDTH, HEIGHT = 1280, 800
 local output = arg[1] or "demo.png"
 local here = arg[0]:match("^(.*)/") or "."
 
-local started = native.now()
+local started = support.now()
 local program <close>, diagnostics = heddle.compile({ file = here .. "/render.ispc" })
-local compile_seconds = native.now() - started
+local compile_seconds = support.now() - started
 if not program then
   error(tostring(diagnostics), 0)
 end
@@ -21,9 +22,9 @@ end
 local function time(render, pixels)
   local best = math.huge
   for _ = 1, 3 do
-    local start = native.now()
+    local start = support.now()
     render(pixels, WIDTH, HEIGHT)
-    best = math.min(best, native.now() - start)
+    best = math.min(best, support.now() - start)
   end
   return best
 end
@@ -62,5 +63,5 @@ print(("%-22s%7.1f ms"):format("Scalar C, one core", 1e3 * scalar))
 race("Heddle, one core", program.exports.render)
 race("Heddle, all cores", program.exports.render_with_tasks)
 
-assert(native.write_png(output, pixels, WIDTH, HEIGHT))
+assert(support.write_png(output, pixels, WIDTH, HEIGHT))
 print(("Wrote %s (%d x %d)"):format(output, WIDTH, HEIGHT))
