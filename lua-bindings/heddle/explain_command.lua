@@ -21,7 +21,8 @@ It takes the flags of a compile that shape the code, and these:
 ]]
 --- The flags of a compile that are about outputs, of which there are none.
 local REFUSED = [[ -h --emit-obj --emit-asm --emit-llvm --emit-llvm-text -E -M -MF -MT -MMM
-  --no-pragma-once --pragma-once --cache --cache-size --cache-version --cache-report -v ]]
+  --no-pragma-once --pragma-once --cache --cache-size --cache-version --cache-report -v
+  --variants --axis --family-name ]]
 
 ---@param settings table
 ---@param list string

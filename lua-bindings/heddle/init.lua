@@ -44,7 +44,7 @@ local function compile(request)
   local context <close> = native.context(request)
   local program = new_program(Unit.load(context, request))
   if program then
-    program.compile_variant = function(values)
+    program.compile_specialized = function(values)
       return intercept.compile(tables.merge(request, { specialize = values }), compile)
     end
   end

@@ -86,6 +86,9 @@ function outputs.plan(settings)
       check.fail("the output would overwrite the source '%s'", input.file)
     end
   end
+  if flag_of[settings.variants_file] then
+    check.fail("the output would overwrite the maps '%s'", settings.variants_file)
+  end
   return files
 end
 

@@ -9,7 +9,10 @@ struct Pair { float a, b; };
 uniform int calls;
 extern uniform int shared;
 float fog(float x) { return x + 100 * __nvvm_reflect("STEPS"); }
-export uniform int count(uniform Pair p, uniform int &total) { total = p.b + shared; return ++calls; }
+export uniform int count(uniform Pair p, uniform int &total) {
+  total = p.b + shared;
+  return ++calls;
+}
 export void shade(uniform float x[], uniform int n) {
   foreach (i = 0 ... n) if (__nvvm_reflect("FOG")) x[i] = fog(x[i]);
 }
@@ -57,9 +60,8 @@ describe("a family that is built ahead of time", function()
 
   it("gives C and C++ each variant, beside another family of the same source", function()
     workspace:succeeds(("heddle k.ispc %s -o k.o -h k.h"):format(AXES))
-    workspace:succeeds(
-      "heddle k.ispc '--variants=my maps.lua' --family-name=other -g -O0 -o other.o -h other.h -M -MF d"
-    )
+    local other = "'--variants=my maps.lua' --family-name=other -o other.o -h other.h"
+    workspace:succeeds("heddle k.ispc -g -O0 -M -MF d " .. other)
     assert.equal("other.o: k.ispc \\\n my\\ maps.lua\n", workspace:read("d"))
     assert.equal(PRINTED, workspace:succeeds(C .. " main.c k.o other.o && ./a.out"))
     local cpp = "cc -shared -Wl,-z,text k.o -o k.so && cc -Wall -Werror -x c++ main.c -x none"
@@ -102,6 +104,49 @@ describe("a family that is built ahead of time", function()
     workspace:succeeds(C .. " main.c k.o && ./a.out")
   end)
 
+  it("takes a kernel that is built in Lua, once, as a family in this process does", function()
+    local builds = 0
+    local function build(k)
+      builds = builds + 1
+      k.export(
+        "f",
+        { { "x", heddle.types.array(heddle.types.uniform(heddle.types.int)) } },
+        function(x)
+          k.if_(k.reflect("A"):ne(0), function()
+            x[0] = k.reflect "B"
+          end)
+        end
+      )
+    end
+    local variants = { A = { 0, 1 }, B = { 3, 4 } }
+    local family <close> = heddle.family { build = build, variants = variants }
+    for _, map in ipairs(family:maps()) do
+      local x = heddle.buffer("int", 1)
+      assert(family:pick(map)).exports.f(x)
+      assert.equal(map.A * map.B, x[1])
+    end
+    assert.same({ 1, 3 }, { builds, family.compiles })
+    for emit, file in pairs { object = "k.o", header = "k.h" } do
+      local options = { build = build, variants = variants, family_name = "k", emit = emit }
+      workspace:write(file, assert(heddle.translate(options)))
+    end
+    workspace:write(
+      "main.c",
+      [[#include "k.h"
+      int main(void) {
+        int wrong = 0;
+        for (int i = 0; i < 4; i++) {
+          struct k_keys keys = {i / 2, 3 + i % 2};
+          int x = 0;
+          k_pick(&keys)->f(&x);
+          wrong += x != keys.A * keys.B;
+        }
+        return wrong;
+      }]]
+    )
+    workspace:succeeds(C .. " main.c k.o && ./a.out")
+  end)
+
   it("refuses what it cannot build", function()
     workspace:write("k.ll", "define void @f() { ret void }")
     for _, case in ipairs {
@@ -110,6 +155,7 @@ describe("a family that is built ahead of time", function()
       { 2, "twice", "k.ispc --axis=FOG=0 --axis=FOG=1" },
       { 2, "needs '--variants'", "k.ispc --family-name=k" },
       { 2, "must be a C identifier", "k.ispc --axis=FOG=0 --family-name=a-b" },
+      { 2, "overwrite the maps", "k.ispc --variants=k.o" },
       { 1, "did you mean 'STEPS'", "k.ispc --axis=STEP=0,1" },
       { 1, "a target for the CPU", "k.ispc --axis=FOG=0 --target=nvptx --emit-asm" },
       { 1, "one kernel source", "k.ll --axis=FOG=0" },
