@@ -138,7 +138,7 @@ local function settle(self, leaf)
   local program = loadable
     and self.sharing:check_keys(context, loadable.asked)
     and new_program(Unit.load_prepared(context, loadable, request.gpu))
-  if program and not variant then
+  if loadable and program and not variant then
     leaf.variant = { program = program }
     table.insert(self.variants, leaf.variant)
     self.sharing:add(row, loadable.asked, leaf.variant)
@@ -218,6 +218,7 @@ Family.__close = Family.close
 ---@return heddle.VariantFamily
 return function(request)
   local set = request.variants or check.fail("options.variants must give maps or axes")
+  ---@cast set -nil
   local is_key, tree, leaves = {}, {}, {}
   for _, key in ipairs(set.keys) do
     is_key[key] = true

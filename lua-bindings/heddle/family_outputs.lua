@@ -17,6 +17,7 @@ local function name_of(request)
   elseif not path or path:find("^<") then
     check.fail("a family needs a name, as its source has none")
   end
+  ---@cast path -nil
   local stem = path:match("[^/]*$"):gsub("%.[^.]*$", ""):gsub("[^A-Za-z0-9]", "_")
   return stem:find("^[A-Za-z_]") and stem or "family_" .. stem
 end

@@ -67,7 +67,7 @@ end
 
 ---@param policy heddle.Reflect?
 ---@param request heddle.Request
----@param asked heddle.Asked
+---@param asked table a heddle.Asked, or any set of keys if it is only to `finish`
 ---@return heddle.ReflectMap
 function ReflectMap.new(policy, request, asked)
   local user = request.reflect
