@@ -14,7 +14,7 @@ local function is_numbers(value, count)
 end
 
 local function is_stops(stops)
-  local is_right = type(stops) == "table" and #stops > 0
+  local is_right = type(stops) == "table" and #stops > 1
   for i, stop in ipairs(is_right and stops or {}) do
     is_right = is_right and is_numbers(stop, 4) and (i == 1 or stop[1] > stops[i - 1][1])
   end
@@ -25,7 +25,7 @@ end
 local TYPES = {
   number = { link = "number", fits = math.type, wanted = "a number" },
   field = { link = "number", wanted = "a node that gives a number" },
-  stops = { fits = is_stops, wanted = "a rising list of { at, red, green, blue }" },
+  stops = { fits = is_stops, wanted = "two or more rising { at, red, green, blue }" },
   vector = {
     link = "vector",
     fits = function(value)
@@ -71,7 +71,7 @@ return function(graph)
     elseif depth_of[id] then
       fail(id, "it is in a cycle: %s -> %s", table.concat(path, " -> ", depth_of[id]), id)
     end
-    local node = graph.nodes[id]
+    local node = type(graph.nodes[id]) == "table" and graph.nodes[id] or fail(id, "not a table")
     local kind = kinds[node.kind] or fail(id, "unknown kind '%s'", node.kind)
     for _, name in ipairs(names_in(node)) do
       if name ~= "kind" and not kind.takes[name] then
