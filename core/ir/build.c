@@ -62,9 +62,19 @@ LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value)
     return LLVMConstInt(type, (uint64_t)value, true);
 }
 
-bool hd_ir_read_int(LLVMValueRef value, int64_t *number)
+unsigned hd_ir_distinct_lanes(LLVMValueRef value)
 {
     unsigned lanes = hd_ir_lanes(LLVMTypeOf(value));
+    if (!lanes || !LLVMIsAConstantDataVector(value))
+        return lanes && LLVMIsAConstantAggregateZero(value) ? 1 : lanes;
+    size_t size;
+    const char *bytes = LLVMGetRawDataValues(value, &size);
+    return memcmp(bytes, bytes + size / lanes, size - size / lanes) ? lanes : 1;
+}
+
+bool hd_ir_read_int(LLVMValueRef value, int64_t *number)
+{
+    unsigned lanes = hd_ir_distinct_lanes(value);
     LLVMValueRef first = lanes && LLVMIsConstant(value) ? LLVMGetAggregateElement(value, 0) : value;
     if (!LLVMIsAConstantInt(first) || LLVMGetIntTypeWidth(LLVMTypeOf(first)) > 64)
         return false;

@@ -38,6 +38,9 @@ LLVMTypeRef hd_ir_type_like(LLVMTypeRef scalar, LLVMTypeRef shape);
 LLVMValueRef hd_ir_int(LLVMTypeRef type, int64_t value);
 /* The reverse, for up to 64 bits, read as signed. False for any other value. */
 bool hd_ir_read_int(LLVMValueRef value, int64_t *number);
+/* How many lanes of a value are worth reading, each of which costs a look-up: 1 for a constant that
+ * is plainly the same in all, and 0 for a scalar. */
+unsigned hd_ir_distinct_lanes(LLVMValueRef value);
 /* The constant <0, step, 2 * step, ...> of an integer vector type. */
 LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step);
 bool hd_ir_is_all_ones(LLVMValueRef value);

@@ -80,7 +80,7 @@ static const HdRange no_value = {INT64_MAX, INT64_MIN, 64};
 static HdRange constant_range(LLVMValueRef constant)
 {
     unsigned bits = bits_of(constant);
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(constant));
+    unsigned lanes = hd_ir_distinct_lanes(constant);
     HdRange range = no_value;
     for (unsigned lane = 0; lane < HD_MAX(lanes, 1); lane++) {
         LLVMValueRef element = lanes ? LLVMGetAggregateElement(constant, lane) : constant;

@@ -35,7 +35,7 @@ static Bounds operand_bounds(const HdRanges *ranges, LLVMValueRef value, unsigne
 static Bounds constant_bounds(LLVMValueRef constant)
 {
     Bounds bounds = {INFINITY, -INFINITY, false};
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(constant));
+    unsigned lanes = hd_ir_distinct_lanes(constant);
     for (unsigned lane = 0; lane < HD_MAX(lanes, 1); lane++) {
         LLVMValueRef element = lanes ? LLVMGetAggregateElement(constant, lane) : constant;
         LLVMBool is_inexact;

@@ -31,7 +31,7 @@ typedef struct MaskPhis {
 
 LLVMValueRef hd_uniform_given(LLVMValueRef vector)
 {
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(vector));
+    unsigned lanes = hd_ir_distinct_lanes(vector);
     if (LLVMIsConstant(vector)) {
         LLVMValueRef first = lanes ? LLVMGetAggregateElement(vector, 0) : NULL;
         for (unsigned lane = 1; lane < lanes; lane++)
