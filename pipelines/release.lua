@@ -59,6 +59,7 @@ return function(p)
   end
 
   p:run("fence-loops")
+  p:run("keep-rolled")
   if is_large then
     p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })
     if unrolls then

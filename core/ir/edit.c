@@ -225,23 +225,61 @@ static LLVMMetadataRef string_node(LLVMContextRef context, const char *text)
     return LLVMMDStringInContext2(context, text, strlen(text));
 }
 
-void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll)
+static const char no_unrolling[] = "llvm.loop.unroll.disable";
+
+/* The fields of a loop's node. The last is in one that hd_ir_keep_rolled made, and no other. */
+enum { LOOP_SELF, LOOP_REQUEST, LOOP_UNSETTLED, LOOP_FIELDS };
+
+static unsigned loop_kind(LLVMValueRef back_edge)
 {
     static const char kind[] = "llvm.loop";
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(back_edge));
+    return LLVMGetMDKindIDInContext(LLVMGetValueContext(back_edge), kind, sizeof kind - 1);
+}
+
+static LLVMMetadataRef unsettled(LLVMContextRef context)
+{
+    return LLVMMDNodeInContext2(context, (LLVMMetadataRef[]){string_node(context, "heddle.rolled")},
+                                1);
+}
+
+static void describe_loop(LLVMValueRef back_edge, LLVMMetadataRef request, bool is_settled)
+{
+    LLVMContextRef context = LLVMGetValueContext(back_edge);
+    LLVMMetadataRef self = LLVMTemporaryMDNode(context, NULL, 0);
+    LLVMMetadataRef fields[] = {self, request, unsettled(context)};
+    LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, LOOP_FIELDS - is_settled);
+    LLVMMetadataReplaceAllUsesWith(self, node);
+    LLVMSetMetadata(back_edge, loop_kind(back_edge), LLVMMetadataAsValue(context, node));
+}
+
+void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll)
+{
+    LLVMContextRef context = LLVMGetValueContext(back_edge);
     LLVMMetadataRef request[] = {
-        string_node(context, unroll == 1  ? "llvm.loop.unroll.disable"
+        string_node(context, unroll == 1  ? no_unrolling
                              : unroll < 0 ? "llvm.loop.unroll.enable"
                                           : "llvm.loop.unroll.count"),
         LLVMValueAsMetadata(hd_ir_int(LLVMInt32TypeInContext(context), unroll)),
     };
-    /* A loop's node names itself first. */
-    LLVMMetadataRef self = LLVMTemporaryMDNode(context, NULL, 0);
-    LLVMMetadataRef fields[] = {self, LLVMMDNodeInContext2(context, request, unroll > 1 ? 2 : 1)};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, 2);
-    LLVMMetadataReplaceAllUsesWith(self, node);
-    LLVMSetMetadata(back_edge, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
-                    LLVMMetadataAsValue(context, node));
+    describe_loop(back_edge, LLVMMDNodeInContext2(context, request, unroll > 1 ? 2 : 1), true);
+}
+
+void hd_ir_keep_rolled(LLVMValueRef back_edge)
+{
+    LLVMContextRef context = LLVMGetValueContext(back_edge);
+    LLVMMetadataRef request = string_node(context, no_unrolling);
+    describe_loop(back_edge, LLVMMDNodeInContext2(context, &request, 1), false);
+}
+
+bool hd_ir_is_unrolling_settled(LLVMValueRef back_edge)
+{
+    LLVMValueRef node = LLVMGetMetadata(back_edge, loop_kind(back_edge));
+    if (!node || LLVMGetMDNodeNumOperands(node) != LOOP_FIELDS)
+        return node != NULL;
+    LLVMValueRef fields[LOOP_FIELDS];
+    LLVMGetMDNodeOperands(node, fields);
+    LLVMContextRef context = LLVMGetValueContext(back_edge);
+    return fields[LOOP_UNSETTLED] != LLVMMetadataAsValue(context, unsettled(context));
 }
 
 void hd_ir_mark_unpredictable(LLVMValueRef select)

@@ -55,6 +55,10 @@ void hd_ir_set_likely(LLVMValueRef branch, bool condition);
 bool hd_ir_likely_condition(LLVMValueRef branch);
 /* Asks for this many copies of a loop's body: 1 forbids unrolling, and -1 leaves it to LLVM. */
 void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll);
+/* Keeps LLVM from unrolling a loop, and leaves our passes free to. */
+void hd_ir_keep_rolled(LLVMValueRef back_edge);
+/* Whether a pragma or a pass has made a request. */
+bool hd_ir_is_unrolling_settled(LLVMValueRef back_edge);
 /* Keeps LLVM from turning a select into a branch. */
 void hd_ir_mark_unpredictable(LLVMValueRef select);
 

@@ -92,13 +92,10 @@ static bool separate_arrays(HdArena *arena, LLVMBuilderRef builder, const HdCfg 
 /* A pragma of the program's is left to stand. */
 static void forbid_unrolling(const HdCfg *cfg, const HdBlock *block)
 {
-    static const char kind[] = "llvm.loop";
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
-    LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(branch));
-    unsigned pragma = LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1);
     for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
         if (hd_block_dominates(hd_cfg_block(cfg, LLVMGetSuccessor(branch, i)), block) &&
-            !LLVMGetMetadata(branch, pragma))
+            !hd_ir_is_unrolling_settled(branch))
             hd_ir_request_unrolling(branch, 1);
 }
 

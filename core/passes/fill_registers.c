@@ -6,8 +6,6 @@
  *     the loop as it was, from i
  *
  * Run it after narrow-integers, and before anything that is not element-wise is lowered. */
-#include <string.h>
-
 #include <llvm-c/DebugInfo.h>
 
 #include "ir/cfg.h"
@@ -57,10 +55,8 @@ static bool is_i64(LLVMValueRef value)
 static bool read_counter(Loop *loop)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(loop->body);
-    unsigned pragma =
-        LLVMGetMDKindIDInContext(loop->run->context, "llvm.loop", strlen("llvm.loop"));
     if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        LLVMGetMetadata(branch, pragma) || !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
+        hd_ir_is_unrolling_settled(branch) || !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
         !LLVMIsABranchInst(LLVMGetBasicBlockTerminator(loop->before)))
         return false;
     LLVMValueRef test = LLVMGetCondition(branch), next = LLVMGetOperand(test, 0);

@@ -1,6 +1,4 @@
 /* Finds the uniform loops whose iterations can stand in for the gangs of a foreach. */
-#include <string.h>
-
 #include "ir/edit.h"
 #include "passes/interleave.h"
 
@@ -9,14 +7,13 @@ enum { FEWEST_TRIPS = 64, MOST_UNROLLED_TRIPS = 16, LARGEST_STEP = 1 << 16, DEEP
 
 /* Whether a pragma, `interleave` or a rare path has settled how a loop or one round it is copied.
  */
-static bool is_settled(const HdPassRun *run, const HdLoop *loop)
+static bool is_settled(const HdLoop *loop)
 {
-    unsigned kind = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
     for (int depth = 0; loop && depth < DEEPEST_NEST; loop = loop->parent, depth++) {
         HD_EACH (i, loop->header->predecessors) {
             const HdBlock *from = loop->header->predecessors.items[i];
             if (hd_loop_contains(loop, from) &&
-                LLVMGetMetadata(LLVMGetBasicBlockTerminator(from->ref), kind))
+                hd_ir_is_unrolling_settled(LLVMGetBasicBlockTerminator(from->ref)))
                 return true;
         }
     }
@@ -84,7 +81,7 @@ bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const Hd
                                 HdInterleaving *plan)
 {
     HdForeachLoop *loop = hd_new(run->arena, HdForeachLoop);
-    if (!read_counter(cfg, natural, loop, plan) || is_settled(run, natural))
+    if (!read_counter(cfg, natural, loop, plan) || is_settled(natural))
         return false;
     const HdBlock *body =
         hd_cfg_block(cfg, LLVMGetSuccessor(LLVMGetBasicBlockTerminator(loop->header), 0));

@@ -19,6 +19,7 @@
     X(inline_spread)                                                                               \
     X(interleave)                                                                                  \
     X(jam)                                                                                         \
+    X(keep_rolled)                                                                                 \
     X(libdevice_calls)                                                                             \
     X(lower_division)                                                                              \
     X(lower_foreach)                                                                               \

@@ -11,8 +11,6 @@
 #include "passes/pass.h"
 #include "passes/remarks.h"
 
-#include <string.h>
-
 enum {
     OPTION_BUDGET,
     OPTION_BYTES,
@@ -127,8 +125,7 @@ static bool mark(HdPassRun *run, const HdCfg *cfg, const HdLoop *loop, Measure *
         return false;
     bool latch = hd_loop_contains(loop, sources->items[1]);
     LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(sources->items[latch]->ref);
-    unsigned pragma = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
-    if (LLVMGetMetadata(back_edge, pragma))
+    if (hd_ir_is_unrolling_settled(back_edge))
         return false;
     /* Once unrolled, each instruction runs as often as the block before the loop. */
     const HdBlock *before = sources->items[!latch];

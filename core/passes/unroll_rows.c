@@ -3,13 +3,11 @@
  * gathers of neighbouring trips then become one load for each lane, in `strided` or `records`.
  *
  * Run it after unroll-private, and follow it with loop-unroll. */
-#include <llvm-c/DebugInfo.h>
-#include <string.h>
-
 #include "ir/edit.h"
 #include "ir/loop_step.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"
+#include <llvm-c/DebugInfo.h>
 
 enum { OPTION_MOST, OPTION_LARGEST };
 enum { LOAD_BYTES = 16, MOST_FOR_EACH = 3 };
@@ -76,7 +74,6 @@ static Row find_row(const HdPassRun *run, const HdSimpleLoop *loop)
 static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
 {
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
-    unsigned pragma = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
     HdMap outer_loops = {0};
     HD_EACH (i, cfg->loops)
         if (cfg->loops.items[i]->parent)
@@ -92,7 +89,7 @@ static bool unroll_rows(HdPassRun *run, LLVMValueRef function)
             !is_counted(run, &loop))
             continue;
         Row row = find_row(run, &loop);
-        if (!row.gather || LLVMGetMetadata(row.back_edge, pragma))
+        if (!row.gather || hd_ir_is_unrolling_settled(row.back_edge))
             continue;
         hd_push(run->arena, &rows, row);
         LLVMMetadataRef location = hd_ir_unmarked_location(row.gather->call);
