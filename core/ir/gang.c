@@ -202,6 +202,7 @@ static unsigned mark_kind(LLVMValueRef value, HdGangMark mark)
 {
     static const char *const names[] = {
         [HD_MARK_UNOBSERVED] = "heddle.unobserved",
+        [HD_MARK_REMAINDER] = "heddle.remainder",
         [HD_MARK_PARAMETER] = "heddle.parameter",
         [HD_MARK_UNSET] = "heddle.unset",
     };

@@ -70,6 +70,8 @@ typedef enum HdGangMark {
     /* On a foreach's `next`: the body gives the same results if it enters code that it guards with
      * `any`, or repeats such a loop, with no lane on. */
     HD_MARK_UNOBSERVED,
+    HD_MARK_REMAINDER, /* on the same: a loop before it leaves it fewer gangs than that takes at
+                          once */
     HD_MARK_PARAMETER, /* on a load: it is a task's parameter, which aliases no other */
     HD_MARK_UNSET,     /* on an alloca: it is too large to be zeroed, and has no initializer */
 } HdGangMark;

@@ -267,6 +267,8 @@ static void build_loop(const HdInterleaving *plan)
     LLVMBasicBlockRef latch = hd_ir_copy_of_block(last, loop->latch);
     hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
     hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(loop->latch), 1);
+    if (hd_gang_op(loop->next) == HD_GANG_FOREACH_NEXT)
+        hd_gang_mark(loop->next, HD_MARK_REMAINDER);
     hd_ir_redirect(before, loop->header, header);
     HD_EACH_PHI (phi, loop->header) {
         LLVMValueRef copy = hd_ir_copy_of(first, phi);

@@ -12,18 +12,26 @@
 
 #include <string.h>
 
+#include "ir/access.h"
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/rare.h"
 #include "passes/remarks.h"
 
-enum { OPTION_SPLIT, OPTION_LARGE };
+enum { OPTION_SPLIT, OPTION_LARGE, OPTION_PER_ACCESS };
+
+/* With mask registers, a mask costs a strided access about this many times what it costs a
+ * contiguous one. Without them it costs far more. */
+enum { SCATTERED_WEIGHT = 4 };
 
 static const HdPassOption options[] = {
     [OPTION_SPLIT] = {"split", 1, 0, 1, "give each foreach an unmasked main loop"},
     [OPTION_LARGE] = {"large", 200, 0, INT32_MAX,
                       "the fewest instructions in a body whose tail is not unrolled"},
+    [OPTION_PER_ACCESS] =
+        {"per_access", 32, 0, INT32_MAX,
+         "the fewest instructions for each access in a remainder that is not split"},
 };
 
 typedef HD_LIST(LLVMValueRef) Values;
@@ -213,6 +221,52 @@ static bool is_large(const HdPassRun *run, const HdForeachLoop *loop)
     return false;
 }
 
+/* Whether a loop has only a few gangs to run, and a mask would add next to nothing to their time.
+ * One masked copy then does the work of two. With a constant end, LLVM often drops one of the two.
+ */
+static bool is_cheap_remainder(const HdPassRun *run, const HdCfg *cfg, const HdForeachLoop *loop)
+{
+    if (!hd_gang_has_mark(loop->next, HD_MARK_REMAINDER) ||
+        LLVMIsConstant(LLVMGetOperand(loop->next, 1)) || !hd_target_has(run->input->target, "avx"))
+        return false;
+    bool has_mask_registers = hd_target_has(run->input->target, "avx512bw");
+    const HdLoop *own = hd_cfg_block(cfg, loop->header)->loop;
+    int64_t size = 0, accesses = 0;
+    HD_EACH (i, loop->blocks) {
+        bool is_inner = hd_cfg_block(cfg, loop->blocks.items[i])->loop != own;
+        HD_EACH_INSTRUCTION (instruction, loop->blocks.items[i]) {
+            HdAccess access;
+            size++;
+            if (hd_ir_defined_callee(instruction))
+                return false;
+            if (!hd_access_read_any(instruction, &access))
+                continue;
+            bool is_contiguous = access.form == HD_ACCESS_CONTIGUOUS;
+            if (is_inner || !(has_mask_registers || (is_contiguous && access.size >= 4)))
+                return false;
+            accesses += is_contiguous ? 1 : SCATTERED_WEIGHT;
+        }
+    }
+    return size >= accesses * run->options[OPTION_PER_ACCESS];
+}
+
+/* Few iterations are left, so their count needs no clamp, for which version-indices would copy the
+ * loop after all. */
+static void keep_masked(HdPassRun *run, const HdForeachLoop *loop)
+{
+    LLVMBuilderRef builder = run->builder;
+    hd_remark_path(run, loop->blocks.items, loop->blocks.count, HD_PATH_TAIL);
+    HD_EACH (i, loop->masks) {
+        LLVMValueRef mask = loop->masks.items[i];
+        hd_pass_position(run, mask);
+        LLVMValueRef left = remaining(builder, loop->counter, LLVMGetOperand(mask, 1));
+        hd_ir_replace(mask, first_lanes(builder, left, hd_ir_lanes(LLVMTypeOf(mask))));
+    }
+    hd_pass_position(run, loop->next);
+    LLVMValueRef terms[] = {loop->counter, LLVMGetOperand(loop->next, 2)};
+    hd_ir_replace(loop->next, hd_ir_simple_intrinsic(builder, "llvm.sadd.sat", terms, 2));
+}
+
 /* Returns the copies if the tail is rare. */
 static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
 {
@@ -306,10 +360,15 @@ static void split_all(HdPassRun *run, LLVMValueRef function)
 {
     HdForeachLoops loops = hd_foreach_loops(run->arena, function);
     Bodies *bodies = hd_new_array(run->arena, Bodies, loops.count);
-    HD_EACH (i, loops)
-        bodies[i] = split(run, &loops.items[i]);
-    hd_ir_remove_unreachable(run->arena, run->builder, function);
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HD_EACH (i, loops) {
+        if (is_cheap_remainder(run, cfg, &loops.items[i]))
+            keep_masked(run, &loops.items[i]);
+        else
+            bodies[i] = split(run, &loops.items[i]);
+    }
+    hd_ir_remove_unreachable(run->arena, run->builder, function);
+    cfg = hd_cfg_build(run->arena, function);
     HD_EACH (i, loops)
         if (bodies[i].tail)
             hd_ir_mark_rare(run->arena, run->builder, cfg,
