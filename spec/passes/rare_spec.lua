@@ -21,7 +21,11 @@ local function translate(source, policy)
 end
 
 local function has_rolled_loop(source, policy)
-  return translate(source, policy or {}):find("llvm.loop.unroll.disable", 1, true) ~= nil
+  local passes = { ["keep-rolled"] = false } -- it says the same of the foreach itself
+  for name, settings in pairs(policy and policy.passes or {}) do
+    passes[name] = settings
+  end
+  return translate(source, { passes = passes }):find("llvm.loop.unroll.disable", 1, true) ~= nil
 end
 
 describe("the tail of a large foreach", function()
