@@ -30,7 +30,7 @@ static const HdPassOption options[] = {
     [OPTION_LARGE] = {"large", 200, 0, INT32_MAX,
                       "the fewest instructions in a body whose tail is not unrolled"},
     [OPTION_PER_ACCESS] =
-        {"per_access", 32, 0, INT32_MAX,
+        {"per_access", 48, 0, INT32_MAX,
          "the fewest instructions for each access in a remainder that is not split"},
 };
 
