@@ -168,10 +168,30 @@ HdNode hd_build_select(HdBuilder *b, HdNode test, HdNode yes, HdNode no)
                           has_effect);
 }
 
+static bool has_varying_item(const HdExpr *item)
+{
+    if (!hd_is_braces(item))
+        return item->type->rate == HD_VARYING;
+    HD_EACH (i, item->list)
+        if (has_varying_item(item->list.items[i]))
+            return true;
+    return false;
+}
+
 HdNode hd_build_cast(HdBuilder *b, HdBuiltType type, HdNode operand)
 {
-    HdExpr *a = hd_builder_expr(b, operand);
-    return node_of(b, hd_expr_cast(b->sema, b->loc, hd_builder_type(b, type), a));
+    HdExpr *a = hd_builder_initializer(b, operand);
+    const HdType *to = hd_builder_type(b, type);
+    if (!hd_is_braces(a))
+        return node_of(b, hd_expr_cast(b->sema, b->loc, to, a));
+    bool has_members = to->kind == HD_TYPE_STRUCT && to->record->members.count;
+    if (!has_members && to->kind != HD_TYPE_VECTOR) {
+        hd_builder_refuse(b,
+                          "a list can only be an initializer, or be cast to a struct or a vector");
+        return (HdNode){0};
+    }
+    to = hd_type_bind(b->sema->types, to, has_varying_item(a) ? HD_VARYING : HD_UNIFORM);
+    return node_of(b, hd_initializer(b->sema, a, hd_unqualified(b->sema, to)));
 }
 
 HdNode hd_build_index(HdBuilder *b, HdNode sequence, HdNode index)

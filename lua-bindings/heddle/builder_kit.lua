@@ -23,14 +23,18 @@ local FLAGS = {
 ---@type table<string, heddle.KitFunction>, table<string, heddle.KitFunction>
 local values, statements = {}, {}
 
---- The variables and other places that a function's upvalues hold, by their numbers.
+--- The places in scope that the upvalues of a block's function hold, by their numbers.
+---@param build heddle.Build
 ---@param body function
 ---@return table<integer, heddle.Node>
-local function held_places(body)
+local function held_places(build, body)
   local held = {}
-  for i = 1, debug.getinfo(body, "u").nups do
+  for i = 1, build.block and debug.getinfo(body, "u").nups or 0 do
     local _, value = debug.getupvalue(body, i)
-    held[i] = (nodes.state_of(value) or {}).is_place and value or nil
+    local state = nodes.state_of(value)
+    if state and state.is_place and state.build == build and not (state.block or {}).has_ended then
+      held[i] = value
+    end
   end
   return held
 end
@@ -44,7 +48,7 @@ local function run(build, body, ...)
   if type(body) ~= "function" then
     build:misuse("expected a function, got %s", nodes.state_of(body) and "a node" or type(body))
   end
-  local outer, held = build.block, held_places(body)
+  local outer, held = build.block, held_places(build, body)
   local block = { thread = coroutine.running(), file = build.file, line = build.line }
   build.block = block
   local results = table.pack(body(...))
@@ -59,7 +63,7 @@ local function run(build, body, ...)
       build:misuse("Lua's = only renames '%s'; to assign to it, write %s:set(...)", name, name)
     end
   end
-  build.block = outer
+  build.block, block.has_ended = outer, true
   build:move_to(block)
   return table.unpack(results, 1, results.n)
 end
@@ -185,7 +189,11 @@ local function declare_variable(build, name, flags, kind, value)
   return variable
 end
 
-function values.var(build, kind, value, name)
+function values.var(build, kind, ...)
+  local value, name = ...
+  if select("#", ...) == 1 and value == nil then
+    build:misuse("the variable's first value is nil")
+  end
   if not build.result then
     build:misuse("k.var must be inside a function; outside, use k.static or k.global")
   end
@@ -230,6 +238,9 @@ function values.define(build, definition)
   local parameters, result = definition.parameters or {}, definition.result or T.void
   for flag, bit in pairs(FLAGS) do
     flags = flags | (definition[flag] and bit or 0)
+  end
+  if definition.body and build.result then
+    build:misuse("'%s' cannot be defined inside another function; define it first", name)
   end
   local call = definition.body and "function" or "prototype"
   local made =
@@ -291,7 +302,7 @@ function statements.assert(build, condition, text)
 end
 
 function statements.launch(build, counts, task, ...)
-  counts = type(counts) == "table" and not getmetatable(counts) and counts or { counts }
+  counts = nodes.is_list(counts) and counts or { counts }
   local grid = nodes.arguments(build, nil, table.unpack(counts))
   build:call("launch", grid, nodes.use(build, task), nodes.arguments(build, task, ...))
 end
@@ -306,7 +317,7 @@ for name, call in pairs { sync = "sync", break_ = "break", continue = "continue"
 end
 
 function statements.return_(build, value)
-  if type(value) == "table" and not getmetatable(value) and build.result then
+  if nodes.is_list(value) and build.result then
     value = nodes.cast(build.result, value)
   end
   build:call("return", value ~= nil and nodes.use(build, value, "double") or nil)
@@ -351,7 +362,7 @@ function statements.switch(build, selector, ...)
   build:call("switch", nodes.operand(build, selector))
   for i = 1, cases.n do
     local case = cases[i]
-    if type(case) == "table" and not getmetatable(case) and #case > 1 then
+    if nodes.is_list(case) and #case > 1 then
       for label = 1, #case - 1 do
         build:call("case", nodes.operand(build, case[label]))
       end

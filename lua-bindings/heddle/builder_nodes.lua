@@ -20,6 +20,7 @@ local next_of_ipairs = ipairs {}
 ---@class heddle.NodeState: heddle.BuildPlace
 ---@field build heddle.Build
 ---@field slot integer
+---@field block? heddle.BuildBlock the innermost when it was made
 ---@field type? heddle.KernelType
 ---@field is_place boolean
 ---@field is_used? boolean
@@ -58,6 +59,7 @@ local function wrap(build, is_watched, slot, type_slot, is_place, is_void, has_e
     slot = slot,
     type = type_slot ~= 0 and build:type_at(type_slot) or nil,
     is_place = is_place,
+    block = build.block,
     file = build.file,
     line = build.line,
     is_used = false,
@@ -174,13 +176,19 @@ function nodes.operand(build, value, beside)
   return use(build, value, beside)
 end
 
+---@param value any
+---@return boolean
+function nodes.is_list(value)
+  return type(value) == "table" and not getmetatable(value)
+end
+
 --- For a value that the checker will convert to a known type, so a number loses nothing before.
 ---@param build heddle.Build
 ---@param value any a table is a list of initializers
 ---@param depth? integer
 ---@return integer
 function nodes.initializer(build, value, depth)
-  if type(value) ~= "table" or getmetatable(value) then
+  if not nodes.is_list(value) then
     return use(build, value, "double")
   elseif depth == DEEPEST_LIST then
     build:misuse("lists nest deeper than the limit of %d", DEEPEST_LIST)
@@ -226,9 +234,6 @@ end
 function nodes.cast(kind, ...)
   local build, value = Build.here(), select("#", ...) > 1 and { ... } or ...
   local slot, operand = build:type_slot(kind), nodes.initializer(build, value)
-  if type(value) == "table" and not getmetatable(value) then
-    return nodes.make(build, "read", (build:call("variable", nil, 0, slot, operand)))
-  end
   return (state_of(value) and nodes.make or nodes.offer)(build, "cast", slot, operand)
 end
 
@@ -295,8 +300,19 @@ function Node:__bnot()
   return nodes.make(build, "unary", nodes.kind_of(self) == "bool" and "!" or "~", use(build, self))
 end
 
+--- As in Lua, the power of an integer is a float.
+---@param value any
+---@return any
+local function as_real(value)
+  if math.type(value) then
+    return value + 0.0
+  end
+  return (nodes.kind_of(value) or ""):find("int") and nodes.cast(types.public.float, value) or value
+end
+
 function Node.__pow(a, b)
   local build = build_of(a, b)
+  a, b = as_real(a), as_real(b)
   return nodes.make(build, "call", build:call("name", "pow"), nodes.arguments(build, nil, a, b))
 end
 
@@ -336,7 +352,7 @@ end
 ---@param value any
 local function assign(build, place, operator, value)
   local state = nodes.check(build, place)
-  if type(value) == "table" and not getmetatable(value) and state.type then
+  if nodes.is_list(value) and state.type then
     value = nodes.cast(state.type, value)
   end
   local operand = operator == "=" and use(build, value, "double")

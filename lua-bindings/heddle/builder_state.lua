@@ -12,6 +12,7 @@ local types = require "heddle.builder_types"
 
 ---@class heddle.BuildBlock: heddle.BuildPlace
 ---@field thread thread that which runs its body
+---@field has_ended? boolean
 
 ---@class heddle.Build: heddle.BuildPlace
 ---@field native any
@@ -19,7 +20,7 @@ local types = require "heddle.builder_types"
 ---@field log? string[] every call, for the cache
 ---@field block? heddle.BuildBlock the innermost
 ---@field files table<function|string, heddle.BuildFile|false> by function, and by its source
----@field type_slots table<heddle.KernelType|string, integer>
+---@field type_slots table<heddle.KernelType|string, integer> a struct is under its definition too
 ---@field slot_types table<integer, heddle.KernelType>
 ---@field watched heddle.NodeState[] the nodes that ought to have a use
 ---@field clock integer counts assignments and made-up names
@@ -205,7 +206,10 @@ function Build:type_slot(kind)
   if slot then
     return slot
   elseif kind.made_by == "struct" then
-    slot = self:call("struct", kind.name, self:field_slots(kind.members))
+    local members = self:field_slots(kind.members)
+    local definition = kind.name .. " " .. table.concat(members, " ")
+    slot = self.type_slots[definition] or self:call("struct", kind.name, members)
+    self.type_slots[definition] = slot
   elseif kind.base then
     slot = self:call(kind.made_by, self:type_slot(kind.base), kind.count)
   else

@@ -32,7 +32,8 @@ local function assert_lanes(expect, build, source)
     expected[i] = expect(i - 1)
   end
   for _, width in ipairs { 4, 16 } do
-    local lanes, diagnostics = run { build = build, source = source, width = width, hide_performance_warnings = true }
+    local lanes, diagnostics =
+      run { build = build, source = source, width = width, hide_performance_warnings = true }
     assert.same(expected, lanes)
     assert.equal("", tostring(diagnostics))
   end
@@ -69,7 +70,10 @@ describe("the builder in Lua", function()
         text = text:gsub("\n!%d+ = [^\n]*!DI[^\n]*", ""):gsub(",? !dbg !%d+", ""):gsub("!%d+", "!")
         return assert(text:match("\ntarget .*\ndefine .*"))
       end
-      assert.equal(ir(("bench/kernels/%s.ispc"):format(name)), ir(("examples/builder/%s.lua"):format(name)))
+      assert.equal(
+        ir(("bench/kernels/%s.ispc"):format(name)),
+        ir(("examples/builder/%s.lua"):format(name))
+      )
     end)
   end
 
@@ -81,121 +85,169 @@ describe("the builder in Lua", function()
       end
       assert.same(
         { "float", "float", "double", "float16", "int32", "int64", "uint32", "double", "bool" },
-        { kind(i * 0.5), kind(float(i) * 0.5), kind(0.5 * T.double(i)), kind(T.float16(i) * 0.5), kind(i + 1), kind(i + (1 << 31)), kind(T.uint(i) + 0xffffffff), kind(k.max(T.double(i), 0.1)), kind(~i:lt(1)) }
+        {
+          kind(i * 0.5),
+          kind(float(i) * 0.5),
+          kind(0.5 * T.double(i)),
+          kind(T.float16(i) * 0.5),
+          kind(i + 1),
+          kind(i + (1 << 31)),
+          kind(T.uint(i) + 0xffffffff),
+          kind(k.max(T.double(i), 0.1)),
+          kind(~i:lt(1)),
+        }
       )
       assert.equal(T.varying(float), k.type_of(T.varying(float)(1)))
       return i
     end)))
-    assert_lanes(function(i)
-      return i * 0.1
-    end, kernel(function(k, i)
-      return k.var(T.double, 0.1) * i
-    end))
+    assert_lanes(
+      function(i)
+        return i * 0.1
+      end,
+      kernel(function(k, i)
+        return k.var(T.double, 0.1) * i
+      end)
+    )
   end)
 
   it("builds branches, switches and loops under partial masks", function()
-    assert_lanes(function(i)
-      local branch = i < 2 and 1 or i < 5 and 2 or 3
-      local case = (i == 1 or i == 3) and 10 or i == 4 and 20 or 30
-      return branch + case + 100 * (i // 2) + 1000 * math.max(i, 1) + 90000 + 100000 * i
-    end, kernel(function(k, i)
-      local sum, left = k.var(int, 0), k.var(int, i)
-      local function add(amount)
-        return function()
-          sum:set("+=", amount)
+    assert_lanes(
+      function(i)
+        local branch = i < 2 and 1 or i < 5 and 2 or 3
+        local case = (i == 1 or i == 3) and 10 or i == 4 and 20 or 30
+        return branch + case + 100 * (i // 2) + 1000 * math.max(i, 1) + 90000 + 100000 * i
+      end,
+      kernel(function(k, i)
+        local sum, left = k.var(int, 0), k.var(int, i)
+        local function add(amount)
+          return function()
+            sum:set("+=", amount)
+          end
         end
-      end
-      k.if_(i:lt(2), add(1), function()
-        return i:lt(5)
-      end, add(2), add(3))
-      k.switch(i, { 1, 3, add(10) }, { 4, add(20) }, add(30))
-      k.for_(0, i, function(j)
-        k.if_((j & 1):eq(0), k.continue)
-        add(100)()
+        k.if_(i:lt(2), add(1), function()
+          return i:lt(5)
+        end, add(2), add(3))
+        k.switch(i, { 1, 3, add(10) }, { 4, add(20) }, add(30))
+        k.for_(0, i, function(j)
+          k.if_((j & 1):eq(0), k.continue)
+          add(100)()
+        end)
+        k.do_while(function()
+          add(1000)()
+          left:set("-=", 1)
+        end, function()
+          return left:gt(0)
+        end)
+        k.for_(5, 0, -2, function(j)
+          add(j * 10000)()
+        end)
+        left:set(0)
+        k.loop(function()
+          k.if_(left:eq(i), k.break_)
+          add(100000)()
+          left:set(left + 1)
+        end)
+        return sum
       end)
-      k.do_while(function()
-        add(1000)()
-        left:set("-=", 1)
-      end, function()
-        return left:gt(0)
-      end)
-      k.for_(5, 0, -2, function(j)
-        add(j * 10000)()
-      end)
-      left:set(0)
-      k.loop(function()
-        k.if_(left:eq(i), k.break_)
-        add(100000)()
-        left:set(left + 1)
-      end)
-      return sum
-    end))
+    )
   end)
 
   it("computes a guarded operand only for the lanes that need it", function()
-    assert_lanes(function(i)
-      local taken = i > 2 and (i < 7 and 11 or 1) or 0
-      return (i > 2 and i < 7 and i * i or -1) + 1000 * taken + 100000 * math.min(i, 4)
-    end, kernel(function(k, i)
-      local count, nowhere = k.var(int, 0), k.var("uniform int * uniform", k.null)
-      local value = k.choose(i:gt(2), function()
-        count:set("+=", 1)
-        return k.choose(k.or_(i:ge(7), function()
-          count:set("+=", 10)
-          return k.bool(false)
-        end), -1, function()
-          local shared = i + 0
-          return shared * shared
+    assert_lanes(
+      function(i)
+        local taken = i > 2 and (i < 7 and 11 or 1) or 0
+        return (i > 2 and i < 7 and i * i or -1) + 1000 * taken + 100000 * math.min(i, 4)
+      end,
+      kernel(function(k, i)
+        local count, nowhere = k.var(int, 0), k.var("uniform int * uniform", k.null)
+        local value = k.choose(i:gt(2), function()
+          count:set("+=", 1)
+          return k.choose(
+            k.or_(i:ge(7), function()
+              count:set("+=", 10)
+              return k.bool(false)
+            end),
+            -1,
+            function()
+              local shared = i + 0
+              return shared * shared
+            end
+          )
+        end, -1)
+        local steps = k.var(int, 0)
+        k.while_(function()
+          return k.and_(steps:lt(4), function()
+            return k.or_(k.n:gt(0), function()
+              return nowhere[0]:gt(0)
+            end)
+          end, steps:lt(i))
+        end, function()
+          steps:set("+=", 1)
         end)
-      end, -1)
-      local steps = k.var(int, 0)
-      k.while_(function()
-        return k.and_(steps:lt(4), function()
-          return k.or_(k.n:gt(0), function()
-            return nowhere[0]:gt(0)
-          end)
-        end, steps:lt(i))
-      end, function()
-        steps:set("+=", 1)
+        return value + 1000 * count + 100000 * steps
       end)
-      return value + 1000 * count + 100000 * steps
-    end))
+    )
   end)
 
   it("keeps the effects of a guard whose choice is constant or unused", function()
-    assert_lanes(function(i)
-      return 4 + (i > 3 and 100 or 0) + 1
-    end, kernel(function(k, i)
-      local count = k.var(int, 0)
-      local function adding(amount)
-        return function()
-          count:set("+=", amount)
-          return count + 1
+    assert_lanes(
+      function(i)
+        return 4 + (i > 3 and 100 or 0) + 1
+      end,
+      kernel(function(k, i)
+        local count = k.var(int, 0)
+        local function adding(amount)
+          return function()
+            count:set("+=", amount)
+            return count + 1
+          end
         end
-      end
-      local once = k.choose(k.bool(true), adding(1), adding(10))
-      k.choose(i:gt(3), adding(100), 0)
-      return once + once + count
-    end))
+        local once = k.choose(k.bool(true), adding(1), adding(10))
+        k.choose(i:gt(3), adding(100), 0)
+        return once + once + count
+      end)
+    )
   end)
 
   it("builds structs, vectors, pointers, references and tables", function()
     local vec2 = T.vector(float, 2)
     local Pair = T.struct("Pair", { { "get", int }, { "v", vec2 } })
-    assert_lanes(function(i)
-      return 2 * i + 7 + ({ 10, 20, 30 })[i % 3 + 1] + 4
-    end, kernel(function(k, i, bump)
-      local pair = k.var(Pair, { i, { 1, 2 } })
-      pair.v = { i, 7 }
-      k.address(pair).v.x = pair.v.yx.x + k.member(pair, "get")
-      bump(k.member(pair, "get"))
-      local tens = k.constants(int, { 10, 20, 30 })
-      return pair.v.x + k.deref(k.address(k.member(pair, "get"))) - 1 + tens[i % 3] + vec2(3, 4).y
-    end, function(k)
-      return k.inline("bump", { { "x", T.reference(int) } }, function(x)
-        x:set("+=", 1)
+    assert_lanes(
+      function(i)
+        return 2 * i + 7 + ({ 10, 20, 30 })[i % 3 + 1] + 4
+      end,
+      kernel(function(k, i, bump)
+        local pair = k.var(Pair, { i, { 1, 2 } })
+        pair.v = { i, 7 }
+        k.address(pair).v.x = pair.v.yx.x + k.member(pair, "get")
+        bump(k.member(pair, "get"))
+        local tens = k.constants(int, { 10, 20, 30 })
+        return pair.v.x + k.deref(k.address(k.member(pair, "get"))) - 1 + tens[i % 3] + vec2(3, 4).y
+      end, function(k)
+        return k.inline("bump", { { "x", T.reference(int) } }, function(x)
+          x:set("+=", 1)
+        end)
       end)
-    end))
+    )
+  end)
+
+  it("makes a vector or a struct of its parts, also in a guard", function()
+    local vec2 = T.vector(float, 2)
+    local function Ray()
+      return T.struct("Ray", { { "at", vec2 }, { "hits", int } })
+    end
+    assert_lanes(
+      function(i)
+        return (i > 2 and i ^ 2 or 5) + 2
+      end,
+      kernel(function(k, i)
+        local fixed = k.var(T.uniform(Ray()), Ray() { vec2(1, 2) })
+        local chosen = k.choose(i:gt(2), function()
+          return Ray() { { 0, k.round(i ^ 2) }, 1 }
+        end, Ray() { { 0, 5 } })
+        return chosen.at.y + fixed.at[1] + fixed.hits
+      end)
+    )
   end)
 
   it("calls the source's functions and templates, and itself", function()
@@ -203,17 +255,21 @@ describe("the builder in Lua", function()
       struct Box { int side; };
       template <typename T, int N> T times(T x) { return x * N; }
       static int area(Box box) { return box.side * box.side; }]]
-    assert_lanes(function(i)
-      return i * i + 3 * i + i * (i + 1) // 2
-    end, kernel(function(k, i)
-      return k.area(k.type "Box" { i }) + k.name "times<int, 3>"(i) + k.triangle(i)
-    end, function(k)
-      k.func("triangle", { { "x", int } }, int, function(x)
-        return k.choose(x:gt(0), function()
-          return x + k.triangle(x - 1)
-        end, 0)
-      end)
-    end), source)
+    assert_lanes(
+      function(i)
+        return i * i + 3 * i + i * (i + 1) // 2
+      end,
+      kernel(function(k, i)
+        return k.area(k.type "Box" { i }) + k.name "times<int, 3>"(i) + k.triangle(i)
+      end, function(k)
+        k.func("triangle", { { "x", int } }, int, function(x)
+          return k.choose(x:gt(0), function()
+            return x + k.triangle(x - 1)
+          end, 0)
+        end)
+      end),
+      source
+    )
   end)
 
   it("launches tasks, asks reflect, and loops over lanes", function()
@@ -246,8 +302,14 @@ describe("the builder in Lua", function()
     local build = kernel(function(_, i, out)
       return out[i * i]:get() -- here
     end)
-    assert.matches(".entry", heddle.translate { build = build, target = "nvptx", emit = "assembly" }, 1, true)
-    local module <close> = assert(heddle.module { build = build, remarks = true, debug_info = true, target = "avx2" })
+    assert.matches(
+      ".entry",
+      heddle.translate { build = build, target = "nvptx", emit = "assembly" },
+      1,
+      true
+    )
+    local module <close> =
+      assert(heddle.module { build = build, remarks = true, debug_info = true, target = "avx2" })
     assert(module:run())
     local found
     for _, remark in ipairs(module:remarks()) do
@@ -318,6 +380,20 @@ describe("the builder in Lua", function()
     end)
   end)
 
+  it("lets a Lua local be reused once its node is out of scope", function()
+    local latest
+    local build = kernel(function(k, i)
+      for _ = 1, 2 do
+        k.block(function()
+          latest = k.var(int, i)
+          k.discard(latest)
+        end)
+      end
+      return i
+    end)
+    assert.equal(assert(header_of(build)), header_of(build))
+  end)
+
   it("warns of a value with no use, unless it is discarded", function()
     local _, diagnostics = header_of(kernel(function(k, i)
       k.discard(i:lt(2), i + 1)
@@ -351,9 +427,18 @@ describe("the builder in Lua", function()
 
   it("passes errors on, and survives yields", function()
     local thrown = {}
-    assert.equal(thrown, select(2, pcall(header_of, kernel(function()
-      error(thrown)
-    end))))
+    assert.equal(
+      thrown,
+      select(
+        2,
+        pcall(
+          header_of,
+          kernel(function()
+            error(thrown)
+          end)
+        )
+      )
+    )
     assert.error_matches(function()
       coroutine.wrap(header_of)(kernel(coroutine.yield))
     end, "yield")
@@ -370,13 +455,16 @@ describe("the builder in Lua", function()
       return 0
     end)
     assert.error_matches(suspended, "this build has ended")
-    assert_lanes(function(i)
-      return i + 1
-    end, kernel(function(_, i)
-      return coroutine.wrap(function()
-        coroutine.yield(i + 1)
-      end)()
-    end))
+    assert_lanes(
+      function(i)
+        return i + 1
+      end,
+      kernel(function(_, i)
+        return coroutine.wrap(function()
+          coroutine.yield(i + 1)
+        end)()
+      end)
+    )
   end)
 
   describe("with files", function()
@@ -396,12 +484,16 @@ describe("the builder in Lua", function()
 
     it("compiles a Lua file, which depends on what it requires", function()
       workspace:write("gain.lua", "return 2")
-      workspace:write("k.lua", [[
+      workspace:write(
+        "k.lua",
+        [[
         local gain = require "gain"
         return function(k)
           k.export(k.defines.NAME, {}, "uniform int", function() return gain * k.width end)
-        end]])
-      local command = "heddle k.lua -DNAME=lanes --target=sse2,avx2 -o k.o -h k.h -M -MF k.d --cache=c --cache-report"
+        end]]
+      )
+      local command =
+        "heddle k.lua -DNAME=lanes --target=sse2,avx2 -o k.o -h k.h -M -MF k.d --cache=c --cache-report"
       assert.equal("heddle: cache miss\n", workspace:run(command).errors)
       assert.equal("heddle: cache hit\n", workspace:run(command).errors)
       assert.matches("int32_t lanes(", workspace:read("k.h"), 1, true)

@@ -92,9 +92,11 @@ describe("limit-inlining", function()
         local x = kernel.buffer("float", gang.width)
         exports.f(x, mask.buffer)
         local lanes = x:totable()
-        for i, wanted in ipairs(gang:lanes(function(lane)
-          return mask.on[lane] and expected or 0
-        end)) do
+        for i, wanted in
+          ipairs(gang:lanes(function(lane)
+            return mask.on[lane] and expected or 0
+          end))
+        do
           assert.near(wanted, lanes[i], 1e-5)
         end
       end

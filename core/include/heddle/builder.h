@@ -142,13 +142,14 @@ HdNode hd_build_select(HdBuilder *b, HdNode test, HdNode yes, HdNode no);
  * Like a loop's test, a guard holds no declarations, blocks or jumps. */
 bool hd_build_guard(HdBuilder *b);
 HdNode hd_build_end_guard(HdBuilder *b, HdNode value);
+/* A list can be cast to a struct or a vector, which is varying if an item is and it has no rate. */
 HdNode hd_build_cast(HdBuilder *b, HdBuiltType type, HdNode operand);
 HdNode hd_build_index(HdBuilder *b, HdNode sequence, HdNode index);
 /* A struct's member or a vector's swizzle, also through a pointer. */
 HdNode hd_build_member(HdBuilder *b, HdNode whole, const char *name);
 /* The call is made whether or not its result is used. */
 HdNode hd_build_call(HdBuilder *b, HdNode callee, const HdNode *arguments, size_t count);
-/* { items }, for one use as an initializer or in another list. Its places are read then. */
+/* { items }, for one use as an initializer, in a cast or in a list. Its places are read then. */
 HdNode hd_build_list(HdBuilder *b, const HdNode *items, size_t count);
 
 /* ---- Declarations ---------------------------------------------------------------------------- */
