@@ -212,8 +212,10 @@ HdExpr *hd_builder_expr(HdBuilder *b, HdNode node)
 
 HdExpr *hd_builder_arm(HdBuilder *b, HdNode handle)
 {
-    HdBuiltNode *node = check_handle(b, handle) ? &b->nodes.items[handle.slot - 1] : NULL;
-    if (!node || !node->is_guarded || node->is_spent || node->block != b->block)
+    if (!check_handle(b, handle))
+        return b->sema->poison;
+    HdBuiltNode *node = &b->nodes.items[handle.slot - 1];
+    if (!node->is_guarded || node->is_spent || node->block != b->block)
         return hd_builder_expr(b, handle);
     node->is_spent = true;
     return node->expr;

@@ -372,7 +372,7 @@ describe("the builder in Lua", function()
     end)
     assert_raises("cannot loop", function(_, _, out)
       for _ in ipairs(out) do -- here
-        return 0
+        out[0] = 0
       end
     end)
     assert_raises("not ':'", function(k, i)
@@ -492,8 +492,8 @@ describe("the builder in Lua", function()
           k.export(k.defines.NAME, {}, "uniform int", function() return gain * k.width end)
         end]]
       )
-      local command =
-        "heddle k.lua -DNAME=lanes --target=sse2,avx2 -o k.o -h k.h -M -MF k.d --cache=c --cache-report"
+      local command = "heddle k.lua -DNAME=lanes --target=sse2,avx2 -o k.o -h k.h -M -MF k.d"
+        .. " --cache=c --cache-report"
       assert.equal("heddle: cache miss\n", workspace:run(command).errors)
       assert.equal("heddle: cache hit\n", workspace:run(command).errors)
       assert.matches("int32_t lanes(", workspace:read("k.h"), 1, true)
