@@ -250,7 +250,7 @@ static int build_describe(lua_State *L)
     set_string(L, "kind", kind_names[info.kind]);
     set_string(L, "name", info.name);
     set_string(L, "rate", info.is_uniform ? "uniform" : info.is_varying ? "varying" : NULL);
-    set_integer(L, "element", (lua_Integer)info.element.slot);
+    set_integer(L, "element_slot", (lua_Integer)info.element.slot);
     set_integer(L, "count", (lua_Integer)info.count);
     lua_pushboolean(L, info.is_const);
     lua_setfield(L, -2, "is_const");

@@ -20,7 +20,7 @@ local builder = {}
 ---@param defines string[]
 ---@return heddle.Kit
 local function new_kit(build, defines)
-  local kit = { width = build.native:width(), defines = {} }
+  local kit = { width = build.native:width(), defines = {} } ---@type table<string, any>
   for _, define in ipairs(defines) do
     kit.defines[define:match("[^=]*")] = define:match("=(.*)") or true
   end
@@ -72,7 +72,7 @@ end
 
 --- Tells apart the builds of one compile: those of its inputs, for each of its targets.
 ---@param input heddle.Input
----@param request heddle.Request
+---@param request table with `targets`, if the command has several
 ---@return string
 local function subject_of(input, request)
   local position = 0
@@ -84,7 +84,7 @@ end
 
 --- The calls that a build would make today, for the cache. Only the front end runs.
 ---@param subject string
----@param request heddle.Request
+---@param request table
 ---@return string?
 function builder.calls(subject, request)
   local context <close> = native.context(request)

@@ -32,7 +32,7 @@ local next_of_ipairs = ipairs {}
 ---@class heddle.Node
 ---@field [any] any
 local methods = {}
-local Node = { __name = "kernel node" }
+local Node = { __name = "kernel node" } ---@type table<string, any>
 
 ---@param value any
 ---@return heddle.NodeState?
@@ -98,11 +98,11 @@ function nodes.check(build, value)
       or type(value) == "function" and "; a member with a method's name needs k.member"
       or ""
     local found = types.is_type(value) and "the type " .. value.name or type(value)
-    build:misuse("expected a node or a number, got %s%s", found, hint) ---@cast state -nil
+    build:misuse("expected a node or a number, got %s%s", found, hint)
   elseif state.build ~= build then
     build:misuse("this node belongs to another build")
   end
-  return state
+  return state --[[@as heddle.NodeState]]
 end
 
 --- The kind of number that a type is, or is made of.

@@ -16,6 +16,7 @@ local types = require "heddle.builder_types"
 
 ---@class heddle.Build: heddle.BuildPlace
 ---@field native any
+---@field outer? heddle.Build that which is compiling this one
 ---@field kit table what the build function is given
 ---@field log? string[] every call, for the cache
 ---@field block? heddle.BuildBlock the innermost
@@ -176,7 +177,7 @@ end
 ---@param block heddle.BuildBlock?
 function Build:expect_block(block)
   if self.block ~= block then
-    self:move_to(self.block or block)
+    self:move_to(self.block or self)
     self:call("fail", "an error or a yield left this block unfinished")
   end
 end
@@ -226,7 +227,7 @@ function Build:type_at(slot)
   if not self.slot_types[slot] then
     local fields = unless_failed(self, self.native:describe(slot))
     fields.made_by = "type"
-    fields.element = fields.element ~= 0 and self:type_at(fields.element) or nil
+    fields.element = fields.element_slot ~= 0 and self:type_at(fields.element_slot) or nil
     fields.bare_name = fields.kind ~= "pointer"
         and fields.name:gsub("^const ", ""):gsub("^uniform ", ""):gsub("^varying ", "")
       or nil

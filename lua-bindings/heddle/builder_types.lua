@@ -36,7 +36,7 @@ end)
 ---@param fields table
 ---@return heddle.KernelType
 function types.new(fields)
-  return setmetatable(fields, Type)
+  return setmetatable(fields, Type --[[@as table]])
 end
 
 ---@param value any

@@ -182,6 +182,7 @@
 ---@field cache heddle.native.Cache
 ---@field lane_counts { size: integer, count: lightuserdata, read: fun(at): table[], boolean }
 ---@field version string
+---@field keep_caller fun(f: function): function a C function that calls it, so no tail call hides a line
 ---@field build_identity string
 ---@field is_embedded fun(module: string): boolean
 ---@field language_version string
