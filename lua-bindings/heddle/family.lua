@@ -56,7 +56,8 @@ end
 ---@param request heddle.Request
 local function open(origin, request)
   local _ <close> = request.trace and origin.trace:enter() or nil
-  request = tables.merge(request, { is_for_this_machine = true })
+  request =
+    tables.merge(request, { is_for_this_machine = true, trace = request.trace and origin.trace })
   origin.unit, origin.module = Unit.open(origin.context, request, true)
 end
 

@@ -482,6 +482,23 @@ describe("the builder in Lua", function()
       end
     end)
 
+    it("keys every variant of a family by those calls", function()
+      for _, gain in ipairs { 2, 3 } do
+        local family <close> = heddle.family {
+          cache = workspace:path("cache"),
+          variants = { A = { 1, 2 } },
+          build = function(k)
+            k.export("f", {}, size, function()
+              return k.reflect "A" * gain
+            end)
+          end,
+        }
+        for a = 1, 2 do
+          assert.equal(a * gain, family:pick({ A = a }).exports.f())
+        end
+      end
+    end)
+
     it("compiles a Lua file, which depends on what it requires", function()
       workspace:write("gain.lua", "return 2")
       workspace:write(
