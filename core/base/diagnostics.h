@@ -26,6 +26,11 @@ typedef struct HdDiagnostics {
     HdMap sources;  /* interned file name -> its text */
     HdMap silenced; /* interned "file:line:severity", and the text of what was said already */
     bool dropped_last;
+
+    /* NULL, or what says whether the work must stop, and reports why. */
+    bool (*should_stop)(void *user);
+    void *stop_user;
+    unsigned polls_left;
 } HdDiagnostics;
 
 /* Keeps a copy of a file's text, so that diagnostics at that file name can show their line. */
@@ -47,6 +52,18 @@ void hd_report(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc, const
 HD_PRINTF(4, 0)
 void hd_vreport(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc, const char *format,
                 va_list arguments);
+
+/* For loops whose length the input controls; it is cheap enough for each turn. Once it is true,
+ * there are more than HD_MAX_ERRORS errors. */
+static inline bool hd_is_interrupted(HdDiagnostics *diagnostics)
+{
+    enum { TURNS_PER_LOOK = 1024 };
+    if (!diagnostics->should_stop || diagnostics->polls_left-- > 0)
+        return false;
+    bool stops = diagnostics->should_stop(diagnostics->stop_user);
+    diagnostics->polls_left = stops ? 0 : TURNS_PER_LOOK;
+    return stops;
+}
 
 #define hd_error(diagnostics, ...) hd_report((diagnostics), HD_SEVERITY_ERROR, __VA_ARGS__)
 #define hd_warning(diagnostics, ...) hd_report((diagnostics), HD_SEVERITY_WARNING, __VA_ARGS__)

@@ -23,6 +23,9 @@ struct HdContext {
     HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
     bool has_read_clock, is_from_cache;
+    HdLimits limits;
+    double start;           /* of the time that `limits` allows */
+    const char *stop_cause; /* NULL until the compile must stop */
 };
 
 typedef HD_LIST(const HdUnit *) HdUnits;
@@ -45,6 +48,10 @@ struct HdModule {
 /* These copy the path, and list it only once. */
 void hd_context_add_file(HdContext *context, HdFile file);
 void hd_context_add_included(HdContext *context, const char *path);
+
+double hd_seconds_now(void);
+/* NULL, or why the compile must stop, to follow the words "the compile". It reports nothing. */
+const char *hd_context_stop_cause(HdContext *context);
 
 LLVMContextRef hd_context_llvm(HdContext *context);
 /* The caller gives it its IR. */

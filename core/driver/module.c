@@ -37,6 +37,8 @@ void hd_module_destroy(HdModule *module)
 
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data)
 {
+    if (hd_context_should_stop(module->context))
+        return false;
     if (!module->has_failed && !module->is_busy)
         return hd_context_run(module->context, work, data);
     hd_error(&module->context->diagnostics, (HdLoc){0},

@@ -66,8 +66,10 @@ static Job perform(const HdOptions *options, const HdOutput *kind)
 {
     Job job = {.options = options, .kind = kind};
     job.context = hd_context_create(&(HdContextOptions){.host = options->host});
-    if (job.context)
+    if (job.context) {
+        hd_context_set_limits(job.context, &options->limits);
         hd_context_run(job.context, run, &job);
+    }
     hd_context_destroy(job.context);
     if (!job.report)
         job.report = hd_report_create(NULL, (HdBytes){0});

@@ -22,7 +22,7 @@
  * Threads. There is nothing to set up, and no global lock. Any number of threads may compile, and
  * may use one program, at once. The work is done on a stack of Heddle's own, in the default
  * floating-point environment and in the "C" locale, so small stacks and enabled traps do no harm. A
- * callback must return: no jump or exception may leave it. A cancel waits for the compile to end.
+ * callback must return: no jump or exception may leave it. pthread_cancel waits for the compile.
  */
 #ifndef HEDDLE_HEDDLE_H
 #define HEDDLE_HEDDLE_H
@@ -113,6 +113,26 @@ typedef struct HdSpecialization {
 typedef struct HdBuilder HdBuilder;
 typedef void HdBuild(HdBuilder *builder, void *user);
 
+/* Which compiles run in a child process, where a crash, a hang or a lack of memory is only an
+ * error. See docs/safety.md. */
+typedef enum HdIsolation {
+    HD_ISOLATE_IR, /* those that read or link a .ll or a .bc */
+    HD_ISOLATE_ALWAYS,
+    HD_ISOLATE_NEVER
+} HdIsolation;
+
+/* What ends a compile early, with an error. Each may be 0, for its default. */
+typedef struct HdLimits {
+    /* Polled on the compiling thread. To cancel from another, set an atomic flag that this reads.
+     */
+    bool (*is_cancelled)(void *user);
+    void *user;
+    double seconds;        /* for the whole compile; by default none, but 60 for a child */
+    size_t child_bytes;    /* that a child may add to what the host has; by default 4 GiB */
+    double script_seconds; /* for its Lua scripts */
+    size_t script_bytes;   /* for their heap */
+} HdLimits;
+
 typedef struct HdOptions {
     /* The kernel: the file `name`, or else `source`, which then goes by that name, if it has one.
      * A name that ends in .ll or .bc means LLVM IR. */
@@ -146,6 +166,8 @@ typedef struct HdOptions {
     const char *cache_folder; /* NULL, or where to keep results between runs. See docs/cache.md */
     HdGpuContext *gpu;        /* NULL, or the GPU to compile for and load on */
     HdHost host;
+    HdIsolation isolation;
+    HdLimits limits;
 } HdOptions;
 
 /* Compiles a kernel and loads it into this process. Unless `report` is NULL, it receives a report
@@ -320,7 +342,7 @@ typedef struct HdLiveOptions {
 
 /* Starts the first compile. `live_options` may be NULL. NULL if the system refuses a thread. */
 HdLive *hd_live_create(const HdOptions *options, const HdLiveOptions *live_options);
-/* Starts another, with new options or, given NULL, the same. Of those that wait, the last wins. */
+/* Starts another, with new options or, given NULL, the same. It cancels the one that runs. */
 void hd_live_reload(HdLive *live, const HdOptions *options);
 /* The report of the latest compile to end, if nobody has taken it; otherwise NULL. */
 HdReport *hd_live_poll(HdLive *live);
@@ -329,7 +351,7 @@ HdReport *hd_live_wait(HdLive *live);
 /* The newest code, for the caller to release, or NULL until a compile has succeeded. It never waits
  * for a compile. */
 HdProgram *hd_live_acquire(HdLive *live);
-/* Waits for the worker. Programs that were acquired live on. Accepts NULL. */
+/* Cancels any compile, and waits for the worker. Acquired programs live on. Accepts NULL. */
 void hd_live_destroy(HdLive *live);
 
 #pragma GCC visibility pop

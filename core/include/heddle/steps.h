@@ -14,7 +14,7 @@
  *
  * Failure. A call that fails returns false or NULL, and adds at least one error to its context's
  * diagnostics. Nothing here prints, exits or jumps. A fault in LLVM or in a running kernel, or
- * running out of memory, still ends the process.
+ * running out of memory, still ends the process, unless that is a child: see heddle/child.h.
  *
  * Ownership. The caller owns contexts and programs. Everything else belongs to the one that it came
  * from, and lasts as long. Arguments are copied if they are needed after the call. A pointer may be
@@ -52,6 +52,11 @@ typedef struct HdContextOptions {
 HdContext *hd_context_create(const HdContextOptions *options);
 /* Replaces the options, for the steps that follow. */
 void hd_context_configure(HdContext *context, const HdContextOptions *options);
+/* Starts the clock anew, and forgets a cancel. The limits on scripts are for whoever runs those. */
+void hd_context_set_limits(HdContext *context, const HdLimits *limits);
+/* Whether the compile has been cancelled or is out of time. If so, that has been reported, and
+ * every later step fails. */
+bool hd_context_should_stop(HdContext *context);
 /* Runs work of your own as the steps run theirs: on the context's stack, in the default
  * floating-point environment and in the "C" locale. Returns whether it reported no error. */
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data);
