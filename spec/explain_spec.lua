@@ -63,6 +63,36 @@ describe("heddle.explain", function()
     end)
   end
 
+  it("gives hoisted work the line that uses it", function()
+    local source = [=[
+export void f(uniform float x[], uniform float a, uniform float b, uniform int n) {
+    foreach (i = 0 ... n)
+        x[i] *= a / b;
+}]=]
+    local line = assert(heddle.explain { source = source, target = "avx2" }).files[1].lines[3]
+    local placed = {}
+    for _, instruction in ipairs(line.assembly) do
+      placed[#placed + 1] = not instruction.is_stray and instruction.text or nil
+    end
+    assert.matches("vdivss", table.concat(placed, "\n"))
+  end)
+
+  it("keeps the line of arithmetic that the back end sinks", function()
+    local path = "bench/kernels/mandelbrot.ispc"
+    local explanation = assert(heddle.explain { file = path, target = "avx512" })
+    local found = 0
+    for _, line in ipairs(explanation.files[1].lines) do
+      for _, instruction in ipairs(line.assembly) do
+        if instruction.text:find("^vsubps") then
+          found = found + 1
+          assert.matches("xx - yy", line.text, 1, true)
+          assert.is_nil(instruction.is_stray)
+        end
+      end
+    end
+    assert.is_true(found > 0 and explanation.is_same_code)
+  end)
+
   it("says so if a plain compile gives other code", function()
     local count = 0
     local explanation = assert(heddle.explain {

@@ -216,6 +216,8 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
         return generate_ptx(machine, module, ptx);
     hd_store_only_lanes(module);
     hd_pin_mask_registers(target, module);
+    if (hd_ir_has_line_tables(module) && type == LLVMAssemblyFile)
+        hd_ir_label_lines(module);
     if (target->has_function_sections)
         hd_separate_functions(module);
     return run_back_end(diagnostics, machine->llvm, module, type);

@@ -1,6 +1,7 @@
 #include "ir/location.h"
 
 #include <llvm-c/DebugInfo.h>
+#include <stdio.h>
 
 static HdLoc in_scope(HdArena *arena, LLVMMetadataRef scope, unsigned line, unsigned column)
 {
@@ -119,11 +120,52 @@ LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction)
     return at && peel_mark(context, &scope) ? with_scope(context, at, scope) : at;
 }
 
-static void show_copy_mark(LLVMValueRef instruction)
+/* The innermost position with a line; NULL if there is none. */
+static LLVMMetadataRef known_location(LLVMValueRef value)
 {
-    LLVMMetadataRef at = LLVMInstructionGetDebugLoc(instruction);
+    LLVMMetadataRef at = LLVMIsAInstruction(value) ? LLVMInstructionGetDebugLoc(value) : NULL;
     while (at && !LLVMDILocationGetLine(at))
         at = LLVMDILocationGetInlinedAt(at);
+    return at;
+}
+
+static void borrow_location(LLVMValueRef instruction, LLVMValueRef lender)
+{
+    if (lender && known_location(lender))
+        LLVMInstructionSetDebugLoc(instruction, LLVMInstructionGetDebugLoc(lender));
+}
+
+/* Work that several paths share belongs to the one that is nearest to the main path. */
+static LLVMValueRef main_user(LLVMValueRef instruction)
+{
+    LLVMValueRef best = NULL;
+    HD_EACH_USE (use, instruction) {
+        LLVMValueRef user = LLVMGetUser(use);
+        if (known_location(user) && (!best || hd_ir_copy_mark(user) <= hd_ir_copy_mark(best)))
+            best = user;
+    }
+    return best;
+}
+
+/* LLVM takes the line off what it hoists or merges. That gets a user's, or else an operand's. */
+static void lend_locations(LLVMValueRef function)
+{
+    for (LLVMBasicBlockRef block = LLVMGetLastBasicBlock(function); block;
+         block = LLVMGetPreviousBasicBlock(block))
+        for (LLVMValueRef instruction = LLVMGetLastInstruction(block); instruction;
+             instruction = LLVMGetPreviousInstruction(instruction))
+            if (!known_location(instruction))
+                borrow_location(instruction, main_user(instruction));
+    HD_EACH_BLOCK (block, function)
+        HD_EACH_INSTRUCTION (instruction, block)
+            for (int i = 0; !known_location(instruction) && i < LLVMGetNumOperands(instruction);
+                 i++)
+                borrow_location(instruction, LLVMGetOperand(instruction, i));
+}
+
+static void show_copy_mark(LLVMValueRef instruction)
+{
+    LLVMMetadataRef at = known_location(instruction);
     if (at)
         LLVMInstructionSetDebugLoc(instruction,
                                    LLVMDIBuilderCreateDebugLocation(
@@ -134,8 +176,42 @@ static void show_copy_mark(LLVMValueRef instruction)
 
 void hd_ir_show_copy_marks(LLVMModuleRef module)
 {
-    HD_EACH_FUNCTION (function, module)
+    HD_EACH_FUNCTION (function, module) {
+        lend_locations(function);
         HD_EACH_BLOCK (block, function)
             HD_EACH_INSTRUCTION (instruction, block)
                 show_copy_mark(instruction);
+    }
+}
+
+/* LLVM prints a warning if it expands a labelled operation into code that loads constants. These
+ * are single instructions. */
+static bool keeps_label(LLVMValueRef instruction)
+{
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    return opcode == LLVMFAdd || opcode == LLVMFSub || opcode == LLVMFMul || opcode == LLVMFDiv;
+}
+
+static void label_line(LLVMValueRef function, LLVMValueRef instruction)
+{
+    static const char kind[] = "pcsections";
+    LLVMContextRef context = LLVMGetValueContext(instruction);
+    LLVMMetadataRef at = known_location(instruction), own = LLVMGetSubprogram(function);
+    if (!at || !own || LLVMDIScopeGetFile(LLVMDILocationGetScope(at)) != LLVMDIScopeGetFile(own))
+        return;
+    char section[sizeof "heddle.line.4294967295.4294967295"];
+    int size = snprintf(section, sizeof section, "heddle.line.%u.%u", LLVMDILocationGetLine(at),
+                        LLVMDILocationGetColumn(at));
+    LLVMMetadataRef name = LLVMMDStringInContext2(context, section, (size_t)size);
+    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
+                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &name, 1)));
+}
+
+void hd_ir_label_lines(LLVMModuleRef module)
+{
+    HD_EACH_FUNCTION (function, module)
+        HD_EACH_BLOCK (block, function)
+            HD_EACH_INSTRUCTION (instruction, block)
+                if (keeps_label(instruction))
+                    label_line(function, instruction);
 }

@@ -23,7 +23,12 @@ unsigned hd_ir_copy_mark(LLVMValueRef instruction);
 void hd_ir_raise_copy_mark(LLVMValueRef instruction, unsigned mark);
 /* The position without that mark, for a pass that compares positions; NULL if there is none. */
 LLVMMetadataRef hd_ir_unmarked_location(LLVMValueRef instruction);
-/* Replaces each column with 1 more than the mark, which is how marks reach the assembly. */
+/* Replaces each column with 1 more than the mark, which is how marks reach the assembly. An
+ * instruction without a line first borrows that of a user or an operand. */
 void hd_ir_show_copy_marks(LLVMModuleRef module);
+/* The back end also takes the line off what it sinks or hoists, but keeps `pcsections`. This lists
+ * the floating-point arithmetic from each function's own file in sections named
+ * heddle.line.LINE.COLUMN. */
+void hd_ir_label_lines(LLVMModuleRef module);
 
 #endif

@@ -106,11 +106,36 @@ local function each_line(text, is_ptx, visit)
   end
 end
 
+--- A column gives the path: see HdSource.has_line_tables. It is 0 where copies were merged.
+---@param column string
+---@return heddle.Path
+local function path_in(column)
+  return assembly.PATHS[math.min(tonumber(column) or 0, RANK.fallback)] or "main"
+end
+
+--- Gives back the lines that the back end dropped: see hd_ir_label_lines.
+---@param text string
+---@param labelled table<string, heddle.Instruction>
+---@param homes table<string, string> the file of each function
+local function restore_lines(text, labelled, homes)
+  local line, column
+  for code in text:gmatch("[^\n]+") do
+    if code:find("^%s*%.section%s") then
+      line, column = code:match("heddle%.line%.(%d+)%.(%d+)")
+    end
+    local instruction = line and labelled[code:match("(%.Lpcsection%d+)%-")]
+    if instruction and not instruction.line and homes[instruction.symbol] then
+      instruction.file, instruction.line = homes[instruction.symbol], tonumber(line)
+      instruction.path = path_in(column)
+    end
+  end
+end
+
 ---@param text string
 ---@param is_ptx boolean
 ---@return heddle.Instruction[]
 function assembly.read(text, is_ptx)
-  local instructions, files, is_global = {}, {}, {}
+  local instructions, files, is_global, labelled, homes, tag = {}, {}, {}, {}, {}, nil
   local symbol, block, file, line, path = "", "", nil, nil, "main" ---@type any, any, any, any, any
   each_line(text, is_ptx, function(code, comment)
     if code:find("^%s+[%a@]") or code:find("^%s+{%a") then
@@ -125,6 +150,7 @@ function assembly.read(text, is_ptx)
         file = file,
         line = line,
       }
+      labelled[tag or false], tag = instructions[#instructions], nil
       return
     end
     local number, at, column = code:match("^%s*%.loc%s+(%d+) (%d+) (%d+)")
@@ -134,12 +160,13 @@ function assembly.read(text, is_ptx)
         and (code:match("%.entry ([%w_$]+)") or code:match("%.func .-([%w_$]+)%(?$"))
       or not is_ptx and code:match("^%s*%.type%s+(.*),@function$")
     if number then
-      -- The column gives the path: see HdSource.has_line_tables. It is 0 where copies were merged.
       file, line = number, at ~= "0" and tonumber(at) or nil
-      path = assembly.PATHS[math.min(tonumber(column) or 0, RANK.fallback)] or "main"
+      path, homes[symbol] = path_in(column), homes[symbol] or number
     elseif defined then
       symbol, block, line, path = defined, defined, nil, "main"
       is_global[symbol] = is_global[symbol] or code:find("^%.visible") ~= nil
+    elseif label and label:find("^%.Lpcsection%d") then
+      tag = label
     elseif label and label:find("[Bb][Bb]%.?%d") then
       block = label:find("^%%") and symbol .. " " .. label or label
     elseif code:find("^%s*%.globl%s") then
@@ -148,6 +175,7 @@ function assembly.read(text, is_ptx)
       files[code:match("%d+")] = path_of(code)
     end
   end)
+  restore_lines(text, labelled, homes)
   for _, instruction in ipairs(instructions) do
     instruction.file = instruction.line and files[instruction.file]
   end
