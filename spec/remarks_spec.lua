@@ -209,6 +209,23 @@ export void g(uniform float a[], uniform int n) {
     )
   end)
 
+  it("cover the operators that branch", function()
+    check_claims(
+      [=[
+float costly(float x);
+export void f(uniform float a[], uniform int b[], uniform int n) {
+    float x = a[programIndex];
+    x = x > 0 ? costly(x) : 1; // branch: masked, skipped when idle
+    x = x > 2 ? x + 1 : x * 3; // branch: masked, no branch
+    bool y = x > 1 && costly(x) > 2; // branch: masked, skipped when idle
+    b[programIndex] = y;
+    b[99] = n > 0 || b[n] > 0; // branch: uniform branch
+}
+]=],
+      "avx2"
+    )
+  end)
+
   it("name what the policy switches off", function()
     local policy = {
       extends = "avx2",

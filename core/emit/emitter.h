@@ -118,5 +118,7 @@ void hd_emit_assert(HdEmitter *emitter, const HdExpr *assertion);
 /* statements.c */
 
 void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt);
+/* Moves to where a condition is branched on, and lists that branch for the remarks. */
+void hd_emit_locate_branch(HdEmitter *emitter, HdLoc loc, const HdExpr *condition);
 
 #endif

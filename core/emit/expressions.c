@@ -180,9 +180,11 @@ static LLVMValueRef emit_logical(HdEmitter *emitter, const HdExpr *expr)
     hd_spmd_forget(spmd, second, LLVMGetPoison);
 
     HdIf branch;
+    hd_emit_locate_branch(emitter, expr->loc, expr->operands[0]);
     hd_spmd_if(spmd, &branch, is_and ? first : LLVMBuildNot(spmd->builder, first, ""), false);
     second.depth = spmd->depth; /* only the lanes that get here use it */
     hd_emit_initialize(emitter, second, expr->operands[1]);
+    hd_spmd_locate(spmd, expr->loc);
     hd_spmd_end_if(spmd, &branch);
 
     LLVMValueRef value = hd_spmd_load(spmd, second);
@@ -206,6 +208,7 @@ static HdOperand emit_conditional(HdEmitter *emitter, const HdExpr *expr)
         hd_spmd_forget(spmd, result, LLVMGetPoison);
     }
     HdIf branch;
+    hd_emit_locate_branch(emitter, expr->loc, expr->operands[0]);
     hd_spmd_if(spmd, &branch, condition, false);
     for (size_t arm = 1; arm <= 2; arm++) {
         if (arm == 2)
@@ -216,6 +219,7 @@ static HdOperand emit_conditional(HdEmitter *emitter, const HdExpr *expr)
             target.depth = spmd->depth; /* the other lanes have no result yet */
         if (!is_void)
             hd_spmd_write(spmd, target, value);
+        hd_spmd_locate(spmd, expr->loc);
     }
     hd_spmd_end_if(spmd, &branch);
     return is_void ? (HdOperand){0} : hd_spmd_read(spmd, result);

@@ -23,17 +23,17 @@ static void instrument_if(HdEmitter *emitter, bool is_varying, const HdStmt *stm
 }
 
 /* Remarks find a statement's branches by its position. */
-static void locate_control(HdEmitter *emitter, const HdStmt *stmt, HdOutcome outcome)
+static void locate_control(HdEmitter *emitter, HdLoc loc, HdOutcome outcome)
 {
-    hd_spmd_locate(&emitter->spmd, stmt->loc);
+    hd_spmd_locate(&emitter->spmd, loc);
     if (emitter->unit->options->remarks && !emitter->is_library)
-        hd_remarks_add_statement(emitter->unit->options->remarks, stmt->loc, outcome);
+        hd_remarks_add_statement(emitter->unit->options->remarks, loc, outcome);
 }
 
-static void locate_branch(HdEmitter *emitter, const HdStmt *stmt)
+void hd_emit_locate_branch(HdEmitter *emitter, HdLoc loc, const HdExpr *condition)
 {
-    locate_control(emitter, stmt,
-                   stmt->expr->type->rate == HD_VARYING ? HD_BRANCH_MASKED : HD_BRANCH_UNIFORM);
+    locate_control(emitter, loc,
+                   condition->type->rate == HD_VARYING ? HD_BRANCH_MASKED : HD_BRANCH_UNIFORM);
 }
 
 /* The column tells the statements of one line apart. */
@@ -57,7 +57,7 @@ static void emit_if(HdEmitter *emitter, const HdStmt *stmt)
         return;
     }
     HdIf branch;
-    locate_branch(emitter, stmt);
+    hd_emit_locate_branch(emitter, stmt->loc, stmt->expr);
     hd_spmd_if(&emitter->spmd, &branch, condition, stmt->is_coherent);
     instrument_if(emitter, branch.is_varying, stmt, "if: true statements");
     hd_emit_statement(emitter, stmt->body);
@@ -112,7 +112,7 @@ static void emit_loop(HdEmitter *emitter, const HdStmt *stmt)
     if (stmt->init && !declares)
         hd_emit_statement(emitter, stmt->init);
     hd_spmd_begin_loop(spmd, &loop);
-    locate_control(emitter, stmt, kind_of_loop(stmt, &loop));
+    locate_control(emitter, stmt->loc, kind_of_loop(stmt, &loop));
     if (declares)
         emit_unscoped(emitter, stmt->init);
 
@@ -143,7 +143,7 @@ static void emit_foreach(HdEmitter *emitter, const HdStmt *stmt)
         loop.ranges[i].start = hd_emit_scalar(emitter, stmt->dimensions.items[i].start);
         loop.ranges[i].end = hd_emit_scalar(emitter, stmt->dimensions.items[i].end);
     }
-    locate_control(emitter, stmt, HD_LOOP_FOREACH);
+    locate_control(emitter, stmt->loc, HD_LOOP_FOREACH);
     hd_spmd_begin_foreach(&emitter->spmd, &loop);
     HD_EACH (i, stmt->dimensions)
         hd_emit_bind(emitter, stmt->dimensions.items[i].variable,
@@ -157,7 +157,7 @@ static void emit_lane_groups(HdEmitter *emitter, const HdStmt *stmt)
     HdSpmd *spmd = &emitter->spmd;
     HdLaneGroups groups;
     LLVMValueRef values = stmt->expr ? hd_emit_scalar(emitter, stmt->expr) : NULL;
-    locate_control(emitter, stmt, HD_LOOP_SERIAL);
+    locate_control(emitter, stmt->loc, HD_LOOP_SERIAL);
     LLVMValueRef value = hd_spmd_begin_groups(spmd, &groups, values);
     if (!values)
         value = LLVMBuildZExt(spmd->builder, value, spmd->module->int64, "");
@@ -179,7 +179,7 @@ static void emit_switch(HdEmitter *emitter, const HdStmt *stmt)
                 value ? hd_emit_literal(spmd->module, value) : NULL);
     }
     hd_map_put(spmd->module->arena, &emitter->labels, stmt, &state);
-    locate_branch(emitter, stmt);
+    hd_emit_locate_branch(emitter, stmt->loc, stmt->expr);
     hd_spmd_begin_switch(spmd, &state);
     HD_EACH (i, stmt->list)
         hd_emit_statement(emitter, stmt->list.items[i]);

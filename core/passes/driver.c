@@ -150,7 +150,7 @@ static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef fu
 
 static bool visit(const HdPass *pass, HdPassRun *run)
 {
-    if (pass->run)
+    if (pass->run && (!run->input->is_skipped || run->input->override_count))
         return pass->run(run);
     bool changed = false;
     Instructions list = {0};

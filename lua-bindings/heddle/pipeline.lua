@@ -188,9 +188,6 @@ local function pass_work(self, name, settings)
   end
 end
 
-local SPARES_GATHERS =
-  { memory = true, strided = true, tables = true, records = true, ["select-private"] = true }
-
 --- Runs one of Heddle's passes, or one written in Lua. `settings` override the policy's.
 ---@param name string|heddle.Pass
 ---@param settings? table<string, any>
@@ -213,8 +210,9 @@ function Run:run(name, settings)
   if is_enabled or next(self.overrides:choices(name)) then
     step.work = pass_work(self, name, settings)
     step.minimum = REQUIRED[name] and pass_work(self, name, tables.merge(settings, REQUIRED[name]))
-  elseif self.has_remarks and SPARES_GATHERS[name] and not self.failed then
-    pass_work(self, name, settings)() -- it skips every function, and remarks that it did
+  elseif self.has_remarks and not self.failed then
+    -- This only lets the remarks say what the pass might have done.
+    self.module:run_pass(name, { settings = {}, reflect = {}, is_skipped = true }, {})
   end
   return take_and_compare(self, step)
 end
