@@ -34,14 +34,15 @@ local function build(workload, policy)
   end
 end
 
+--- The median. The least of hundreds of calls would flatter code whose times vary.
 ---@param call fun(): number
 ---@return number
-local function fastest(call)
-  local finish, best = now() + SECONDS_PER_TURN, math.huge
+local function typical(call)
+  local finish, samples = now() + SECONDS_PER_TURN, {}
   repeat
-    best = math.min(best, call())
+    samples[#samples + 1] = call()
   until now() >= finish
-  return best
+  return statistics.quantile(samples, 0.5)
 end
 
 --- Prints one row.
@@ -63,7 +64,7 @@ local function measure(workload)
   for round = 1, ROUNDS do
     for i = 1, 2 do
       local side = (round + i) % 2 + 1
-      turns[side][round] = fastest(calls[side])
+      turns[side][round] = typical(calls[side])
     end
   end
   local gain, spread = statistics.speed_up(turns[2], turns[1])
