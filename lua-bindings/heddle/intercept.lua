@@ -41,7 +41,10 @@ function intercept.call(hook, body, ...)
     error(is_well and exited or "the script exited with a failure", 0)
   end)
   local succeeded, problem = xpcall(body, function(raised)
-    return raised == exited and exited or with_traceback(raised)
+    if raised == exited then
+      return exited
+    end
+    return with_traceback(raised) -- A tail call, so that this frame is not shown.
   end, ...)
   current = outer
   rawset(os, "exit", exit)

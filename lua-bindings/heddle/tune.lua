@@ -143,6 +143,8 @@ local function check_output(options)
     check.fail("cannot write '%s': it is a folder", output)
   elseif replaced and options.script and replaced == processes.real_path(options.script) then
     check.fail("the output '%s' would replace the script", output)
+  elseif replaced and not report.may_replace(replaced) then
+    check.fail("'%s' was not written by heddle tune; remove it, or choose another output", output)
   end
 end
 

@@ -31,6 +31,7 @@ local SECONDS_PER_TURN, SELF_CHECKS, PICOSECONDS = 0.001, 3, 1e12
 ---@field expected heddle.Outcome[]
 ---@field usual table<string, number> the seconds that each kind of step took for the default
 ---@field has_fences? boolean the default stays inside its buffers
+---@field nudged? { calls: heddle.RecordedCall[], expected: heddle.Outcome[] } other data
 ---@field seed integer
 local Lab = {}
 Lab.__index = Lab
@@ -154,13 +155,27 @@ function Lab:check(build, deadline)
   end)
 end
 
---- For a build that is about to be taken: checks it again, and for writes outside its buffers.
+--- Returns nothing if the results on the nudged data are the default's.
+---@param build heddle.Build
+---@param deadline number
+---@return heddle.Failure?
+function Lab:check_nudged(build, deadline)
+  local calls, expected = self.nudged.calls, self.nudged.expected
+  return self:find_fault("nudged", build, deadline, function(_, export, i)
+    local detail = replay.difference(calls[i], export, expected[i], self.tolerance)
+    return detail and detail .. ", on nudged data"
+  end)
+end
+
+--- For a build that is about to be taken: checks it again, on other data too, and for writes
+--- outside its buffers.
 ---@param build heddle.Build
 ---@param deadline number
 ---@return heddle.Failure?
 function Lab:vet(build, deadline)
   local copies = {}
   return self:check(build, deadline)
+    or self.nudged and self:check_nudged(build, deadline)
     or self.has_fences and self:find_fault("fence", build, deadline, function(call, export)
       return replay.overrun(call, export, copies)
     end)
@@ -202,6 +217,34 @@ function Lab:race(old, new, rounds, deadline)
   return ratios, failure
 end
 
+---@param calls heddle.RecordedCall[]
+---@param deadline number
+---@return heddle.Outcome[]? outcomes of the default
+---@return heddle.Failure?
+function Lab:outcomes(calls, deadline)
+  return self:isolate("check", 1, deadline, function()
+    local outcomes = {}
+    for i, export in ipairs(self:load(self.default)) do
+      outcomes[i] = replay.outcome(calls[i], export)
+    end
+    return outcomes
+  end)
+end
+
+--- Nudged data may be no valid input, so it counts only if the default copes with it.
+---@param deadline number
+function Lab:prepare_nudged(deadline)
+  local calls = {}
+  for i, call in ipairs(self.calls) do
+    calls[i] = replay.nudged(call)
+  end
+  local expected = self:outcomes(calls, deadline)
+  self.nudged = expected and { calls = calls, expected = expected }
+  if expected and self:check_nudged(self.default, deadline) then
+    self.nudged = nil
+  end
+end
+
 --- Learns what the default does, and raises if that cannot be repeated.
 ---@param deadline number
 ---@return boolean is_ready false if time ran out
@@ -220,17 +263,12 @@ function Lab:calibrate(deadline)
     return passes(failure)
   end
   local expected
-  expected, failure = self:isolate("check", 1, deadline, function()
-    local outcomes = {}
-    for i, export in ipairs(self:load(default)) do
-      outcomes[i] = replay.outcome(self.calls[i], export)
-    end
-    return outcomes
-  end)
+  self.default = default
+  expected, failure = self:outcomes(self.calls, deadline)
   if not expected then
     return passes(failure)
   end
-  self.default, self.expected = default, expected
+  self.expected = expected
   for _ = 1, SELF_CHECKS do
     if not passes(self:check(default, deadline)) then
       return false
@@ -239,6 +277,9 @@ function Lab:calibrate(deadline)
   -- A kernel may be meant to reach beyond a slice.
   self.has_fences = not self.is_on_gpu
   self.has_fences = self.has_fences and not self:vet(default, deadline)
+  if not self.is_on_gpu then -- There, a fault would be the end of the search.
+    self:prepare_nudged(deadline)
+  end
   return passes(select(2, self:race(default, default, 1, deadline)))
 end
 

@@ -17,6 +17,7 @@ local DEVICE_BUFFER = "heddle.device_buffer"
 ---@field device? heddle.DeviceBuffer
 ---@field memory heddle.Buffer `data` as bytes
 ---@field bytes string
+---@field element? heddle.Type what the kernel takes it to hold
 
 ---@class heddle.RecordedCall
 ---@field number integer among all the script's calls
@@ -117,7 +118,7 @@ function Recorder:capture(signature, arguments, is_first)
     return nil
   end
   local snapshots, seen, is_indirect = {}, {}, false
-  local function add(value, name)
+  local function add(value, name, element)
     local device = getmetatable(value) == DEVICE_BUFFER and value or nil
     local data = device and device:read() or value
     local address, size = native.extent(data)
@@ -126,8 +127,14 @@ function Recorder:capture(signature, arguments, is_first)
       local bytes = memory:tobytes()
       bytes = bytes == latest[data] and latest[data] or bytes
       seen[value], self.buffers[value] = true, not device or nil
-      snapshots[#snapshots + 1] =
-        { name = name, data = data, device = device, memory = memory, bytes = bytes }
+      snapshots[#snapshots + 1] = {
+        name = name,
+        data = data,
+        device = device,
+        memory = memory,
+        bytes = bytes,
+        element = element,
+      }
     end
     return address
   end
@@ -135,9 +142,10 @@ function Recorder:capture(signature, arguments, is_first)
   for i, parameter in ipairs(signature.parameters) do
     local value, type_ = arguments[i], parameter.type
     local is_address = type_.kind == "pointer" or type_.kind == "reference"
+    local name = parameter.name ~= "" and parameter.name or "argument " .. i
     if not is_address then
       arguments[i] = copy_of(value, {})
-    elseif not add(value, parameter.name ~= "" and parameter.name or "argument " .. i) then
+    elseif not add(value, name, type_.element) then
       is_indirect = is_indirect or value ~= native.null
     end
     is_indirect = is_indirect or holds_pointer(is_address and type_.element or type_)

@@ -7,6 +7,7 @@ local tables = require "heddle.tables"
 local replay = {}
 
 local MOST_SAMPLES, FEWEST_SAMPLES, LONG_TURN = 150, 3, 0.004
+local FLOAT_FORMATS, NUDGED_BYTES, NUDGE = { float = "f", double = "d" }, 1 << 16, 2 ^ -10
 local FENCE, ALIGNMENT = ("\xA5"):rep(4096), 64
 
 --- What a call leaves, as plain data.
@@ -117,6 +118,57 @@ function replay.difference(call, export, expected, tolerance)
       return format:format(name, call.export, show(got), show(wanted))
     end
   end
+end
+
+--- Calls `visit` for each float or double of a value, with its offset and its format.
+---@param type_ heddle.Type
+---@param offset integer
+---@param visit fun(offset: integer, format: string)
+local function each_float(type_, offset, visit)
+  local format = FLOAT_FORMATS[type_.kind]
+  if offset >= NUDGED_BYTES then
+    return
+  elseif format then
+    local size = string.packsize(format)
+    for at = offset, offset + type_.size - size, size do -- A varying one has many.
+      visit(at, format)
+    end
+  elseif type_.kind == "array" or type_.kind == "vector" then
+    for i = 0, math.min(type_.count or 0, NUDGED_BYTES) - 1 do
+      each_float(type_.element, offset + i * type_.element.size, visit)
+    end
+  end
+  for _, member in ipairs(type_.members or {}) do
+    each_float(member.type, offset + member.offset, visit)
+  end
+end
+
+--- Zeros and whole numbers add up exactly in any order, which hides a sum that has been reordered.
+--- This gives the call with the first floats of its buffers made ragged. Each keeps its sign, and
+--- all but 0 shrink, so most stay in range.
+---@param call heddle.RecordedCall
+---@return heddle.RecordedCall
+function replay.nudged(call)
+  local draw, snapshots = statistics.generator(call.number), {}
+  for i, snapshot in ipairs(call.snapshots) do
+    local bytes, element, pieces, done = snapshot.bytes, snapshot.element, {}, 0
+    local function nudge(offset, format)
+      local value, after = string.unpack(format, bytes, offset + 1)
+      local share = NUDGE * draw(1 << 30) / (1 << 30)
+      pieces[#pieces + 1] = bytes:sub(done + 1, offset)
+        .. string.pack(format, value == 0 and share or value * (1 - share))
+      done = after - 1
+    end
+    if element and element.size > 0 then
+      for offset = 0, math.min(#bytes - element.size, NUDGED_BYTES), element.size do
+        each_float(element, offset, nudge)
+      end
+    end
+    snapshots[i] = pieces[1]
+        and tables.merge(snapshot, { bytes = table.concat(pieces) .. bytes:sub(done + 1) })
+      or snapshot
+  end
+  return tables.merge(call, { snapshots = snapshots })
 end
 
 --- The stretches of memory that a call's buffers cover, with those that touch joined.

@@ -17,6 +17,7 @@ local ENDINGS = {
   budget = "The budget ran out before the search did.",
   interrupt = "The search was interrupted.",
 }
+local OPENING = "Written by heddle tune for "
 local PATH_FIELDS = { extends = true, pipeline = true, libdevice = true }
 
 ---@param text string
@@ -156,6 +157,18 @@ local function reaches(reference, path)
   return reaches(scripts.beside(scripts.load("target", reference).extends, reference), path)
 end
 
+--- Whether a file is empty or an earlier result, and so holds nobody's work.
+---@param path string
+---@return boolean
+function report.may_replace(path)
+  local file <close> = io.open(path, "rb")
+  if not file or (file:seek("end") or 0) == 0 then
+    return file ~= nil
+  end
+  file:seek("set")
+  return file:read(64):find("-- " .. OPENING, 1, true) ~= nil
+end
+
 --- The script's own policy, as the start of the file; nil if a file cannot hold it.
 ---@param requests heddle.Request[]
 ---@param output? string
@@ -163,22 +176,23 @@ end
 function report.base(requests, output)
   local folder = processes.real_path(output and output:match("^.*/") or ".")
   local replaced = output and processes.real_path(output)
-  local base, text
+  local base, text, is_lost, is_read
   for _, request in ipairs(requests) do
     local own = request.policy or {}
     if type(own) == "string" and replaced and processes.real_path(own) == replaced then
-      own = dofile(own) -- A file cannot extend itself, so it hands on what it held.
+      own, is_read = dofile(own), true -- A file cannot extend itself, so it hands on what it held.
     elseif replaced and (reaches(own, replaced) or reaches(request.target, replaced)) then
       check.fail("the script's policy builds on '%s', so the output must go elsewhere", output)
     elseif spaces.is_plain(own) then
       own = rebase(type(own) == "string" and { extends = own } or own, folder or "")
     end
-    if not spaces.is_plain(own) or (text and spell(own, nil, "") ~= text) then
-      return nil
-    end
-    base, text = own, spell(own, nil, "")
+    is_lost = is_lost or not spaces.is_plain(own) or (text and spell(own, nil, "") ~= text)
+    base, text = own, not is_lost and spell(own, nil, "")
   end
-  return base
+  if is_lost and is_read then
+    check.fail("the settings in '%s' would be lost, so the output must go elsewhere", output)
+  end
+  return not is_lost and base or nil
 end
 
 ---@param tuning heddle.TuningResult
@@ -186,7 +200,7 @@ end
 ---@param base table?
 ---@return string
 function report.policy_file(tuning, subject, base)
-  local lines, notes = { "Written by heddle tune for " .. subject .. "." }, {}
+  local lines, notes = { OPENING .. subject .. "." }, {}
   local summary = report.summary(tuning)
   table.move(summary, 1, #summary, 2, lines)
   for i, line in ipairs(lines) do

@@ -30,6 +30,16 @@ local function tune_body(body, options)
   end, options)
 end
 
+--- What the checks before a build is taken find.
+local function vet_width_8(run, tolerance)
+  local calls = record(function(hook)
+    require("heddle.intercept").call(hook, run)
+  end)
+  local lab = require("heddle.tune_lab").new(calls, { tolerance = tolerance or 0 })
+  assert(lab:calibrate(math.huge))
+  return lab:vet(assert(lab:build({ width = 8 }, math.huge)), math.huge)
+end
+
 local function rejection(result)
   assert.equal(1, #result.rejected, result.summary)
   return result.rejected[1].kind .. ": " .. result.rejected[1].detail
@@ -60,15 +70,31 @@ describe("tuning rejects a candidate that", function()
 
   it("writes past its buffer, though all its results are right", function()
     local source = "export void f(uniform float x[]) { x[programIndex] = 1; }"
-    local calls = record(function(hook)
-      require("heddle.intercept").call(hook, function()
-        load_kernel(source).f(heddle.buffer("float", 8):slice(1, 4))
-      end)
+    local failure = vet_width_8(function()
+      load_kernel(source).f(heddle.buffer("float", 8):slice(1, 4))
     end)
-    local lab = require("heddle.tune_lab").new(calls, { tolerance = 0 })
-    assert(lab:calibrate(math.huge))
-    local failure = lab:vet(lab:build({ width = 8 }, math.huge), math.huge)
     assert.equal("f writes outside x", failure.detail)
+  end)
+
+  it("reorders a sum that happens to be exact on the script's data", function()
+    local function run_with(guard)
+      return function()
+        local exports, program = load_kernel([[
+          struct S { int8 tag; float v[2]; };
+          export void f(uniform S s[], uniform float sums[]) { ]] .. guard .. [[
+            for (uniform int k = 0; k < 16; k++) {
+              float sum = 0;
+              foreach (i = 0 ... 64) sum += s[64 * k + i].v[1];
+              sums[k] = reduce_add(sum);
+            }
+          }]])
+        local element = program:reflection().exports.f.parameters[1].type.element
+        exports.f(heddle.buffer(element, 1024), heddle.buffer("float", 16))
+      end
+    end
+    assert.matches("^sums.* on nudged data$", vet_width_8(run_with("")).detail)
+    assert.is_nil(vet_width_8(run_with(""), 1e-5))
+    assert.is_nil(vet_width_8(run_with("assert(s[0].v[0] == 0);")))
   end)
 
   it("differs only in a buffer that a struct points to", function()
@@ -177,6 +203,24 @@ describe("heddle tune", function()
     end
     write_script('policy = { extends = "out/t.lua" }')
     workspace:fails(1, "the output must go elsewhere", "heddle tune s.lua -o out/t.lua")
+  end)
+
+  it("replaces no file that somebody wrote, and loses no setting", function()
+    local own = "return { pipeline = function(p) p:include 'release' end }"
+    write_script('policy = "own.lua"')
+    for text, complaint in pairs {
+      [own] = "was not written by heddle tune",
+      ["-- Written by heddle tune for s.lua.\n" .. own] = "would be lost",
+    } do
+      workspace:write("own.lua", text)
+      workspace:fails(1, complaint, "heddle tune s.lua -o own.lua")
+      assert.equal(text, workspace:read("own.lua"))
+    end
+  end)
+
+  it("shows only the script's frames when it raises", function()
+    workspace:write("s.lua", "error 'no'")
+    assert.no.matches("intercept", workspace:succeeds("! heddle tune s.lua 2>&1"))
   end)
 
   it("writes each choice with its gain, and keeps text inside comments", function()
