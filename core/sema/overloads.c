@@ -1,4 +1,6 @@
 /* Chooses among the functions of one name: the program's own, and the library's. */
+#include <math.h>
+
 #include "sema/internal.h"
 
 /* What passing one argument costs, in the order of ISPC's manual. */
@@ -319,6 +321,12 @@ static void note_template(HdSema *sema, const HdTemplate *template)
                                          : "no instance of this template fits");
 }
 
+static bool has_fraction(const HdExpr *literal)
+{
+    return hd_type_is_float(literal->type) &&
+           literal->constant.value.real != trunc(literal->constant.value.real);
+}
+
 /* By these costs, max(uniform int, varying float) compares integers. That is kept, since programs
  * must compute what they do under ISPC, but it is seldom what was meant. */
 static void warn_if_surprising(HdSema *sema, const Candidates *candidates, const HdFunction *chosen,
@@ -328,7 +336,8 @@ static void warn_if_surprising(HdSema *sema, const Candidates *candidates, const
         const HdExpr *argument = arguments.items[i];
         const HdType *from = argument->type, *to = chosen->type->parameters[i];
         if (!hd_type_is_number(from) || !hd_type_is_number(to) || from->kind <= to->kind ||
-            from->enumeration || widens(from, to) || is_literal(argument))
+            from->enumeration || widens(from, to) ||
+            (is_literal(argument) && (hd_type_is_float(to) || !has_fraction(argument))))
             continue;
         HD_EACH (j, *candidates) {
             const HdFunction *other = candidate_at(candidates, j);

@@ -154,6 +154,8 @@ describe("expressions", function()
       i = i << 32;           // warning: shifting 'varying int32' by 32
       i = a[7];              // warning: index 7 is outside
       i *= 0.5;              // warning: loses its fraction
+      i = min(i, 2.0);
+      x = min(i, 2.5);       // warning: narrows this 'uniform float' to 'varying int32'
       return max(n, x);      // warning: narrows this 'varying float' to 'varying int32'
     }]]
   )
