@@ -268,6 +268,13 @@ describe("heddle explain", function()
     assert.no.matches("\27", work:succeeds(command:format("1")))
   end)
 
+  it("does not write over a kernel that the script compiles", function()
+    work:write("own.ispc", LOOKUP)
+    work:write("own.lua", 'require("heddle").compile { file = "own.ispc" }')
+    work:fails(1, "would overwrite the source", "heddle explain own.lua -o ./own.ispc")
+    assert.equal(LOOKUP, work:read("own.ispc"))
+  end)
+
   it("keeps control characters out of its errors", function()
     work:write("bad.ispc", "export void f() { x; } // \27[2J\n")
     local result = work:run("heddle explain bad.ispc")

@@ -78,6 +78,16 @@ local function all_flags()
   return flags
 end
 
+---@param input string
+---@param output? string
+local function check_spared(input, output)
+  if
+    output and (processes.real_path(input) or input) == (processes.real_path(output) or output)
+  then
+    check.fail("the output would overwrite the source '%s'", input)
+  end
+end
+
 ---@class heddle.ExplainJob
 ---@field settings heddle.Settings
 ---@field view heddle.View
@@ -123,11 +133,7 @@ local function prepare(words, settle)
     check.fail("with a script, 'explain' takes one kernel's file, and cannot link or watch steps")
   end
   for _, input in ipairs { script[0] or "", table.unpack(files) } do
-    if
-      output and (processes.real_path(input) or input) == (processes.real_path(output) or output)
-    then
-      check.fail("the output would overwrite the source '%s'", input)
-    end
+    check_spared(input, output)
   end
   job.settings = settle(settings, files[1] and files or { script[0] })
   job.settings.file = files[1]
@@ -214,6 +220,11 @@ local function explain_and_write(job)
   end
   if not explanations[1] then
     return false
+  end
+  for _, explanation in ipairs(explanations) do
+    for _, file in ipairs(explanation.files) do
+      check_spared(file.name, job.output)
+    end
   end
   job.view.colour = settings.is_coloured
     or not job.output

@@ -34,11 +34,12 @@ end
 ---@param ... any
 ---@return any result the body's first
 function intercept.call(hook, body, ...)
-  local outer, exit, exited = current, os.exit, {}
+  local outer, exit, exited, has_failed = current, os.exit, {}, false
   current = hook
   rawset(os, "exit", function(status)
     local is_well = status == nil or status == true or status == 0
-    error(is_well and exited or "the script exited with a failure", 0)
+    has_failed = has_failed or not is_well -- The script may catch what is raised.
+    error(exited, 0)
   end)
   local succeeded, problem = xpcall(body, function(raised)
     if raised == exited then
@@ -48,7 +49,9 @@ function intercept.call(hook, body, ...)
   end, ...)
   current = outer
   rawset(os, "exit", exit)
-  if not succeeded and problem ~= exited then
+  if has_failed then
+    error("the script exited with a failure", 0)
+  elseif not succeeded and problem ~= exited then
     error(problem, 0)
   end
   return succeeded and problem or nil

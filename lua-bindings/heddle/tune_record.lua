@@ -236,7 +236,7 @@ end
 
 function Recorder:patch_module()
   for _, name in ipairs { "buffer", "frombytes", "view" } do
-    local make = heddle[name] ---@type fun(...): heddle.Buffer
+    local make = heddle[name] --[[@as fun(...): heddle.Buffer]]
     self:patch(heddle, name, function(...)
       local buffer = make(...)
       self.buffers[buffer] = true

@@ -218,6 +218,11 @@ describe("heddle tune", function()
     end
   end)
 
+  it("fails with a script that exits with a failure, even inside pcall", function()
+    write_script("", "pcall(os.exit, 3)")
+    workspace:fails(1, "exited with a failure", "heddle tune s.lua")
+  end)
+
   it("shows only the script's frames when it raises", function()
     workspace:write("s.lua", "error 'no'")
     assert.no.matches("intercept", workspace:succeeds("! heddle tune s.lua 2>&1"))
