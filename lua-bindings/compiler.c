@@ -599,6 +599,8 @@ static int module_family(lua_State *L)
 {
     const ChildBox *kernel = check_child(L, module_class);
     HdFamily family = {.name = string_field(L, 2, "name")};
+    push_field(L, 2, "suffix");
+    family.suffix = luaL_optstring(L, -1, NULL);
     size_t value_count;
     family.keys = strings_field(L, 2, "keys", &family.key_count);
     family.values = integers_field(L, 2, "values", &value_count);

@@ -4,6 +4,7 @@
 
 #include "codegen/dispatch.h"
 #include "driver/context.h"
+#include "driver/header.h"
 #include "ir/globals.h"
 
 typedef struct Job {
@@ -34,6 +35,7 @@ static bool check_parts(const Job *job)
         const char *suffix = job->parts[i].suffix;
         is_valid = module->context == job->context && module->units.count == 1 &&
                    !module->has_failed && !module->is_busy && !module->is_dispatcher &&
+                   !module->family == !job->parts[0].module->family &&
                    module->machine.target->architecture == HD_ARCH_X86 &&
                    !suffix[strspn(suffix, name_characters)];
         for (size_t j = 0; j < i; j++)
@@ -159,6 +161,50 @@ static void share_variables(Job *job, const HdUnit *unit)
     }
 }
 
+/* One header must describe every part, as the host calls through the struct that it is given. */
+static void add_picker(Job *job)
+{
+    HdContext *context = job->context;
+    HdBytes first = {0};
+    for (size_t i = 0; i < job->count; i++) {
+        const HdModule *part = job->parts[i].module;
+        HdBytes header = hd_write_header(&context->arena, &context->diagnostics, part->units.items,
+                                         1, part->family, false);
+        if (!i)
+            first = header;
+        if (header.size != first.size ||
+            (header.size && memcmp(header.data, first.data, header.size) != 0)) {
+            hd_error(&context->diagnostics, (HdLoc){0},
+                     "a family's exports and their types must be the same on every target, but "
+                     "those for %s and %s differ",
+                     job->parts[0].suffix, job->parts[i].suffix);
+            return;
+        }
+    }
+    const HdFamily *family = job->dispatcher->family = job->parts[0].module->family;
+    HdDispatched *picker = hd_new(&context->arena, HdDispatched);
+    picker->name = hd_format(&context->arena, "%s_pick", family->name);
+    picker->parts = (1U << job->count) - 1;
+    hd_push(&context->arena, &job->dispatch.functions, picker);
+    hd_push(&context->arena, &job->dispatcher->units, unit_of(job, 0));
+}
+
+static void add_functions(Job *job)
+{
+    for (size_t i = 0; i < job->count; i++) {
+        const HdUnit *unit = unit_of(job, i);
+        hd_push(&job->context->arena, &job->dispatcher->units, unit);
+        HD_EACH (j, unit->functions) {
+            const HdFunction *function = unit->functions.items[j];
+            if (function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C)
+                add_function(job, i, function);
+        }
+    }
+    /* After the renaming, by which pointers to those functions differ between targets. */
+    for (size_t i = 0; i < job->count; i++)
+        share_variables(job, unit_of(job, i));
+}
+
 static void create_dispatcher(void *data)
 {
     Job *job = data;
@@ -173,20 +219,14 @@ static void create_dispatcher(void *data)
 
     job->dispatch.part_count = job->count;
     for (size_t i = 0; i < job->count; i++) {
-        const HdUnit *unit = unit_of(job, i);
-        hd_push(&context->arena, &module->units, unit);
         hd_module_declare_hook_of(module, job->parts[i].module);
         job->dispatch.targets[i] = job->parts[i].module->machine.target;
         job->dispatch.suffixes[i] = job->parts[i].suffix;
-        HD_EACH (j, unit->functions) {
-            const HdFunction *function = unit->functions.items[j];
-            if (function->linkage == HD_LINKAGE_EXPORT || function->linkage == HD_LINKAGE_C)
-                add_function(job, i, function);
-        }
     }
-    /* After the renaming, by which pointers to those functions differ between targets. */
-    for (size_t i = 0; i < job->count; i++)
-        share_variables(job, unit_of(job, i));
+    if (job->parts[0].module->family)
+        add_picker(job);
+    else
+        add_functions(job);
     hd_write_dispatcher(job->target, &job->dispatch, module->llvm);
 }
 

@@ -16,6 +16,7 @@ typedef struct Job {
     const HdFamily *family;
     HdArena scratch;
     HD_LIST(const char *) exports;
+    const char *picker;
     HdModule *joined;
 } Job;
 
@@ -80,10 +81,13 @@ bool hd_module_keep_only_exports(HdModule *module)
     return hd_module_run(module, keep_only_exports, &(Job){.kernel = module});
 }
 
-static bool check_family(const Job *job)
+static bool check_family(Job *job)
 {
     const HdFamily *family = job->family;
-    bool is_valid = hd_is_identifier(family->name) && family->key_count;
+    job->picker = hd_format(&job->scratch, "%s_pick%s%s", family->name, family->suffix ? "_" : "",
+                            family->suffix ? family->suffix : "");
+    bool is_valid =
+        hd_is_identifier(family->name) && hd_is_identifier(job->picker) && family->key_count;
     for (size_t i = 0; i < family->map_count; i++)
         is_valid &= family->choices[i] < family->variant_count;
     for (size_t i = 0; i < family->variant_count; i++) {
@@ -154,7 +158,7 @@ static void write_picker(const Job *job, HdText *text)
                    "  %%order = call i32 @memcmp(ptr %%a, ptr %%b, i64 %zu)\n"
                    "  ret i32 %%order\n"
                    "}\n"
-                   "define ptr @%s_pick(ptr %%keys) nounwind uwtable {\n"
+                   "define ptr @%s(ptr %%keys) nounwind uwtable {\n"
                    "  %%row = call ptr @bsearch(ptr %%keys, ptr @heddle.maps, i64 %zu, i64 %zu,\n"
                    "                           ptr @heddle.compare)\n"
                    "  %%is_missing = icmp eq ptr %%row, null\n"
@@ -167,7 +171,7 @@ static void write_picker(const Job *job, HdText *text)
                    "  %%variant = getelementptr [%zu x ptr], ptr @heddle.variants, i32 %%index\n"
                    "  ret ptr %%variant\n"
                    "}\n",
-                   family->key_count * sizeof(int32_t), family->name, family->map_count,
+                   family->key_count * sizeof(int32_t), job->picker, family->map_count,
                    (family->key_count + 1) * sizeof(int32_t), family->key_count,
                    job->exports.count);
 }
@@ -229,8 +233,7 @@ static void join(Job *job)
     hd_machine_claim(&joined->machine, llvm);
     hd_prepare_functions(joined->machine.target, &context->diagnostics, llvm);
 
-    LLVMValueRef picker =
-        LLVMGetNamedFunction(llvm, hd_format(&job->scratch, "%s_pick", job->family->name));
+    LLVMValueRef picker = LLVMGetNamedFunction(llvm, job->picker);
     for (size_t i = 0; i < job->family->variant_count; i++)
         if (!add_variant(job, i))
             return;

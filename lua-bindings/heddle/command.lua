@@ -111,8 +111,6 @@ local function choose_variants(settings)
     return settings.family_name and check.fail("'--family-name' needs '--variants' or '--axis'")
   elseif settings.axes and settings.variants_file then
     check.fail("'--variants' cannot be combined with '--axis'")
-  elseif settings.targets then
-    check.fail("variants cannot be combined with several targets; build a family for each target")
   elseif settings.family_name then
     check.identifier(settings.family_name, "'--family-name'")
   end

@@ -4,6 +4,7 @@ local Trace = require "heddle.trace"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
+local intercept = require "heddle.intercept"
 local map_set = require "heddle.map_set"
 local native = require "heddle.native"
 local new_program = require "heddle.program"
@@ -25,6 +26,7 @@ local tables = require "heddle.tables"
 ---@field package sharing heddle.Sharing
 ---@field package is_key table<string, true>
 ---@field package tree table by each key's value in turn, down to { row, variant }
+---@field package members table the same, for the filled rows
 ---@field package leaves table[]
 ---@field package variants { program: heddle.Program }[]? nil once closed
 ---@field package origin heddle.Origin?
@@ -81,7 +83,7 @@ end
 ---@param self heddle.VariantFamily
 ---@param context heddle.native.Context
 ---@param request heddle.Request
----@param row integer[]
+---@param row heddle.Row
 ---@return heddle.Loadable?
 local function make(self, context, request, row)
   if not (self.origin and self.origin.module) then
@@ -102,12 +104,40 @@ local function make(self, context, request, row)
   if clone then
     clone:close()
   end
-  if loadable then
-    self.compiles = self.compiles + 1
-  elseif clone then
+  if clone and not loadable then
     self.sharing:blame(context, row)
   end
   return loadable
+end
+
+--- A tool such as `explain` may compile a changed request, for which the origin will not do, and
+--- programs of its own.
+---@param self heddle.VariantFamily
+---@param row heddle.Row
+---@return heddle.Program?
+---@return heddle.Diagnostic[]
+---@return heddle.Loadable
+local function compile(self, row)
+  local own, variant = self.sharing:request_for(row), nil
+  local program, diagnostics = intercept.compile(own, function(request)
+    local context <close> = native.context(request)
+    local loadable = Unit.through_cache(context, request, "variant", function(inner)
+      local made
+      if request == own then
+        made = make(self, context, inner, row)
+      else
+        made = Unit.make_loadable(context, inner)
+      end
+      self.compiles = self.compiles + (made and request.is_in_family and 1 or 0)
+      return made
+    end)
+    if loadable and request.is_in_family then
+      variant = loadable
+      loadable = self.sharing:check_keys(context, loadable.asked) and loadable or nil
+    end
+    return new_program(Unit.load_prepared(context, loadable, request.gpu)), diagnostics_of(context)
+  end)
+  return program, diagnostics, variant --[[@as heddle.Loadable]]
 end
 
 local Busy = {}
@@ -131,22 +161,15 @@ local function settle(self, leaf)
   end
   local _ <close> = setmetatable({ family = self }, Busy)
   self.is_busy = true
-  local request = self.sharing:request_for(row)
-  local context <close> = native.context(request)
-  local loadable = Unit.through_cache(context, request, "variant", function(inner)
-    return make(self, context, inner, row)
-  end)
-  local program = loadable
-    and self.sharing:check_keys(context, loadable.asked)
-    and new_program(Unit.load_prepared(context, loadable, request.gpu))
-  if loadable and program and not variant then
+  local program, diagnostics, loadable = compile(self, row)
+  if program and not variant then
     leaf.variant = { program = program }
     table.insert(self.variants, leaf.variant)
-    self.sharing:add(row, loadable.asked, leaf.variant)
+    self.sharing:add(row, loadable.asked, loadable.defaults, leaf.variant)
   elseif program then
     variant.program = program
   end
-  return program or nil, diagnostics_of(context)
+  return program, diagnostics
 end
 
 --- Returns the program for one of the family's maps, and compiles it if need be.
@@ -162,15 +185,20 @@ function Family:pick(map)
     end
   end
   for i = 1, #keys do
-    local value = map[keys[i]] or 0
-    node = node and node[value == true and 1 or value]
+    local value = map[keys[i]]
+    node = node and node[value == true and 1 or value ~= nil and (value or 0)]
   end
   if not node then
-    local row = {}
+    local row, member = {}, self.members
     for i, key in ipairs(keys) do
-      row[i] = check.integer(map[key] or 0, "map." .. key)
+      row[i] = map[key] ~= nil and check.integer(map[key], "map." .. key)
+      member = member and member[row[i] or 0]
     end
-    check.fail("the family has no variant for %s", map_set.describe(self.set, row))
+    if not member then
+      check.fail("the family has no variant for %s", map_set.describe(self.set, row))
+    end
+    node = map_set.leaf(self.tree, row)
+    node.row = row
   end
   return settle(self, node)
 end
@@ -193,7 +221,7 @@ function Family:compile_all()
   return self.sharing:check_keys(context) or nil, diagnostics_of(context)
 end
 
---- The family's maps, in new tables that have every key.
+--- The family's maps, in new tables.
 ---@return heddle.Integers[]
 function Family:maps()
   check_receiver(self, "maps")
@@ -220,13 +248,14 @@ Family.__close = Family.close
 return function(request)
   local set = request.variants or check.fail("options.variants must give maps or axes")
   ---@cast set -nil
-  local is_key, tree, leaves = {}, {}, {}
+  local is_key, tree, members, leaves = {}, {}, {}, {}
   for _, key in ipairs(set.keys) do
     is_key[key] = true
   end
   for i, row in ipairs(set.rows) do
     leaves[i] = map_set.leaf(tree, row)
     leaves[i].row = row
+    map_set.leaf(members, map_set.filled(row))
   end
   return setmetatable({
     compiles = 0,
@@ -234,6 +263,7 @@ return function(request)
     sharing = Sharing.new(request),
     is_key = is_key,
     tree = tree,
+    members = members,
     leaves = leaves,
     variants = {},
     is_busy = false,

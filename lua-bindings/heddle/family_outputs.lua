@@ -3,6 +3,7 @@ local Sharing = require "heddle.sharing"
 local Trace = require "heddle.trace"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
+local map_set = require "heddle.map_set"
 local pipelines = require "heddle.pipeline"
 local replay = require "heddle.replay"
 
@@ -42,12 +43,13 @@ end
 --- Gives the family its maps and variants.
 ---@param unit heddle.Unit
 ---@param kernel heddle.native.Module
----@param sharing heddle.Sharing
 ---@param family heddle.native.Family
 ---@return boolean succeeded
-local function add_variants(unit, kernel, sharing, family)
-  local context, outer = unit.context, unit.request
-  for i, row in ipairs(outer.variants.rows) do
+local function add_variants(unit, kernel, family)
+  local sharing = Sharing.new(unit.request)
+  local context, outer, members = unit.context, unit.request, {}
+  local set = outer.variants ---@cast set -nil
+  for i, row in ipairs(set.rows) do
     local choice = sharing:find(row)
     if not choice then
       local request, clone = sharing:request_for(row), kernel:clone()
@@ -55,7 +57,7 @@ local function add_variants(unit, kernel, sharing, family)
       if not clone then
         return false
       end
-      local succeeded, asked = pipelines.run(unit:with(request), clone)
+      local succeeded, asked, defaults = pipelines.run(unit:with(request), clone)
       if not succeeded then
         sharing:blame(context, row)
         return false
@@ -66,28 +68,59 @@ local function add_variants(unit, kernel, sharing, family)
       end
       choice = #family.variants
       table.insert(family.variants, clone)
-      sharing:add(row, asked, choice)
+      sharing:add(row, asked, defaults, choice)
     end
-    family.choices[i] = choice
-    table.move(row, 1, #row, #family.values + 1, family.values)
+    local values = map_set.filled(row)
+    local member = map_set.leaf(members, values)
+    if member.row and member.choice ~= choice then
+      local message =
+        "in C a missing key is 0, so the variants for '%s' and for '%s' cannot be told apart"
+      context:report(
+        "error",
+        message:format(map_set.describe(set, member.row), map_set.describe(set, row))
+      )
+      return false
+    end
+    family.choices[i], member.row, member.choice = choice, row, choice
+    table.move(values, 1, #row, #family.values + 1, family.values)
   end
   return sharing:check_keys(context)
 end
 
---- As `Unit.translate`, for a request with `variants`.
----@param context heddle.native.Context
+--- A family with no variants yet.
 ---@param request heddle.Request
----@param kinds heddle.Output[]
----@return table<heddle.Output, string>?
-function family_outputs.translate(context, request, kinds)
-  local sharing = Sharing.new(request)
+---@param suffix string?
+---@return heddle.native.Family
+local function new_family(request, suffix)
   local keys = request.variants.keys
-  local family = { name = name_of(request), keys = keys, values = {}, choices = {}, variants = {} }
-  local unit, kernel = Unit.open(context, request)
-  if not (unit and kernel and kernel:keep_only_exports()) then
-    return nil
-  end
-  local succeeded = not Unit.needs_passes(kinds) or add_variants(unit, kernel, sharing, family)
+  return {
+    name = name_of(request),
+    suffix = suffix,
+    keys = keys,
+    values = {},
+    choices = {},
+    variants = {},
+  }
+end
+
+--- A module with the family's interface and no variants, as a header or a dispatcher needs.
+---@param unit heddle.Unit
+---@param kernel heddle.native.Module
+---@return heddle.native.Module?
+function family_outputs.outline(unit, kernel)
+  return kernel:family(new_family(unit.request))
+end
+
+--- As `Unit:finish`, for a request with `variants`.
+---@param unit heddle.Unit
+---@param kernel heddle.native.Module
+---@param kinds heddle.Output[]
+---@param suffix? string of its target, behind a dispatcher
+---@return table<heddle.Output, string>?
+function family_outputs.finish(unit, kernel, kinds, suffix)
+  local context, family = unit.context, new_family(unit.request, suffix)
+  local succeeded = kernel:keep_only_exports()
+    and (not Unit.needs_passes(kinds) or add_variants(unit, kernel, family))
   local diagnostics = context:diagnostics()
   context:clear_diagnostics()
   replay(context, diagnostics, {})

@@ -6,10 +6,13 @@ local map_set = {}
 
 local MOST_MAPS, MOST_KEYS = 1 << 16, 256
 
---- Plain data. A row has a value for each key, and no two are equal.
+--- A value for each key, or false for one that the map lacks and so leaves to the policy.
+---@alias heddle.Row (integer|false)[]
+
+--- Plain data. No two rows are equal.
 ---@class heddle.MapSet
 ---@field keys string[] sorted
----@field rows integer[][]
+---@field rows heddle.Row[]
 
 local check_value = check.range(-1 << 31, (1 << 31) - 1)
 
@@ -78,7 +81,7 @@ local function of_maps(list, what)
   for i, map in ipairs(maps) do
     rows[i] = {}
     for j, key in ipairs(keys) do
-      rows[i][j] = map[key] and check_value(map[key], ("%s[%d].%s"):format(what, i, key)) or 0
+      rows[i][j] = map[key] ~= nil and check_value(map[key], ("%s[%d].%s"):format(what, i, key))
     end
   end
   return { keys = keys, rows = rows }
@@ -90,32 +93,43 @@ function map_set.check(value, what)
   local set = (check.table(value, what)[1] == nil and of_axes or of_maps)(value, what)
   local rows, seen = {}, {}
   for _, row in ipairs(set.rows) do
-    local spelling = table.concat(row, " ")
-    rows[#rows + 1] = not seen[spelling] and row or nil
-    seen[spelling] = true
+    local leaf = map_set.leaf(seen, row)
+    rows[#rows + 1] = not leaf.row and row or nil
+    leaf.row = row
   end
   return { keys = set.keys, rows = rows }
 end
 
 ---@param set heddle.MapSet
----@param row integer[]
+---@param row heddle.Row
 ---@return heddle.Integers
 function map_set.map(set, row)
   local map = {}
   for i, key in ipairs(set.keys) do
-    map[key] = row[i]
+    map[key] = row[i] or nil
   end
   return map
 end
 
---- As in "FOG=1, LIGHTS=4".
+--- What a map is looked up by: its row, with 0 for each key that it lacks.
+---@param row heddle.Row
+---@return integer[]
+function map_set.filled(row)
+  local values = {}
+  for i, value in ipairs(row) do
+    values[i] = value or 0
+  end
+  return values
+end
+
+--- As in "FOG=1, no LIGHTS".
 ---@param set heddle.MapSet
----@param row integer[]
+---@param row heddle.Row
 ---@return string
 function map_set.describe(set, row)
   local parts = {}
   for i, key in ipairs(set.keys) do
-    parts[i] = key .. "=" .. row[i]
+    parts[i] = row[i] and key .. "=" .. row[i] or "no " .. key
   end
   return table.concat(parts, ", ")
 end

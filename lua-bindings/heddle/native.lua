@@ -133,6 +133,7 @@
 ---@field keys string[]
 ---@field values integer[]
 ---@field choices integer[] from 0
+---@field suffix? string
 ---@field variants heddle.native.Module[]
 
 ---@class heddle.native.Module

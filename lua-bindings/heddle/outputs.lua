@@ -97,7 +97,7 @@ end
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
 local function translate(context, settings, kinds)
-  if settings.variants or not settings.ptx_file then
+  if not settings.ptx_file then
     return Unit.translate(context, settings, kinds)
   end
   local unit, module = Unit.open(context, settings)

@@ -559,12 +559,13 @@ end
 ---@param history? heddle.History given if other pipelines may run on the module
 ---@return boolean succeeded
 ---@return heddle.Asked
+---@return heddle.Defaults
 function pipelines.run(unit, module, history)
   local _ <close> = script_files.through(unit.context)
   local policy, request = unit.policy, unit.request
   local observer = request.observe and Observer.new(request.observe, module) or false
   if request.observe and not observer then
-    return false, {}
+    return false, {}, {}
   end
   local run = setmetatable({
     policy = policy,
@@ -599,7 +600,7 @@ function pipelines.run(unit, module, history)
     run.overrides:finish(warn)
     warn_of_absent_passes(run, warn, not (history or request.pipeline))
   end
-  return not run.failed, run.reflect_map.asked
+  return not run.failed, run.reflect_map.asked, run.reflect_map.defaults
 end
 
 return pipelines

@@ -8,7 +8,11 @@ local tables = require "heddle.tables"
 --- What asked for each key. "dead code" is found only for keys that vary, and decides nothing.
 ---@alias heddle.Asked table<string, "script"|"code"|"dead code">
 
+--- For each varied key, the one value that means the same as leaving it out, or false.
+---@alias heddle.Defaults table<string, integer|false>
+
 ---@class heddle.ReflectMap
+---@field defaults heddle.Defaults
 ---@field policy heddle.Reflect?
 ---@field pipeline heddle.Reflect?
 ---@field assigned heddle.Integers the pipeline's keys since it last gave a whole layer
@@ -74,6 +78,7 @@ function ReflectMap.new(policy, request, asked)
   local self =
     setmetatable({ policy = policy, user = user, assigned = {}, asked = asked }, ReflectMap)
   self.varied, self.is_in_family = request.varied, request.is_in_family
+  self.defaults = {}
   self.view = setmetatable({}, {
     __index = function(_, key)
       asked[check.string(key, "a key of p.reflect")] = "script"
@@ -86,6 +91,9 @@ function ReflectMap.new(policy, request, asked)
     __pairs = function()
       local merged = {}
       self.is_listed = true
+      for key in pairs(self.varied or {}) do
+        asked[key] = "script"
+      end
       for _, layer in ipairs { policy or {}, self.pipeline or {}, self.assigned, user or {} } do
         for key in pairs(type(layer) == "table" and layer or {}) do
           merged[key] = self.view[key]
@@ -124,6 +132,15 @@ function ReflectMap:answerer(module)
   end
   return function(override)
     local lower = ReflectMap.overlay(self.policy, override)
+    for _, key in ipairs(self.is_in_family and list_keys() or {}) do
+      if self.varied[key] then
+        local value = self.assigned[key] or look_up(self.pipeline, key) or look_up(lower, key) or 0
+        -- The core may have an answer of its own for a reserved key.
+        local is_alike = not key:find("^__")
+          and (self.defaults[key] == nil or self.defaults[key] == value)
+        self.defaults[key] = is_alike and value
+      end
+    end
     if type(upper) == "table" and type(lower) == "table" then
       return tables.merge(lower, upper)
     end

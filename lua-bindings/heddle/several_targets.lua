@@ -30,7 +30,7 @@ end
 local function start(context, part, kinds)
   local wait = processes.start(function()
     context:clear_diagnostics()
-    local returned, outputs = pcall(part.unit.finish, part.unit, part.module, kinds)
+    local returned, outputs = pcall(part.unit.finish, part.unit, part.kernel, kinds, part.suffix)
     local trace = part.unit.request.trace
     return plain_data.pack(returned and {
       outputs = outputs,
@@ -56,11 +56,15 @@ end
 function several_targets.translate(context, settings, kinds, diagnostics)
   local parts = {}
   for i, named in ipairs(settings.targets) do
-    local unit, module = Unit.open(context, several_targets.narrow(settings, named))
-    if not unit then
+    local unit, kernel = Unit.open(context, several_targets.narrow(settings, named))
+    local module = kernel
+    if unit and kernel and settings.variants then
+      module = require("heddle.family_outputs").outline(unit, kernel)
+    end
+    if not module then
       return nil
     end
-    parts[i] = { unit = unit, module = module, suffix = named.suffix }
+    parts[i] = { unit = unit, kernel = kernel, module = module, suffix = named.suffix }
   end
   local baseline = Unit.new(context, { target = "sse2", changes = settings.changes })
   local dispatcher = baseline.target:dispatcher(parts)

@@ -7,7 +7,7 @@ local tables = require "heddle.tables"
 ---@class heddle.Sharing
 ---@field package request heddle.Request
 ---@field package set heddle.MapSet
----@field package groups { columns: integer[], tree: table }[] one for each set of deciding keys
+---@field package groups { columns: integer[], defaults: heddle.Row, tree: table }[]
 ---@field package group_of table<string, table>
 ---@field package asked table<string, true> by any compile so far
 local Sharing = {}
@@ -30,7 +30,7 @@ function Sharing.new(request)
 end
 
 --- The request for one map.
----@param row integer[]
+---@param row heddle.Row
 ---@return heddle.Request
 function Sharing:request_for(row)
   local reflect = ReflectMap.overlay(self.request.reflect, map_set.map(self.set, row))
@@ -38,13 +38,13 @@ function Sharing:request_for(row)
 end
 
 --- What was added for a map that agrees with this one.
----@param row integer[]
+---@param row heddle.Row
 ---@return any
 function Sharing:find(row)
   for _, group in ipairs(self.groups) do
     local node = group.tree
-    for _, column in ipairs(group.columns) do
-      node = node and node[row[column]]
+    for i, column in ipairs(group.columns) do
+      node = node and node[row[column] or group.defaults[i]]
     end
     if node then
       return node.result
@@ -52,20 +52,25 @@ function Sharing:find(row)
   end
 end
 
----@param row integer[]
+---@param row heddle.Row
 ---@param asked heddle.Asked by its compile
+---@param defaults heddle.Defaults likewise
 ---@param result any
-function Sharing:add(row, asked, result)
-  local columns, values = {}, {}
-  for i, key in ipairs(self.set.keys) do
+function Sharing:add(row, asked, defaults, result)
+  local group, values, words = { columns = {}, defaults = {}, tree = {} }, {}, {}
+  for column, key in ipairs(self.set.keys) do
     if ReflectMap.decides(asked[key]) then
-      columns[#columns + 1], values[#values + 1] = i, row[i]
+      -- A script can tell a missing key from any value, and the user's function may give it one.
+      local has_default = asked[key] == "code" and type(self.request.reflect) ~= "function"
+      local i, default = #values + 1, has_default and defaults[key] or false
+      group.columns[i], group.defaults[i], values[i] = column, default, row[column] or default
+      words[i] = ("%d=%s"):format(column, default)
     end
   end
-  local spelling = table.concat(columns, " ")
+  local spelling = table.concat(words, " ")
   if not self.group_of[spelling] then
-    self.group_of[spelling] = { columns = columns, tree = {} }
-    table.insert(self.groups, self.group_of[spelling])
+    self.group_of[spelling] = group
+    table.insert(self.groups, group)
   end
   map_set.leaf(self.group_of[spelling].tree, values).result = result
 end
@@ -93,7 +98,7 @@ end
 
 --- Says which map the errors so far are about.
 ---@param context heddle.native.Context
----@param row integer[]
+---@param row heddle.Row
 function Sharing:blame(context, row)
   context:report("note", "in the variant for " .. map_set.describe(self.set, row))
 end

@@ -281,9 +281,12 @@ end
 --- Runs the pipeline, and returns the bytes of each kind of output, or none of them.
 ---@param module heddle.native.Module
 ---@param kinds heddle.Output[]
+---@param suffix? string of its target, behind a dispatcher
 ---@return table<heddle.Output, string>?
-function Unit:finish(module, kinds)
-  if Unit.needs_passes(kinds) and not pipelines.run(self, module) then
+function Unit:finish(module, kinds, suffix)
+  if self.request.variants then
+    return require("heddle.family_outputs").finish(self, module, kinds, suffix)
+  elseif Unit.needs_passes(kinds) and not pipelines.run(self, module) then
     return nil
   end
   return Unit.emit(module, kinds)
@@ -329,8 +332,6 @@ function Unit.translate(context, request, kinds)
     return Unit.through_cache(context, request, table.concat(kinds, " "), function(inner)
       return Unit.translate(context, inner, kinds)
     end)
-  elseif request.variants and kinds[1] ~= "preprocessed" then
-    return require("heddle.family_outputs").translate(context, request, kinds)
   elseif kinds[1] ~= "preprocessed" then
     local unit, module = Unit.open(context, request)
     return unit and module and unit:finish(module, kinds)
@@ -347,6 +348,7 @@ end
 ---@field image? string
 ---@field is_for_gpu? boolean
 ---@field asked? heddle.Asked of a variant
+---@field defaults? heddle.Defaults likewise
 ---@field simulated? table what the module's `simulate` returned
 
 ---@param module heddle.native.Module
@@ -366,7 +368,7 @@ end
 ---@param module heddle.native.Module
 ---@return heddle.Loadable?
 function Unit:optimize_to_load(module)
-  local succeeded, asked = pipelines.run(self, module)
+  local succeeded, asked, defaults = pipelines.run(self, module)
   if not (succeeded and self.request.varied) then
     return succeeded and self:prepare(module) or nil
   end
@@ -376,7 +378,7 @@ function Unit:optimize_to_load(module)
   end
   module:set_deciding_keys { keys = keys }
   local loadable = self:prepare(module)
-  return loadable and tables.merge(loadable, { asked = asked })
+  return loadable and tables.merge(loadable, { asked = asked, defaults = defaults })
 end
 
 --- Programs that name no GPU share one context. If it cannot be had, the core says why.

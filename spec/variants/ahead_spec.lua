@@ -70,6 +70,25 @@ describe("a family that is built ahead of time", function()
     assert.equal("4\n", workspace:succeeds("nm k.o | grep -c 'shade.variant'"))
   end)
 
+  it("picks from the best of several targets, with the cache too", function()
+    workspace:write(
+      "k.ispc",
+      'export uniform int f() { return programCount * __nvvm_reflect("A"); }'
+    )
+    workspace:write(
+      "main.c",
+      [[#include "k.h"
+      int main(void) {
+        return k_pick(&(struct k_keys){3})->f() != 24 || k_pick(&(struct k_keys){2});
+      }]]
+    )
+    local command = "heddle k.ispc --axis=A=1,3 --target=sse2,sse4-i32x8 -o k.o -h k.h --cache=c"
+    for _, report in ipairs { "miss", "hit" } do
+      assert.matches(report, workspace:run(command .. " --cache-report").errors)
+      workspace:succeeds(C .. " main.c k.o k_sse2.o k_sse4.o && ./a.out && rm k*.o")
+    end
+  end)
+
   it("is the same from Lua and from the cache", function()
     local command = ("heddle k.ispc %s -o k.o -h k.h --cache=c --cache-report"):format(AXES)
     assert.equal("heddle: cache miss\n", workspace:run(command).errors)
@@ -148,9 +167,17 @@ describe("a family that is built ahead of time", function()
   end)
 
   it("refuses what it cannot build", function()
+    workspace:write("wide.ispc", SOURCE .. "#if TARGET_WIDTH == 8\nexport void wide() {}\n#endif")
+    workspace:write("both.lua", "return { {}, { FOG = 0 } }")
+    workspace:write("fog.lua", "return { reflect = { FOG = 1 } }")
     workspace:write("k.ll", "define void @f() { ret void }")
     for _, case in ipairs {
-      { 2, "several targets", "k.ispc --axis=FOG=0 --target=sse2,avx2" },
+      { 1, "those for avx2 and sse2 differ", "wide.ispc --axis=FOG=0 --target=sse2,avx2" },
+      {
+        1,
+        "'no FOG' and for 'FOG=0' cannot be told",
+        "k.ispc --variants=both.lua --policy=fog.lua",
+      },
       { 2, "takes KEY=INTEGER", "k.ispc --axis=FOG=on" },
       { 2, "twice", "k.ispc --axis=FOG=0 --axis=FOG=1" },
       { 2, "needs '--variants'", "k.ispc --family-name=k" },
@@ -175,7 +202,7 @@ describe("a family that is built ahead of time", function()
       add_library(Heddle::runtime INTERFACE IMPORTED)
       include("%s")
       add_executable(main main.c)
-      heddle_add_kernels(main k.ispc AXES FOG=0,1 STEPS=2,-1,1 HEADER_SUFFIX .h TARGETS sse2)
+      heddle_add_kernels(main k.ispc AXES FOG=0,1 STEPS=2,-1,1 HEADER_SUFFIX .h)
       heddle_add_kernels(main other.ispc VARIANTS "my maps.lua" FAMILY_NAME other
                          HEADER_SUFFIX .h TARGETS sse2)
     ]]

@@ -87,7 +87,58 @@ describe("a family", function()
         ret i32 %value
       }]]
     local maps = { {}, { A = 0 }, { A = 1 }, { A = 1, B = -4 }, { B = 5 } }
-    assert.equal("0 0 -4 0 in 3", results { ir = ir, variants = maps })
+    assert.equal("0 0 0 -4 0 in 3", results { ir = ir, variants = maps })
+  end)
+
+  it("leaves an absent key to the policy and the pipeline, as a plain compile does", function()
+    local function with(edit)
+      return function(p)
+        edit(p)
+        p:include("debug")
+      end
+    end
+    local override = { name = "f", reflect = { A = 5 } }
+    for _, case in ipairs {
+      { "0 5 5 in 2", policy = { extends = "host", reflect = { A = 5 } } },
+      { "0 5 5 in 3", policy = { extends = "host", functions = { override } } },
+      {
+        "0 5 5 in 3",
+        reflect = function(key)
+          return key == "A" and 5 or nil
+        end,
+      },
+      { "0 5 5 in 2", pipeline = with(function(p)
+        p.reflect.A = 5
+      end) },
+      {
+        "10 0 15 in 3",
+        pipeline = with(function(p)
+          p.reflect.B = p.reflect.A and 10
+        end),
+      },
+    } do
+      local expected = table.remove(case)
+      case.source, case.variants = returning("return $A + $B;"), { { A = 0 }, {}, { A = 5 } }
+      assert.equal(expected, results(case))
+    end
+  end)
+
+  it("is seen by explain and tune", function()
+    workspace:write("k.ispc", SOURCE)
+    workspace:write(
+      "run.lua",
+      [[
+      local heddle = require "heddle"
+      local family <close> = heddle.family { file = "k.ispc", variants = { FOG = { 0, 1 } } }
+      assert(family:compile_all())
+      family:pick({ FOG = 1 }).exports.shade(heddle.buffer("float", 99), 99)
+    ]]
+    )
+    assert.matches("%d%%", workspace:succeeds("heddle explain run.lua"))
+    assert.matches(
+      "Replayed 1 of 1",
+      workspace:succeeds("heddle tune run.lua --budget=0.2 -o tuned.lua 2>&1")
+    )
   end)
 
   it("counts the keys that the pipeline reads, if only for some maps", function()
@@ -118,8 +169,8 @@ describe("a family", function()
       check_shading(family)
       return family.compiles
     end
-    assert.equal(8, compiles { STEPS = 1 })
-    assert.equal(0, compiles { STEPS = 3, FLIP = 1 })
+    assert.equal(8, compiles { STEPS = 1, FOG = 0, FLIP = 0 })
+    assert.equal(0, compiles { STEPS = 3, FOG = 0, FLIP = 1 })
     workspace:write("k.isph", SOURCE .. "\n")
     assert.equal(8, compiles { STEPS = 1 })
   end)
@@ -132,7 +183,7 @@ describe("a family", function()
     local family <close> = heddle.family { source = SOURCE, variants = AXES }
     for message, map in pairs {
       ["has no key 'FOGG'; did you mean 'FOG'"] = { FOGG = 1 },
-      ["has no variant for FLIP=0, FOG=0, STEPS=0"] = {},
+      ["has no variant for no FLIP, no FOG, no STEPS"] = {},
       ["map.STEPS must be an integer"] = { STEPS = "1" },
     } do
       assert.error_matches(function()
@@ -173,7 +224,7 @@ describe("a family", function()
     local succeeded, diagnostics = family:compile_all()
     assert.is_nil(succeeded)
     assert.matches("in the variant for A=1", tostring(diagnostics))
-    assert.equal(0, family:pick({}).exports.f())
+    assert.equal(0, family:pick({ A = 0 }).exports.f())
   end)
 
   it("closes its programs, and compiles again one that was closed", function()

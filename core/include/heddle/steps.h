@@ -362,7 +362,8 @@ void hd_module_set_deciding_keys(HdModule *module, const char *const *keys, size
 bool hd_module_keep_only_exports(HdModule *module);
 
 typedef struct HdFamily {
-    const char *name; /* a C identifier */
+    const char *name;   /* a C identifier */
+    const char *suffix; /* NULL, or that of a dispatcher's part, for NAME_pick_SUFFIX */
     const char *const *keys;
     size_t key_count;
     const int32_t *values;   /* for each map in turn, one for each key */
@@ -373,7 +374,8 @@ typedef struct HdFamily {
 } HdFamily;
 
 /* A module that needs no pass. It has a private copy of each variant, and one public function,
- * NAME_pick. Its header does not depend on the maps. See docs/variants.md. */
+ * NAME_pick. Its header does not depend on the maps, so families with none can stand as the parts
+ * of a dispatcher for those that have suffixes. See docs/variants.md. */
 HdModule *hd_family_create(HdModule *kernel, const HdFamily *family);
 
 /* ---- Output ---------------------------------------------------------------------------------- */
