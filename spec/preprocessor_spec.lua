@@ -314,6 +314,7 @@ describe("#include", function()
     assert.same({ workspace:path "a.h", 2 }, { found.file, found.line })
     refuses('#include "no such file"', 'cannot find the included file "no such file"')
     refuses("#include name", 'expected "file" or <file>')
+    refuses("#include", 'expected "file" or <file>')
   end)
 
   it("is limited in depth and in count", function()

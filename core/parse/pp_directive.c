@@ -94,7 +94,8 @@ static void obey_include(HdPp *pp, HdToken name)
     (void)name;
     HdToken header = hd_pp_header_name(pp);
     end_line(pp);
-    hd_pp_include(pp, header);
+    if (!hd_pp_failed(pp))
+        hd_pp_include(pp, header);
 }
 
 static void obey_error(HdPp *pp, HdToken name)
