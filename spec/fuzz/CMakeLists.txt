@@ -1,0 +1,24 @@
+# The fuzzers have a library of their own, so that the passes and the back ends are not built.
+set(core "${PROJECT_SOURCE_DIR}/core")
+set(patterns base/* builder/* emit/* ir/* parse/* sema/* spmd/* target/* codegen/attributes
+             codegen/machine passes/remarks* driver/cache driver/context driver/exports
+             driver/files driver/image_* driver/macros driver/module driver/source driver/store)
+list(TRANSFORM patterns REPLACE ".+" "${core}/\\0.c")
+file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${patterns})
+
+add_library(fuzzed STATIC harness.c ${fuzzed_sources} $<TARGET_OBJECTS:heddle-library>)
+target_include_directories(fuzzed PUBLIC "${core}" "${core}/include")
+target_link_libraries(fuzzed PUBLIC heddle-llvm)
+target_compile_options(fuzzed PUBLIC "$<$<C_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>")
+
+foreach(name preprocessor checker emitter cache)
+  add_executable(fuzz-${name} ${name}.c)
+  target_link_libraries(fuzz-${name} PRIVATE fuzzed -fsanitize=fuzzer)
+  if(NOT name STREQUAL "cache")
+    target_sources(fuzz-${name} PRIVATE token_mutator.c)
+  endif()
+endforeach()
+target_compile_definitions(fuzz-cache PRIVATE "STORE=\"${CMAKE_CURRENT_BINARY_DIR}/store\"")
+
+add_executable(cache-seeds cache_seeds.c)
+target_link_libraries(cache-seeds PRIVATE fuzzed)
