@@ -110,7 +110,8 @@ function values.address(build, place)
 end
 
 function values.deref(build, pointer)
-  return nodes.make(build, "unary", "*", nodes.operand(build, pointer))
+  local place = nodes.make(build, "unary", "*", nodes.operand(build, pointer))
+  return nodes.place_in(place, nodes.check(build, pointer), "[]")
 end
 
 function values.sizeof(build, kind)
@@ -135,16 +136,17 @@ end
 
 --- An operand of a choice. One that is a function is computed only for the lanes that choose it.
 ---@param build heddle.Build
----@param convert fun(build: heddle.Build, value: any, beside: string?): integer
 ---@param value any
 ---@param beside? string
----@return integer
-local function arm(build, convert, value, beside)
+---@return integer slot
+---@return string? kind
+local function arm(build, value, beside)
   if type(value) ~= "function" then
-    return convert(build, value, beside)
+    return nodes.operand(build, value, beside), nodes.kind_of(value)
   end
   build:call("guard")
-  return (build:call("end_guard", convert(build, run(build, value), beside)))
+  value = run(build, value)
+  return build:call("end_guard", nodes.operand(build, value, beside)), nodes.kind_of(value)
 end
 
 for name, operator in pairs { and_ = "&&", or_ = "||" } do
@@ -152,7 +154,7 @@ for name, operator in pairs { and_ = "&&", or_ = "||" } do
     local others = table.pack(...)
     for i = 1, math.max(others.n, 1) do
       local left = nodes.operand(build, result)
-      result = nodes.make(build, "binary", left, operator, arm(build, nodes.operand, others[i]))
+      result = nodes.make(build, "binary", left, operator, (arm(build, others[i])))
     end
     return result
   end
@@ -160,8 +162,13 @@ end
 
 function values.choose(build, condition, yes, no)
   local test = nodes.operand(build, condition)
-  local first = arm(build, nodes.use, yes, nodes.kind_of(no))
-  return nodes.make(build, "select", test, first, arm(build, nodes.use, no, nodes.kind_of(yes)))
+  -- A number takes its type from the other arm, so that comes first.
+  if type(yes) == "number" then
+    local second, kind = arm(build, no)
+    return nodes.make(build, "select", test, arm(build, yes, kind), second)
+  end
+  local first, kind = arm(build, yes, nodes.kind_of(no))
+  return nodes.make(build, "select", test, first, (arm(build, no, kind)))
 end
 
 -- Declarations
@@ -253,6 +260,9 @@ function values.define(build, definition)
     end
     for i, parameter in ipairs(parameters) do
       arguments[i] = values.name(build, parameter[1])
+      if i <= info.nparams and nodes.kind_of(arguments[i]) == "bool" then
+        nodes.watch(build, nodes.check(build, arguments[i]))
+      end
     end
     build.result = result
     local value, extra = run(build, definition.body, table.unpack(arguments))
@@ -443,7 +453,12 @@ function statements.for_(build, first, limit, step, body)
   general_loop(build, function()
     return values.var(build, kind, first)
   end, function(counter)
-    return type(step) == "number" and step < 0 and counter:gt(limit) or counter:lt(limit)
+    if type(step) == "number" then
+      return step < 0 and counter:gt(limit) or counter:lt(limit)
+    elseif (nodes.kind_of(step) or ""):find("^uint") then
+      return counter:lt(limit)
+    end
+    return values.choose(build, step:lt(0), counter:gt(limit), counter:lt(limit))
   end, function(counter)
     counter:set("+=", step)
   end, body)

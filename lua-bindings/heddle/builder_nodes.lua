@@ -9,12 +9,15 @@ local nodes = {}
 --- Every other key of a node is a member or an index of the kernel's.
 local STATE = {}
 local DEEPEST_LIST = 100
+--- Of conditions. They are counted each time that the nodes have doubled.
+local MOST_UNUSED = 1 << 15
 local COMPARISONS = "lt, le, gt, ge, eq or ne, as in a:lt(b)"
 local next_of_ipairs = ipairs {}
 
 --- What is known of the memory that an element or a member is in. All indices share one part.
 ---@class heddle.Region
 ---@field written? integer when, by the build's clock
+---@field whole? heddle.Region that of which it is a part; none behind a pointer
 ---@field parts table<string, heddle.Region>
 
 ---@class heddle.NodeState: heddle.BuildPlace
@@ -41,6 +44,35 @@ local function state_of(value)
 end
 nodes.state_of = state_of
 
+---@param build heddle.Build
+---@param state heddle.NodeState
+local function refuse_unused(build, state)
+  build:move_to(state)
+  build:misuse(
+    "this condition is never used; Lua's if, while, and, or and not take any node for true,"
+      .. " so use k.if_, k.while_, k.and_, k.or_ or k.not_, or else k.discard it"
+  )
+end
+
+--- Notes that a node ought to be used. Lua's `while` on a node never ends, so that is caught here.
+---@param build heddle.Build
+---@param state heddle.NodeState
+function nodes.watch(build, state)
+  local watched, unused = build.watched, 0
+  watched[#watched + 1] = state
+  if #watched < MOST_UNUSED or #watched & (#watched - 1) ~= 0 then
+    return
+  end
+  for _, other in ipairs(watched) do
+    if not other.is_used and other.type and other.type.kind == "bool" then
+      unused = unused + 1
+      if unused == MOST_UNUSED then
+        refuse_unused(build, other)
+      end
+    end
+  end
+end
+
 --- Takes the results of a call that gives a node. A void call gives nothing.
 ---@param build heddle.Build
 ---@param is_watched boolean it is a mistake never to use it
@@ -65,7 +97,7 @@ local function wrap(build, is_watched, slot, type_slot, is_place, is_void, has_e
     is_used = false,
   }
   if is_watched and not has_effect then
-    build.watched[#build.watched + 1] = state
+    nodes.watch(build, state)
   end
   return setmetatable({ [STATE] = state }, Node)
 end
@@ -126,10 +158,21 @@ end
 ---@param beside string?
 ---@return string
 local function integer_kind(number, beside)
-  if beside == "uint64" or (beside == "uint32" and number >> 32 == 0) then
+  if beside == "int64" or beside == "uint64" or (beside == "uint32" and number >> 32 == 0) then
     return beside
   end
   return number >= -(1 << 31) and number < 1 << 31 and "int32" or "int64"
+end
+
+--- Whether an assignment may have changed an element or a member since it was named.
+---@param state heddle.NodeState
+---@return boolean
+local function is_stale(state)
+  local region = state.seen and state.region
+  while region and (region.written or 0) <= state.seen do
+    region = region.whole
+  end
+  return region ~= nil
 end
 
 --- The slot of a node that is read, or of the constant for a Lua number or boolean.
@@ -148,7 +191,7 @@ local function use(build, value, beside)
   end
   local state = nodes.check(build, value)
   state.is_used = true
-  if state.seen and (state.region.written or 0) > state.seen then
+  if is_stale(state) then
     build:misuse(
       "the element or member from line %d is read after an assignment that may have changed it;"
         .. " call :get() there for the old value, or index again for the new",
@@ -326,6 +369,24 @@ function Node:__tostring()
   return ("node: %s"):format(state.type or "function")
 end
 
+--- Notes where a place is, so that a read after an assignment to that memory can be caught.
+---@param part heddle.Node
+---@param outer heddle.NodeState
+---@param name string
+---@return heddle.Node part
+function nodes.place_in(part, outer, name)
+  local state = rawget(part, STATE)
+  outer.is_used = true
+  if state.is_place then
+    outer.region = outer.region or { parts = {} }
+    local parts, is_pointer = outer.region.parts, outer.type and outer.type.kind == "pointer"
+    parts[name] = parts[name] or { parts = {}, whole = not is_pointer and outer.region or nil }
+    state.region = parts[name]
+    state.seen = not is_pointer and is_stale(outer) and outer.seen or outer.build.clock
+  end
+  return part
+end
+
 --- A member, for a string, or else an element.
 ---@param build heddle.Build
 ---@param whole any
@@ -336,14 +397,11 @@ function nodes.part(build, whole, key)
   local slot = outer.type and outer.type.kind == "pointer" and use(build, whole) or outer.slot
   local part = is_member and nodes.make(build, "member", slot, check.string(key, "a member"))
     or nodes.make(build, "index", slot, nodes.operand(build, key))
-  local state, name = rawget(part, STATE), is_member and key or "[]"
-  outer.is_used = true
-  if state.is_place then
-    outer.region = outer.region or { parts = {} }
-    outer.region.parts[name] = outer.region.parts[name] or { parts = {} }
-    state.region, state.seen = outer.region.parts[name], build.clock
+  local count = outer.type and outer.type.count or 0
+  if math.type(key) == "integer" and count > 0 and (key < 0 or key >= count) then
+    build:call("warn", ("index %d is out of bounds; they run from 0 to %d"):format(key, count - 1))
   end
-  return part
+  return nodes.place_in(part, outer, is_member and key or "[]")
 end
 
 ---@param build heddle.Build
@@ -355,14 +413,14 @@ local function assign(build, place, operator, value)
   if nodes.is_list(value) and state.type then
     value = nodes.cast(state.type, value)
   end
-  local operand = operator == "=" and use(build, value, "double")
-    or nodes.operand(build, value, nodes.kind_of(place))
+  local kind = nodes.kind_of(place)
+  local convert = operator == "=" and kind == "bool" and use or nodes.operand
+  local operand = convert(build, value, operator == "=" and "double" or kind)
   build:call("assign", state.slot, operator, operand)
   build.clock = build.clock + 1
-  if state.seen then
-    state.is_used, state.seen, state.region.written = true, build.clock, build.clock
-  elseif not state.is_variable then
-    state.is_used = true
+  state.seen, state.is_used = state.seen and build.clock, state.is_used or not state.is_variable
+  if state.region then
+    state.region.written = build.clock
   end
 end
 
@@ -409,13 +467,10 @@ end
 function nodes.check_uses(build)
   for _, state in ipairs(build.watched) do
     if not state.is_used then
-      build:move_to(state)
       if number_kind(state.type) == "bool" then
-        build:misuse(
-          "this condition is never used; Lua's if, while, and, or and not take any node for true,"
-            .. " so use k.if_, k.while_, k.and_, k.or_ or k.not_, or else k.discard it"
-        )
+        refuse_unused(build, state)
       end
+      build:move_to(state)
       local what = state.is_variable and "variable is never read" or "value is never used"
       build:call("warn", ("this %s; k.discard says that this is meant"):format(what))
     end
