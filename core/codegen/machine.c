@@ -10,6 +10,7 @@
 #include "codegen/launch_notes.h"
 #include "codegen/legality.h"
 #include "codegen/llvm_faults.h"
+#include "codegen/long_blocks.h"
 #include "ir/globals.h"
 #include "ir/location.h"
 
@@ -215,6 +216,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);
     hd_store_only_lanes(module);
+    hd_cut_long_blocks(module);
     hd_pin_mask_registers(target, module);
     if (hd_ir_has_line_tables(module) && type == LLVMAssemblyFile)
         hd_ir_label_lines(module);
