@@ -11,6 +11,10 @@ typedef struct Source {
     HD_LIST(const char *) lines; /* found when the first diagnostic needs one */
 } Source;
 
+enum { MOST_WARNINGS = 1000 };
+/* Once it is said, its address is a key in `silenced`. */
+static const char too_many_warnings[] = "warnings past the limit of %d are not shown";
+
 static const char *const severity_names[] = {
     [HD_SEVERITY_ERROR] = "error",
     [HD_SEVERITY_WARNING] = "warning",
@@ -43,6 +47,7 @@ void hd_diagnostics_clear(HdDiagnostics *diagnostics)
     HD_EACH (i, diagnostics->list)
         hd_map_put(&diagnostics->arena, &diagnostics->silenced, diagnostics->list.items[i].text,
                    NULL);
+    hd_map_put(&diagnostics->arena, &diagnostics->silenced, too_many_warnings, NULL);
     diagnostics->list.count = diagnostics->errors = 0;
 }
 
@@ -129,7 +134,7 @@ static bool is_hidden(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc
         return true;
     if (severity == HD_SEVERITY_ERROR)
         return false;
-    return diagnostics->hide_warnings ||
+    return diagnostics->hide_warnings || hd_map_get(&diagnostics->silenced, too_many_warnings) ||
            (severity == HD_SEVERITY_PERFORMANCE && diagnostics->hide_performance) ||
            hd_map_get(&diagnostics->silenced, line_key(diagnostics, loc, severity));
 }
@@ -146,7 +151,13 @@ void hd_vreport(HdDiagnostics *diagnostics, HdSeverity severity, HdLoc loc, cons
         return;
 
     HdText message = {.arena = &diagnostics->arena};
-    hd_text_vprintf(&message, format, arguments);
+    if (severity != HD_SEVERITY_ERROR && severity != HD_SEVERITY_NOTE &&
+        diagnostics->list.count >= MOST_WARNINGS) {
+        hd_text_printf(&message, too_many_warnings, MOST_WARNINGS);
+        hd_map_put(&diagnostics->arena, &diagnostics->silenced, too_many_warnings, diagnostics);
+    } else {
+        hd_text_vprintf(&message, format, arguments);
+    }
     loc.file = loc.file ? intern(diagnostics, loc.file) : NULL;
     const char *text = render(diagnostics, severity, loc, message.bytes);
     if (severity != HD_SEVERITY_NOTE) {

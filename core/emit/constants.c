@@ -2,6 +2,9 @@
 #include "emit/emitter.h"
 #include "spmd/debug_info.h"
 
+/* Code reaches its variables by offsets of 32 bits. LLVM takes 8 bytes for each element of data. */
+enum { MOST_GLOBAL_MEGABYTES = 1536, MOST_DATA_MEGABYTES = 64 };
+
 static LLVMValueRef lane_literal(LLVMTypeRef type, const HdType *source, HdScalar value)
 {
     if (source->kind == HD_TYPE_POINTER)
@@ -100,9 +103,11 @@ static LLVMValueRef constant_aggregate(HdUnitEmitter *unit, const HdExpr *expr, 
 
     if (expr->type->kind != HD_TYPE_STRUCT) {
         LLVMTypeRef element = hd_spmd_memory_type(module, expr->type->element);
-        while (given.count < expr->type->count)
-            hd_push(module->arena, &given, LLVMConstNull(element));
-        given.items[0] = LLVMConstArray2(element, given.items, given.count);
+        LLVMValueRef zero = LLVMConstNull(element);
+        LLVMValueRef *elements = hd_new_array(module->arena, LLVMValueRef, expr->type->count);
+        for (uint64_t i = 0; i < expr->type->count; i++)
+            elements[i] = i < given.count ? given.items[i] : zero;
+        given.items[0] = LLVMConstArray2(element, elements, expr->type->count);
         given.count = 1;
         if (expr->type->kind == HD_TYPE_ARRAY)
             return given.items[0];
@@ -170,9 +175,45 @@ LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable)
     return global;
 }
 
+/* Only the variable that crosses the limit is reported. */
+static bool reserve(HdUnitEmitter *unit, const HdVariable *variable, uint64_t *total,
+                    unsigned megabytes, const char *what)
+{
+    uint64_t limit = (uint64_t)megabytes << 20;
+    if (*total > limit)
+        return false;
+    *total += hd_spmd_size(&unit->module, variable->type);
+    if (*total > limit)
+        hd_error(unit->diagnostics, variable->loc, "'%s' takes %s past the limit of %u MiB",
+                 variable->name, what, megabytes);
+    return *total <= limit;
+}
+
+bool hd_emit_reserve_data(HdUnitEmitter *unit, const HdVariable *variable)
+{
+    return reserve(unit, variable, &unit->data_bytes, MOST_DATA_MEGABYTES,
+                   "constant and initialized data");
+}
+
+static bool is_all_zeros(const HdExpr *expr)
+{
+    if (expr->kind != HD_EXPR_AGGREGATE)
+        return is_single_constant(expr) && !expr->constant.value.bits;
+    HD_EACH (i, expr->list)
+        if (!is_all_zeros(expr->list.items[i]))
+            return false;
+    return true;
+}
+
 void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable)
 {
     LLVMValueRef global = hd_emit_global(unit, variable);
+    bool is_data = LLVMIsGlobalConstant(global) ||
+                   (variable->initializer && !is_all_zeros(variable->initializer));
+    if (!reserve(unit, variable, &unit->global_bytes, MOST_GLOBAL_MEGABYTES,
+                 "global and static variables") ||
+        (is_data && !hd_emit_reserve_data(unit, variable)))
+        return;
     if (!variable->initializer) {
         LLVMSetInitializer(global, LLVMConstNull(LLVMGlobalGetValueType(global)));
         return;

@@ -49,6 +49,7 @@ bool hd_emit_unit(HdArena *arena, HdDiagnostics *diagnostics, const HdUnit *unit
             hd_emit_share_entry(&emitter, callee, entries[i]);
     }
 
+    hd_emit_bound_inlining(&emitter);
     hd_spmd_module_end(&emitter.module);
     return diagnostics->errors == earlier_errors;
 }

@@ -25,6 +25,7 @@ typedef struct HdUnitEmitter {
     HD_LIST(HdCallee *) declared;
     HD_LIST(const HdVariable *) defined_globals;
     int open_functions;
+    uint64_t global_bytes, data_bytes; /* the second counts what takes room in an object file */
 } HdUnitEmitter;
 
 typedef struct HdEmitter {
@@ -35,7 +36,8 @@ typedef struct HdEmitter {
     HdMap locals;       /* HdVariable -> HdPlace */
     HdOperand *current; /* what HD_EXPR_CURRENT gives */
     HdMap labels;       /* a LABEL -> its HdLabel; a SWITCH -> its HdSwitch */
-    bool has_labels;    /* so any code may be in a loop */
+    uint64_t local_bytes;
+    bool has_labels; /* so any code may be in a loop */
 } HdEmitter;
 
 /* functions.c */
@@ -48,6 +50,11 @@ void hd_emit_body(HdUnitEmitter *unit, HdCallee *callee);
 LLVMValueRef hd_emit_c_entry(HdUnitEmitter *unit, const HdFunction *function);
 /* Makes an export's masked form call its C entry, if the mask makes no difference to it. */
 void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef entry);
+
+/* inlining.c */
+
+/* In a file that `inline` would make huge, stops forcing it for large functions, with a warning. */
+void hd_emit_bound_inlining(HdUnitEmitter *unit);
 
 /* specialize.c */
 
@@ -69,6 +76,9 @@ const char *hd_emit_mangle(HdArena *arena, const HdFunction *function, const cha
 LLVMValueRef hd_emit_literal(HdSpmdModule *module, const HdExpr *constant);
 /* An expression as a constant of its memory type, or NULL if it is not one. */
 LLVMValueRef hd_emit_constant(HdUnitEmitter *unit, const HdExpr *expr);
+/* Counts a variable's bytes as data in the object file. Returns false past the limit, after an
+ * error. */
+bool hd_emit_reserve_data(HdUnitEmitter *unit, const HdVariable *variable);
 /* Declares a variable that is not local; its initializer follows before the unit ends. */
 LLVMValueRef hd_emit_global(HdUnitEmitter *unit, const HdVariable *variable);
 void hd_emit_global_initializer(HdUnitEmitter *unit, const HdVariable *variable);

@@ -4,6 +4,8 @@
 
 /* A constant aggregate of up to this many bytes is stored piece by piece, not copied. */
 enum { LARGEST_STORED_CONSTANT = 256 };
+/* Code reaches a frame by offsets of 32 bits. */
+enum { MOST_LOCAL_BYTES = 1 << 30 };
 
 static const HdType *stored_type(HdEmitter *emitter, const HdVariable *variable)
 {
@@ -30,6 +32,11 @@ static HdPlace *allocate_as(HdEmitter *emitter, const HdVariable *variable, unsi
     HdSpmd *spmd = &emitter->spmd;
     HdPlace place = hd_spmd_local(spmd, stored_type(emitter, variable),
                                   variable->is_address_taken || hd_spmd_is_debugged(spmd));
+    bool had_room = emitter->local_bytes <= MOST_LOCAL_BYTES;
+    emitter->local_bytes += hd_spmd_size(spmd->module, place.type);
+    if (had_room && emitter->local_bytes > MOST_LOCAL_BYTES)
+        hd_error(emitter->unit->diagnostics, variable->loc,
+                 "'%s' takes its function's variables past the limit of 1 GiB", variable->name);
     if (variable->alignment > LLVMGetAlignment(place.address))
         LLVMSetAlignment(place.address, variable->alignment);
     hd_spmd_describe(spmd, variable, place, parameter);
@@ -74,8 +81,9 @@ static bool declare_table(HdEmitter *emitter, const HdVariable *variable)
         return false;
     bool is_large = hd_spmd_size(module, type) > LARGEST_STORED_CONSTANT &&
                     !hd_type_holds_varying(module->types, type);
-    LLVMValueRef value =
-        type->is_const || is_large ? hd_emit_constant(emitter->unit, initializer) : NULL;
+    if (!(type->is_const || is_large) || !hd_emit_reserve_data(emitter->unit, variable))
+        return false;
+    LLVMValueRef value = hd_emit_constant(emitter->unit, initializer);
     if (!value)
         return false;
 

@@ -52,6 +52,7 @@ typedef struct HdParser {
     bool is_lost;
     bool has_stopped; /* lost for good */
     unsigned depth;
+    int unroll_copies; /* the product of the counts of the pragmas round this statement, or 0 */
 } HdParser;
 
 /* cursor.c */

@@ -254,6 +254,8 @@ static HdStmt *parse_jump(HdParser *p, HdStmtKind kind)
                                   : hd_stmt_jump(p->sema, loc, kind);
 }
 
+enum { MOST_UNROLLED_COPIES = 1024 };
+
 /* unroll: "nounroll" | "unroll" (NUMBER | "(" NUMBER ")")?; returns HdStmt's `unroll`. */
 static int parse_unroll(HdParser *p, const HdToken *pragma)
 {
@@ -277,10 +279,17 @@ static int parse_unroll(HdParser *p, const HdToken *pragma)
 static HdStmt *parse_pragma(HdParser *p)
 {
     const HdToken *pragma = hd_parser_advance(p);
-    int unroll = parse_unroll(p, pragma);
+    int unroll = parse_unroll(p, pragma), outer = p->unroll_copies;
+    int64_t copies = (int64_t)HD_MAX(outer, 1) * HD_MAX(unroll, 1);
+    if (copies > MOST_UNROLLED_COPIES)
+        hd_sema_error(p->sema, pragma->loc, "unrolling makes more copies than the limit of %d",
+                      MOST_UNROLLED_COPIES);
+    else
+        p->unroll_copies = (int)copies;
     HdStmt *stmt = p->kind == HD_TOKEN_RIGHT_BRACE || sees_declaration(p)
                        ? hd_stmt_empty(p->sema, pragma->loc)
                        : parse_statement(p);
+    p->unroll_copies = outer;
     if (stmt->kind >= HD_STMT_LOOP && stmt->kind <= HD_STMT_UNIQUE)
         stmt->unroll = unroll;
     else

@@ -5,6 +5,8 @@
 
 /* Far enough below 2^64 that no sum of members' sizes can wrap. */
 #define MAX_TYPE_SIZE (UINT64_C(1) << 40)
+/* A copy of a struct is code for each of these. */
+enum { MOST_MEMBERS = 20000 };
 
 static bool is_poison(const HdType *type)
 {
@@ -287,6 +289,16 @@ static const HdType *check_member(HdSema *sema, HdRecord *record, const HdMember
         return hd_sema_error(sema, member->loc, "struct nests deeper than the limit of %d",
                              HD_MAX_NESTING)
             ->type;
+    uint32_t inner = type->record ? type->record->breadth : 0;
+    bool was_reported = HD_MAX(record->breadth, inner) > MOST_MEMBERS;
+    record->breadth = HD_MIN(record->breadth + 1 + inner, MOST_MEMBERS + 1u);
+    if (record->breadth > MOST_MEMBERS) {
+        if (!was_reported)
+            hd_sema_error(sema, member->loc,
+                          "struct has more members than the limit of %d, counting nested ones",
+                          MOST_MEMBERS);
+        return sema->poison->type;
+    }
     record->depth = HD_MAX(record->depth, depth);
     return member->type;
 }

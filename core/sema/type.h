@@ -50,6 +50,7 @@ typedef struct HdRecord {
     bool is_complete;
     bool is_damaged;    /* a syntax error may have cost it members */
     uint32_t depth;     /* of the structs and arrays that it holds by value */
+    uint32_t breadth;   /* its members, with those of the structs that it holds by value */
     uint32_t alignment; /* from an attribute, or 0 */
     HD_LIST(HdMember) members;
     HdMap positions; /* interned name -> one more than its index in `members` */
