@@ -455,6 +455,9 @@ end
 ---@return heddle.Node
 function methods:get()
   local build = build_of(self)
+  if (nodes.check(build, self).type or {}).kind == "array" then
+    build:misuse("an array cannot be copied; get its elements, or put it in a struct")
+  end
   return nodes.make(build, "read", use(build, self))
 end
 

@@ -88,6 +88,12 @@ describe("a kernel built in Lua", function()
     )
   end)
 
+  it("refuses to get an array, which would give only its address", function()
+    assert_raises("an array cannot be copied", function(k)
+      return k.var("uniform int[2]", { 1, 2 }):get()[0]
+    end)
+  end)
+
   it("warns of an index that counts from 1", function()
     assert.error_matches(function()
       result(function(k)
