@@ -4,6 +4,7 @@
  * The builder lasts until its callback returns, and no yield can cross that. So it cannot end in
  * the middle of a call here, whatever finalizers run. */
 #include "heddle/builder.h"
+#include "lua-bindings/data.h"
 #include "lua-bindings/fields.h"
 
 static const char builder_class[] = "heddle.builder";
@@ -95,22 +96,9 @@ static const HdBuiltRange *ranges(lua_State *L, int list)
     return items;
 }
 
-static const char *const kind_names[] = {
-    [HD_DATA_VOID] = "void",           [HD_DATA_BOOL] = "bool",
-    [HD_DATA_INT8] = "int8",           [HD_DATA_UINT8] = "uint8",
-    [HD_DATA_INT16] = "int16",         [HD_DATA_UINT16] = "uint16",
-    [HD_DATA_INT32] = "int32",         [HD_DATA_UINT32] = "uint32",
-    [HD_DATA_INT64] = "int64",         [HD_DATA_UINT64] = "uint64",
-    [HD_DATA_FLOAT16] = "float16",     [HD_DATA_FLOAT] = "float",
-    [HD_DATA_DOUBLE] = "double",       [HD_DATA_POINTER] = "pointer",
-    [HD_DATA_REFERENCE] = "reference", [HD_DATA_ARRAY] = "array",
-    [HD_DATA_VECTOR] = "vector",       [HD_DATA_STRUCT] = "struct",
-    [HD_DATA_FUNCTION] = "function",   NULL,
-};
-
 static HdDataKind kind(lua_State *L, int index)
 {
-    return (HdDataKind)luaL_checkoption(L, index, NULL, kind_names);
+    return (HdDataKind)luaL_checkoption(L, index, NULL, hd_lua_kind_names);
 }
 
 static int give_status(lua_State *L)
@@ -247,7 +235,7 @@ static int build_describe(lua_State *L)
     if (!hd_build_describe(builder(L), type(L, 2), &info))
         return give_status(L);
     lua_newtable(L);
-    set_string(L, "kind", kind_names[info.kind]);
+    set_string(L, "kind", hd_lua_kind_names[info.kind]);
     set_string(L, "name", info.name);
     set_string(L, "rate", info.is_uniform ? "uniform" : info.is_varying ? "varying" : NULL);
     set_integer(L, "element_slot", (lua_Integer)info.element.slot);

@@ -157,7 +157,7 @@ static bool has_type(const HdLuaLayout *element, const Passing *passing,
     if (passing->leaf == HD_DATA_FUNCTION)
         return hd_lua_refuse(reason, "expected an address, as no buffer holds a function");
     return hd_lua_refuse(reason, "expected a buffer of %s, got a buffer of %s",
-                         hd_lua_kind_name(passing->leaf), element->name);
+                         hd_lua_kind_names[passing->leaf], element->name);
 }
 
 static bool buffer_fits(const HdLuaBuffer *buffer, const Passing *passing,

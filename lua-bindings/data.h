@@ -20,7 +20,7 @@ static inline void *hd_lua_align(void *address, size_t alignment)
 /* reflection.c */
 
 /* The word for a kind in reflection, which for a bool or a number names its buffers too. */
-const char *hd_lua_kind_name(HdDataKind kind);
+extern const char *const hd_lua_kind_names[]; /* by HdDataKind, and then NULL */
 /* Pushes a type as a table. The caller keeps its program from being freed. */
 void hd_lua_push_type(lua_State *L, const HdDataType *type);
 /* The same for all that a program says of itself. */

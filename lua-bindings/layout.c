@@ -36,7 +36,7 @@ bool hd_lua_same_layout(const HdLuaLayout *a, const HdLuaLayout *b)
 static HdDataKind find_kind(const char *name)
 {
     for (HdDataKind kind = HD_DATA_BOOL; kind <= HD_DATA_STRUCT; kind++)
-        if (!strcmp(hd_lua_kind_name(kind), name))
+        if (!strcmp(hd_lua_kind_names[kind], name))
             return kind;
     return !strcmp(name, "int")    ? HD_DATA_INT32
            : !strcmp(name, "uint") ? HD_DATA_UINT32

@@ -11,22 +11,18 @@ typedef struct Types {
     int structs; /* by name */
 } Types;
 
-const char *hd_lua_kind_name(HdDataKind kind)
-{
-    static const char *const names[] = {
-        [HD_DATA_VOID] = "void",           [HD_DATA_BOOL] = "bool",
-        [HD_DATA_INT8] = "int8",           [HD_DATA_UINT8] = "uint8",
-        [HD_DATA_INT16] = "int16",         [HD_DATA_UINT16] = "uint16",
-        [HD_DATA_INT32] = "int32",         [HD_DATA_UINT32] = "uint32",
-        [HD_DATA_INT64] = "int64",         [HD_DATA_UINT64] = "uint64",
-        [HD_DATA_FLOAT16] = "float16",     [HD_DATA_FLOAT] = "float",
-        [HD_DATA_DOUBLE] = "double",       [HD_DATA_POINTER] = "pointer",
-        [HD_DATA_REFERENCE] = "reference", [HD_DATA_ARRAY] = "array",
-        [HD_DATA_VECTOR] = "vector",       [HD_DATA_STRUCT] = "struct",
-        [HD_DATA_FUNCTION] = "function",
-    };
-    return names[kind];
-}
+const char *const hd_lua_kind_names[] = {
+    [HD_DATA_VOID] = "void",           [HD_DATA_BOOL] = "bool",
+    [HD_DATA_INT8] = "int8",           [HD_DATA_UINT8] = "uint8",
+    [HD_DATA_INT16] = "int16",         [HD_DATA_UINT16] = "uint16",
+    [HD_DATA_INT32] = "int32",         [HD_DATA_UINT32] = "uint32",
+    [HD_DATA_INT64] = "int64",         [HD_DATA_UINT64] = "uint64",
+    [HD_DATA_FLOAT16] = "float16",     [HD_DATA_FLOAT] = "float",
+    [HD_DATA_DOUBLE] = "double",       [HD_DATA_POINTER] = "pointer",
+    [HD_DATA_REFERENCE] = "reference", [HD_DATA_ARRAY] = "array",
+    [HD_DATA_VECTOR] = "vector",       [HD_DATA_STRUCT] = "struct",
+    [HD_DATA_FUNCTION] = "function",   NULL,
+};
 
 const char *hd_lua_push_struct_name(lua_State *L, const char *type_name)
 {
@@ -124,7 +120,7 @@ static void fill_struct(lua_State *L, Types types, const HdDataType *type)
 static void fill_type(lua_State *L, Types types, const HdDataType *type)
 {
     push_table_of(L, types, type);
-    set_string(L, "kind", hd_lua_kind_name(type->kind));
+    set_string(L, "kind", hd_lua_kind_names[type->kind]);
     set_string(L, "name", type->name);
     set_boolean(L, "is_const", type->is_const);
     set_boolean(L, "is_varying", type->is_varying);

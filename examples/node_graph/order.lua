@@ -71,7 +71,10 @@ return function(graph)
     elseif depth_of[id] then
       fail(id, "it is in a cycle: %s -> %s", table.concat(path, " -> ", depth_of[id]), id)
     end
-    local node = type(graph.nodes[id]) == "table" and graph.nodes[id] or fail(id, "not a table")
+    local node = graph.nodes[id]
+    if type(node) ~= "table" then
+      fail(id, "not a table")
+    end
     local kind = kinds[node.kind] or fail(id, "unknown kind '%s'", node.kind)
     for _, name in ipairs(names_in(node)) do
       if name ~= "kind" and not kind.takes[name] then

@@ -29,7 +29,7 @@ local function running_line()
   end
 end
 
----@class heddle.Remark
+---@class heddle.ScriptProblem
 ---@field message string
 ---@field file string?
 ---@field line integer?
@@ -44,7 +44,7 @@ end
 
 --- Lua puts the place into the message, and shortens a long path there.
 ---@param problem any
----@return heddle.Remark
+---@return heddle.ScriptProblem
 local function locate(problem)
   local message =
     text_of(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_]+%.lua:%d+: ", "")

@@ -82,13 +82,15 @@ Module.run = step("run", function(self, handle, pipeline, options)
   local unit = self.unit
   local _ <close> = script_files.through(unit.context)
   options.reflect = options.reflect and ReflectMap.overlay(unit.request.reflect, options.reflect)
-  return pipelines.run(
-    tables.merge(unit, {
-      request = tables.merge(unit.request, options),
-      pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
-    }),
-    handle,
-    self.family.history
+  return (
+    pipelines.run(
+      tables.merge(unit, {
+        request = tables.merge(unit.request, options),
+        pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
+      }),
+      handle,
+      self.family.history
+    )
   )
 end)
 
