@@ -101,9 +101,11 @@ typedef struct HdLuaContext {
     HdHost host;
     HdBuild *build; /* a C host's, for the source that `is_built` */
     void *build_user;
-    lua_State *reader; /* on which the option `read_file` is called */
-    bool is_locked;    /* the core has called back into Lua */
-    bool is_lent;      /* by a C host, which destroys it */
+    lua_State *reader;    /* on which the option `read_file` is called */
+    lua_State *canceller; /* and `cancel` */
+    HdLimits limits;      /* a C host's */
+    bool is_locked;       /* the core has called back into Lua */
+    bool is_lent;         /* by a C host, which destroys it */
 } HdLuaContext;
 
 /* Indexed by HdSeverity. It ends in NULL. */

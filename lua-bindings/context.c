@@ -6,6 +6,9 @@
 
 static const char context_class[] = "heddle.context";
 
+/* The user values of a context. */
+enum { READER = 1, CANCELLER };
+
 const char *const hd_lua_severity_names[] = {
     [HD_SEVERITY_ERROR] = "error",
     [HD_SEVERITY_WARNING] = "warning",
@@ -88,10 +91,61 @@ static void set_reader(lua_State *L, int context, int function)
         luaL_error(L, "in C, files are supplied by options.host.read_file");
     luaL_checktype(L, function, LUA_TFUNCTION);
     box->reader = lua_newthread(L);
-    lua_setiuservalue(L, context, 1);
+    lua_setiuservalue(L, context, READER);
     lua_pushvalue(L, function);
     lua_xmove(L, box->reader, 1);
     box->host = (HdHost){.read_file = read_file, .user = box};
+}
+
+/* The canceller is a coroutine like the reader. A function that raises cancels too. */
+static bool is_cancelled(void *user)
+{
+    HdLuaContext *box = user;
+    lua_State *L = box->canceller;
+    bool was_locked = box->is_locked;
+    box->is_locked = true;
+    lua_pushvalue(L, 1);
+    bool has_raised = lua_pcall(L, 0, 1, 0) != LUA_OK, cancels = has_raised || lua_toboolean(L, -1);
+    box->is_locked = was_locked;
+    if (has_raised)
+        hd_context_report(box->context, HD_SEVERITY_ERROR, NULL, 0,
+                          lua_type(L, -1) == LUA_TSTRING ? lua_tostring(L, -1)
+                                                         : "options.cancel raised an error");
+    lua_settop(L, 1);
+    return cancels;
+}
+
+/* Takes a request, and starts the clock. A C host's limits stay where the request gives none. */
+static int context_set_limits(lua_State *L)
+{
+    HdLuaContext *box = hd_lua_context_box(L);
+    HdLimits limits = box->limits;
+    limits.seconds = luaL_optnumber(L, push_field(L, 2, "time_limit"), limits.seconds);
+    limits.child_bytes =
+        luaL_optinteger(L, push_field(L, 2, "memory_limit"), (lua_Integer)limits.child_bytes);
+    if (!lua_isnil(L, push_field(L, 2, "cancel"))) {
+        if (box->is_lent)
+            luaL_error(L, "in C, a compile is cancelled by options.limits.is_cancelled");
+        lua_State *canceller = lua_newthread(L);
+        lua_sethook(canceller, NULL, 0, 0);
+        hd_lua_check_open(L, box);
+        lua_setiuservalue(L, 1, CANCELLER);
+        lua_xmove(L, canceller, 1);
+        box->canceller = canceller;
+        limits.is_cancelled = is_cancelled;
+        limits.user = box;
+    }
+    if (!box->is_lent || limits.seconds != box->limits.seconds ||
+        limits.child_bytes != box->limits.child_bytes)
+        hd_context_set_limits(hd_lua_check_open(L, box), &limits);
+    return 0;
+}
+
+static int context_should_stop(lua_State *L)
+{
+    const HdLuaContext *box = hd_lua_context_box(L);
+    lua_pushboolean(L, box->context && hd_context_should_stop(box->context));
+    return 1;
 }
 
 static int context_find_file(lua_State *L)
@@ -130,13 +184,14 @@ static int context_configure(lua_State *L)
     };
     hd_context_configure(hd_lua_check_open(L, box), &options);
     hd_lua_define_symbols(L, 2);
+    context_set_limits(L);
     lua_settop(L, 1);
     return 1;
 }
 
 HdLuaContext *hd_lua_push_empty_context(lua_State *L)
 {
-    HdLuaContext *box = lua_newuserdatauv(L, sizeof *box, 1);
+    HdLuaContext *box = lua_newuserdatauv(L, sizeof *box, CANCELLER);
     *box = (HdLuaContext){0};
     luaL_setmetatable(L, context_class);
     return box;
@@ -226,6 +281,8 @@ void hd_lua_open_contexts(lua_State *L, const luaL_Reg *more_methods)
 {
     static const luaL_Reg methods[] = {
         {"configure", context_configure},
+        {"set_limits", context_set_limits},
+        {"should_stop", context_should_stop},
         {"diagnostics", context_diagnostics},
         {"clear_diagnostics", context_clear_diagnostics},
         {"report", context_report},

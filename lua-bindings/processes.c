@@ -1,25 +1,16 @@
-/* Runs Lua functions in copies of this process: to compile several targets at once, where threads
- * would each need their own Lua state and LLVM context, and to try code that may crash or hang. */
-#include <errno.h>
-#include <fcntl.h>
+/* The child processes of heddle/child.h, for heddle/child.lua, and what else Lua lacks of POSIX. */
 #include <limits.h>
-#include <math.h>
-#include <poll.h>
 #include <signal.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "lua-bindings/binding.h"
+#include "heddle/child.h"
+#include "lua-bindings/fields.h"
 
-typedef struct Child {
-    pid_t id;
-    int pipe;
-} Child;
+/* The arguments of `start`. */
+enum { CONTEXT = 1, IS_BOUNDED, WORK };
 
 /* A signal's handler can reach nothing but a global. */
 static volatile sig_atomic_t is_interrupted;
@@ -31,107 +22,60 @@ static double now(void)
     return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
 }
 
-_Noreturn static void run_child(lua_State *L, int pipe)
+/* The child calls the function on top of the stack. Its finalizers are the host's, so none runs. */
+static HdBytes work(void *data)
 {
-    size_t size = 0;
-    const char *bytes = lua_pcall(L, 0, 1, 0) == LUA_OK ? lua_tolstring(L, -1, &size) : NULL;
-    FILE *stream = fdopen(pipe, "w");
-    bool is_sent = bytes && stream && fwrite(bytes, 1, size, stream) == size && !fflush(NULL);
-    _exit(is_sent ? EXIT_SUCCESS : EXIT_FAILURE);
+    lua_State *L = data;
+    HdBytes bytes = {0};
+    if (lua_toboolean(L, IS_BOUNDED))
+        lua_gc(L, LUA_GCSTOP);
+    if (lua_pcall(L, 0, 1, 0) == LUA_OK)
+        bytes.data = lua_tolstring(L, -1, &bytes.size);
+    return bytes;
 }
 
-/* The child prints nothing, leaves no core, runs no crash handler and dies with its parent. */
-static void seclude(void)
+static void set_bytes(lua_State *L, const char *field, const HdLuaContext *box, HdBytes bytes)
 {
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT};
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        (void)signal(faults[i], SIG_DFL);
-    (void)signal(SIGINT, SIG_IGN);
-    prctl(PR_SET_DUMPABLE, 0);
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int nowhere = open("/dev/null", O_WRONLY);
-    if (nowhere < 0)
-        return;
-    dup2(nowhere, STDOUT_FILENO);
-    dup2(nowhere, STDERR_FILENO);
-    close(nowhere);
+    hd_lua_check_open(L, box); /* the bytes last only as long as the context */
+    lua_pushlstring(L, bytes.data, bytes.size);
+    lua_setfield(L, -2, field);
 }
 
-/* The child calls argument 1. */
-static Child start_child(lua_State *L, bool is_secluded)
+/* Its upvalues are the context and the child. */
+static int await(lua_State *L)
 {
-    luaL_checktype(L, 1, LUA_TFUNCTION);
-    lua_settop(L, 1);
-    int ends[2];
-    (void)fflush(NULL);
-    pid_t child = pipe(ends) == 0 ? fork() : -1;
-    if (child < 0) {
-        luaL_error(L, "cannot start a process: %s", strerror(errno));
-        return (Child){0};
+    static const char *const ends[] = {
+        [HD_CHILD_FINISHED] = "finished", [HD_CHILD_FAILED] = "failed",
+        [HD_CHILD_STOPPED] = "stopped",   [HD_CHILD_BLOCKED] = "blocked",
+        [HD_CHILD_REFUSED] = "refused",
+    };
+    const HdLuaContext *box = lua_touserdata(L, lua_upvalueindex(1));
+    hd_lua_check_open(L, box);
+    HdChildOutcome outcome = hd_child_wait(lua_touserdata(L, lua_upvalueindex(2)));
+    lua_newtable(L);
+    set_string(L, "ending", ends[outcome.end]);
+    set_bytes(L, "result", box, outcome.result);
+    set_bytes(L, "stdout", box, outcome.standard_output);
+    set_bytes(L, "stderr", box, outcome.standard_error);
+    const char *const texts[][2] = {
+        {"cause", outcome.cause}, {"step", outcome.step}, {"fatal_message", outcome.fatal_message}};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        hd_lua_check_open(L, box);
+        set_string(L, texts[i][0], texts[i][1]);
     }
-    close(ends[child == 0 ? 0 : 1]);
-    if (child == 0 && is_secluded)
-        seclude();
-    if (child == 0)
-        run_child(L, ends[1]);
-    return (Child){child, ends[0]};
-}
-
-/* False if the deadline or an interrupt comes first. */
-static bool await_bytes(int pipe, double deadline)
-{
-    enum { MILLISECONDS_PER_LOOK = 20 };
-    while (!is_interrupted && now() < deadline)
-        if (poll(&(struct pollfd){pipe, POLLIN, 0}, 1, MILLISECONDS_PER_LOOK) > 0)
-            return true;
-    return false;
-}
-
-/* Returns the child's string, or nil, how it ended, and whether that was cut short. */
-static int finish_child(lua_State *L, Child child, double deadline)
-{
-    luaL_Buffer buffer;
-    luaL_buffinit(L, &buffer);
-    bool is_in_time;
-    for (ssize_t size; (is_in_time = await_bytes(child.pipe, deadline)) &&
-                       (size = read(child.pipe, luaL_prepbuffsize(&buffer, BUFSIZ), BUFSIZ)) > 0;)
-        luaL_addsize(&buffer, (size_t)size);
-    if (!is_in_time)
-        kill(child.id, SIGKILL);
-    close(child.pipe);
-    int status = 0;
-    waitpid(child.id, &status, 0);
-    luaL_pushresult(&buffer);
-    if (status == 0 && is_in_time)
-        return 1;
-    luaL_pushfail(L);
-    lua_pushstring(L, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it gave no result");
-    lua_pushboolean(L, !is_in_time);
-    return 3;
-}
-
-static int collect(lua_State *L)
-{
-    Child child = {(pid_t)lua_tointeger(L, lua_upvalueindex(1)),
-                   (int)lua_tointeger(L, lua_upvalueindex(2))};
-    return finish_child(L, child, INFINITY);
-}
-
-/* Takes a function that returns a string, and returns one to call once for that string. */
-static int start(lua_State *L)
-{
-    Child child = start_child(L, false);
-    lua_pushinteger(L, child.id);
-    lua_pushinteger(L, child.pipe);
-    lua_pushcclosure(L, collect, 2);
     return 1;
 }
 
-/* Takes such a function and the most seconds that it may take, and waits for it. */
-static int run(lua_State *L)
+/* Returns a function to call once, for the outcome. */
+static int start(lua_State *L)
 {
-    double deadline = now() + luaL_checknumber(L, 2);
-    return finish_child(L, start_child(L, true), deadline);
+    luaL_checktype(L, WORK, LUA_TFUNCTION);
+    lua_settop(L, WORK);
+    HdChild *child = hd_child_start(hd_lua_check_context(L), work, L, lua_toboolean(L, IS_BOUNDED));
+    lua_settop(L, CONTEXT);
+    lua_pushlightuserdata(L, child);
+    lua_pushcclosure(L, await, 2);
+    return 1;
 }
 
 static int push_now(lua_State *L)
@@ -157,6 +101,12 @@ static int catch_interrupt(lua_State *L)
         sigaction(SIGINT, earlier, NULL);
     is_interrupted = false;
     return 0;
+}
+
+static int peek_at_interrupt(lua_State *L)
+{
+    lua_pushboolean(L, is_interrupted);
+    return 1;
 }
 
 static int take_interrupt(lua_State *L)
@@ -186,9 +136,9 @@ int hd_lua_open_processes(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"start", start},
-        {"run", run},
         {"now", push_now},
         {"catch_interrupt", catch_interrupt},
+        {"is_interrupted", peek_at_interrupt},
         {"take_interrupt", take_interrupt},
         {"is_terminal", is_terminal},
         {"real_path", real_path},

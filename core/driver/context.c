@@ -5,6 +5,8 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+#include "driver/child.h"
+
 HdContext *hd_context_create(const HdContextOptions *options)
 {
     HdStack stack;
@@ -39,6 +41,8 @@ void hd_context_destroy(HdContext *context)
 {
     if (!context)
         return;
+    HD_EACH (i, context->children)
+        hd_child_dismiss(context->children.items[i]);
     if (context->llvm)
         hd_stack_run(&context->stack, dispose_llvm, context);
     HD_EACH (i, context->providers)

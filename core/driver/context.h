@@ -23,6 +23,9 @@ struct HdContext {
     HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
     bool has_read_clock, is_from_cache;
+    bool is_in_child;
+    HD_LIST(struct HdChild *) children;
+    HdMap served; /* by interned path, the HdBytes that a child was given */
     HdLimits limits;
     double start;           /* of the time that `limits` allows */
     const char *stop_cause; /* NULL until the compile must stop */
@@ -48,6 +51,10 @@ struct HdModule {
 /* These copy the path, and list it only once. */
 void hd_context_add_file(HdContext *context, HdFile file);
 void hd_context_add_included(HdContext *context, const char *path);
+
+/* Reads a file for a child, and lists it even if the child then dies. Sets errno if it gives no
+ * bytes. */
+HdBytes hd_context_fetch_for_child(HdContext *context, const char *path);
 
 double hd_seconds_now(void);
 /* NULL, or why the compile must stop, to follow the words "the compile". It reports nothing. */

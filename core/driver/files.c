@@ -4,6 +4,7 @@
 #include <llvm-c/blake3.h>
 #include <string.h>
 
+#include "driver/child.h"
 #include "driver/context.h"
 
 /* Sets errno if it gives no bytes. */
@@ -68,6 +69,35 @@ void hd_context_add_file(HdContext *context, HdFile file)
     }
 }
 
+static HdBytes fetch_afresh(HdContext *context, const char *path)
+{
+    return context->is_in_child ? hd_child_fetch(&context->arena, path)
+                                : fetch(&context->arena, &context->host, path);
+}
+
+HdBytes hd_context_fetch_for_child(HdContext *context, const char *path)
+{
+    HdArena *arena = &context->arena;
+    HdBytes bytes = fetch_afresh(context, path);
+    int error = errno;
+    hd_context_add_file(context, describe(path, bytes));
+    hd_map_put(arena, &context->served, hd_intern(arena, &context->names, path, strlen(path)),
+               bytes.data ? hd_arena_copy(arena, &bytes, sizeof bytes) : NULL);
+    errno = error;
+    return bytes;
+}
+
+/* After a child has tried a step, this process must take it on the very same bytes. */
+static HdBytes fetch_as_served(HdContext *context, const char *path)
+{
+    const char *key = hd_intern(&context->arena, &context->names, path, strlen(path));
+    const HdBytes *served = context->is_in_child ? NULL : hd_map_get(&context->served, key);
+    if (!served)
+        return fetch_afresh(context, path);
+    hd_map_put(&context->arena, &context->served, key, NULL);
+    return *served;
+}
+
 typedef struct Job {
     HdContext *context;
     const char *path;
@@ -82,7 +112,7 @@ static void look_for(void *data)
     const char *path =
         context->host.read_file ? hd_plain_path(&context->arena, job->path) : job->path;
     size_t errors = context->diagnostics.errors;
-    *job->bytes = fetch(&context->arena, &context->host, path);
+    *job->bytes = fetch_as_served(context, path);
     int error = errno;
     hd_context_add_file(context, describe(path, *job->bytes));
     if (context->diagnostics.errors != errors)

@@ -4,6 +4,7 @@
 #include "codegen/attributes.h"
 #include "codegen/linker.h"
 #include "codegen/reader.h"
+#include "driver/child.h"
 #include "driver/context.h"
 #include "ir/globals.h"
 #include "passes/remarks.h"
@@ -26,6 +27,9 @@ static LLVMModuleRef read_ir(const Job *job, bool is_lazy)
     HdBytes bytes = job->bytes;
     if (!bytes.data && !hd_context_read_file(context, job->name, &bytes))
         return NULL;
+    if (hd_context_should_stop(context))
+        return NULL;
+    hd_child_note_step(context, "reading '%s'", job->name);
     return hd_read_ir(&context->diagnostics, hd_context_llvm(context), job->name, bytes, is_lazy);
 }
 

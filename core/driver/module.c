@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "codegen/optimizer.h"
+#include "driver/child.h"
 #include "driver/context.h"
 #include "driver/header.h"
 #include "editor/editor.h"
@@ -131,6 +132,7 @@ static void run_pass(void *data)
         hd_error(&context->diagnostics, (HdLoc){0}, "unknown pass '%s'", job->request->name);
         return;
     }
+    hd_child_note_step(context, "running pass '%s'", pass ? pass->name : job->custom->name);
     HdPassInput input = {
         .module = module->llvm,
         .target = module->machine.target,
@@ -184,6 +186,8 @@ static void run_llvm(void *data)
     HdModule *module = job->module;
     if (!hd_module_verify(module))
         return;
+    hd_child_note_step(module->context, "running LLVM's passes '%.80s%s'", job->pipeline,
+                       strlen(job->pipeline) > 80 ? "..." : "");
     if (module->remarks)
         hd_remarks_pin_places(module->remarks, module->llvm);
     hd_run_llvm_passes(&module->machine, module->llvm, job->pipeline, job->changed);
@@ -371,6 +375,7 @@ static HdBytes take_buffer(HdModule *module, LLVMMemoryBufferRef buffer)
 
 HdBytes hd_module_generate(HdModule *module, LLVMCodeGenFileType type)
 {
+    hd_child_note_step(module->context, "generating code");
     LLVMModuleRef copy = LLVMCloneModule(module->llvm);
     LLVMMemoryBufferRef code = hd_machine_generate(&module->machine, copy, type);
     LLVMDisposeModule(copy);
@@ -387,6 +392,7 @@ static HdBytes print_ir(HdModule *module)
 
 static HdBytes write_ir(HdModule *module, HdOutput kind)
 {
+    hd_child_note_step(module->context, "writing IR");
     if (module->has_stand_in_layout)
         LLVMSetDataLayout(module->llvm, "");
     HdBytes bytes = kind == HD_OUTPUT_IR

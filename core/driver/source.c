@@ -4,6 +4,7 @@
 
 #include "builder/run.h"
 #include "codegen/attributes.h"
+#include "driver/child.h"
 #include "driver/context.h"
 #include "driver/macros.h"
 #include "emit/emit.h"
@@ -52,6 +53,9 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
                  "a gang on a GPU is a warp, so its width must be 32, not %u", job->target->width);
         return false;
     }
+    if (hd_context_should_stop(context))
+        return false;
+    hd_child_note_step(context, "reading '%s'", name);
     HdBytes text = source->text;
     if (!text.data && !hd_context_read_file(context, name, &text))
         return false;

@@ -246,7 +246,9 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
         emit_unscoped(emitter, stmt);
         break;
     case HD_STMT_EXPR:
-        hd_emit_effects(emitter, stmt->expr);
+        /* Nothing refers to such a statement, so the rest can be emitted without it. */
+        if (!hd_is_interrupted(emitter->unit->diagnostics))
+            hd_emit_effects(emitter, stmt->expr);
         break;
     case HD_STMT_DECLARE:
         hd_emit_declaration(emitter, stmt->variable);

@@ -70,6 +70,8 @@ const HdToken *hd_parser_advance(HdParser *p)
     const HdToken *token = p->token;
     if (p->kind != HD_TOKEN_END)
         hd_parser_seek(p, token + 1);
+    if (hd_is_interrupted(p->sema->diagnostics))
+        hd_parser_stop(p);
     return token;
 }
 

@@ -105,7 +105,8 @@ struct HdPp {
 /* After an error, every reader gives HD_TOKEN_END, so that callers unwind. */
 static inline bool hd_pp_failed(const HdPp *pp)
 {
-    return pp->context->diagnostics->errors > pp->earlier_errors;
+    HdDiagnostics *diagnostics = pp->context->diagnostics;
+    return hd_is_interrupted(diagnostics) || diagnostics->errors > pp->earlier_errors;
 }
 
 /* Reports only the first error. */

@@ -155,7 +155,7 @@ static bool visit(const HdPass *pass, HdPassRun *run)
     bool changed = false;
     Instructions list = {0};
     HD_EACH_FUNCTION (function, run->input->module) {
-        if (LLVMIsDeclaration(function))
+        if (LLVMIsDeclaration(function) || hd_is_interrupted(run->input->diagnostics))
             continue;
         if (hd_pass_enter(run, function))
             changed |= pass->run_function ? pass->run_function(run, function)

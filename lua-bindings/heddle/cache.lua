@@ -17,7 +17,9 @@ local DEFAULT_SIZE, MOST_VARIANTS = 1 << 30, 16
 local MOST_IN_FAMILY = 1024
 --- Every other option is part of the key. What is asked of `reflect`, and what is read through
 --- `read_file` or from `script_texts`, counts in their place; `symbols` are bound on loading.
-local UNKEYED = { "cache", "cache_size", "reflect", "read_file", "script_texts", "symbols" }
+--- Limits change no result.
+local UNKEYED = [[cache cache_size reflect read_file script_texts symbols isolate time_limit
+  memory_limit cancel]]
 
 ---@class heddle.CacheVariant
 ---@field files string
@@ -60,7 +62,7 @@ local ANSWERERS = {
 local function keyed_options(request)
   local options = tables.merge(request, { gpu = request.gpu and request.gpu.cpu })
   options.build = request.build and true -- the calls that it makes count in its place
-  for _, field in ipairs(UNKEYED) do
+  for field in UNKEYED:gmatch("%S+") do
     options[field] = nil
   end
   return options
@@ -257,7 +259,7 @@ function cache.fetch(context, request, product, make)
   local earlier = #context:diagnostics()
   local _ <close> = trace:enter()
   local result = make(traced(request, trace))
-  if not result then
+  if not result or context:should_stop() then
     return nil
   end
   local all = context:diagnostics()

@@ -139,6 +139,9 @@ end
 ---@param is_opt? boolean
 ---@return heddle.Settings
 local function settle(settings, files, is_opt)
+  if settings.memory_limit and settings.isolate == false then
+    check.fail("'--memory-limit' cannot be combined with '--no-isolate'")
+  end
   set_inputs(settings, files, is_opt or false)
   settings = choose_targets(settings)
   check_machine(settings)

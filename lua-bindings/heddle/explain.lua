@@ -48,8 +48,13 @@ end
 ---@return heddle.Unit
 ---@return heddle.native.Module
 local function build(context, request)
-  local unit, module = Unit.open(context, request, request.is_for_this_machine)
-  local text = unit and module and pipelines.run(unit, module) and module:emit("assembly")
+  local unit, module
+  local text = Unit.contain(context, request, function()
+    unit, module = Unit.open(context, request, request.is_for_this_machine)
+    return unit and module and pipelines.run(unit, module) and module:emit("assembly") or nil
+  end, function(made)
+    return made
+  end)
   ---@cast unit -nil
   ---@cast module -nil
   return text and assembly.read(text, unit.target:has("nvptx")) or nil, unit, module

@@ -94,6 +94,7 @@ local function make(self, context, request, row)
   end
   local origin = self.origin ---@type table
   origin.context:clear_diagnostics()
+  origin.context:set_limits(request)
   replay(context, origin.warnings)
   if request.trace then
     request.trace:merge(origin.trace)
@@ -122,16 +123,21 @@ local function compile(self, row)
   local program, diagnostics = intercept.compile(own, function(request)
     local context <close> = native.context(request)
     local loadable = Unit.through_cache(context, request, "variant", function(inner)
-      local made
-      if request == own then
-        made = make(self, context, inner, row)
-      else
-        made = Unit.make_loadable(context, inner)
+      if request == own and not Unit.is_isolated(request) then
+        return make(self, context, inner, row)
       end
-      self.compiles = self.compiles + (made and request.is_in_family and 1 or 0)
+      -- Nor can a child process keep an origin for the next.
+      local unit, module =
+        Unit.open(context, tables.merge(inner, { is_for_this_machine = true }), true)
+      local made = unit and module and unit:optimize_to_load(module)
+      if module and not made and request == own then
+        self.sharing:blame(context, row)
+      end
       return made
     end)
     if loadable and request.is_in_family then
+      local said = context:diagnostics() ---@type table
+      self.compiles = self.compiles + (said.is_from_cache and 0 or 1)
       variant = loadable
       loadable = self.sharing:check_keys(context, loadable.asked) and loadable or nil
     end

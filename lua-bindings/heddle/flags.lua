@@ -213,15 +213,32 @@ local function set_dwarf_version(settings, digit)
   settings.dwarf_version = math.tointeger(tonumber(digit))
 end
 
+---@param flag string
+---@param field string
+---@return fun(settings: heddle.Settings, text: string)
+local function size_of(flag, field)
+  return function(settings, text)
+    local digits, unit = text:match("^(%d+)([KMG]?)$")
+    local count = digits and #digits <= 9 and math.tointeger(tonumber(digits)) or 0
+    if count == 0 then
+      check.fail("'%s' takes a size such as 500M, in bytes, K, M or G, got '%s'", flag, text)
+    end
+    settings[field] = count << ({ [""] = 0, K = 10, M = 20, G = 30 })[unit]
+  end
+end
+
 ---@param settings heddle.Settings
 ---@param text string
-local function set_cache_size(settings, text)
-  local digits, unit = text:match("^(%d+)([KMG]?)$")
-  local count = digits and #digits <= 9 and math.tointeger(tonumber(digits)) or 0
-  if count == 0 then
-    check.fail("'--cache-size' takes a size such as 500M, in bytes, K, M or G, got '%s'", text)
+local function set_time_limit(settings, text)
+  settings.time_limit = tonumber(text)
+  if (settings.time_limit or 0) <= 0 then
+    check.fail("'--time-limit' takes a number of seconds above 0, got '%s'", text)
   end
-  settings.cache_size = count << ({ [""] = 0, K = 10, M = 20, G = 30 })[unit]
+end
+
+---@param settings heddle.Settings
+local function trust(settings)
+  settings.isolate = false
 end
 
 ---@param word string
@@ -342,11 +359,17 @@ return {
   { "--family-name", value = "NAME", field = "family_name",
     help = "Call the function that picks a variant NAME_pick; by default after the source" },
   { "--cache", value = "FOLDER", field = "cache", help = "Keep outputs here, and use them again" },
-  { "--cache-size", value = "SIZE", apply = set_cache_size,
+  { "--cache-size", value = "SIZE", apply = size_of("--cache-size", "cache_size"),
     help = "The most that the cache holds, such as 500M; by default 1G" },
   { "--cache-version", value = "TEXT", field = "cache_version",
     help = "Vouch for what scripts read and the cache cannot see" },
   { "--cache-report", field = "reports_cache", help = "Print whether the cache had the outputs" },
+  { "--isolate", field = "isolate", help = "Compile in a child process, as IR is by default" },
+  { "--no-isolate", apply = trust, help = "Trust the IR, and compile it in this process" },
+  { "--time-limit", value = "SECONDS", apply = set_time_limit,
+    help = "Stop a compile that takes longer; by default 60 in a child process" },
+  { "--memory-limit", value = "SIZE", apply = size_of("--memory-limit", "memory_limit"),
+    help = "Compile in a child process with this much memory; by default 4G" },
   { "--time-steps", apply = observe("time", switch_on), help = "Print the time of each step" },
   { "--dump-after", value = "STEP,...", apply = observe("dump_after", add_choices),
     help = "Print the IR after these steps: names, numbers or all" },

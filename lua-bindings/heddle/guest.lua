@@ -3,7 +3,8 @@
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
-local guest = {}
+--- `notes` holds what scripts have printed.
+local guest = { notes = {} }
 
 --- What a host calls the scripts that it gave as text.
 ---@type table<string, string>
@@ -175,7 +176,7 @@ end
 ---@param ... any
 ---@return any result nil if it raised
 function guest.run(context, work, ...)
-  local notes = {}
+  local notes = guest.notes
   confine(notes)
   local succeeded, result = xpcall(work, locate, ...)
   local function report(severity, remark)

@@ -33,6 +33,7 @@ local policies = lazy "heddle.policy"
 ---@field is_variant boolean
 ---@field has_debug_info boolean
 ---@field cache_folder? string
+---@field isolate? boolean
 ---@field gpu? heddle.Gpu
 
 --- What a request calls a script. Text goes into `texts`, under a name that passes for a path.
@@ -114,6 +115,7 @@ local function request_of(options, texts)
     debug_info = options.has_debug_info or nil,
     cache = options.cache_folder,
     gpu = options.gpu,
+    isolate = options.isolate,
   }
   texts["<more>"] = options.more and ("return { %s\n}"):format(options.more)
   local more = options.more and script_files.run("<more>") or {}

@@ -118,7 +118,13 @@ function heddle.module(options)
     check.fail("a module cannot be cached; heddle.compile and heddle.translate can")
   end
   local context = native.context(request)
-  local unit, handle = Unit.open(context, request)
+  local unit, handle
+  Unit.contain(context, request, function()
+    unit, handle = Unit.open(context, request)
+    return handle
+  end, function(opened)
+    return opened
+  end)
   local diagnostics = diagnostics_of(context)
   if unit and handle then
     return new_module(context, unit, handle), diagnostics

@@ -1,6 +1,7 @@
 -- A module that a script takes through the steps itself. Each step returns its result and the
 -- diagnostics of that step alone, or nil and those.
 local ReflectMap = require "heddle.reflect_map"
+local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
 local new_program = require "heddle.program"
@@ -63,14 +64,32 @@ local function step(method, work)
     local _ <close> = setmetatable({ family = family }, Step)
     family.is_busy = true
     family.context:clear_diagnostics()
+    family.context:set_limits(self.unit.request)
     return work(self, handle, ...) or nil, diagnostics_of(family.context)
   end
+end
+
+--- The module lives in this process, so a step that changes it is tried in a child, and then taken.
+---@param self heddle.Module
+---@param work fun(): any
+---@param is_repeated? fun(result: any): any
+---@return any
+local function contain(self, work, is_repeated)
+  return Unit.contain(self.unit.context, self.unit.request, work, is_repeated)
 end
 
 --- Adds IR or a kernel, given as in `options.link`.
 ---@type fun(self: heddle.Module, input: string|heddle.Input): true?, heddle.Diagnostic[]
 Module.link = step("link", function(self, handle, input)
-  local succeeded = self.unit:link(handle, requests.check_input(input, "the input"))
+  input = requests.check_input(input, "the input")
+  if Unit.is_ir(input) and self.unit.request.isolate == nil then
+    self.unit = self.unit:with(tables.merge(self.unit.request, { isolate = true }))
+  end
+  local succeeded = contain(self, function()
+    return self.unit:link(handle, input)
+  end, function(has_linked)
+    return has_linked
+  end)
   self.unit = succeeded and self.unit:follow(handle) or self.unit
   return succeeded
 end)
@@ -82,16 +101,15 @@ Module.run = step("run", function(self, handle, pipeline, options)
   local unit = self.unit
   local _ <close> = script_files.through(unit.context)
   options.reflect = options.reflect and ReflectMap.overlay(unit.request.reflect, options.reflect)
-  return (
-    pipelines.run(
-      tables.merge(unit, {
-        request = tables.merge(unit.request, options),
-        pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
-      }),
-      handle,
-      self.family.history
-    )
-  )
+  unit = tables.merge(unit, {
+    request = tables.merge(unit.request, options),
+    pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
+  })
+  return contain(self, function()
+    return (pipelines.run(unit, handle, self.family.history))
+  end, function()
+    return true
+  end)
 end)
 
 --- The keys that the module asks for, sorted.
@@ -122,13 +140,22 @@ end)
 local check_output = check.one_of("object", "assembly", "ir", "bitcode", "header")
 
 ---@type fun(self: heddle.Module, kind: heddle.Output): string?, heddle.Diagnostic[]
-Module.emit = step("emit", function(_, handle, kind)
-  return handle:emit(check_output(kind, "the kind of output"))
+Module.emit = step("emit", function(self, handle, kind)
+  check_output(kind, "the kind of output")
+  return contain(self, function()
+    return handle:emit(kind)
+  end)
 end)
 
 ---@type fun(self: heddle.Module): heddle.Program?, heddle.Diagnostic[]
 Module.load = step("load", function(self, handle)
-  return new_program(self.unit:load_module(handle))
+  local unit = self.unit
+  local loadable = contain(self, function()
+    return unit:prepare(handle)
+  end, function(prepared)
+    return prepared and prepared.simulated
+  end)
+  return new_program(Unit.load_prepared(unit.context, loadable, unit.request.gpu))
 end)
 
 ---@type fun(self: heddle.Module): heddle.Module?, heddle.Diagnostic[]

@@ -81,6 +81,8 @@
 ---@field diagnostics fun(self): heddle.Diagnostic[]
 ---@field clear_diagnostics fun(self)
 ---@field configure fun(self, options: heddle.Request)
+---@field set_limits fun(self, options: heddle.Request) starts the clock
+---@field should_stop fun(self): boolean
 ---@field find_file fun(self, path: string): text: string?, succeeded: boolean
 ---@field report fun(self, severity: string, message: string, file: string?, line: integer?)
 ---@field included_files fun(self): string[]

@@ -2,6 +2,7 @@
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local dependencies = require "heddle.dependencies"
+local replay = require "heddle.replay"
 local script_files = require "heddle.script_files"
 local several_targets = require "heddle.several_targets"
 local tables = require "heddle.tables"
@@ -98,7 +99,7 @@ end
 ---@return table<heddle.Output, string>?
 local function translate(context, settings, kinds)
   if not settings.ptx_file then
-    return Unit.translate(context, settings, kinds)
+    return Unit.make_outputs(context, settings, kinds)
   end
   local unit, module = Unit.open(context, settings)
   if unit and not unit.target:has("nvptx") then
@@ -124,15 +125,17 @@ end
 ---@param context heddle.native.Context
 ---@param settings heddle.Settings
 ---@param kinds heddle.Output[]
----@param diagnostics heddle.Diagnostic[] gains those too, even after an error
 ---@return { made: table<string, table<string, string>>, diagnostics: heddle.Diagnostic[] }?
-local function translate_all(context, settings, kinds, diagnostics)
-  local made
+local function translate_all(context, settings, kinds)
+  local diagnostics, made = {}, nil
   if settings.targets then
     made = several_targets.translate(context, settings, kinds, diagnostics)
   else
     made = translate(context, settings, kinds)
     made = made and { [""] = made }
+  end
+  if not made then
+    replay(context, diagnostics)
   end
   return made and { made = made, diagnostics = diagnostics }
 end
@@ -160,7 +163,7 @@ local function make(context, settings, diagnostics)
   local product = (settings.ptx_file and "PTX " or "files ") .. table.concat(kinds, " ")
   local result = Unit.through_cache(context, request, product, function(inner)
     local named = tables.merge(inner, { ptx_file = settings.ptx_file })
-    return translate_all(context, named, kinds, diagnostics)
+    return translate_all(context, named, kinds)
   end)
   if result then
     table.move(result.diagnostics, 1, #result.diagnostics, 1, diagnostics)

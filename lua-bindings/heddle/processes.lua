@@ -1,9 +1,19 @@
 ---@meta heddle.processes
 -- Describes processes.c to the language server.
 
+--- An HdChildOutcome.
+---@class heddle.processes.Outcome
+---@field ending "finished"|"failed"|"stopped"|"blocked"|"refused"
+---@field result string
+---@field stdout string
+---@field stderr string
+---@field cause string
+---@field step string
+---@field fatal_message string
+
 ---@class heddle.processes
----@field start fun(work: fun(): string): fun(): string?, string?
----@field run fun(work: (fun(): string), seconds: number): string?, string?, is_cut_short: boolean?
+---@field start fun(context, is_bounded: boolean, work: fun(): string): function
+---@field is_interrupted fun(): boolean
 ---@field now fun(): number
 ---@field catch_interrupt fun(catches: boolean)
 ---@field take_interrupt fun(): boolean

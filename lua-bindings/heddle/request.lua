@@ -103,6 +103,12 @@ local function check_folder(value, what)
 end
 
 ---@type heddle.Checker
+local function check_seconds(value, what)
+  check.expect(type(value) == "number" and value > 0, value, what, "a number of seconds above 0")
+  return value
+end
+
+---@type heddle.Checker
 local function check_observe(value, what)
   return check.fields(require("heddle.pipeline_observer").fields)(value, what)
 end
@@ -148,6 +154,10 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   cache = check_folder,
   cache_size = check.range(1, math.maxinteger),
   cache_version = check.string,
+  isolate = check.boolean,
+  time_limit = check_seconds,
+  memory_limit = check.range(1, math.maxinteger),
+  cancel = check.callable,
   hide_warnings = check.boolean,
   hide_performance_warnings = check.boolean,
   warnings_are_errors = check.boolean,
@@ -158,7 +168,11 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
 ---@return table
 function requests.check(options, more_fields)
   local fields = tables.merge(requests.fields, more_fields)
-  return check_origin(check.fields(fields)(options, "options"), "options")
+  local request = check_origin(check.fields(fields)(options, "options"), "options")
+  if request.memory_limit and request.isolate == false then
+    check.fail("options.memory_limit needs a child process, but options.isolate is false")
+  end
+  return request
 end
 
 return requests

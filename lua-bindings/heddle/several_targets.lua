@@ -1,9 +1,5 @@
 -- Compiles one source for several targets at once, and makes the dispatcher that joins them.
 local Unit = require "heddle.unit"
-local native = require "heddle.native"
-local plain_data = require "heddle.plain_data"
-local processes = require "heddle.processes"
-local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
 local several_targets = {}
@@ -20,31 +16,6 @@ function several_targets.narrow(settings, named)
     table.move(defines, 1, #defines, 2, request.defines)
   end
   return request
-end
-
---- The result waits for { outputs, diagnostics, scripts, files, trace } or { problem }.
----@param context heddle.native.Context
----@param part table
----@param kinds heddle.Output[]
----@return fun(): table
-local function start(context, part, kinds)
-  local wait = processes.start(function()
-    context:clear_diagnostics()
-    local returned, outputs = pcall(part.unit.finish, part.unit, part.kernel, kinds, part.suffix)
-    local trace = part.unit.request.trace
-    return plain_data.pack(returned and {
-      outputs = outputs,
-      diagnostics = context:diagnostics(),
-      scripts = script_files.paths(context),
-      files = native.cache.save_files(context),
-      trace = trace and trace:export(),
-    } or { problem = tostring(outputs) })
-  end)
-  return function()
-    local text, cause = wait()
-    return text and plain_data.unpack(text)
-      or { problem = ("the compile for %s failed: %s"):format(part.suffix, cause) }
-  end
 end
 
 --- Returns each target's outputs by its suffix, and the dispatcher's under "".
@@ -74,24 +45,20 @@ function several_targets.translate(context, settings, kinds, diagnostics)
 
   local waits, results = {}, {}
   for i, part in ipairs(parts) do
-    waits[i] = start(context, part, kinds)
+    local name = Unit.name_of(settings)
+    waits[i] = require("heddle.isolation").start(context, settings, name, function()
+      return part.unit:finish(part.kernel, kinds, part.suffix)
+    end)
     -- What is printed while a pipeline is watched must not be mixed.
-    results[i] = settings.observe and waits[i]()
+    results[i] = settings.observe and (waits[i]() or {})
   end
   local all, problem, is_whole = { [""] = {} }, nil, true
   for i, part in ipairs(parts) do
-    local result = results[i] or waits[i]()
+    local result = results[i] or waits[i]() or {}
     local reported = result.diagnostics or {}
     table.move(reported, 1, #reported, #diagnostics + 1, diagnostics)
-    -- What a pipeline reads in its own process is a dependency too.
-    local read, known = result.scripts or {}, script_files.paths(context)
-    table.move(read, 1, #read, #known + 1, known)
-    native.cache.restore_files(context, result.files or "")
-    if result.trace then
-      settings.trace:merge(result.trace)
-    end
-    all[part.suffix], problem = result.outputs, problem or result.problem
-    is_whole = is_whole and result.outputs ~= nil
+    all[part.suffix], problem = result.value, problem or result.problem
+    is_whole = is_whole and result.value ~= nil
   end
   if problem then
     error(problem, 0)

@@ -1,7 +1,7 @@
 -- Builds, checks and times candidates on the recorded calls, each step in a process of its own.
 local Unit = require "heddle.unit"
+local child = require "heddle.child"
 local native = require "heddle.native"
-local plain_data = require "heddle.plain_data"
 local processes = require "heddle.processes"
 local replay = require "heddle.tune_replay"
 local statistics = require "heddle.tune_statistics"
@@ -46,28 +46,33 @@ function Lab:isolate(step, count, deadline, work)
   local function guarded()
     local succeeded, result = pcall(work)
     local kind = step == "build" and "compile" or "crash"
-    return plain_data.pack(succeeded and result or { kind = kind, detail = tostring(result) })
+    return succeeded and result or { kind = kind, detail = tostring(result) }
   end
   local start = processes.now()
   local limit = GRACE + PATIENCE * count * (self.usual[step] or math.huge)
-  local bytes, ending, is_cut_short
+  local result, ending, is_cut_short
   if start >= deadline then
     return nil, {}
   elseif self.is_on_gpu then -- The driver cannot be used after a fork.
-    bytes = guarded()
+    result = guarded()
   else
-    bytes, ending, is_cut_short = processes.run(guarded, math.min(limit, deadline - start))
+    local context <close> = native.context {
+      time_limit = math.min(limit, deadline - start),
+      cancel = processes.is_interrupted,
+    }
+    local outcome = child.start(context, false, guarded)()
+    result, is_cut_short = outcome.value, outcome.ending == "stopped"
+    ending = outcome.problem or not result and child.describe(outcome)
   end
   local seconds = processes.now() - start
   if is_cut_short and seconds < limit then
     return nil, {}
   elseif is_cut_short then
     return nil, { kind = "hang", detail = ("stopped after %.1f s"):format(seconds) }
-  elseif not bytes then
+  elseif not result then
     return nil, { kind = step == "build" and "compile" or "crash", detail = ending }
   end
   self.usual[step] = self.usual[step] or seconds / count
-  local result = plain_data.unpack(bytes)
   if result.kind then
     return nil, result
   end

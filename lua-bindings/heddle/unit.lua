@@ -68,6 +68,10 @@ local policies = lazy "heddle.policy"
 ---@field cache_size? integer
 ---@field cache_version? string vouches for what cannot be fingerprinted
 ---@field trace? heddle.Trace set by the cache
+---@field isolate? boolean whether to compile in a child process; by default, only IR is
+---@field time_limit? number in seconds
+---@field memory_limit? integer in bytes, for a child
+---@field cancel? fun(): boolean?
 ---@field hide_warnings? boolean
 ---@field hide_performance_warnings? boolean
 ---@field warnings_are_errors? boolean
@@ -153,7 +157,7 @@ end
 
 ---@param input heddle.Input
 ---@return string
-local function name_of(input)
+function Unit.name_of(input)
   return input.file or input.name or (input.ir and "<ir>" or "<source>")
 end
 
@@ -166,7 +170,7 @@ function Unit:source(input, is_whole_program)
     input, build = require("heddle.builder").prepare(input, self.request)
   end
   return {
-    name = name_of(input),
+    name = Unit.name_of(input),
     text = input.source,
     build = build,
     is_built = input.is_built,
@@ -195,7 +199,7 @@ end
 ---@return boolean succeeded
 function Unit:link(module, input)
   if Unit.is_ir(input) then
-    return module:link_ir(name_of(input), input.ir, input.only_needed)
+    return module:link_ir(Unit.name_of(input), input.ir, input.only_needed)
   end
   local other = self.target:module(self:source(input, false))
   if not other then
@@ -215,6 +219,35 @@ function Unit.is_all_ir(request)
     end
   end
   return Unit.is_ir(request)
+end
+
+--- Whether the request is one for a child process.
+---@param request heddle.Request
+---@return boolean
+function Unit.is_isolated(request)
+  if request.isolate ~= nil or request.memory_limit then
+    return request.isolate ~= false
+  end
+  for _, input in ipairs(request.link or {}) do
+    if Unit.is_ir(input) then
+      return true
+    end
+  end
+  return Unit.is_ir(request)
+end
+
+--- Does work in a child process if the request is isolated; see `isolation.run`.
+---@generic T
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@param work fun(): T?
+---@param is_repeated? fun(result: T?): any
+---@return T?
+function Unit.contain(context, request, work, is_repeated)
+  if not Unit.is_isolated(request) then
+    return work()
+  end
+  return require("heddle.isolation").run(context, request, Unit.name_of(request), work, is_repeated)
 end
 
 --- For a compile in one go. A module is spared this, as a kernel may be linked into it later.
@@ -244,10 +277,10 @@ function Unit.open(context, request, is_whole_program)
   local _ <close> = script_files.through(context)
   local unit, module
   if Unit.is_all_ir(request) and not policies.names_machine(request) then
-    module = context:read(name_of(request), request.ir)
+    module = context:read(Unit.name_of(request), request.ir)
     unit = module and imply(context, request, module)
   elseif Unit.is_ir(request) then
-    unit, module = Unit.new(context, request), context:read(name_of(request), request.ir)
+    unit, module = Unit.new(context, request), context:read(Unit.name_of(request), request.ir)
     module = module and module:set_target(unit.target) and module or nil
   else
     unit = Unit.new(context, request)
@@ -306,7 +339,8 @@ function Unit.emit(module, kinds)
   return outputs
 end
 
---- Returns what `make` does, unless the request names a cache that has it already.
+--- Returns what `make` does, in a child process if the request is isolated, unless the request names
+--- a cache that has it already.
 ---@generic T
 ---@param context heddle.native.Context
 ---@param request heddle.Request
@@ -314,25 +348,27 @@ end
 ---@param make fun(request: heddle.Request): T?
 ---@return T?
 function Unit.through_cache(context, request, product, make)
-  if not request.cache then
-    return make(request)
+  local function contained(inner)
+    return Unit.contain(context, inner, function()
+      return make(inner)
+    end, function(result)
+      -- Observers and simulated programs live in this process.
+      return inner.observe or result and result.simulated
+    end)
   end
-  return require("heddle.cache").fetch(context, request, product, make)
+  if not request.cache then
+    return contained(request)
+  end
+  return require("heddle.cache").fetch(context, request, product, contained)
 end
 
---- Opens and finishes. "preprocessed" must stand alone.
+--- Opens and finishes, in this process and with no cache. "preprocessed" must stand alone.
 ---@param context heddle.native.Context
 ---@param request heddle.Request
 ---@param kinds heddle.Output[]
 ---@return table<heddle.Output, string>?
-function Unit.translate(context, request, kinds)
-  if request.symbols then
-    error("options.symbols is for code that is loaded; a linker finds an output's symbols", 0)
-  elseif request.cache then
-    return Unit.through_cache(context, request, table.concat(kinds, " "), function(inner)
-      return Unit.translate(context, inner, kinds)
-    end)
-  elseif kinds[1] ~= "preprocessed" then
+function Unit.make_outputs(context, request, kinds)
+  if kinds[1] ~= "preprocessed" then
     local unit, module = Unit.open(context, request)
     return unit and module and unit:finish(module, kinds)
   elseif Unit.is_ir(request) or request.link then
@@ -341,6 +377,19 @@ function Unit.translate(context, request, kinds)
   local unit = Unit.new(context, request)
   local text = unit.target:preprocess(unit:source(request, false))
   return text and { preprocessed = text }
+end
+
+---@param context heddle.native.Context
+---@param request heddle.Request
+---@param kinds heddle.Output[]
+---@return table<heddle.Output, string>?
+function Unit.translate(context, request, kinds)
+  if request.symbols then
+    error("options.symbols is for code that is loaded; a linker finds an output's symbols", 0)
+  end
+  return Unit.through_cache(context, request, table.concat(kinds, " "), function(inner)
+    return Unit.make_outputs(context, inner, kinds)
+  end)
 end
 
 --- A program that is ready to load. One that is simulated has no image, and is loaded already.
@@ -394,13 +443,6 @@ function Unit.load_prepared(context, loadable, gpu)
     local shared <close> = not gpu and loadable.is_for_gpu and native.gpu() or nil
     return context:load_image(loadable.image, gpu or shared)
   end
-end
-
----@param module heddle.native.Module
----@return heddle.native.Program?
----@return table<string, function>? exports
-function Unit:load_module(module)
-  return Unit.load_prepared(self.context, self:prepare(module), self.request.gpu)
 end
 
 --- Compiles a program for this machine, without the cache.

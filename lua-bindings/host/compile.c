@@ -32,6 +32,7 @@ static int run_protected(lua_State *L)
                                                    .host = job->options->host,
                                                    .build = job->options->build,
                                                    .build_user = job->options->build_user,
+                                                   .limits = job->options->limits,
                                                    .is_lent = true};
     hd_options_push(L, job->options);
     lua_pushstring(L, job->kind ? hd_lua_output_names[*job->kind] : NULL);

@@ -17,6 +17,8 @@ struct HdLive {
      * `phase` names, so the other drains however many keep coming. */
     atomic_uint acquiring[2], phase;
 
+    atomic_bool is_superseded; /* the compile that runs is no longer wanted */
+
     HdLiveOptions settings;
     pthread_t worker;
 
@@ -71,12 +73,28 @@ static HdReport *check_signatures_take(HdLive *live, const HdProgram *program, H
     return hd_report_with_error_take(report, difference.error);
 }
 
-/* Returns NULL if the result was dropped, because a save overtook a compile that nobody had asked
- * for, which may thus have read half a file. Not twice running, or steady saves would starve it. */
+static bool is_cancelled(void *user)
+{
+    const HdLive *live = user;
+    const HdLimits *hosts = &live->options->limits;
+    return atomic_load(&live->is_superseded) ||
+           (hosts->is_cancelled && hosts->is_cancelled(hosts->user));
+}
+
+/* Returns NULL if the result was dropped: because a reload cancelled it, or a save overtook a
+ * compile that nobody had asked for, which may thus have read half a file. Not twice running, or
+ * steady saves would starve it. */
 static HdReport *compile(HdLive *live, bool is_requested)
 {
     HdReport *report;
-    HdProgram *program = hd_compile(live->options, &report);
+    HdOptions options = *live->options;
+    options.limits.is_cancelled = is_cancelled;
+    options.limits.user = live;
+    HdProgram *program = hd_compile(&options, &report);
+    if (!program && atomic_load(&live->is_superseded)) {
+        hd_report_destroy(report);
+        return NULL;
+    }
     if (live->settings.watch_milliseconds &&
         !hd_watch_follow(&live->watch, report, &live->options->host))
         report = hd_report_with_error_take(
@@ -141,6 +159,7 @@ static void *work(void *data)
         live->next_options = NULL;
         live->is_requested = false;
         live->is_compiling = true;
+        atomic_store(&live->is_superseded, false);
         pthread_mutex_unlock(&live->lock);
 
         if (options) {
@@ -217,10 +236,12 @@ void hd_live_reload(HdLive *live, const HdOptions *options)
         superseded = live->next_options;
         live->next_options = copy;
     }
-    if (options && !copy)
+    if (options && !copy) {
         publish_take(live, hd_report_create(NULL, (HdBytes){0}));
-    else
+    } else {
         live->is_requested = true;
+        atomic_store(&live->is_superseded, true);
+    }
     pthread_cond_signal(&live->has_work);
     pthread_mutex_unlock(&live->lock);
     hd_options_destroy(superseded);
@@ -253,6 +274,7 @@ void hd_live_destroy(HdLive *live)
         return;
     pthread_mutex_lock(&live->lock);
     live->is_stopping = true;
+    atomic_store(&live->is_superseded, true);
     pthread_cond_signal(&live->has_work);
     pthread_mutex_unlock(&live->lock);
     pthread_join(live->worker, NULL);

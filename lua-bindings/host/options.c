@@ -174,6 +174,10 @@ void hd_options_push(lua_State *L, const HdOptions *options)
 {
     if (options->host.run_jobs && options->host.thread_count < 1)
         luaL_error(L, "options.host.run_jobs needs a thread_count of at least 1");
+    if ((unsigned)options->isolation > HD_ISOLATE_NEVER)
+        luaL_error(L, "options.isolation is unknown");
+    if (!(options->limits.seconds >= 0))
+        luaL_error(L, "options.limits.seconds must not be negative");
     if (options->source_size)
         check_given(L, options->source, "options.source has a size, but");
     luaL_checkstack(L, LUA_MINSTACK, NULL);
@@ -198,6 +202,10 @@ void hd_options_push(lua_State *L, const HdOptions *options)
     lua_setfield(L, -2, "is_variant");
     lua_pushboolean(L, options->build != NULL);
     lua_setfield(L, -2, "is_built");
+    if (options->isolation != HD_ISOLATE_IR) {
+        lua_pushboolean(L, options->isolation == HD_ISOLATE_ALWAYS);
+        lua_setfield(L, -2, "isolate");
+    }
     set_string(L, "cache_folder", options->cache_folder);
     if (options->gpu) {
         hd_lua_push_gpu(L, options->gpu);
