@@ -62,7 +62,11 @@ LLVMContextRef hd_context_llvm(HdContext *context)
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
 {
     size_t errors = context->diagnostics.errors;
+    if (context->depth++ == 0)
+        hd_child_note_step(context, "working on the module");
     hd_stack_run(&context->stack, work, data);
+    if (--context->depth == 0)
+        hd_child_note_step(context, "running a script");
     return context->diagnostics.errors == errors;
 }
 

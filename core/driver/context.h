@@ -24,6 +24,7 @@ struct HdContext {
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
     bool has_read_clock, is_from_cache;
     bool is_in_child;
+    unsigned depth; /* of calls of hd_context_run, since any fork */
     HD_LIST(struct HdChild *) children;
     HdMap served; /* by interned path, the HdBytes that a child was given */
     HdLimits limits;

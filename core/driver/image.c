@@ -8,6 +8,7 @@
 #include "codegen/jit.h"
 #include "codegen/launch_notes.h"
 #include "codegen/legality.h"
+#include "driver/child.h"
 #include "driver/program.h"
 #include "driver/thunks.h"
 #include "ir/globals.h"
@@ -81,6 +82,7 @@ bool hd_generate_for_cpu(const HdModule *module, HdImage *image)
     HD_EACH (i, *exports)
         hd_push(arena, &image->thunks,
                 hd_add_thunk(arena, copy, &exports->items[i], i < from_source));
+    hd_child_note_step(module->context, "generating code");
     LLVMMemoryBufferRef object = hd_machine_generate(&module->machine, copy, LLVMObjectFile);
     if (object) {
         size_t size = LLVMGetBufferSize(object);

@@ -1,6 +1,6 @@
 /* A child process's own side: it runs nothing of the host's, holds none of its files, and leaves
  * word of how it died. */
-#define _GNU_SOURCE /* close_range, and the registers of a signal's context */
+#define _GNU_SOURCE /* closefrom, on_exit, and the registers of a signal's context */
 #include <errno.h>
 #include <fcntl.h>
 #include <llvm-c/ErrorHandling.h>
@@ -34,8 +34,9 @@ static void note_fault(int signal)
 }
 
 /* It is registered last, so the host's own handlers never get their turn. */
-static void leave_at_once(void)
+static void leave_at_once(int status, void *unused)
 {
+    (void)status, (void)unused;
     _exit(EXIT_FAILURE);
 }
 
@@ -174,7 +175,7 @@ void hd_child_main(HdContext *context, const HdChildSetup *setup)
     page = setup->page;
     take_over_signals(&context->arena);
     drop_files(setup);
-    (void)atexit(leave_at_once);
+    on_exit(leave_at_once, NULL); /* libheddle.so drops what it gives to atexit */
     LLVMInstallFatalErrorHandler(note_fatal_error);
     if (setup->most_bytes)
         limit_memory(setup->most_bytes);
@@ -184,6 +185,7 @@ void hd_child_main(HdContext *context, const HdChildSetup *setup)
     context->limits.seconds = 0;
     context->children.count = 0;
     context->is_in_child = true;
+    context->depth = 0;
     errno = 0;
     HdBytes result = setup->work(setup->data);
     (void)fflush(stdout);

@@ -1,4 +1,5 @@
 -- Takes the steps of a compile in a child process, and brings back what they made, said and read.
+local Trace = require "heddle.trace"
 local child = require "heddle.child"
 local native = require "heddle.native"
 local replay = require "heddle.replay"
@@ -104,6 +105,38 @@ function isolation.start(context, request, name, work)
       return outcome.value
     end
   end
+end
+
+---@param value any
+---@param seen table<any, true>
+---@return boolean
+local function holds_function(value, seen)
+  value = type(value) == "function" and Trace.stand_ins[value] or value
+  if type(value) == "table" and not seen[value] then
+    seen[value] = true
+    for _, field in next, value do
+      if holds_function(field, seen) then
+        return true
+      end
+    end
+  end
+  return type(value) == "function"
+end
+
+--- Whether the caller expects to see the compile from this process: through an observer, or through
+--- a function of its own, whose effects must not depend on the kind of input.
+---@param request heddle.Request
+---@return boolean
+function isolation.is_watched(request)
+  local scripts = {
+    request.pipeline,
+    request.target,
+    request.policy,
+    request.reflect,
+    request.build,
+    request.link,
+  }
+  return request.observe ~= nil or not request.isolate and holds_function(scripts, {})
 end
 
 --- Returns or raises what `work` does. It is done in a child. If `is_repeated` says so of its

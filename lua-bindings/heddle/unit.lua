@@ -352,8 +352,7 @@ function Unit.through_cache(context, request, product, make)
     return Unit.contain(context, inner, function()
       return make(inner)
     end, function(result)
-      -- Observers and simulated programs live in this process.
-      return inner.observe or result and result.simulated
+      return result and result.simulated or require("heddle.isolation").is_watched(request)
     end)
   end
   if not request.cache then

@@ -121,8 +121,7 @@ static void test_busy(void)
 
     sem_post(&gate.opened);
     sem_wait(&gate.reached);
-    CHECK(newest_version(live) == 0);
-    check_success_take(hd_live_poll(live));
+    CHECK(newest_version(live) == -1 && !hd_live_poll(live)); /* the first was cancelled */
 
     sem_post(&gate.opened);
     check_success_take(hd_live_wait(live));

@@ -1,0 +1,2 @@
+add_executable(isolation-host isolation_host.c)
+target_link_libraries(isolation-host PRIVATE heddle-shared Threads::Threads)

@@ -1,0 +1,243 @@
+-- Compiles in a child process, and cancelling.
+local Workspace = require "spec.support.workspace"
+local heddle = require "heddle"
+
+local GOOD = "define i32 @answer() { ret i32 42 }"
+local KERNEL = "export uniform int answer() { return reduce_max(42); }"
+-- Each of these is valid IR, on which LLVM 22's back end for x86 fails.
+local CRASHING = "!llvm.dependent-libraries = !{!0}\n!0 = !{}"
+local FATAL = 'define void @f() "instrument-function-entry-inlined"="bogus" { ret void }'
+local ABORTING = '!llvm.linker.options = !{!0}\n!0 = !{!"a"}'
+local ENDLESS = [[
+define void @f(ptr %p) {
+  %v = load volatile i4000000, ptr %p
+  %m = mul i4000000 %v, %v
+  store i4000000 %m, ptr %p
+  ret void
+}]]
+local HUNGRY = '@g = global [1000000000 x i8] zeroinitializer, section ".data"'
+local CRASH = "the compile crashed (Segmentation fault) while generating code"
+
+--- The text of the only diagnostic of a failure.
+local function failure(result, diagnostics)
+  assert.is_nil(result)
+  assert.equal(1, #diagnostics, tostring(diagnostics))
+  return diagnostics[1].text
+end
+
+local function answer(options)
+  local program <close> = assert(heddle.compile(options))
+  return program.exports.answer()
+end
+
+describe("a child process", function()
+  local workspace = Workspace.new()
+  after_each(function()
+    assert.equal(42, answer { source = KERNEL })
+  end)
+
+  it("turns each way in which a back end dies into one diagnostic", function()
+    local function cause(ir, options)
+      options.ir, options.name, options.emit, options.pipeline = ir, "k.ll", "object", {}
+      return failure(heddle.translate(options)):match("^k.ll: error: (.*)")
+    end
+    local fatal = "the compile met a fatal error while generating code: "
+    assert.equal(CRASH, cause(CRASHING, {}))
+    assert.equal(fatal .. "Unknown instrumentation function: 'bogus'", cause(FATAL, {}))
+    assert.equal(fatal .. "invalid llvm.linker.options", cause(ABORTING, {}))
+    assert.matches(
+      "^the compile passed its time limit of 0.2 s",
+      cause(ENDLESS, { time_limit = 0.2 })
+    )
+    assert.equal(
+      "the compile passed its memory limit of 64 MiB while generating code",
+      cause(HUNGRY, { memory_limit = 64 << 20 })
+    )
+  end)
+
+  it("is the default wherever IR comes in", function()
+    local path = workspace:write("k.ll", CRASHING)
+    local function crashes(...)
+      assert.matches(CRASH, failure(...), 1, true)
+    end
+    crashes(heddle.compile { file = path })
+    crashes(heddle.compile { file = path, cache = workspace:path("cache") })
+    crashes(heddle.compile { source = KERNEL, link = { path } })
+    crashes(heddle.compile { file = path, pipeline = function() end })
+    crashes(heddle.explain { source = KERNEL, link = { path } })
+    local module <close> = assert(heddle.module { file = path })
+    crashes(module:emit("object"))
+    crashes(module:load())
+    assert.matches("dependent-libraries", module:emit("ir"), 1, true)
+    local kernel <close> = assert(heddle.module { source = KERNEL })
+    assert(kernel:link(path) and kernel:run())
+    crashes(kernel:load())
+    local family <close> = heddle.family { file = path, variants = { { A = 1 } } }
+    crashes(family:pick { A = 1 })
+    local live <close> = heddle.live { file = path }
+    local succeeded, diagnostics = live:wait()
+    crashes(succeeded or nil, diagnostics)
+  end)
+
+  it("survives single flipped bits in bitcode", function()
+    local bitcode = assert(heddle.translate {
+      source = "export void f(uniform float x[], uniform int n) { foreach (i = 0 ... n) x[i] *= 2; }",
+      target = "sse2",
+      emit = "bitcode",
+    })
+    math.randomseed(9)
+    local refused, flips = 0, tonumber(os.getenv("HEDDLE_FLIPS")) or 200
+    for flip = 1, flips do
+      local at = math.random(#bitcode)
+      local byte = string.char(bitcode:byte(at) ~ 1 << math.random(0, 7))
+      local options = {
+        ir = bitcode:sub(1, at - 1) .. byte .. bitcode:sub(at + 1),
+        name = "k.bc",
+        memory_limit = 256 << 20,
+      }
+      local result, diagnostics
+      if flip % 4 == 0 then
+        result, diagnostics = heddle.module(options)
+      else
+        options.emit, options.pipeline = flip % 4 == 1 and "object" or "ir", {}
+        result, diagnostics = heddle.translate(options)
+      end
+      if not result then
+        refused = refused + 1
+        assert.matches("error: ", tostring(diagnostics))
+      end
+    end
+    assert.is_true(refused > flips // 10)
+  end)
+
+  it("gives the same bytes and warnings as this process", function()
+    local function translate(isolate)
+      local object, diagnostics =
+        heddle.translate { source = "#warning w\n" .. KERNEL, emit = "object", isolate = isolate }
+      return { assert(object), tostring(diagnostics) }
+    end
+    assert.same(translate(false), translate(true))
+  end)
+
+  it("keeps what a script changes only if isolation was not asked for", function()
+    local runs = 0
+    local function pipeline()
+      runs = runs + 1
+    end
+    assert.equal(42, answer { ir = GOOD, pipeline = pipeline, isolate = true })
+    assert.equal(0, runs)
+    assert.equal(42, answer { ir = GOOD, pipeline = pipeline })
+    assert.equal(1, runs)
+    assert.error_matches(function()
+      heddle.compile { ir = GOOD, pipeline = error, isolate = true }
+    end, ".")
+  end)
+
+  it("has the parent read each file, once", function()
+    local reads = 0
+    local function read_file()
+      reads = reads + 1
+      return GOOD
+    end
+    assert.equal(42, answer { file = "k.ll", read_file = read_file })
+    assert(heddle.module { file = "k.ll", read_file = read_file }):close()
+    assert.equal(2, reads)
+    assert.matches("k.ll", failure(heddle.compile { file = "k.ll", read_file = error }))
+  end)
+
+  it("keeps the command's earlier output, and LLVM's words off its streams", function()
+    workspace:write("k.ll", FATAL)
+    workspace:write("k.o", "earlier")
+    for _, command in ipairs { "heddle k.ll -o k.o", "heddle opt - -o k.o <k.ll" } do
+      local result = workspace:run(command)
+      assert.same({ 1, "" }, { result.status, result.output })
+      assert.matches("^[^\n]*: error: the compile met a fatal error[^\n]*\n$", result.errors)
+      assert.equal("earlier", workspace:read("k.o"))
+    end
+    workspace:write("k.ll", ENDLESS)
+    workspace:fails(1, "time limit of 0.1 s", "heddle opt k.ll -o k.o --time-limit=0.1")
+    workspace:fails(2, "cannot be combined", "heddle k.ll --no-isolate --memory-limit=1G")
+    workspace:write("k.ll", GOOD)
+    workspace:write("p.lua", "return function() print('seen') end")
+    assert.equal("seen\n", workspace:succeeds("heddle k.ll --pipeline=p.lua -o k.o"))
+    workspace:succeeds("heddle k.ll --no-isolate -o k.o")
+  end)
+end)
+
+describe("a cancel", function()
+  local workspace = Workspace.new()
+
+  it("ends a compile at any point with one diagnostic, and caches nothing", function()
+    local body = ("x[0] += 1;\n"):rep(1500)
+    local options = {
+      source = "export void f(uniform int x[]) {\n" .. body .. "}",
+      pipeline = "debug",
+      emit = "ir",
+      cache = workspace:path("cache"),
+    }
+    local last, result, diagnostics = 0, nil, nil
+    repeat
+      last = last + 1 + last // 8
+      local polls = 0
+      function options.cancel()
+        polls = polls + 1
+        return polls == last
+      end
+      result, diagnostics = heddle.translate(options)
+      if not result then
+        assert.equal("error: the compile was cancelled", failure(result, diagnostics))
+      end
+    until result
+    assert.is_true(last > 20)
+    assert.is_nil(diagnostics.is_from_cache)
+  end)
+
+  it("comes from a time limit, or from a callback that raises", function()
+    local late = failure(heddle.compile { source = KERNEL, time_limit = 1e-9 })
+    assert.equal("error: the compile passed its time limit of 1e-09 s", late)
+    local _, diagnostics = heddle.compile {
+      source = KERNEL,
+      cancel = function()
+        error("oops", 0)
+      end,
+    }
+    assert.equal("error: oops\nerror: the compile was cancelled", tostring(diagnostics))
+  end)
+end)
+
+describe("a host in C", function()
+  local workspace = Workspace.new()
+  local crash = "k.ll: error: " .. CRASH .. "\n"
+  local function sees(scenario)
+    return workspace:succeeds("isolation-host " .. scenario)
+  end
+
+  it("lends a child none of its handlers, buffers and files", function()
+    local exit = "k.ll: error: the compile ended with no result while running pass 'mine'\n"
+    assert.equal("buffered\n" .. crash .. exit .. "exiting\n", sees("handlers"))
+  end)
+
+  it("may ignore SIGCHLD, or reap every child", function()
+    assert.equal(crash:rep(3), sees("reaping"))
+  end)
+
+  it("reads the child's files, and knows them after a crash", function()
+    assert.equal("1 1 packed.ll\n", sees("files"))
+  end)
+
+  it("may hold a lock that the child needs", function()
+    assert.equal("fork 1\nfork 2\n", sees("locks"))
+  end)
+
+  it("cancels from another thread", function()
+    assert.matches("^[^\n]*error: the compile was cancelled[^\n]*\n$", sees("cancelling"))
+  end)
+
+  it("cancels a live compile by reloading, and by destroying", function()
+    assert.equal("1\n", sees("live"))
+  end)
+
+  it("leaves no orphan when it dies", function()
+    assert.equal("2 ended\n", sees("orphans"))
+  end)
+end)
