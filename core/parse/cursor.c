@@ -187,7 +187,7 @@ static const HdToken *find_end(const HdParser *p, const HdToken *start)
 
 void hd_parser_recover(HdParser *p, const HdToken *start)
 {
-    if (p->sema->diagnostics->errors > HD_MAX_ERRORS)
+    if (p->sema->diagnostics->errors > HD_MAX_ERRORS || (p->is_lost && p->has_odd_brace))
         hd_parser_stop(p);
     if (!p->is_lost || p->has_stopped)
         return;

@@ -43,6 +43,11 @@ static HdFunction *parse_declaration(HdParser *p, HdStmt *block, unsigned inheri
             return NULL;
         if (declaration.specifiers & HD_IS_TYPEDEF) {
             hd_declare_typedef(p->sema, &declaration);
+        } else if (declaration.type->kind != HD_TYPE_FUNCTION && hd_parser_is_cut_off(p)) {
+            /* It may have been meant as an array or a function, so its type is not to be judged. */
+            if (hd_parser_expect(p, HD_TOKEN_SEMICOLON))
+                declare_variable(p, &declaration, block);
+            return NULL;
         } else if (declaration.type->kind != HD_TYPE_FUNCTION) {
             declare_variable(p, &declaration, block);
         } else if (p->kind != HD_TOKEN_LEFT_BRACE) {
@@ -72,10 +77,19 @@ static bool sees_c_block(const HdParser *p)
            hd_parser_peek(p, 2) == HD_TOKEN_LEFT_BRACE && strcmp(p->token[1].text, "\"C\"") == 0;
 }
 
+static bool are_braces_paired(const HdToken *token)
+{
+    ptrdiff_t open = 0;
+    for (; token->kind != HD_TOKEN_END; token++)
+        open += (token->kind == HD_TOKEN_LEFT_BRACE) - (token->kind == HD_TOKEN_RIGHT_BRACE);
+    return open == 0;
+}
+
 /* file: (declaration | ";" | "extern" "\"C\"" "{" file "}")* */
 void hd_parse_file(HdParser *p)
 {
     size_t open_blocks = 0;
+    p->has_odd_brace = !are_braces_paired(p->token);
     while (p->kind != HD_TOKEN_END) {
         const HdToken *start = p->token;
         if (sees_c_block(p)) {

@@ -143,6 +143,11 @@ static const HdType *derive(HdSema *sema, const HdType *type, const Derivation *
     }
 }
 
+bool hd_parser_is_cut_off(const HdParser *p)
+{
+    return p->kind != HD_TOKEN_EQUAL && p->kind != HD_TOKEN_COMMA && p->kind != HD_TOKEN_SEMICOLON;
+}
+
 HdDeclaration hd_parse_declarator(HdParser *p, const HdDeclaration *specifiers, bool needs_name)
 {
     HdDeclaration declaration = *specifiers;
@@ -155,7 +160,10 @@ HdDeclaration hd_parse_declarator(HdParser *p, const HdDeclaration *specifiers, 
     while (nearest < derivations.count && derivations.items[nearest].kind != HD_TYPE_FUNCTION)
         nearest++;
     unsigned qualifiers = declaration.specifiers & (HD_IS_TASK | HD_IS_UNMASKED);
-    if (qualifiers && nearest == derivations.count)
+    bool is_misplaced = qualifiers && nearest == derivations.count;
+    if (is_misplaced && needs_name && hd_parser_is_cut_off(p))
+        hd_parser_expected(p, "'('");
+    else if (is_misplaced)
         hd_sema_error(p->sema, declaration.loc, "only a function can be task or unmasked");
     if (!nearest && derivations.count) {
         qualifiers = declaration.specifiers;

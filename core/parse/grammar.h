@@ -50,7 +50,8 @@ typedef struct HdParser {
     const HdToken *token;
     int kind; /* of `token`, or HD_TOKEN_END while lost */
     bool is_lost;
-    bool has_stopped; /* lost for good */
+    bool has_stopped;   /* lost for good */
+    bool has_odd_brace; /* so after a syntax error, nobody can tell where a block ends */
     unsigned depth;
     int unroll_copies; /* the product of the counts of the pragmas round this statement, or 0 */
 } HdParser;
@@ -120,6 +121,8 @@ void hd_parse_attributes(HdParser *p, HdDeclaration *declaration);
 
 /* The name is NULL if the declarator is abstract, which is an error if `needs_name`. */
 HdDeclaration hd_parse_declarator(HdParser *p, const HdDeclaration *specifiers, bool needs_name);
+/* Whether what follows a variable's declarator cannot continue the declaration. */
+bool hd_parser_is_cut_off(const HdParser *p);
 /* Reports storage classes and the like, which `what` cannot have. */
 void hd_parser_forbid_storage(HdParser *p, const HdDeclaration *declaration, const char *what);
 const HdType *hd_parse_type_name(HdParser *p);

@@ -304,6 +304,25 @@ describe("syntax errors", function()
   )
 
   check(
+    "leave a variable that is cut off unjudged",
+    [[
+    task void f uniform int n) {} // error: expected '(', but found 'uniform'
+    int g() {
+      int a 4];              // error: expected ';', but found '4'
+      return a[0] + a[1];
+    }]]
+  )
+
+  check(
+    "end the parse when a brace has no partner",
+    [[
+    int f(int a) {
+      int b = a + };         // error: expected an expression
+      return a + b;
+    }]]
+  )
+
+  check(
     "put a missing semicolon where it belongs",
     [[
     struct S { int a; }      // error: expected ';' after '}'
