@@ -9,7 +9,9 @@ file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${patterns})
 add_library(fuzzed STATIC harness.c ${fuzzed_sources} $<TARGET_OBJECTS:heddle-library>)
 target_include_directories(fuzzed PUBLIC "${core}" "${core}/include")
 target_link_libraries(fuzzed PUBLIC heddle-llvm)
-target_compile_options(fuzzed PUBLIC "$<$<C_COMPILER_ID:Clang>:-fsanitize=fuzzer-no-link>")
+# Tracing comparisons takes a third of the time, and the dictionary has what it would find.
+set(coverage -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
+target_compile_options(fuzzed PUBLIC "$<$<C_COMPILER_ID:Clang>:${coverage}>")
 
 foreach(name preprocessor checker emitter cache)
   add_executable(fuzz-${name} ${name}.c)

@@ -13,7 +13,7 @@ static const struct {
     HdSource options;
 } settings[] = {
     {"x86-64-v3", 8, {.is_whole_program = true}},
-    {"x86-64", 4, {.dwarf_version = 5}},
+    {"x86-64", 4, {.dwarf_version = 5, .is_preprocessed = true}},
     {"x86-64-v4", 16, {.has_remarks = true, .math.is_deterministic = true}},
     {"x86-64-v4", 64, {.is_instrumented = true, .instruments_statements = true}},
     {"sm_80", 32, {.disables_assertions = true}},
