@@ -127,7 +127,8 @@ end
 ---@param kinds heddle.Output[]
 ---@return { made: table<string, table<string, string>>, diagnostics: heddle.Diagnostic[] }?
 local function translate_all(context, settings, kinds)
-  local diagnostics, made = {}, nil
+  local diagnostics = {}
+  local made
   if settings.targets then
     made = several_targets.translate(context, settings, kinds, diagnostics)
   else

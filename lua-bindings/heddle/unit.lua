@@ -339,8 +339,8 @@ function Unit.emit(module, kinds)
   return outputs
 end
 
---- Returns what `make` does, in a child process if the request is isolated, unless the request names
---- a cache that has it already.
+--- Returns what `make` does, in a child process if the request is isolated, unless the request
+--- names a cache that has it already.
 ---@generic T
 ---@param context heddle.native.Context
 ---@param request heddle.Request

@@ -55,6 +55,16 @@ describe("a child process", function()
     )
   end)
 
+  it("bounds a script's time and memory too", function()
+    local function cause(script, options)
+      options.source, options.name, options.isolate = KERNEL, "k.ispc", true
+      options.pipeline = workspace:write("p.lua", ("return function() %s end"):format(script))
+      return failure(heddle.compile(options))
+    end
+    assert.matches("time limit of 0.2 s", cause("while true do end", { time_limit = 0.2 }))
+    assert.matches("memory", cause("return ('x'):rep(1 << 30)", { memory_limit = 64 << 20 }))
+  end)
+
   it("is the default wherever IR comes in", function()
     local path = workspace:write("k.ll", CRASHING)
     local function crashes(...)
@@ -81,12 +91,13 @@ describe("a child process", function()
 
   it("survives single flipped bits in bitcode", function()
     local bitcode = assert(heddle.translate {
-      source = "export void f(uniform float x[], uniform int n) { foreach (i = 0 ... n) x[i] *= 2; }",
+      source = "export void f(uniform float x[]) { foreach (i = 0 ... 99) x[i] *= 2; }",
       target = "sse2",
       emit = "bitcode",
     })
     math.randomseed(9)
-    local refused, flips = 0, tonumber(os.getenv("HEDDLE_FLIPS")) or 200
+    -- A process under AddressSanitizer is slow to fork.
+    local refused, flips = 0, workspace.build:find("sanitize") and 40 or 300
     for flip = 1, flips do
       local at = math.random(#bitcode)
       local byte = string.char(bitcode:byte(at) ~ 1 << math.random(0, 7))
@@ -175,7 +186,8 @@ describe("a cancel", function()
       emit = "ir",
       cache = workspace:path("cache"),
     }
-    local last, result, diagnostics = 0, nil, nil
+    local last = 0
+    local result, diagnostics
     repeat
       last = last + 1 + last // 8
       local polls = 0
