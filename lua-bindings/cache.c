@@ -45,7 +45,8 @@ static int has_read_clock(lua_State *L)
 
 static int save_files(lua_State *L)
 {
-    return return_bytes(L, hd_context_save_files(hd_lua_check_context(L)));
+    HdBytes saved = hd_context_save_files(hd_lua_check_context(L));
+    return saved.data ? return_bytes(L, saved) : luaL_error(L, "not enough memory for a compile");
 }
 
 static int files_match(lua_State *L)

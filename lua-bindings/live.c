@@ -38,7 +38,8 @@ static int new_live(lua_State *L)
     luaL_setmetatable(L, live_class);
     HdOptions options = check_options(L, 3);
     box->live = hd_live_create(&options, &settings);
-    return box->live ? 1 : luaL_error(L, "the system refuses a thread for a live program");
+    return box->live ? 1
+                     : luaL_error(L, "the system refuses memory or a thread for a live program");
 }
 
 static int live_reload(lua_State *L)

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/scarcity.h"
+
 typedef struct HdArenaChunk {
     struct HdArenaChunk *previous;
     alignas(max_align_t) char bytes[];
@@ -17,9 +19,7 @@ enum { SMALLEST_CHUNK = 4 << 10, LARGEST_CHUNK = 256 << 10 };
 
 static char *add_chunk(HdArena *arena, size_t size)
 {
-    HdArenaChunk *chunk = calloc(1, sizeof(HdArenaChunk) + size);
-    if (!chunk)
-        abort();
+    HdArenaChunk *chunk = hd_obtain_zeroed(sizeof(HdArenaChunk) + size);
     chunk->previous = arena->chunks;
     arena->chunks = chunk;
     arena->total += size;
@@ -63,7 +63,8 @@ void *hd_list_grow(HdArena *arena, void *items, size_t count, size_t *capacity, 
 {
     if (count < *capacity)
         return items;
-    *capacity = count ? 2 * count : 4;
-    void *grown = hd_arena_alloc(arena, *capacity * item_size);
+    size_t larger = count ? 2 * count : 4;
+    void *grown = hd_arena_alloc(arena, larger * item_size);
+    *capacity = larger;
     return count ? memcpy(grown, items, count * item_size) : grown;
 }

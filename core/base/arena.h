@@ -18,8 +18,8 @@ typedef struct HdArena {
     size_t total; /* bytes held, for stages that bound what input can make them allocate */
 } HdArena;
 
-/* Returns zeroed memory, never NULL: like LLVM, it ends the process when the system has none.
- * So a size that input controls must be checked against a limit first. */
+/* Returns zeroed memory, never NULL: base/scarcity.h says what happens when the system has none.
+ * A size that input controls must be checked against a limit first. */
 __attribute__((returns_nonnull)) void *hd_arena_alloc(HdArena *arena, size_t size);
 void hd_arena_release(HdArena *arena);
 

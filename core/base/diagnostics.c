@@ -80,10 +80,12 @@ static const char *find_line(HdDiagnostics *diagnostics, HdLoc loc)
     if (!source)
         return NULL;
     if (!source->lines.count) {
-        hd_push(&diagnostics->arena, &source->lines, source->text);
+        Source indexed = *source; /* an abandoned attempt must not leave half an index */
+        hd_push(&diagnostics->arena, &indexed.lines, source->text);
         for (size_t i = 0; i < source->size; i++)
             if (source->text[i] == '\n')
-                hd_push(&diagnostics->arena, &source->lines, source->text + i + 1);
+                hd_push(&diagnostics->arena, &indexed.lines, source->text + i + 1);
+        *source = indexed;
     }
     return loc.line <= source->lines.count ? source->lines.items[loc.line - 1] : NULL;
 }

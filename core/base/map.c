@@ -38,8 +38,9 @@ void hd_map_put(HdArena *arena, HdMap *map, const void *key, const void *value)
 {
     if (2 * map->count >= map->capacity) {
         HdMap old = *map;
-        map->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
-        map->slots = hd_new_array(arena, HdMapSlot, map->capacity);
+        size_t capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
+        map->slots = hd_new_array(arena, HdMapSlot, capacity);
+        map->capacity = capacity;
         for (size_t i = 0; i < old.capacity; i++)
             if (old.slots[i].key)
                 *find_slot(map, old.slots[i].key) = old.slots[i];
@@ -64,8 +65,9 @@ const char *hd_intern(HdArena *arena, HdNames *names, const void *bytes, size_t 
 {
     if (2 * names->count >= names->capacity) {
         HdNames old = *names;
-        names->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
-        names->slots = hd_new_array(arena, HdName *, names->capacity);
+        size_t capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
+        names->slots = hd_new_array(arena, HdName *, capacity);
+        names->capacity = capacity;
         for (size_t i = 0; i < old.capacity; i++) {
             HdName *name = old.slots[i];
             if (name)

@@ -17,31 +17,42 @@
 #include <unistd.h>
 
 #include "base/fiber.h"
+#include "base/scarcity.h"
 #include "base/text.h"
 
 enum { STACK_SIZE = 256 << 20, GUARD_SIZE = 1 << 20 };
 
+typedef struct Reading {
+    int file, error;
+    HdText text;
+} Reading;
+
+static void read_all(void *data)
+{
+    Reading *reading = data;
+    for (ssize_t count = 1; count && !reading->error;) {
+        char block[4 << 10]; /* hd_file_has_changed runs on the host's stack */
+        count = TEMP_FAILURE_RETRY(read(reading->file, block, sizeof block));
+        if (count < 0)
+            reading->error = errno;
+        else if (reading->text.size + count > HD_LARGEST_FILE)
+            reading->error = EFBIG;
+        else
+            hd_text_append(&reading->text, block, count);
+    }
+}
+
 const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size)
 {
-    int file = open(path, O_RDONLY | O_CLOEXEC);
-    if (file < 0)
+    Reading reading = {.file = open(path, O_RDONLY | O_CLOEXEC), .text.arena = arena};
+    if (reading.file < 0)
         return NULL;
-    HdText text = {.arena = arena};
-    int error = 0;
-    for (ssize_t count = 1; count && !error;) {
-        char block[4 << 10]; /* hd_file_has_changed runs on the host's stack */
-        count = TEMP_FAILURE_RETRY(read(file, block, sizeof block));
-        if (count < 0)
-            error = errno;
-        else if (text.size + count > HD_LARGEST_FILE)
-            error = EFBIG;
-        else
-            hd_text_append(&text, block, count);
-    }
-    close(file);
-    *size = text.size;
-    errno = error;
-    return error ? NULL : text.bytes;
+    if (!hd_attempt(read_all, &reading))
+        reading.error = ENOMEM;
+    close(reading.file);
+    *size = reading.text.size;
+    errno = reading.error;
+    return reading.error ? NULL : reading.text.bytes;
 }
 
 bool hd_os_write_all(int file, const char *bytes, size_t size)
@@ -153,7 +164,7 @@ void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
     fesetenv(FE_DFL_ENV);
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), hosts = uselocale(plain);
     if (stack->is_in_use) {
-        work(data);
+        hd_insist(work, data);
     } else {
         stack->is_in_use = true;
         Job job = {.work = work, .data = data};

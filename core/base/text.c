@@ -7,8 +7,9 @@
 static char *extend(HdText *text, size_t size)
 {
     if (text->size + size >= text->capacity) {
-        text->capacity = 2 * text->size + size + 1;
-        char *grown = hd_arena_alloc(text->arena, text->capacity);
+        size_t capacity = 2 * text->size + size + 1;
+        char *grown = hd_arena_alloc(text->arena, capacity);
+        text->capacity = capacity;
         text->bytes = text->size ? memcpy(grown, text->bytes, text->size) : grown;
     }
     text->size += size;

@@ -5,12 +5,13 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+#include "base/scarcity.h"
 #include "driver/child.h"
 
 HdContext *hd_context_create(const HdContextOptions *options)
 {
     HdStack stack;
-    if (!hd_stack_create(&stack))
+    if (!hd_memory_is_ample() || !hd_stack_create(&stack))
         return NULL;
     HdArena arena = {0};
     HdContext *context = hd_new(&arena, HdContext);
@@ -62,6 +63,11 @@ LLVMContextRef hd_context_llvm(HdContext *context)
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
 {
     size_t errors = context->diagnostics.errors;
+    context->is_starved = context->is_starved || !hd_memory_is_ample();
+    if (context->is_starved) {
+        hd_error(&context->diagnostics, (HdLoc){0}, HD_NO_MEMORY);
+        return false;
+    }
     if (context->depth++ == 0)
         hd_child_note_step(context, "working on the module");
     hd_stack_run(&context->stack, work, data);

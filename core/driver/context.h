@@ -23,6 +23,7 @@ struct HdContext {
     HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
     bool has_read_clock, is_from_cache;
+    bool is_starved; /* a step was refused for lack of memory; no later one may build on the gap */
     bool is_in_child;
     unsigned depth; /* of calls of hd_context_run, since any fork */
     HD_LIST(struct HdChild *) children;

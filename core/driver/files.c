@@ -4,8 +4,21 @@
 #include <llvm-c/blake3.h>
 #include <string.h>
 
+#include "base/scarcity.h"
 #include "driver/child.h"
 #include "driver/context.h"
+
+typedef struct Copying {
+    HdArena *arena;
+    HdBytes from, to;
+} Copying;
+
+static void copy_bytes(void *data)
+{
+    Copying *copy = data;
+    size_t size = copy->from.size;
+    copy->to = (HdBytes){hd_arena_copy(copy->arena, size ? copy->from.data : "", size), size};
+}
 
 /* Sets errno if it gives no bytes. */
 static HdBytes fetch(HdArena *arena, const HdHost *host, const char *path)
@@ -19,14 +32,12 @@ static HdBytes fetch(HdArena *arena, const HdHost *host, const char *path)
         errno = ENOENT;
         return (HdBytes){0};
     }
-    HdBytes copy = {0};
-    if (bytes.size <= HD_LARGEST_FILE)
-        copy =
-            (HdBytes){hd_arena_copy(arena, bytes.size ? bytes.data : "", bytes.size), bytes.size};
+    Copying copy = {.arena = arena, .from = bytes};
+    int error = bytes.size > HD_LARGEST_FILE ? EFBIG : hd_attempt(copy_bytes, &copy) ? 0 : ENOMEM;
     if (host->release_file)
         host->release_file(host->user, bytes);
-    errno = copy.data ? 0 : EFBIG;
-    return copy;
+    errno = error;
+    return copy.to;
 }
 
 static HdFile describe(const char *path, HdBytes bytes)

@@ -33,7 +33,7 @@ static void dispose(void *data)
 void hd_module_destroy(HdModule *module)
 {
     if (module)
-        hd_context_run(module->context, dispose, module);
+        hd_stack_run(&module->context->stack, dispose, module);
 }
 
 bool hd_module_run(HdModule *module, void (*work)(void *data), void *data)

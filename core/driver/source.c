@@ -2,6 +2,7 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+#include "base/scarcity.h"
 #include "builder/run.h"
 #include "codegen/attributes.h"
 #include "driver/child.h"
@@ -133,6 +134,34 @@ static bool check_math(const Job *job)
     return !problem;
 }
 
+typedef struct Parsing {
+    const Job *job;
+    const char *name;
+    HdTokens tokens;
+    const HdUnit *unit;
+} Parsing;
+
+static void parse_tokens(void *data)
+{
+    Parsing *parsing = data;
+    const Job *job = parsing->job;
+    HdLexContext lex = lex_context(job->context);
+    HdBuildRequest request = {job->source->build, job->source->build_user, parsing->name};
+    HdParseSequel sequel = {request.build ? hd_builder_run : NULL, &request};
+    parsing->unit =
+        hd_parse(&lex, parsing->tokens, &hd_standard_library, job->target->width, sequel);
+}
+
+static const HdUnit *parse(const Job *job, const char *name, HdTokens tokens)
+{
+    Parsing parsing = {.job = job, .name = name, .tokens = tokens};
+    if (job->source->build) /* the host's frames cannot be abandoned */
+        parse_tokens(&parsing);
+    else if (!hd_attempt(parse_tokens, &parsing))
+        hd_error(&job->context->diagnostics, (HdLoc){name, 0, 0}, HD_NO_MEMORY);
+    return parsing.unit;
+}
+
 static void build_module(void *data)
 {
     Job *job = data;
@@ -142,10 +171,7 @@ static void build_module(void *data)
     HdTokens tokens;
     if (!check_observation(job) || !check_math(job) || !preprocess(job, name, &tokens))
         return;
-    HdLexContext lex = lex_context(context);
-    HdBuildRequest request = {job->source->build, job->source->build_user, name};
-    HdParseSequel sequel = {request.build ? hd_builder_run : NULL, &request};
-    const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, job->target->width, sequel);
+    const HdUnit *unit = parse(job, name, tokens);
     if (!unit)
         return;
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/scarcity.h"
+
 void hd_pp_error(HdPp *pp, HdLoc loc, const char *format, ...)
 {
     if (hd_pp_failed(pp))
@@ -62,6 +64,23 @@ static void read_unit(HdPp *pp)
     }
 }
 
+typedef struct Unit {
+    HdPp *pp;
+    const char *file, *text;
+    size_t size;
+} Unit;
+
+static void preprocess(void *data)
+{
+    const Unit *unit = data;
+    HdPp *pp = unit->pp;
+    pp->pragma_operator = hd_pp_intern(pp, "_Pragma");
+    hd_pp_predefine(pp);
+    hd_pp_begin_unit(pp, unit->file, unit->text, unit->size);
+    if (!hd_pp_failed(pp))
+        read_unit(pp);
+}
+
 bool hd_preprocess(const HdLexContext *context, const HdPreprocessorOptions *options,
                    const char *file, const char *text, size_t size, HdPreprocessed *result)
 {
@@ -72,11 +91,9 @@ bool hd_preprocess(const HdLexContext *context, const HdPreprocessorOptions *opt
                .scratch = &scratch,
                .earlier_errors = context->diagnostics->errors};
     *result = (HdPreprocessed){0};
-    pp.pragma_operator = hd_pp_intern(&pp, "_Pragma");
-    hd_pp_predefine(&pp);
-    hd_pp_begin_unit(&pp, file, text, size);
-    if (!hd_pp_failed(&pp))
-        read_unit(&pp);
+    bool has_ended = hd_attempt(preprocess, &(Unit){&pp, file, text, size});
     hd_arena_release(&scratch);
+    if (!has_ended)
+        hd_error(context->diagnostics, (HdLoc){file, 0, 0}, HD_NO_MEMORY);
     return !hd_pp_failed(&pp);
 }

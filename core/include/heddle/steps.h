@@ -13,8 +13,9 @@
  *     hd_context_destroy(context);
  *
  * Failure. A call that fails returns false or NULL, and adds at least one error to its context's
- * diagnostics. Nothing here prints, exits or jumps. A fault in LLVM or in a running kernel, or
- * running out of memory, still ends the process, unless that is a child: see heddle/child.h.
+ * diagnostics. Nothing here prints, exits or jumps. Once memory is too short to start a step, all
+ * of that context's fail. A fault in LLVM or in a running kernel, or a step that outgrows the room
+ * it began with, still ends the process, unless that is a child: see docs/safety.md.
  *
  * Ownership. The caller owns contexts and programs. Everything else belongs to the one that it came
  * from, and lasts as long. Arguments are copied if they are needed after the call. A pointer may be
