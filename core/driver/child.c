@@ -272,6 +272,8 @@ HdChildOutcome hd_child_wait(HdChild *child)
 {
     if (!child->outcome.cause)
         hd_context_run(child->context, await, child);
+    if (!child->outcome.cause && child->outcome.end != HD_CHILD_FINISHED)
+        child->outcome.cause = "ran out of memory"; /* so that step was refused */
     hd_child_dismiss(child);
     return child->outcome;
 }

@@ -1,13 +1,14 @@
 -- Memory that the system refuses gives an error, leaks nothing and leaves the host able to go on.
 -- HEDDLE_STRESS_SAMPLES is how many allocations of each scenario to refuse; 0 is all of them.
 local Workspace = require "spec.support.workspace"
+local drivers = require "spec.cuda.drivers"
 local path = require "pl.path"
 local quote = require("pl.utils").quote_arg
 
 local SAMPLES = os.getenv("HEDDLE_STRESS_SAMPLES") or "4"
 local SCENARIOS = {
-  lua = "require c_api compile diagnostics data pass builder family cache live",
-  heddle = "c_api compile diagnostics pass builder family cache live",
+  lua = "require c_api compile diagnostics data pass builder family cache live child gpu",
+  heddle = "c_api compile diagnostics pass builder family cache live child gpu simulation",
 }
 
 describe("a refused allocation", function()
@@ -18,7 +19,7 @@ describe("a refused allocation", function()
     for name in SCENARIOS[pool]:gmatch("%S+") do
       it(("of %s's is an error in the scenario '%s'"):format(pool, name), function()
         local command = ("starved-host %s %s %s %s ."):format(scenarios, name, pool, SAMPLES)
-        assert.matches(" [1-9]%d* failed\n$", workspace:succeeds(command))
+        assert.matches(" [1-9]%d* failed\n$", workspace:succeeds(drivers.mock() .. command))
       end)
     end
   end

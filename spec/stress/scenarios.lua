@@ -132,4 +132,36 @@ function scenarios.live(heddle)
   end
 end
 
+function scenarios.child(heddle)
+  return function()
+    local program <close> = check(heddle.compile { source = SMALL, isolate = true })
+    assert(program.exports.f() == 42)
+  end
+end
+
+local function poke(heddle, target)
+  local program <close> = check(heddle.compile {
+    source = "export void poke(uniform float at[], uniform float value) { at[0] = value; }",
+    target = target,
+  })
+  local x = heddle.buffer("float", 1)
+  program.exports.poke(x, 3)
+  assert(x[1] == 3)
+end
+
+function scenarios.gpu(heddle)
+  return function()
+    local gpu <close> = check(heddle.gpu())
+    local x <close>, _ = gpu:buffer("float", { 1, 2 }), gpu:stream()
+    assert(x:read()[2] == 2)
+    poke(heddle, "nvptx")
+  end
+end
+
+function scenarios.simulation(heddle)
+  return function()
+    poke(heddle, "nvptx-sim")
+  end
+end
+
 return scenarios[name](name ~= "require" and name ~= "c_api" and require "heddle")
