@@ -4,6 +4,7 @@
  * to see past, and they share uniform work. They cost registers, and each runs the guarded code and
  * the iterations that any other wants. */
 #include <math.h>
+#include <stdlib.h>
 
 #include "ir/access.h"
 #include "ir/edit.h"
@@ -41,7 +42,7 @@ typedef struct Likelihood {
 typedef struct Model {
     const HdInterleaving *plan;
     const HdInterleaveCosts *costs;
-    Likelihood *likelihoods; /* by block index */
+    HdMap likelihoods; /* by block */
     HD_LIST(const HdLoop *) loops;
     HD_LIST(Step) steps;
     HdMap step_of;
@@ -212,7 +213,7 @@ static Cost cost_of(const HdInterleaving *plan, LLVMValueRef instruction)
 
 static Likelihood likelihood_of(const Model *model, const HdBlock *block)
 {
-    Likelihood likelihood = model->likelihoods[block->dominator->index];
+    Likelihood likelihood = *(Likelihood *)hd_map_get(&model->likelihoods, block->dominator);
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->dominator->ref);
     if (block->predecessors.count != 1 || LLVMGetNumSuccessors(branch) < 2)
         return likelihood;
@@ -231,7 +232,7 @@ static Likelihood likelihood_of(const Model *model, const HdBlock *block)
 
 static double share_of(const Model *model, const HdBlock *block)
 {
-    Likelihood likelihood = model->likelihoods[block->index];
+    Likelihood likelihood = *(Likelihood *)hd_map_get(&model->likelihoods, block);
     return likelihood.share * (likelihood.is_guarded ? 1 - pow(1 - GUARD_TAKEN, model->gangs) : 1);
 }
 
@@ -343,18 +344,38 @@ static double total_cycles(Model *model, unsigned gangs)
     return total;
 }
 
+static int compare_blocks(const void *a, const void *b)
+{
+    size_t first = (*(HdBlock *const *)a)->index, second = (*(HdBlock *const *)b)->index;
+    return (first > second) - (first < second);
+}
+
+/* Those of the loop, in reverse postorder. */
+static HdBlocks blocks_in_order(const HdInterleaving *plan)
+{
+    const HdLoop *loop = hd_cfg_block(plan->cfg, plan->loop->header)->loop;
+    HdBlocks blocks = {0};
+    HD_EACH (i, plan->loop->blocks) {
+        HdBlock *block = hd_cfg_block(plan->cfg, plan->loop->blocks.items[i]);
+        if (hd_loop_contains(loop, block))
+            hd_push(plan->run->arena, &blocks, block);
+    }
+    if (blocks.count)
+        qsort((void *)blocks.items, blocks.count, sizeof *blocks.items, compare_blocks);
+    return blocks;
+}
+
 unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCosts *costs)
 {
     HdArena *arena = plan->run->arena;
     const HdBlock *top = hd_cfg_block(plan->cfg, plan->loop->header);
-    Model model = {plan, costs,
-                   .likelihoods = hd_new_array(arena, Likelihood, plan->cfg->blocks.count)};
-    for (size_t i = top->index; i < plan->cfg->blocks.count; i++) {
-        const HdBlock *block = plan->cfg->blocks.items[i];
-        if (!hd_loop_contains(top->loop, block))
-            continue;
-        model.likelihoods[i] =
-            block == top ? (Likelihood){.share = 1} : likelihood_of(&model, block);
+    Model model = {.plan = plan, .costs = costs};
+    HdBlocks blocks = blocks_in_order(plan);
+    HD_EACH (i, blocks) {
+        const HdBlock *block = blocks.items[i];
+        Likelihood *likelihood = hd_new(arena, Likelihood);
+        *likelihood = block == top ? (Likelihood){.share = 1} : likelihood_of(&model, block);
+        hd_map_put(arena, &model.likelihoods, block, likelihood);
         if (block->loop->header == block)
             hd_push(arena, &model.loops, block->loop);
         HD_EACH_INSTRUCTION (instruction, block->ref)
