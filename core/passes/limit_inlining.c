@@ -1,7 +1,8 @@
 /* Leaves calls as calls once a function has made many to the same large callee, as a generated
  * kernel does to sin. Hundreds of copies outgrow the instruction cache, and the time to allocate
  * their registers grows faster than their number. A callee that takes a pointer is spared: the
- * call would keep its caller's variables in memory.
+ * call would keep its caller's variables in memory. After many more, its own large callees stay
+ * calls instead.
  *
  * Run it before inlining. */
 #include "ir/gang.h"
@@ -15,6 +16,8 @@ static const HdPassOption options[] = {
     [OPTION_SIZE] = {"size", 100, 1, 1000,
                      "the fewest instructions, with those that it calls, that make a callee large"},
 };
+
+enum { SPARED_FACTOR = 4 };
 
 typedef struct Callee {
     int64_t calls;
@@ -44,6 +47,26 @@ static bool takes_pointer(LLVMValueRef function)
     return false;
 }
 
+static bool may_stay_a_call(const HdPassRun *run, LLVMValueRef callee)
+{
+    return !takes_pointer(callee) && !spend_on(callee, run->options[OPTION_SIZE]);
+}
+
+static bool limit_calls_in(const HdPassRun *run, LLVMValueRef function)
+{
+    bool changed = false;
+    HD_EACH_BLOCK (block, function) {
+        HD_EACH_INSTRUCTION (call, block) {
+            LLVMValueRef target = hd_ir_defined_callee(call);
+            if (target && may_stay_a_call(run, target)) {
+                hd_ir_add_attribute(call, LLVMAttributeFunctionIndex, "noinline", 0);
+                changed = true;
+            }
+        }
+    }
+    return changed;
+}
+
 static bool limit_inlining(HdPassRun *run, LLVMValueRef function)
 {
     HdMap callees = {0};
@@ -59,8 +82,11 @@ static bool limit_inlining(HdPassRun *run, LLVMValueRef function)
                 hd_map_put(run->arena, &callees, target, callee);
             }
             if (callee->calls++ == run->options[OPTION_COPIES])
-                callee->is_limited =
-                    !takes_pointer(target) && !spend_on(target, run->options[OPTION_SIZE]);
+                callee->is_limited = may_stay_a_call(run, target);
+            if (!callee->is_limited &&
+                callee->calls == SPARED_FACTOR * run->options[OPTION_COPIES] + 1 &&
+                hd_ir_attribute(target, LLVMAttributeFunctionIndex, "alwaysinline"))
+                changed |= limit_calls_in(run, target);
             if (callee->is_limited)
                 hd_ir_add_attribute(call, LLVMAttributeFunctionIndex, "noinline", 0);
             changed |= callee->is_limited;

@@ -82,6 +82,18 @@ describe("limit-inlining", function()
     assert.same({ 0, 0 }, { calls(2, "abs_"), calls(34, "sin_") })
   end)
 
+  it("leaves the large calls inside a much copied callee that takes a pointer", function()
+    local function calls(count)
+      local text =
+        "static inline void g(float &v) { v = sin(v); } float f(float v) { %s return v; }"
+      local target = { extends = "avx2", passes = { ["limit-inlining"] = { copies = 1 } } }
+      local ir = kernel.translate(text:format(("g(v);"):rep(count)), "ir", { target = target })
+      return select(2, ir:gsub("call [^\n]*@sin_", ""))
+    end
+    assert.equal(0, calls(4))
+    assert.is_true(calls(5) >= 5)
+  end)
+
   kernel.each_cpu_gang(function(gang)
     local exports, expected = gang:load(source), 0
     for _ = 1, 34 do
