@@ -3,6 +3,8 @@ local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 local UNROLL_SMALL = "loop-unroll<O2;no-partial;no-runtime;no-peeling>"
 -- Its time grows with the square of a function's branches, or worse.
 local MOST_BLOCKS_FOR_GVN = 1500
+-- For each loop or load, these two walk all the blocks before it.
+local MOST_BLOCKS_FOR_ROTATE_AND_LICM = 3000
 
 ---@param p heddle.PipelineRun
 return function(p)
@@ -60,8 +62,12 @@ return function(p)
 
   p:run("fence-loops")
   p:run("keep-rolled")
+  local is_huge = is_large and p:most_blocks() > MOST_BLOCKS_FOR_ROTATE_AND_LICM
   if is_large then
-    p:stage("loops", { "instcombine, simplifycfg, loop-mssa(loop-rotate, licm), simplifycfg" })
+    p:stage("loops", {
+      "instcombine, simplifycfg",
+      not is_huge and "loop-mssa(loop-rotate, licm), simplifycfg",
+    })
     if unrolls then
       p:run("unroll-private", { by_heat = true })
     else
@@ -136,7 +142,9 @@ return function(p)
   p:run("lower-gang")
   p:run("lower-half")
   p:stage("finish", {
-    "early-cse, loop-mssa(licm), infer-alignment",
+    "early-cse",
+    not is_huge and "loop-mssa(licm)",
+    "infer-alignment",
     unrolls and not is_large and "loop-unroll<O3;no-peeling;no-runtime>",
     "instsimplify, simplifycfg",
   })
