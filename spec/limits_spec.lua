@@ -29,91 +29,207 @@ local function in_binary(count, use)
   return table.concat(uses, " ")
 end
 
--- A case gives the source for a count. `share` is the part of the limit that must be accepted, where
--- the surroundings use some up, or all of it would be slow. With `counts`, the limit is on diagnostics.
--- stylua: ignore
+-- A case gives the source for a count. `share` is the part of the limit that must be accepted,
+-- where the surroundings use some up, or all of it would be slow. With `counts`, the limit is on
+-- diagnostics.
 local CASES = {
-  ["Depth of `#include`"] = { function(n, workspace)
-    for i = 1, n do
-      workspace:write(i .. ".h", i < n and ('#include "%d.h"'):format(i + 1) or "")
-    end
-    return '#include "1.h"'
-  end, share = 0.995 },
-  ["Uses of `#include`"] = { function(n, workspace)
-    workspace:write("once.h", "#pragma once")
-    return ('#include "once.h"\n'):rep(n)
-  end },
-  ["Text read"] = { function(n, workspace)
-    workspace:write("comment.h", "//" .. ("x"):rep((1 << 20) - 2))
-    return ('#include "comment.h"\n'):rep(n >> 20)
-  end, share = 0.99 },
-  ["Tokens"] = { function(n)
-    return "#define A" .. (" ;"):rep(1000) .. "\n" .. ("A "):rep(n // 1000) .. (";"):rep(n % 1000)
-  end, share = 0.1 },
-  ["Parameters of a macro"] = { function(n) return "#define M(" .. repeated(n, "p$", ",") .. ")" end },
-  ["Depth of macro calls in arguments"] = { function(n)
-    return "#define M(x) x\n" .. nested(n, "M(", ";", ")")
-  end },
-  ["Depth of operators in `#if`"] = { function(n) return "#if " .. ("!"):rep(n) .. "1\n#endif" end, share = 0.99 },
-  ["Steps of macro expansion"] = { function(n)
-    return "#define S(x) #x\n#define A S(" .. ("x"):rep(10000) .. ")\n#define DROP(x)\n#define USE(x) DROP(x)\n"
-      .. ("USE(A)\n"):rep(n // 10000)
-  end, share = 0.8 },
-  ["Nesting of statements"] = { function(n) return in_function(nested(n, "{", "", "}")) end, share = 0.99 },
-  ["Nesting of expressions"] = { function(n) return in_function(("- "):rep(n) .. "n;") end, share = 0.99 },
-  ["Terms in a chain of operators"] = { function(n) return in_function(("n"):rep(n, "+") .. ";") end, share = 0.99 },
-  ["Parts of a type"] = { function(n) return "uniform int a" .. ("[1]"):rep(n) .. ";" end, share = 0.99 },
-  ["Nesting of structs"] = { function(n)
-    return "struct S0 { int a; };\n" .. repeated(n - 1, "struct S$ { S@ a; };")
-  end },
-  ["Members of a struct"] = { function(n)
-    return "struct S0 { int a, b, c; };\nstruct S { S0 " .. repeated(n // 4, "m$", ",") .. ";"
-      .. repeated(n % 4, "int i$;") .. "};"
-  end },
-  ["Elements of a short vector"] = { function(n) return ("uniform int<%d> v;"):format(n) end },
-  ["Ranges of a `foreach`"] = { function(n)
-    return in_function("foreach (" .. repeated(n, "i$ = 0 ... n", ",") .. ") {}")
-  end },
-  ["Values in one `print`"] = { function(n)
-    return in_function(('print("%s"%s);'):format(("%"):rep(n), (", n"):rep(n)))
-  end },
-  ["Parameters of a template"] = { function(n)
-    return "template <" .. repeated(n, "int N$", ",") .. "> void f() {}"
-  end },
-  ["Depth of template instances"] = { function(n)
-    return ("template <int N> void g() { g<N - 1>(); }\ntemplate <> void g<0>() {}\n%s"):format(
-      in_function(("g<%d>();"):format(n)))
-  end },
-  ["Template instances in a file"] = { function(n)
-    return "template <int N> static void g() {}\nstatic void f() {" .. repeated(n, "g<$>();") .. "}"
-  end },
-  ["Tokens of all template instances"] = { function(n)
-    return ("template <int N> static void g() { %s }\nstatic void f() { %s }"):format(
-      (";"):rep(10000), repeated(n // 10000, "g<$>();"))
-  end, share = 0.1 },
-  ["Copies by `#pragma unroll`"] = { function(n)
-    return in_function(("#pragma unroll 2\nwhile (n--)\n#pragma unroll %d\nwhile (a[0]--);"):format((n + 1) // 2))
-  end },
-  ["Instructions after inlining"] = { function(n)
-    return "static inline void g0() {}\n" .. repeated(20, "static inline void g$() { g@(); g@(); }")
-      .. in_function(in_binary(n // 2, "g%d();"))
-  end, share = 0.25, warns = true },
-  ["Size of a type"] = { function(n) return ("typedef uniform int8 T[%dll];"):format(n) end },
-  ["Size of a variable"] = { function(n) return ("uniform int8 a[%d];"):format(n) end },
-  ["Local variables of a function"] = { function(n)
-    return ("void f() { uniform int8 a[%d], b[%d]; }"):format(n // 2, n - n // 2)
-  end },
-  ["Global and static variables"] = { function(n)
-    return ("uniform int8 a[%d], b[%d] = { 0 };"):format(n // 2, n - n // 2)
-  end },
-  ["Constant and initialized data"] = { function(n)
-    return ("uniform int8 a[%d][1024] = { { 1 } };\nconst uniform int8 b[%d] = { 0 };"):format(n >> 11, n - n // 2)
-  end },
-  ["Errors reported"] = { function(n) return repeated(n, "int a$ = missing$;") end, counts = true },
-  ["Warnings reported"] = { function(n) return repeated(n, "#warning $") end, counts = true, warns = true },
-  ["Nesting of brackets in LLVM IR"] = { function(n)
-    return "@a = external global " .. nested(n, "[1 x ", "i8", "]")
-  end, file = "k.ll" },
+  ["Depth of `#include`"] = {
+    function(n, workspace)
+      for i = 1, n do
+        workspace:write(i .. ".h", i < n and ('#include "%d.h"'):format(i + 1) or "")
+      end
+      return '#include "1.h"'
+    end,
+    share = 0.995,
+  },
+  ["Uses of `#include`"] = {
+    function(n, workspace)
+      workspace:write("once.h", "#pragma once")
+      return ('#include "once.h"\n'):rep(n)
+    end,
+  },
+  ["Text read"] = {
+    function(n, workspace)
+      workspace:write("comment.h", "//" .. ("x"):rep((1 << 20) - 2))
+      return ('#include "comment.h"\n'):rep(n >> 20)
+    end,
+    share = 0.99,
+  },
+  ["Tokens"] = {
+    function(n)
+      return "#define A" .. (" ;"):rep(1000) .. "\n" .. ("A "):rep(n // 1000) .. (";"):rep(n % 1000)
+    end,
+    share = 0.1,
+  },
+  ["Parameters of a macro"] = {
+    function(n)
+      return "#define M(" .. repeated(n, "p$", ",") .. ")"
+    end,
+  },
+  ["Depth of macro calls in arguments"] = {
+    function(n)
+      return "#define M(x) x\n" .. nested(n, "M(", ";", ")")
+    end,
+  },
+  ["Depth of operators in `#if`"] = {
+    function(n)
+      return "#if " .. ("!"):rep(n) .. "1\n#endif"
+    end,
+    share = 0.99,
+  },
+  ["Steps of macro expansion"] = {
+    function(n)
+      return "#define S(x) #x\n#define A S("
+        .. ("x"):rep(10000)
+        .. ")\n#define DROP(x)\n#define USE(x) DROP(x)\n"
+        .. ("USE(A)\n"):rep(n // 10000)
+    end,
+    share = 0.8,
+  },
+  ["Nesting of statements"] = {
+    function(n)
+      return in_function(nested(n, "{", "", "}"))
+    end,
+    share = 0.99,
+  },
+  ["Nesting of expressions"] = {
+    function(n)
+      return in_function(("- "):rep(n) .. "n;")
+    end,
+    share = 0.99,
+  },
+  ["Terms in a chain of operators"] = {
+    function(n)
+      return in_function(("n"):rep(n, "+") .. ";")
+    end,
+    share = 0.99,
+  },
+  ["Parts of a type"] = {
+    function(n)
+      return "uniform int a" .. ("[1]"):rep(n) .. ";"
+    end,
+    share = 0.99,
+  },
+  ["Nesting of structs"] = {
+    function(n)
+      return "struct S0 { int a; };\n" .. repeated(n - 1, "struct S$ { S@ a; };")
+    end,
+  },
+  ["Members of a struct"] = {
+    function(n)
+      return "struct S0 { int a, b, c; };\nstruct S { S0 "
+        .. repeated(n // 4, "m$", ",")
+        .. ";"
+        .. repeated(n % 4, "int i$;")
+        .. "};"
+    end,
+  },
+  ["Elements of a short vector"] = {
+    function(n)
+      return ("uniform int<%d> v;"):format(n)
+    end,
+  },
+  ["Ranges of a `foreach`"] = {
+    function(n)
+      return in_function("foreach (" .. repeated(n, "i$ = 0 ... n", ",") .. ") {}")
+    end,
+  },
+  ["Values in one `print`"] = {
+    function(n)
+      return in_function(('print("%s"%s);'):format(("%"):rep(n), (", n"):rep(n)))
+    end,
+  },
+  ["Parameters of a template"] = {
+    function(n)
+      return "template <" .. repeated(n, "int N$", ",") .. "> void f() {}"
+    end,
+  },
+  ["Depth of template instances"] = {
+    function(n)
+      return ("template <int N> void g() { g<N - 1>(); }\ntemplate <> void g<0>() {}\n%s"):format(
+        in_function(("g<%d>();"):format(n))
+      )
+    end,
+  },
+  ["Template instances in a file"] = {
+    function(n)
+      return "template <int N> static void g() {}\nstatic void f() {"
+        .. repeated(n, "g<$>();")
+        .. "}"
+    end,
+  },
+  ["Tokens of all template instances"] = {
+    function(n)
+      return ("template <int N> static void g() { %s }\nstatic void f() { %s }"):format(
+        (";"):rep(10000),
+        repeated(n // 10000, "g<$>();")
+      )
+    end,
+    share = 0.1,
+  },
+  ["Copies by `#pragma unroll`"] = {
+    function(n)
+      return in_function(
+        ("#pragma unroll 2\nwhile (n--)\n#pragma unroll %d\nwhile (a[0]--);"):format((n + 1) // 2)
+      )
+    end,
+  },
+  ["Instructions after inlining"] = {
+    function(n)
+      return "static inline void g0() {}\n"
+        .. repeated(20, "static inline void g$() { g@(); g@(); }")
+        .. in_function(in_binary(n // 2, "g%d();"))
+    end,
+    share = 0.25,
+    warns = true,
+  },
+  ["Size of a type"] = {
+    function(n)
+      return ("typedef uniform int8 T[%dll];"):format(n)
+    end,
+  },
+  ["Size of a variable"] = {
+    function(n)
+      return ("uniform int8 a[%d];"):format(n)
+    end,
+  },
+  ["Local variables of a function"] = {
+    function(n)
+      return ("void f() { uniform int8 a[%d], b[%d]; }"):format(n // 2, n - n // 2)
+    end,
+  },
+  ["Global and static variables"] = {
+    function(n)
+      return ("uniform int8 a[%d], b[%d] = { 0 };"):format(n // 2, n - n // 2)
+    end,
+  },
+  ["Constant and initialized data"] = {
+    function(n)
+      return ("uniform int8 a[%d][1024] = { { 1 } };\nconst uniform int8 b[%d] = { 0 };"):format(
+        n >> 11,
+        n - n // 2
+      )
+    end,
+  },
+  ["Errors reported"] = {
+    function(n)
+      return repeated(n, "int a$ = missing$;")
+    end,
+    counts = true,
+  },
+  ["Warnings reported"] = {
+    function(n)
+      return repeated(n, "#warning $")
+    end,
+    counts = true,
+    warns = true,
+  },
+  ["Nesting of brackets in LLVM IR"] = {
+    function(n)
+      return "@a = external global " .. nested(n, "[1 x ", "i8", "]")
+    end,
+    file = "k.ll",
+  },
 }
 
 local UNITS = { [""] = 1, MiB = 1 << 20, GiB = 1 << 30, TiB = 1 << 40 }
