@@ -68,7 +68,7 @@ local function measure(workload)
     end
   end
   local gain, spread = statistics.speed_up(turns[2], turns[1])
-  local choices = require("heddle.tune_space").describe(tuning.changes)
+  local choices = require("heddle.tune.space").describe(tuning.changes)
   -- stylua: ignore
   print(("%-14s%8.1f%7d%10d%8.2fx%7.2fx%7.0f%%  %s"):format(
     workload.name, tuning.seconds, tuning.tried, #tuning.rejected, tuning.gain, gain, 100 * spread,

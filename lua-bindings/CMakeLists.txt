@@ -1,10 +1,11 @@
 # The library, the Lua module and the command, which share the bindings and the embedded scripts.
 
-file(GLOB scripts CONFIGURE_DEPENDS heddle/*.lua "${PROJECT_SOURCE_DIR}/pipelines/*.lua"
+file(GLOB_RECURSE scripts CONFIGURE_DEPENDS heddle/*.lua "${PROJECT_SOURCE_DIR}/pipelines/*.lua"
      "${PROJECT_SOURCE_DIR}/targets/*.lua")
 add_custom_command(
   OUTPUT scripts.c
-  COMMAND "${HEDDLE_LUA}" "${CMAKE_CURRENT_SOURCE_DIR}/embed.lua" scripts.c ${scripts}
+  COMMAND "${HEDDLE_LUA}" "${CMAKE_CURRENT_SOURCE_DIR}/embed.lua" scripts.c
+          "${PROJECT_SOURCE_DIR}" ${scripts}
   DEPENDS embed.lua ${scripts}
   COMMENT "Embedding Lua scripts"
   VERBATIM)

@@ -1,5 +1,5 @@
 /* Counts what instrumented code reports, from any number of threads. The table is memory of a
- * program that heddle/explain_counts.lua loads, so it lasts as long as any code that writes it. */
+ * program that heddle/explain/counts.lua loads, so it lasts as long as any code that writes it. */
 #include <sched.h>
 #include <stdatomic.h>
 #include <string.h>

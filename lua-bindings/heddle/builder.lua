@@ -1,12 +1,12 @@
 -- Runs a function that builds a kernel, or the Lua file that returns one.
-local Build = require "heddle.builder_state"
+local Build = require "heddle.builder.state"
 local check = require "heddle.check"
-local functions = require "heddle.builder_kit"
+local functions = require "heddle.builder.kit"
 local native = require "heddle.native"
-local nodes = require "heddle.builder_nodes"
+local nodes = require "heddle.builder.nodes"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
-local types = require "heddle.builder_types"
+local types = require "heddle.builder.types"
 
 local builder = {}
 

@@ -259,13 +259,13 @@ local compile = { prepare = prepare_compile, execute = execute_compile }
 local subcommands = {
   opt = { prepare = prepare_opt, execute = execute_compile },
   run = { prepare = prepare_run, execute = execute_run },
-  tune = require("heddle.lazy")("heddle.tune_command"),
+  tune = require("heddle.lazy")("heddle.tune.command"),
   explain = {
     prepare = function(words)
-      return require("heddle.explain_command").prepare(words, settle)
+      return require("heddle.explain.command").prepare(words, settle)
     end,
     execute = function(job)
-      return require("heddle.explain_command").execute(job)
+      return require("heddle.explain.command").execute(job)
     end,
   },
 }

@@ -1,14 +1,14 @@
 -- Explains a compile line by line, and measures the lanes of what a script compiles.
 local Unit = require "heddle.unit"
-local assembly = require "heddle.explain_assembly"
+local assembly = require "heddle.explain.assembly"
 local check = require "heddle.check"
-local compile_counted = require "heddle.explain_counts"
+local compile_counted = require "heddle.explain.counts"
 local diagnostics_of = require "heddle.diagnostics"
 local intercept = require "heddle.intercept"
 local native = require "heddle.native"
-local outline_of = require "heddle.explain_outline"
+local outline_of = require "heddle.explain.outline"
 local pipelines = require "heddle.pipeline"
-local report = require "heddle.explain_report"
+local report = require "heddle.explain.report"
 local tables = require "heddle.tables"
 
 local explain = {}
@@ -21,15 +21,15 @@ Explanation.__index = Explanation
 ---@return string
 function Explanation:text(view)
   check.expect(getmetatable(self) == Explanation, self, "the receiver of text", "an explanation")
-  local views = require "heddle.explain_view"
-  return require "heddle.explain_text"({ self }, views.check(view or {}, "view"))
+  local views = require "heddle.explain.view"
+  return require "heddle.explain.text"({ self }, views.check(view or {}, "view"))
 end
 
 --- One page that needs no other file.
 ---@return string
 function Explanation:html()
   check.expect(getmetatable(self) == Explanation, self, "the receiver of html", "an explanation")
-  return require "heddle.explain_page"({ self }, {})
+  return require "heddle.explain.page"({ self }, {})
 end
 
 --- For the further compiles of a request: the same code, but nothing is printed or cached.

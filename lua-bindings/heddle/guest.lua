@@ -48,7 +48,7 @@ end
 ---@return heddle.ScriptProblem
 local function locate(problem)
   local message =
-    text_of(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_]+%.lua:%d+: ", "")
+    text_of(problem):gsub("\nstack traceback:.*", ""):gsub("^heddle/[%w_/]+%.lua:%d+: ", "")
   for _, path in ipairs(script_files.paths()) do
     local short = debug.getinfo(assert(load("", "@" .. path)), "S").short_src
     local line, cause = message:match("^:(%d+): (.*)", #short + 1)

@@ -23,7 +23,7 @@ local heddle = {
   gpu = native.gpu,
   adopt_gpu = native.adopt_gpu,
   edit = pipelines.edit,
-  types = require("heddle.builder_types").public,
+  types = require("heddle.builder.types").public,
 }
 
 --- Makes a pass of a Lua function.

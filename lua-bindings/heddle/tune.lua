@@ -1,14 +1,14 @@
 -- heddle.tune: records a script's calls, and searches for the policy that makes them fastest.
-local Lab = require "heddle.tune_lab"
+local Lab = require "heddle.tune.lab"
 local Unit = require "heddle.unit"
 local check = require "heddle.check"
 local intercept = require "heddle.intercept"
 local native = require "heddle.native"
 local processes = require "heddle.processes"
-local record = require "heddle.tune_record"
-local report = require "heddle.tune_report"
-local search = require "heddle.tune_search"
-local spaces = require "heddle.tune_space"
+local record = require "heddle.tune.record"
+local report = require "heddle.tune.report"
+local search = require "heddle.tune.search"
+local spaces = require "heddle.tune.space"
 local tables = require "heddle.tables"
 
 local tune = {}

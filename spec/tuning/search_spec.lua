@@ -1,8 +1,8 @@
 -- The search and its statistics, on a made-up machine with a clock of its own.
 require "heddle"
-local search = require "heddle.tune_search"
-local spaces = require "heddle.tune_space"
-local statistics = require "heddle.tune_statistics"
+local search = require "heddle.tune.search"
+local spaces = require "heddle.tune.space"
+local statistics = require "heddle.tune.statistics"
 
 local SPACE = {}
 for i, name in ipairs { "a", "b", "c", "d", "e", "f" } do

@@ -3,8 +3,8 @@
 local Workspace = require "spec.support.workspace"
 local drivers = require "spec.cuda.drivers"
 local heddle = require "heddle"
-local record = require "heddle.tune_record"
-local report = require "heddle.tune_report"
+local record = require "heddle.tune.record"
+local report = require "heddle.tune.report"
 
 local WIDTH_8 = { { name = "width", { width = 8 } } }
 local SCALE = "export void f(uniform float x[], uniform int n) { foreach (i = 0 ... n) x[i] *= 2; }"
@@ -35,7 +35,7 @@ local function vet_width_8(run, tolerance)
   local calls = record(function(hook)
     require("heddle.intercept").call(hook, run)
   end)
-  local lab = require("heddle.tune_lab").new(calls, { tolerance = tolerance or 0 })
+  local lab = require("heddle.tune.lab").new(calls, { tolerance = tolerance or 0 })
   assert(lab:calibrate(math.huge))
   return lab:vet(assert(lab:build({ width = 8 }, math.huge)), math.huge)
 end

@@ -10,7 +10,7 @@ local outputs = require "heddle.outputs"
 local processes = require "heddle.processes"
 local response_files = require "heddle.response_files"
 local tables = require "heddle.tables"
-local views = require "heddle.explain_view"
+local views = require "heddle.explain.view"
 
 local USAGE = [[
 usage: heddle explain KERNEL [FLAG...]                     what became of each line
@@ -232,7 +232,7 @@ local function explain_and_write(job)
       and os.getenv("TERM") ~= "dumb"
       and processes.is_terminal(1)
   local text =
-    require(job.is_page and "heddle.explain_page" or "heddle.explain_text")(explanations, job.view)
+    require(job.is_page and "heddle.explain.page" or "heddle.explain.text")(explanations, job.view)
   if not job.output then
     outputs.print(text)
   elseif not context:write_file(job.output, text) then

@@ -1,7 +1,7 @@
 -- Explanations as text for a terminal of 80 columns.
-local assembly = require "heddle.explain_assembly"
-local report = require "heddle.explain_report"
-local views = require "heddle.explain_view"
+local assembly = require "heddle.explain.assembly"
+local report = require "heddle.explain.report"
+local views = require "heddle.explain.view"
 
 local COLUMNS, MOST_MNEMONICS = 80, 4
 local STYLES = { heading = 1, quiet = 2, poor = 31, good = 32, fair = 33 }

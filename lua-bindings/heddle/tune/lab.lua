@@ -3,8 +3,8 @@ local Unit = require "heddle.unit"
 local child = require "heddle.child"
 local native = require "heddle.native"
 local processes = require "heddle.processes"
-local replay = require "heddle.tune_replay"
-local statistics = require "heddle.tune_statistics"
+local replay = require "heddle.tune.replay"
+local statistics = require "heddle.tune.statistics"
 local tables = require "heddle.tables"
 
 -- A step has hung once it takes this many times what the default's took, and this much more.

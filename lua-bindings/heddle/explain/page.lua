@@ -1,9 +1,9 @@
 -- Explanations as one HTML page. Users' text goes only into elements, by way of `escape`: none is
 -- in an attribute, the style or the script.
-local assembly = require "heddle.explain_assembly"
-local assets = require "heddle.explain_assets"
-local report = require "heddle.explain_report"
-local views = require "heddle.explain_view"
+local assembly = require "heddle.explain.assembly"
+local assets = require "heddle.explain.assets"
+local report = require "heddle.explain.report"
+local views = require "heddle.explain.view"
 
 local ENTITIES = { ["&"] = "&amp;", ["<"] = "&lt;", [">"] = "&gt;", ['"'] = "&quot;" }
 local PATH_NAMES = { main = "Main path", tail = "Tail", fallback = "Fallback" }

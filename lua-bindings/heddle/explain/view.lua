@@ -1,6 +1,6 @@
 -- What the terminal's view and the page share: the choice of lines, and the words for things.
 local check = require "heddle.check"
-local report = require "heddle.explain_report"
+local report = require "heddle.explain.report"
 
 local views = {}
 

@@ -2,7 +2,7 @@
 local check = require "heddle.check"
 local processes = require "heddle.processes"
 local scripts = require "heddle.scripts"
-local spaces = require "heddle.tune_space"
+local spaces = require "heddle.tune.space"
 local tables = require "heddle.tables"
 
 local report = {}

@@ -30,7 +30,7 @@ function Type.__eq(a, b)
 end
 
 Type.__call = native.keep_caller(function(self, ...)
-  return require("heddle.builder_nodes").cast(self, ...)
+  return require("heddle.builder.nodes").cast(self, ...)
 end)
 
 ---@param fields table

@@ -1,7 +1,7 @@
 -- Runs a script, and keeps a bounded sample of its calls, each with the memory that it was given.
 local heddle = require "heddle"
 local native = require "heddle.native"
-local statistics = require "heddle.tune_statistics"
+local statistics = require "heddle.tune.statistics"
 local tables = require "heddle.tables"
 
 -- Calls of one export on data of a like size form a group, of which a few are kept.

@@ -1,4 +1,4 @@
--- The fixed parts of the page that explain_page.lua writes.
+-- The fixed parts of the page that page.lua writes.
 local STYLE = [[
 :root { color-scheme: light dark; --back: #fff; --text: #1c1c1e; --quiet: #4d4d55; --panel: #f3f3f6;
   --rule: #c9c9d1; --link: #0b50c4; --good: #0d5c26; --fair: #6b4500; --poor: #8f0f12;

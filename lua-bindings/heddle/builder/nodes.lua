@@ -1,8 +1,8 @@
 -- The kernel builder's nodes: their operators and methods, and how Lua's values become nodes.
-local Build = require "heddle.builder_state"
+local Build = require "heddle.builder.state"
 local check = require "heddle.check"
 local native = require "heddle.native"
-local types = require "heddle.builder_types"
+local types = require "heddle.builder.types"
 
 local nodes = {}
 

@@ -1,6 +1,6 @@
 -- One run of a build function: its place in the user's Lua, its open blocks and its types.
 local check = require "heddle.check"
-local types = require "heddle.builder_types"
+local types = require "heddle.builder.types"
 
 ---@class heddle.BuildFile
 ---@field name string

@@ -1,7 +1,7 @@
 -- Makes a recorded call again with another build of its export: to see its results, or to time it.
 local native = require "heddle.native"
 local now = require("heddle.processes").now
-local statistics = require "heddle.tune_statistics"
+local statistics = require "heddle.tune.statistics"
 local tables = require "heddle.tables"
 
 local replay = {}

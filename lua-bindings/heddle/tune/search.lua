@@ -1,6 +1,6 @@
 -- Searches a space of choices for a faster policy. It knows a lab's steps and a clock, and no more.
-local spaces = require "heddle.tune_space"
-local statistics = require "heddle.tune_statistics"
+local spaces = require "heddle.tune.space"
+local statistics = require "heddle.tune.statistics"
 local tables = require "heddle.tables"
 
 local SCREEN_ROUNDS, TEST_ROUNDS, FEWEST_TEST_ROUNDS, TEST_CHANCE = 3, 20, 7, 0.01

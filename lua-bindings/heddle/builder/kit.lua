@@ -1,8 +1,8 @@
 -- The functions of `k`, which a build function is given. Each takes the build first, here.
 local check = require "heddle.check"
-local nodes = require "heddle.builder_nodes"
+local nodes = require "heddle.builder.nodes"
 local tables = require "heddle.tables"
-local types = require "heddle.builder_types"
+local types = require "heddle.builder.types"
 
 local T = types.public
 --- As in HdBuildFlag.
