@@ -14,7 +14,7 @@ case $target in
 cache) build/fuzz/bin/cache-seeds "$seeds" bench/kernels/*.ispc examples/particles/*.ispc ;;
 preprocessor)
   cp core/stdlib/*.isp[ch] "$seeds"
-  lua5.4 spec/fuzz/seeds.lua "$seeds" spec/preprocessor_spec.lua
+  lua5.4 spec/fuzz/seeds.lua "$seeds" spec/language/preprocessor_spec.lua
   ;;
 *)
   cp --parents "${kernels[@]}" "$seeds"
