@@ -183,6 +183,14 @@ local CASES = {
     share = 0.25,
     warns = true,
   },
+  ["Nesting of `inline` functions"] = {
+    function(n)
+      return "static inline void g0() {}\n"
+        .. repeated(n - 1, "static inline void g$() { g@(); }")
+        .. in_function(("g%d();"):format(n - 1))
+    end,
+    warns = true,
+  },
   ["Size of a type"] = {
     function(n)
       return ("typedef uniform int8 T[%dll];"):format(n)

@@ -53,7 +53,7 @@ void hd_emit_share_entry(HdUnitEmitter *unit, HdCallee *callee, LLVMValueRef ent
 
 /* inlining.c */
 
-/* In a file that `inline` would make huge, stops forcing it for large functions, with a warning. */
+/* Stops forcing `inline`, with a warning, where it would make the file huge or nest too deep. */
 void hd_emit_bound_inlining(HdUnitEmitter *unit);
 
 /* specialize.c */

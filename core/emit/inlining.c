@@ -8,6 +8,7 @@
 enum {
     MOST_INSTRUCTIONS = 1000000, /* in a file, with all that `inline` asks for */
     LARGEST_COPIED = 2000,       /* in a function that is still copied past that */
+    DEEPEST = 128,               /* LLVM copies a function once for each call that is round it */
 };
 
 /* A function whose instructions are being counted. */
@@ -15,6 +16,7 @@ typedef struct Count {
     const HdCallee *callee; /* NULL for the C form of an export */
     LLVMValueRef function, next;
     int64_t size;
+    int depth; /* of the calls that are inlined in it */
 } Count;
 
 typedef struct Counter {
@@ -34,7 +36,7 @@ static Count *begin_count(Counter *counter, LLVMValueRef function)
     HdArena *arena = counter->unit->module.arena;
     Count *count = hd_new(arena, Count);
     *count = (Count){hd_map_get(&counter->callees, function), function,
-                     LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(function)), 0};
+                     .next = LLVMGetFirstInstruction(LLVMGetFirstBasicBlock(function))};
     hd_map_put(arena, &counter->counts, function, count);
     return count;
 }
@@ -48,15 +50,31 @@ static LLVMValueRef instruction_after(LLVMValueRef instruction)
     return next;
 }
 
+static void stop_forcing(LLVMValueRef function)
+{
+    LLVMRemoveEnumAttributeAtIndex(
+        function, LLVMAttributeFunctionIndex,
+        LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline")));
+}
+
+static void end_chain(const Counter *counter, const Count *count)
+{
+    if (count->depth < DEEPEST || !is_forced(count->function))
+        return;
+    stop_forcing(count->function);
+    hd_ir_add_attribute(count->function, LLVMAttributeFunctionIndex, "noinline", 0);
+    hd_report(counter->unit->diagnostics, HD_SEVERITY_PERFORMANCE, count->callee->source->loc,
+              "'%s' stays a call, as inline functions nest deeper than the limit of %d",
+              count->callee->source->name, DEEPEST);
+}
+
 static void trim(const Counter *counter, const Count *count)
 {
     LLVMUseRef use = LLVMGetFirstUse(count->function);
     if (count->size <= LARGEST_COPIED || !is_forced(count->function) || !use ||
         !LLVMGetNextUse(use) || count->callee->source->is_library)
         return;
-    LLVMRemoveEnumAttributeAtIndex(
-        count->function, LLVMAttributeFunctionIndex,
-        LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline")));
+    stop_forcing(count->function);
     hd_report(counter->unit->diagnostics, HD_SEVERITY_PERFORMANCE, count->callee->source->loc,
               "'%s' may stay a call, as inlining would take the file past the limit of %d "
               "instructions",
@@ -75,6 +93,7 @@ static int64_t inlined_size(Counter *counter, LLVMValueRef function)
     while (open.count) {
         Count *count = open.items[open.count - 1];
         if (!count->next) {
+            end_chain(counter, count);
             if (counter->trims)
                 trim(counter, count);
             open.count--;
@@ -88,6 +107,7 @@ static int64_t inlined_size(Counter *counter, LLVMValueRef function)
             continue;
         }
         count->size = HD_MIN(count->size + (inner ? inner->size : 1), MOST_INSTRUCTIONS + 1);
+        count->depth = HD_MAX(count->depth, inner && inner != count ? inner->depth + 1 : 0);
         count->next = instruction_after(count->next);
     }
     return root->size;
