@@ -1,5 +1,6 @@
 #include "codegen/attributes.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/globals.h"
@@ -150,5 +151,9 @@ const HdTarget *hd_function_target(HdArena *arena, const HdTarget *target, LLVMV
         return target;
     const char *cpu = hd_ir_string_attribute(arena, function, cpu_key);
     const char *features = hd_ir_string_attribute(arena, function, features_key);
-    return hd_target_vary(arena, target, cpu ? cpu : target->cpu, features ? features : "");
+    const char *widest = hd_ir_string_attribute(arena, function, "min-legal-vector-width");
+    HdTarget *own =
+        hd_target_vary(arena, target, cpu ? cpu : target->cpu, features ? features : "");
+    own->avoids_zmm = widest && strtoul(widest, NULL, 0) <= 256;
+    return own;
 }

@@ -93,12 +93,25 @@ static bool is_gpu(const HdLegality *check)
     return check->machine->target->architecture == HD_ARCH_NVPTX;
 }
 
+/* An overloaded intrinsic does not have ".512" in its name. */
+static bool needs_zmm(const char *name)
+{
+    static const char *const suffixes[] = {"*.512*", "*.v8[if]64", "*.v16[if]32", "*.v32i16",
+                                           "*.v64i8"};
+    for (size_t i = 0; i < HD_COUNT(suffixes); i++)
+        if (!fnmatch(suffixes[i], name, 0))
+            return true;
+    return false;
+}
+
 static const char *x86_objection(HdArena *arena, const HdTarget *target, const char *name)
 {
     /* AVX-VNNI has the same instructions, on the narrower registers. */
     if (!fnmatch("avx512.vpdp*.[12]*", name, 0) && hd_target_has(target, "avxvnni"))
         return NULL;
-    if (target->avoids_zmm && strstr(name, ".512"))
+    if (target->avoids_zmm && target->is_implied && needs_zmm(name))
+        return "needs ZMM registers, which the caller's \"min-legal-vector-width\" rules out";
+    if (target->avoids_zmm && needs_zmm(name))
         return hd_format(arena, "needs ZMM registers, which target '%s' avoids", target->name);
     for (size_t i = 0; i < HD_COUNT(x86_intrinsics); i++) {
         const char *const *features = x86_intrinsics[i].features;
@@ -282,6 +295,9 @@ static void check_instruction(HdLegality *check, LLVMValueRef instruction)
     else if (LLVMIsAVAArgInst(instruction) && hd_ir_is_aggregate(LLVMTypeOf(instruction)))
         hd_refuse(check, instruction, "va_arg",
                   "'va_arg' of a struct or an array is not supported");
+    if (LLVMIsACallInst(instruction) || LLVMIsAInvokeInst(instruction) ||
+        LLVMIsACallBrInst(instruction))
+        hd_check_inline_assembly(check, instruction);
     if (is_gpu(check))
         hd_check_nvptx_instruction(check, instruction);
 }
@@ -320,6 +336,7 @@ bool hd_check_legality(const HdMachine *machine, LLVMModuleRef module, unsigned 
     else
         HD_EACH_GLOBAL(global, module)
     check_comdat(&check, global);
+    hd_check_module_assembly(&check);
     *ptx = check.ptx;
     hd_arena_release(&check.arena);
     return machine->diagnostics->errors == check.errors_before;

@@ -31,4 +31,8 @@ const char *hd_nvptx_need(HdLegality *check, unsigned sm, unsigned ptx);
 void hd_check_nvptx_instruction(HdLegality *check, LLVMValueRef instruction);
 void hd_check_nvptx_globals(HdLegality *check);
 
+/* legality_assembly.c */
+void hd_check_inline_assembly(HdLegality *check, LLVMValueRef call);
+void hd_check_module_assembly(HdLegality *check);
+
 #endif

@@ -225,8 +225,8 @@ const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
     return target;
 }
 
-const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
-                               const char *features)
+HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
+                         const char *features)
 {
     HdX86Features set = hd_x86_cpu_features(cpu);
     while (*features) {

@@ -33,8 +33,8 @@ const HdTarget *hd_target_resolve(HdArena *arena, HdDiagnostics *diagnostics,
 bool hd_check_codegen_level(HdDiagnostics *diagnostics, unsigned level);
 
 /* An x86 target with a known CPU's features, changed by those in the list that Heddle knows. */
-const HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
-                               const char *features);
+HdTarget *hd_target_vary(HdArena *arena, const HdTarget *target, const char *cpu,
+                         const char *features);
 
 /* Bits in the widest vector register that holds floats. */
 unsigned hd_target_vector_bits(const HdTarget *target);
