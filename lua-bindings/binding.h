@@ -29,6 +29,12 @@ void hd_lua_offer_modules(lua_State *L);
 /* Registers a metatable that holds its own methods, and is its own __index unless it gives one. */
 void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods);
 
+/* bounds.c */
+
+/* Says that the core is about to work, in time that is not a script's own. */
+void hd_lua_note_core_call(lua_State *L);
+void hd_lua_open_bounds(lua_State *L);
+
 /* gpu.c */
 
 typedef struct HdLuaDeviceBuffer {

@@ -37,6 +37,7 @@ HdContext *hd_lua_check_open(lua_State *L, const HdLuaContext *box)
     if (!box->context)
         luaL_error(L, "this compile has ended");
     hd_lua_check_unlocked(L, box);
+    hd_lua_note_core_call(L);
     return box->context;
 }
 
@@ -268,13 +269,31 @@ static int context_included_files(lua_State *L)
     }
 }
 
-static int context_write_file(lua_State *L)
+/* Takes a list of paths, each followed by its bytes. */
+static int context_write_files(lua_State *L)
 {
-    const char *path = hd_lua_check_c_string(L, 2);
-    HdBytes bytes;
-    bytes.data = luaL_checklstring(L, 3, &bytes.size);
-    lua_pushboolean(L, hd_write_file(hd_lua_check_context(L), path, bytes));
+    luaL_checktype(L, 2, LUA_TTABLE);
+    size_t count = lua_rawlen(L, 2) / 2;
+    HdNewFile *files = lua_newuserdatauv(L, count * sizeof *files, 0);
+    for (size_t i = 0; i < count; i++) {
+        lua_rawgeti(L, 2, 2 * (lua_Integer)i + 1);
+        files[i].path = hd_lua_check_c_string(L, -1);
+        luaL_argcheck(L, lua_rawgeti(L, 2, 2 * (lua_Integer)i + 2) == LUA_TSTRING, 2, "no bytes");
+        files[i].bytes.data = lua_tolstring(L, -1, &files[i].bytes.size);
+        lua_pop(L, 2);
+    }
+    lua_pushboolean(L, hd_write_files(hd_lua_check_context(L), files, count));
     return 1;
+}
+
+static int find_text(lua_State *L)
+{
+    HdBytes bytes;
+    bytes.data = luaL_checklstring(L, 1, &bytes.size);
+    const char *encoding = hd_find_text(&bytes);
+    lua_pushlstring(L, bytes.data, bytes.size);
+    lua_pushstring(L, encoding);
+    return 2;
 }
 
 void hd_lua_open_contexts(lua_State *L, const luaL_Reg *more_methods)
@@ -288,7 +307,7 @@ void hd_lua_open_contexts(lua_State *L, const luaL_Reg *more_methods)
         {"report", context_report},
         {"find_file", context_find_file},
         {"included_files", context_included_files},
-        {"write_file", context_write_file},
+        {"write_files", context_write_files},
         {"close", context_close},
         {"__close", context_close},
         {"__gc", context_close},
@@ -300,4 +319,6 @@ void hd_lua_open_contexts(lua_State *L, const luaL_Reg *more_methods)
     lua_pop(L, 1);
     lua_pushcfunction(L, new_context);
     lua_setfield(L, -2, "context");
+    lua_pushcfunction(L, find_text);
+    lua_setfield(L, -2, "find_text");
 }

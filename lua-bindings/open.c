@@ -36,6 +36,7 @@ static int open_native(lua_State *L)
 {
     static const luaL_Reg functions[] = {{"is_embedded", is_embedded}, {NULL, NULL}};
     luaL_newlib(L, functions);
+    hd_lua_open_bounds(L);
     hd_lua_open_buffers(L);
     hd_lua_open_gpus(L);
     hd_lua_open_gpu_calls(L);

@@ -83,7 +83,7 @@ static const char *find_line(HdDiagnostics *diagnostics, HdLoc loc)
         Source indexed = *source; /* an abandoned attempt must not leave half an index */
         hd_push(&diagnostics->arena, &indexed.lines, source->text);
         for (size_t i = 0; i < source->size; i++)
-            if (source->text[i] == '\n')
+            if (source->text[i] == '\n' || (source->text[i] == '\r' && source->text[i + 1] != '\n'))
                 hd_push(&diagnostics->arena, &indexed.lines, source->text + i + 1);
         *source = indexed;
     }

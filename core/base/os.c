@@ -9,11 +9,9 @@
 #include <limits.h>
 #include <locale.h>
 #include <pthread.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fiber.h"
@@ -65,40 +63,6 @@ bool hd_os_write_all(int file, const char *bytes, size_t size)
         size -= count;
     }
     return !size;
-}
-
-static bool write_and_close(int file, const char *bytes, size_t size)
-{
-    bool is_written = hd_os_write_all(file, bytes, size);
-    return close(file) == 0 && is_written;
-}
-
-bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_t size)
-{
-    const int flags = O_WRONLY | O_CREAT | O_CLOEXEC;
-    struct stat status;
-    if (lstat(path, &status) == 0 && !S_ISREG(status.st_mode)) {
-        int file = open(path, flags | O_TRUNC, 0666);
-        return file >= 0 && write_and_close(file, bytes, size);
-    }
-
-    /* mkstemp would ignore the umask, and leave a file that only its owner can read. */
-    const char *slash = strrchr(path, '/');
-    int folder_length = slash ? slash + 1 - path : 0;
-    const char *temporary;
-    int file, attempt = 0;
-    do {
-        temporary = hd_format(arena, "%.*s.heddle-%d-%d", folder_length, path, gettid(), attempt++);
-        file = open(temporary, flags | O_EXCL, 0666);
-    } while (file < 0 && errno == EEXIST);
-    if (file < 0)
-        return false;
-    if (write_and_close(file, bytes, size) && rename(temporary, path) == 0)
-        return true;
-    int error = errno;
-    unlink(temporary);
-    errno = error;
-    return false;
 }
 
 const char *hd_os_real_path(HdArena *arena, const char *path)

@@ -8,9 +8,7 @@ enum { HD_LARGEST_FILE = 256 << 20 };
 
 /* Returns the bytes, followed by a NUL, or NULL with errno set. Past that size it is EFBIG. */
 const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size);
-/* Replaces a regular file by renaming, and writes through anything else. Sets errno if it fails. */
-bool hd_os_write_file(HdArena *arena, const char *path, const char *bytes, size_t size);
-/* The same for a file that is open. */
+/* Sets errno if it fails. */
 bool hd_os_write_all(int file, const char *bytes, size_t size);
 /* The one absolute path of a file, with links resolved; NULL if there is no such file. */
 const char *hd_os_real_path(HdArena *arena, const char *path);

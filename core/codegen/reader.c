@@ -26,6 +26,23 @@ static bool starts_with(HdBytes bytes, const char *prefix)
     return bytes.size >= strlen(prefix) && !memcmp(bytes.data, prefix, strlen(prefix));
 }
 
+/* LLVM takes no form feed for a space, counts no lone CR as a line, and stops at a comment's NUL.
+ */
+static void make_space_plain(char *text, size_t size)
+{
+    bool is_quoted = false, is_comment = false;
+    for (char *at = text; at < text + size; at++) {
+        is_quoted ^= *at == '"' && !is_comment;
+        if (is_quoted)
+            continue;
+        if (*at == '\r' && at[1] != '\n')
+            *at = '\n';
+        else if (*at == '\f' || *at == '\v' || (!*at && is_comment))
+            *at = ' ';
+        is_comment = *at == ';' || (is_comment && *at != '\n');
+    }
+}
+
 /* The parser recurses on brackets, with no limit of its own. */
 static bool check_nesting(HdDiagnostics *diagnostics, const char *name, const char *text)
 {
@@ -127,15 +144,17 @@ LLVMModuleRef hd_read_ir(HdDiagnostics *diagnostics, LLVMContextRef context, con
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, leave_verifying_to_us);
-    if (starts_with(bytes, "\xff\xfe") || starts_with(bytes, "\xfe\xff")) {
-        hd_error(diagnostics, (HdLoc){name, 0, 0}, "the file is UTF-16; save it as UTF-8");
-        return NULL;
-    }
     if (!starts_with(bytes, "BC\xc0\xde") && !starts_with(bytes, "\xde\xc0\x17\x0b")) {
-        size_t mark = starts_with(bytes, "\xef\xbb\xbf") ? 3 : 0;
-        hd_diagnostics_add_source(diagnostics, name, bytes.data + mark, bytes.size - mark);
-        /* This copy ends in the NUL that the lexer needs. */
-        bytes = (HdBytes){hd_diagnostics_source(diagnostics, name), bytes.size - mark};
+        const char *encoding = hd_find_text(&bytes);
+        if (encoding) {
+            hd_error(diagnostics, (HdLoc){name, 1, 1}, "this file is in %s; save it as UTF-8",
+                     encoding);
+            return NULL;
+        }
+        char *text = hd_arena_copy(&diagnostics->arena, bytes.data, bytes.size);
+        make_space_plain(text, bytes.size);
+        hd_diagnostics_add_source(diagnostics, name, text, bytes.size);
+        bytes.data = text; /* it ends in the NUL that the lexer needs */
         is_lazy = false;
         if (strlen(bytes.data) != bytes.size) {
             hd_error(diagnostics, (HdLoc){name, 0, 0}, "the file is neither text nor LLVM bitcode");

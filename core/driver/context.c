@@ -5,6 +5,7 @@
 #include <llvm-c/Core.h>
 #include <string.h>
 
+#include "base/replace.h"
 #include "base/scarcity.h"
 #include "driver/child.h"
 
@@ -105,12 +106,13 @@ const char *const *hd_context_included_files(const HdContext *context, size_t *c
     return context->included.items;
 }
 
-bool hd_write_file(HdContext *context, const char *path, HdBytes bytes)
+bool hd_write_files(HdContext *context, const HdNewFile *files, size_t count)
 {
-    if (hd_os_write_file(&context->arena, path, bytes.data, bytes.size))
-        return true;
-    hd_error(&context->diagnostics, (HdLoc){0}, "cannot write '%s': %s", path, strerror(errno));
-    return false;
+    const HdNewFile *failed = hd_replace_files(&context->arena, files, count);
+    if (failed)
+        hd_error(&context->diagnostics, (HdLoc){0}, "cannot write '%s': %s", failed->path,
+                 strerror(errno));
+    return !failed;
 }
 
 const HdTarget *hd_target_create(HdContext *context, const HdTargetOptions *options)

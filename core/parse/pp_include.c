@@ -4,26 +4,14 @@
 #include <string.h>
 
 #include "base/os.h"
-
-/* Text of any real kind starts with an ASCII character, so its zero bytes show a wide encoding. */
-static const char *wide_encoding(const char *text, size_t size)
-{
-    if (size < 4)
-        return NULL;
-    if (!memcmp(text, "\xff\xfe\0\0", 4) || !memcmp(text, "\0\0\xfe\xff", 4))
-        return "UTF-32";
-    bool has_mark = !memcmp(text, "\xff\xfe", 2) || !memcmp(text, "\xfe\xff", 2);
-    bool alternates = !text[0] != !text[1] && !text[0] == !text[2] && !text[1] == !text[3];
-    return has_mark || alternates ? "UTF-16" : NULL;
-}
+#include "heddle/steps.h"
 
 static void add_source(HdPp *pp, const char *path, const char **text, size_t *size)
 {
-    if (*size >= 3 && !memcmp(*text, "\xef\xbb\xbf", 3)) {
-        *text += 3;
-        *size -= 3;
-    }
-    const char *encoding = wide_encoding(*text, *size);
+    HdBytes bytes = {*text, *size};
+    const char *encoding = hd_find_text(&bytes);
+    *text = bytes.data;
+    *size = bytes.size;
     if (encoding)
         hd_pp_error(pp, (HdLoc){path, 1, 1}, "this file is in %s; save it as UTF-8", encoding);
     else

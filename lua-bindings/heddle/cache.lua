@@ -3,6 +3,7 @@
 -- complete the key of an entry.
 local ReflectMap = require "heddle.reflect_map"
 local Trace = require "heddle.trace"
+local bounds = require "heddle.bounds"
 local native = require "heddle.native"
 local plain_data = require "heddle.plain_data"
 local replay = require "heddle.replay"
@@ -19,7 +20,7 @@ local MOST_IN_FAMILY = 1024
 --- `read_file` or from `script_texts`, counts in their place; `symbols` are bound on loading.
 --- Limits change no result.
 local UNKEYED = [[cache cache_size reflect read_file script_texts symbols isolate time_limit
-  memory_limit cancel]]
+  memory_limit cancel script_seconds script_bytes]]
 
 ---@class heddle.CacheVariant
 ---@field files string
@@ -251,7 +252,7 @@ function cache.fetch(context, request, product, make)
     or request.is_built and "a callback builds the kernel"
     or nil
   local entry = not obstacle_of(context, request, trace)
-    and recall(context, request, trace.values[1], index_key)
+    and bounds.stage(recall)(context, request, trace.values[1], index_key)
   if entry then
     return conclude(context, request, entry)
   end

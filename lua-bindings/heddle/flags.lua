@@ -227,12 +227,16 @@ local function size_of(flag, field)
   end
 end
 
----@param settings heddle.Settings
----@param text string
-local function set_time_limit(settings, text)
-  settings.time_limit = tonumber(text)
-  if (settings.time_limit or 0) <= 0 then
-    check.fail("'--time-limit' takes a number of seconds above 0, got '%s'", text)
+---@param flag string
+---@param field string
+---@return fun(settings: heddle.Settings, text: string)
+local function seconds_of(flag, field)
+  return function(settings, text)
+    local seconds = tonumber(text) or 0
+    if seconds <= 0 then
+      check.fail("'%s' takes a number of seconds above 0, got '%s'", flag, text)
+    end
+    settings[field] = seconds
   end
 end
 
@@ -358,6 +362,10 @@ return {
     help = "Build a variant for each combination of the axes' values" },
   { "--family-name", value = "NAME", field = "family_name",
     help = "Call the function that picks a variant NAME_pick; by default after the source" },
+  { "--script-seconds", value = "N", apply = seconds_of("--script-seconds", "script_seconds"),
+    help = "Stop a policy, a pipeline or another script that runs for longer" },
+  { "--script-bytes", value = "SIZE", apply = size_of("--script-bytes", "script_bytes"),
+    help = "Stop one that takes more memory, such as 100M" },
   { "--cache", value = "FOLDER", field = "cache", help = "Keep outputs here, and use them again" },
   { "--cache-size", value = "SIZE", apply = size_of("--cache-size", "cache_size"),
     help = "The most that the cache holds, such as 500M; by default 1G" },
@@ -366,7 +374,7 @@ return {
   { "--cache-report", field = "reports_cache", help = "Print whether the cache had the outputs" },
   { "--isolate", field = "isolate", help = "Compile in a child process, as IR is by default" },
   { "--no-isolate", apply = trust, help = "Trust the IR, and compile it in this process" },
-  { "--time-limit", value = "SECONDS", apply = set_time_limit,
+  { "--time-limit", value = "SECONDS", apply = seconds_of("--time-limit", "time_limit"),
     help = "Stop a compile that takes longer; by default 60 in a child process" },
   { "--memory-limit", value = "SIZE", apply = size_of("--memory-limit", "memory_limit"),
     help = "Compile in a child process with this much memory; by default 4G" },

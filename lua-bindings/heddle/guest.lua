@@ -1,10 +1,13 @@
 -- Keeps the scripts of a C host from disturbing it by accident: what they print becomes a note, and
 -- what they raise becomes an error at their line. This is no barrier against a hostile script.
+local native = require "heddle.native"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
 
 --- `notes` holds what scripts have printed.
 local guest = { notes = {} }
+
+local MOST_PRINTED_BYTES, MOST_NOTES = 1 << 20, 1000
 
 --- What a host calls the scripts that it gave as text.
 ---@type table<string, string>
@@ -74,11 +77,17 @@ end
 local function confine(notes)
   local stream = { read = refused("reading the standard input") }
   stream.lines = stream.read
-  local is_in_line = false
+  local is_in_line, room = false, MOST_PRINTED_BYTES
   function stream:write(...)
+    if room < 0 then
+      return self
+    end
     local last, text = notes[#notes], table.concat { ... }
     local file, line = running_line()
-    if last and (is_in_line or (last.file == file and last.line == line)) then
+    room = #notes < MOST_NOTES and room - #text or -1
+    if room < 0 then
+      notes[#notes + 1] = { "the rest of what scripts print is left out", file = file, line = line }
+    elseif last and (is_in_line or (last.file == file and last.line == line)) then
       last[#last + 1] = text
     else
       notes[#notes + 1] = { text, file = file, line = line }
@@ -128,7 +137,7 @@ local function confine(notes)
       end,
     },
     [os] = { exit = refused("os.exit"), setlocale = refused("os.setlocale") },
-    [debug] = { debug = refused("debug.debug") },
+    [debug] = { debug = refused("debug.debug"), sethook = refused("debug.sethook") },
     -- A module in C would bind to the host's Lua, if it has one, and not to this one.
     [package] = {
       loadlib = refused("package.loadlib"),
@@ -137,6 +146,7 @@ local function confine(notes)
       cpath = "",
     },
     [_G] = {
+      setmetatable = native.without_finalizers(setmetatable),
       print = function(...)
         local words = table.pack(...)
         for i = 1, words.n do

@@ -1,6 +1,7 @@
 -- The Lua side of hd_compile and hd_translate, which run it in a state of its own.
 local ReflectMap = require "heddle.reflect_map"
 local Unit = require "heddle.unit"
+local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local guest = require "heddle.guest"
 local lazy = require "heddle.lazy"
@@ -12,12 +13,14 @@ local tables = require "heddle.tables"
 ---@module "heddle.policy"
 local policies = lazy "heddle.policy"
 
+local DEFAULT_LIMITS = { script_seconds = 5, script_bytes = 256 << 20 }
+
 ---@class heddle.HostScript
 ---@field name? string
 ---@field text? string
 
 --- An HdOptions.
----@class heddle.HostOptions
+---@class heddle.HostOptions: heddle.ScriptLimits
 ---@field name? string
 ---@field source? string
 ---@field is_built boolean
@@ -116,6 +119,8 @@ local function request_of(options, texts)
     cache = options.cache_folder,
     gpu = options.gpu,
     isolate = options.isolate,
+    script_seconds = options.script_seconds,
+    script_bytes = options.script_bytes,
   }
   texts["<more>"] = options.more and ("return { %s\n}"):format(options.more)
   local more = options.more and script_files.run("<more>") or {}
@@ -141,6 +146,18 @@ local function request_of(options, texts)
   return Unit.check_whole(request)
 end
 
+--- A compile that runs only Heddle's own Lua is spared the cost of the limits.
+---@param options heddle.HostOptions
+---@return boolean
+local function has_scripts(options)
+  for _, script in ipairs { options.target, options.pipeline, options.reflect } do
+    if script.text or script.name and not script.name:find("^[%w-]+$") then
+      return true
+    end
+  end
+  return (options.more or options.reflect.name) ~= nil or Unit.is_lua { file = options.name }
+end
+
 ---@param context heddle.native.Context
 ---@param options heddle.HostOptions
 ---@param kind heddle.Output?
@@ -149,7 +166,9 @@ local function compile(context, options, kind)
   local texts = {}
   script_files.set_default(context, texts)
   add_passes(options)
-  local request = request_of(options, texts)
+  local defaults = has_scripts(options) and DEFAULT_LIMITS or {}
+  local request = bounds.call(context, tables.merge(defaults, options), request_of, options, texts)
+  request = tables.merge(defaults, request)
   context:configure(request)
   if not kind then
     return (Unit.load(context, request))

@@ -63,7 +63,7 @@ end
 ---@return any result with a hook, what the script returned
 function intercept.run(script_arguments, hook)
   _G.arg = script_arguments
-  local script, problem = loadfile(script_arguments[0], "t")
+  local script, problem = require("heddle.script_files").load(script_arguments[0])
   if script and hook then
     return intercept.call(hook, script, table.unpack(script_arguments))
   end

@@ -2,6 +2,7 @@
 -- diagnostics of that step alone, or nil and those.
 local ReflectMap = require "heddle.reflect_map"
 local Unit = require "heddle.unit"
+local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local diagnostics_of = require "heddle.diagnostics"
 local new_program = require "heddle.program"
@@ -101,9 +102,11 @@ Module.run = step("run", function(self, handle, pipeline, options)
   local unit = self.unit
   local _ <close> = script_files.through(unit.context)
   options.reflect = options.reflect and ReflectMap.overlay(unit.request.reflect, options.reflect)
+  local loaded = pipeline ~= nil
+    and bounds.call(unit.context, unit.request, pipelines.load, pipeline)
   unit = tables.merge(unit, {
     request = tables.merge(unit.request, options),
-    pipeline = pipeline ~= nil and pipelines.load(pipeline) or nil,
+    pipeline = loaded or nil,
   })
   return contain(self, function()
     return (pipelines.run(unit, handle, self.family.history))

@@ -89,7 +89,7 @@
 ---@field read fun(self, name: string, bytes: string?): heddle.native.Module?
 ---@field close fun(self)
 ---@field load_image fun(self, image: string, gpu: heddle.Gpu?): heddle.native.Program?, table
----@field write_file fun(self, path: string, bytes: string): boolean
+---@field write_files fun(self, paths_and_bytes: string[]): boolean
 ---@field target fun(self, policy: heddle.Policy): heddle.native.Target?
 
 ---@class heddle.native.Source
@@ -187,6 +187,9 @@
 ---@field version string
 ---@field keep_caller fun(f: function): function a C function that calls it, so no tail call hides a line
 ---@field build_identity string
+---@field find_text fun(bytes: string): text: string, wide_encoding: string?
+---@field call_bounded fun(context: table, seconds: number, bytes: integer, f: function, ...): ...
+---@field without_finalizers fun(setmetatable: function): function
 ---@field is_embedded fun(module: string): boolean
 ---@field language_version string
 ---@field null lightuserdata

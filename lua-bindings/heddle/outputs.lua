@@ -1,5 +1,6 @@
 -- The files that the command writes. None is written until every one has been made.
 local Unit = require "heddle.unit"
+local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local dependencies = require "heddle.dependencies"
 local replay = require "heddle.replay"
@@ -155,7 +156,7 @@ local function make(context, settings, diagnostics)
   end
   if request.variants_file then
     local _ <close> = script_files.through(context)
-    local maps = script_files.run(request.variants_file)
+    local maps = bounds.call(context, request, script_files.run, request.variants_file)
     request.variants = require("heddle.map_set").check(maps, request.variants_file .. ": variants")
   end
   if #kinds == 0 and #settings.files > 0 and not settings.link and not Unit.is_ir(settings) then
@@ -198,14 +199,15 @@ function outputs.write(context, settings, diagnostics)
       or file.kind == "header" and settings.wants_guard and with_guard(bytes, file.path)
       or bytes
   end
+  local files = {}
   for i, file in ipairs(settings.files) do
     if file.path == STANDARD_STREAM then
       outputs.print(contents[i])
-    elseif not context:write_file(file.path, contents[i]) then
-      return false
+    else
+      table.move({ file.path, contents[i] }, 1, 2, #files + 1, files)
     end
   end
-  return true
+  return context:write_files(files)
 end
 
 return outputs

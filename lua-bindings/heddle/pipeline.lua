@@ -5,6 +5,7 @@ local Observer = require "heddle.pipeline_observer"
 local Overrides = require "heddle.policy_overrides"
 local ReflectMap = require "heddle.reflect_map"
 local Trace = require "heddle.trace"
+local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local native = require "heddle.native"
 local pass_list = require "heddle.pass_list"
@@ -556,11 +557,11 @@ end
 
 ---@param unit heddle.Unit
 ---@param module heddle.native.Module
----@param history? heddle.History given if other pipelines may run on the module
+---@param history? heddle.History
 ---@return boolean succeeded
 ---@return heddle.Asked
 ---@return heddle.Defaults
-function pipelines.run(unit, module, history)
+local function run_pipeline(unit, module, history)
   local _ <close> = script_files.through(unit.context)
   local policy, request = unit.policy, unit.request
   local observer = request.observe and Observer.new(request.observe, module) or false
@@ -601,6 +602,16 @@ function pipelines.run(unit, module, history)
     warn_of_absent_passes(run, warn, not (history or request.pipeline))
   end
   return not run.failed, run.reflect_map.asked, run.reflect_map.defaults
+end
+
+---@param unit heddle.Unit
+---@param module heddle.native.Module
+---@param history? heddle.History given if other pipelines may run on the module
+---@return boolean succeeded
+---@return heddle.Asked
+---@return heddle.Defaults
+function pipelines.run(unit, module, history)
+  return bounds.call(unit.context, unit.request, run_pipeline, unit, module, history)
 end
 
 return pipelines

@@ -1,5 +1,6 @@
 -- Splits response files and ISPC_ARGS into words.
 local check = require "heddle.check"
+local native = require "heddle.native"
 
 local response_files = {}
 
@@ -62,7 +63,11 @@ function response_files.expand(words)
     elseif bytes_left < 0 then
       check.fail("the response files hold more than %d MiB", MOST_BYTES >> 20)
     end
-    for _, inner in ipairs(response_files.split((text or ""):gsub("^\u{FEFF}", ""), what)) do
+    local words_text, encoding = native.find_text(text or "")
+    if encoding then
+      check.fail("%s is in %s; save it as UTF-8", what, encoding)
+    end
+    for _, inner in ipairs(response_files.split(words_text, what)) do
       add(inner)
     end
   end

@@ -105,11 +105,13 @@ local function compile(path, text, environment)
   if not text then
     return nil, ("cannot open %s: No such file or directory"):format(path)
   end
-  text = text:gsub("^\239\187\191", ""):gsub("^#[^\n]*", "")
-  if text:find("^\27") then
+  local code, encoding = native.find_text(text)
+  if encoding then
+    return nil, ("%s: this file is in %s; save it as UTF-8"):format(path, encoding)
+  elseif code:find("^\27") then
     return nil, path .. ": attempt to load a binary chunk"
   end
-  return load(text, "@" .. path, "t", environment or environment_of(path))
+  return load(code:gsub("^#[^\r\n]*", ""), "@" .. path, "t", environment or environment_of(path))
 end
 
 ---@param chunk function?
@@ -171,6 +173,22 @@ end
 ---@return any value
 function script_files.run(path)
   return (must(compile(path, find(path)))())
+end
+
+--- Loads a script that is no part of a compile, with the plain globals.
+---@param path string
+---@return function?
+---@return string? problem
+function script_files.load(path)
+  local file <close>, problem = io.open(path, "rb")
+  local text
+  if file then
+    text, problem = file:read("a")
+  end
+  if not text then
+    return nil, file and ("cannot read %s: %s"):format(path, problem) or "cannot open " .. problem
+  end
+  return compile(path, text, _G)
 end
 
 --- One of `package.searchers`, which follows `package.path`.

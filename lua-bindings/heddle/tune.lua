@@ -128,7 +128,7 @@ end
 ---@param text string
 local function write_file(path, text)
   local context <close> = native.context {}
-  if not context:write_file(path, text) then
+  if not context:write_files { path, text } then
     check.fail("%s", context:diagnostics()[1].message)
   end
 end

@@ -1,6 +1,7 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
 local ReflectMap = require "heddle.reflect_map"
+local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local lazy = require "heddle.lazy"
 local native = require "heddle.native"
@@ -27,7 +28,7 @@ local policies = lazy "heddle.policy"
 ---@field is_built? boolean a C host's builder adds to it
 
 --- What to compile and how. A unit's has been checked, and its `defines` are a list.
----@class heddle.Request: heddle.Input
+---@class heddle.Request: heddle.Input, heddle.ScriptLimits
 ---@field link? heddle.Input[]
 ---@field defines? table
 ---@field include_paths? string[]
@@ -103,6 +104,7 @@ function Unit.new(context, request)
     target = target,
   }, Unit)
 end
+Unit.new = bounds.stage(Unit.new)
 
 --- For IR that was given no target: the policy follows the module, and only guides the passes.
 ---@param context heddle.native.Context
@@ -139,7 +141,7 @@ end
 ---@param module heddle.native.Module
 ---@return heddle.Unit
 function Unit:follow(module)
-  return self.is_implied and imply(self.context, self.request, module) or self
+  return self.is_implied and bounds.stage(imply)(self.context, self.request, module) or self
 end
 
 ---@param input heddle.Input
@@ -297,6 +299,7 @@ function Unit.open(context, request, is_whole_program)
   end
   return request.link and unit:follow(module) or unit, module
 end
+Unit.open = bounds.stage(Unit.open)
 
 --- The same unit, for a request that differs only in what its pipeline is told.
 ---@param request heddle.Request

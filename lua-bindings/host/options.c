@@ -206,6 +206,15 @@ void hd_options_push(lua_State *L, const HdOptions *options)
         lua_pushboolean(L, options->isolation == HD_ISOLATE_ALWAYS);
         lua_setfield(L, -2, "isolate");
     }
+    if (options->limits.script_seconds) {
+        lua_pushnumber(L, options->limits.script_seconds);
+        lua_setfield(L, -2, "script_seconds");
+    }
+    if (options->limits.script_bytes)
+        set_integer(L, "script_bytes",
+                    options->limits.script_bytes > LUA_MAXINTEGER
+                        ? LUA_MAXINTEGER
+                        : (lua_Integer)options->limits.script_bytes);
     set_string(L, "cache_folder", options->cache_folder);
     if (options->gpu) {
         hd_lua_push_gpu(L, options->gpu);

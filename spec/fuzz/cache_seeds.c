@@ -31,10 +31,14 @@ int main(int argc, char **argv)
         const char *stem = hd_format(&context->arena, "%s/%d", argv[1], i);
         fuzz_require(context,
                      module &&
-                         hd_write_file(context, hd_format(&context->arena, "%s.image", stem),
-                                       image_of(module)) &&
-                         hd_write_file(context, hd_format(&context->arena, "%s.files", stem),
-                                       hd_context_save_files(context)),
+                         hd_write_files(context,
+                                        &(HdNewFile){hd_format(&context->arena, "%s.image", stem),
+                                                     image_of(module)},
+                                        1) &&
+                         hd_write_files(context,
+                                        &(HdNewFile){hd_format(&context->arena, "%s.files", stem),
+                                                     hd_context_save_files(context)},
+                                        1),
                      "a seed is written");
         hd_context_destroy(context);
     }

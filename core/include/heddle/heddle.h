@@ -129,8 +129,8 @@ typedef struct HdLimits {
     void *user;
     double seconds;        /* for the whole compile; by default none, but 60 for a child */
     size_t child_bytes;    /* that a child may add to what the host has; by default 4 GiB */
-    double script_seconds; /* for its Lua scripts */
-    size_t script_bytes;   /* for their heap */
+    double script_seconds; /* of CPU time for Lua scripts; by default 5 */
+    size_t script_bytes;   /* for their heap; by default 256 MiB */
 } HdLimits;
 
 typedef struct HdOptions {

@@ -91,9 +91,18 @@ bool hd_context_find_file(HdContext *context, const char *path, HdBytes *bytes);
 /* Every file that has been read or looked for, each once. */
 const HdFile *hd_context_files(const HdContext *context, size_t *count);
 
-/* Replaces a file in one step: a reader sees all of the old bytes or all of the new, even if the
- * writer is killed. A device, a pipe or a symbolic link is written through directly. */
-bool hd_write_file(HdContext *context, const char *path, HdBytes bytes);
+/* Narrows a file's bytes to its text, with no byte order mark before it or Ctrl-Z after. Returns
+ * NULL, or the name of the encoding if it is UTF-16 or UTF-32, which Heddle does not read. */
+const char *hd_find_text(HdBytes *bytes);
+
+typedef struct HdNewFile {
+    const char *path;
+    HdBytes bytes;
+} HdNewFile;
+
+/* Replaces files, in order, once all have been written. A reader sees all of a file's old bytes or
+ * all of its new, even if the writer is killed. A device or a pipe is written to directly. */
+bool hd_write_files(HdContext *context, const HdNewFile *files, size_t count);
 
 /* ---- Targets --------------------------------------------------------------------------------- */
 

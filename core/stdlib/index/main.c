@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/os.h"
+#include "base/replace.h"
 #include "parse/preprocessor.h"
 #include "stdlib/index/generics.h"
 
@@ -65,7 +66,7 @@ static bool write_library(HdArena *arena, HdDeclarations declarations, const cha
     }
     hd_text_printf(&output,
                    "};\n\nconst HdLibrary hd_standard_library = {entries, HD_COUNT(entries)};\n");
-    return hd_os_write_file(arena, path, output.bytes, output.size);
+    return !hd_replace_files(arena, &(HdNewFile){path, {output.bytes, output.size}}, 1);
 }
 
 int main(int count, char **arguments)

@@ -235,7 +235,7 @@ local function explain_and_write(job)
     require(job.is_page and "heddle.explain.page" or "heddle.explain.text")(explanations, job.view)
   if not job.output then
     outputs.print(text)
-  elseif not context:write_file(job.output, text) then
+  elseif not context:write_files { job.output, text } then
     show(settings, context:diagnostics())
     return false
   end

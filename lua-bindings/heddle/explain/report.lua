@@ -1,4 +1,5 @@
 -- Puts remarks, instructions and counts on the lines of the source, and ranks the lines.
+local native = require "heddle.native"
 local tables = require "heddle.tables"
 
 ---@class heddle.ExplainedLine
@@ -83,9 +84,9 @@ local function line_finder(explanation, read)
     if not file then
       file = { name = name, lines = {} }
       files[key_of(name)], explanation.files[#explanation.files + 1] = file, file
-      local text = (read and read(name) or ""):gsub("^\239\187\191", "")
+      local text = native.find_text(read and read(name) or ""):gsub("\r\n?", "\n")
       for line in (text:find("[^\n]$") and text .. "\n" or text):gmatch("([^\n]*)\n") do
-        add_line(file, line:sub(-1) == "\r" and line:sub(1, -2) or line)
+        add_line(file, line)
       end
     end
     by_name[name] = file

@@ -113,7 +113,7 @@ end
 function spaces.load(reference, names)
   local value, what = reference or stock(), "space"
   if type(reference) == "string" then
-    local chunk, problem = loadfile(reference, "t")
+    local chunk, problem = require("heddle.script_files").load(reference)
     value, what = (chunk or error(problem, 0))(), reference .. ": space"
   end
   if type(value) == "function" then

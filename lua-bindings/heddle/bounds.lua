@@ -1,0 +1,34 @@
+-- Runs the stages of a compile in which scripts have a say under the limits of its request.
+local native = require "heddle.native"
+
+local bounds = {}
+
+---@class heddle.ScriptLimits
+---@field script_seconds? number
+---@field script_bytes? integer
+
+--- Raises if a limit is passed. With no limit, this is a plain call, which may yield.
+---@param context heddle.native.Context
+---@param limits heddle.ScriptLimits
+---@param work function
+---@param ... any
+---@return any ...
+function bounds.call(context, limits, work, ...)
+  local seconds, bytes = limits.script_seconds, limits.script_bytes
+  if not (seconds or bytes) then
+    return work(...)
+  end
+  return native.call_bounded(context, seconds or math.huge, bytes or math.maxinteger, work, ...)
+end
+
+--- Returns a function of a context and a request, under that request's limits.
+---@generic F: function
+---@param stage F
+---@return F
+function bounds.stage(stage)
+  return function(context, request, ...)
+    return bounds.call(context, request, stage, context, request, ...)
+  end
+end
+
+return bounds
