@@ -89,6 +89,7 @@ if(HEDDLE_DEVELOPER)
   add_subdirectory(spec/random_kernels)
   add_subdirectory(spec/reloading)
   add_subdirectory(spec/runtime)
+  add_subdirectory(spec/safety)
   add_subdirectory(spec/stress)
   # SDL2 is large, so only the commands that build or lint this example install it.
   find_package(SDL2 QUIET)

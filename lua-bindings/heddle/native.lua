@@ -188,7 +188,7 @@
 ---@field keep_caller fun(f: function): function a C function that calls it, so no tail call hides a line
 ---@field build_identity string
 ---@field find_text fun(bytes: string): text: string, wide_encoding: string?
----@field call_bounded fun(context: table, seconds: number, bytes: integer, f: function, ...): ...
+---@field call_bounded fun(context, seconds: number, bytes: integer, f: function, ...): ...
 ---@field without_finalizers fun(setmetatable: function): function
 ---@field is_embedded fun(module: string): boolean
 ---@field language_version string

@@ -152,7 +152,7 @@ describe("a C host", function()
   it("gets an error when Lua runs out of memory", function()
     local result =
       space:run [[ASAN_OPTIONS=$ASAN_OPTIONS:allocator_may_return_null=1 embedding-host report \
-      pipeline_text 'io.open("/dev/null"):read(1 << 50)']]
+      more 'script_bytes = 1 << 60' pipeline_text 'io.open("/dev/null"):read(1 << 50)']]
     assert.same({ 0, "error: not enough memory\n" }, { result.status, result.output })
   end)
 
