@@ -31,7 +31,7 @@ for f = 1, FUNCTIONS do
   end
   lines[#lines + 1] = ("ret i32 %%%d\n}"):format(EACH - 1)
 end
-local original <close> = assert(heddle.module { ir = table.concat(lines, "\n") })
+local original <close> = assert(heddle.module { ir = table.concat(lines, "\n"), isolate = false })
 
 for _, definition in ipairs(PASSES) do
   local best = math.huge

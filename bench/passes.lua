@@ -34,7 +34,8 @@ local file = os.tmpname()
 ---@param pass string
 ---@return number cpu_seconds
 local function time_ours(pass)
-  local module <close>, diagnostics = heddle.module { ir = assert(utils.readfile(file)) }
+  local module <close>, diagnostics =
+    heddle.module { ir = assert(utils.readfile(file)), isolate = false }
   local seconds
   local function each(step)
     seconds = step.seconds

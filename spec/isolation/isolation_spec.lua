@@ -94,6 +94,7 @@ describe("a child process", function()
       source = "export void f(uniform float x[]) { foreach (i = 0 ... 99) x[i] *= 2; }",
       target = "sse2",
       emit = "bitcode",
+      debug_info = true,
     })
     math.randomseed(9)
     -- A process under AddressSanitizer is slow to fork.
@@ -105,6 +106,7 @@ describe("a child process", function()
         ir = bitcode:sub(1, at - 1) .. byte .. bitcode:sub(at + 1),
         name = "k.bc",
         memory_limit = 256 << 20,
+        time_limit = 1,
       }
       local result, diagnostics
       if flip % 4 == 0 then

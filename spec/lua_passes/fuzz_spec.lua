@@ -193,13 +193,14 @@ describe("random calls from a pass", function()
         return math.random(40) == 1 and pick(pool.lists.v) or nil
       end
       local pass = heddle.pass { name = "fuzz", [pick { "rewrite", "run_function", "run" }] = act }
-      local module <close> = assert(heddle.module { ir = SAMPLE })
+      local module <close> = assert(heddle.module { ir = SAMPLE, isolate = false })
       local succeeded, diagnostics = module:run(function(p)
         p:run(pass)
       end)
       outcomes[succeeded or false] = outcomes[succeeded or false] + 1
       if succeeded then
-        local copy <close>, problems = heddle.module { ir = assert(module:emit("bitcode")) }
+        local copy <close>, problems =
+          heddle.module { ir = assert(module:emit("bitcode")), isolate = false }
         assert(copy, ("seed %d: %s"):format(seed, problems))
         assert(module:run("reflect,scalarize-phis,lower-packed,preselect"))
       else
