@@ -117,7 +117,8 @@ void hd_lua_note_core_call(lua_State *L)
 static bool is_out_of_time(Bounds *bounds)
 {
     double now = cpu_seconds();
-    bounds->seconds += bounds->has_called_core ? 0 : now - bounds->last_check;
+    bool has_forked = now < bounds->last_check; /* a child's clock starts again */
+    bounds->seconds += bounds->has_called_core || has_forked ? 0 : now - bounds->last_check;
     bounds->last_check = now;
     bounds->has_called_core = false;
     return bounds->seconds > bounds->most_seconds;

@@ -6,6 +6,8 @@ local bounds = {}
 ---@class heddle.ScriptLimits
 ---@field script_seconds? number
 ---@field script_bytes? integer
+---@field time_limit? number of the whole compile
+---@field cancel? function
 
 --- Raises if a limit is passed. With no limit, this is a plain call, which may yield.
 ---@param context heddle.native.Context
@@ -15,10 +17,28 @@ local bounds = {}
 ---@return any ...
 function bounds.call(context, limits, work, ...)
   local seconds, bytes = limits.script_seconds, limits.script_bytes
-  if not (seconds or bytes) then
+  if not (seconds or bytes or limits.time_limit or limits.cancel) then
     return work(...)
   end
   return native.call_bounded(context, seconds or math.huge, bytes or math.maxinteger, work, ...)
+end
+
+--- A script that is stopped with its compile raises, to unwind. That is no misuse, and has been
+--- reported, so this gives nil for it.
+---@generic T
+---@param context heddle.native.Context
+---@param limits heddle.ScriptLimits
+---@param work fun(): T?
+---@return T?
+function bounds.until_stopped(context, limits, work)
+  if not (limits.time_limit or limits.cancel) then
+    return work()
+  end
+  local returned, result = pcall(work)
+  if not returned and not context:should_stop() then
+    error(result, 0)
+  end
+  return returned and result or nil
 end
 
 --- Returns a function of a context and a request, under that request's limits.

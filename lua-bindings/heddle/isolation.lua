@@ -66,8 +66,8 @@ end
 ---@return boolean
 local function has_survived(context, name, outcome)
   local problem = outcome.problem or outcome.value and outcome.value.problem
-  if problem == "not enough memory" then
-    context:report("error", "the compile ran out of memory in a script", name)
+  if problem and problem:find("not enough memory", 1, true) then
+    context:report("error", "the compile ran out of memory in its child process", name)
   elseif outcome.problem then
     error(outcome.problem, 0)
   elseif outcome.ending == "finished" then

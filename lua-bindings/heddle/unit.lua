@@ -246,10 +246,13 @@ end
 ---@param is_repeated? fun(result: T?): any
 ---@return T?
 function Unit.contain(context, request, work, is_repeated)
-  if not Unit.is_isolated(request) then
-    return work()
-  end
-  return require("heddle.isolation").run(context, request, Unit.name_of(request), work, is_repeated)
+  return bounds.until_stopped(context, request, function()
+    if not Unit.is_isolated(request) then
+      return work()
+    end
+    local name = Unit.name_of(request)
+    return require("heddle.isolation").run(context, request, name, work, is_repeated)
+  end)
 end
 
 --- For a compile in one go. A module is spared this, as a kernel may be linked into it later.

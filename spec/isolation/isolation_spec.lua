@@ -173,6 +173,11 @@ describe("a child process", function()
     workspace:write("k.ll", GOOD)
     workspace:write("p.lua", "return function() print('seen') end")
     assert.equal("seen\n", workspace:succeeds("heddle k.ll --pipeline=p.lua -o k.o"))
+    workspace:fails(
+      1,
+      "k.ll: error: the compile ran out of memory",
+      "heddle k.ll --memory-limit=4M"
+    )
     workspace:succeeds("heddle k.ll --no-isolate -o k.o")
   end)
 end)
@@ -204,6 +209,24 @@ describe("a cancel", function()
     until result
     assert.is_true(last > 20)
     assert.is_nil(diagnostics.is_from_cache)
+  end)
+
+  it("stops a script that loops", function()
+    local is_looping = false
+    local options = {
+      source = KERNEL,
+      pipeline = function()
+        while true do
+          is_looping = true
+        end
+      end,
+      cancel = function()
+        return is_looping
+      end,
+    }
+    assert.equal("error: the compile was cancelled", failure(heddle.compile(options)))
+    options.cancel, options.time_limit = nil, 0.1
+    assert.matches("time limit of 0.1 s", failure(heddle.compile(options)))
   end)
 
   it("comes from a time limit, or from a callback that raises", function()
