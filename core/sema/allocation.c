@@ -9,6 +9,8 @@ static HdExpr *call_library(HdSema *sema, HdLoc loc, const char *name, HdExpr **
                             size_t count)
 {
     const HdSymbol *symbol = hd_scope_find_in_library(sema, hd_sema_intern(sema, name));
+    if (!symbol)
+        return sema->poison; /* a parser that an error has stopped reads no more of the library */
     return hd_expr_call(sema, loc, hd_overload_set(sema, loc, symbol),
                         (HdExprs){.items = arguments, .count = count});
 }

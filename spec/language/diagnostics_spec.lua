@@ -322,6 +322,14 @@ describe("syntax errors", function()
     }]]
   )
 
+  it("may end the file inside new or delete", function()
+    for _, rest in ipairs { "int *q = new int(1", "int *q = new int[2", "delete (p" } do
+      local diagnostics = kernel.diagnose("void f(int *p) { " .. rest)
+      assert.equal(1, #diagnostics)
+      assert.matches("but the file ends", diagnostics[1].message)
+    end
+  end)
+
   check(
     "put a missing semicolon where it belongs",
     [[
