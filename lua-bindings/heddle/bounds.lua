@@ -9,6 +9,29 @@ local bounds = {}
 ---@field time_limit? number of the whole compile
 ---@field cancel? function
 
+--- Sees each error before the stack unwinds, which a handler outside the limits cannot.
+---@type (fun(problem: any): any)?
+bounds.on_error = nil
+
+---@param problem any
+---@return any
+local function show(problem)
+  if bounds.on_error then
+    bounds.on_error(problem)
+  end
+  return problem
+end
+
+---@param succeeded boolean
+---@param ... any
+---@return any ...
+local function raise_again(succeeded, ...)
+  if not succeeded then
+    error((...), 0)
+  end
+  return ...
+end
+
 --- Raises if a limit is passed. With no limit, this is a plain call, which may yield.
 ---@param context heddle.native.Context
 ---@param limits heddle.ScriptLimits
@@ -20,7 +43,8 @@ function bounds.call(context, limits, work, ...)
   if not (seconds or bytes or limits.time_limit or limits.cancel) then
     return work(...)
   end
-  return native.call_bounded(context, seconds or math.huge, bytes or math.maxinteger, work, ...)
+  seconds, bytes = seconds or math.huge, bytes or math.maxinteger
+  return raise_again(native.call_bounded(context, seconds, bytes, xpcall, work, show, ...))
 end
 
 --- A script that is stopped with its compile raises, to unwind. That is no misuse, and has been

@@ -1,5 +1,6 @@
 -- Keeps the scripts of a C host from disturbing it by accident: what they print becomes a note, and
 -- what they raise becomes an error at their line. This is no barrier against a hostile script.
+local bounds = require "heddle.bounds"
 local native = require "heddle.native"
 local script_files = require "heddle.script_files"
 local tables = require "heddle.tables"
@@ -188,7 +189,14 @@ end
 function guest.run(context, work, ...)
   local notes = guest.notes
   confine(notes)
-  local succeeded, result = xpcall(work, locate, ...)
+  local raised, located
+  function bounds.on_error(problem)
+    if not (located and rawequal(problem, raised)) then
+      raised, located = problem, locate(problem)
+    end
+    return located
+  end
+  local succeeded, result = xpcall(work, bounds.on_error, ...)
   local function report(severity, remark)
     local message = remark.message:gsub("\n$", "")
     context:report(severity, message, given_names[remark.file] or remark.file, remark.line)
