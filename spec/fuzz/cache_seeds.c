@@ -28,18 +28,12 @@ int main(int argc, char **argv)
         HdTargetOptions target = {.name = "seed", .cpu = "x86-64", .width = 4};
         HdModule *module = hd_module_create(context, hd_target_create(context, &target),
                                             &(HdSource){.name = argv[i]});
-        const char *stem = hd_format(&context->arena, "%s/%d", argv[1], i);
-        fuzz_require(context,
-                     module &&
-                         hd_write_files(context,
-                                        &(HdNewFile){hd_format(&context->arena, "%s.image", stem),
-                                                     image_of(module)},
-                                        1) &&
-                         hd_write_files(context,
-                                        &(HdNewFile){hd_format(&context->arena, "%s.files", stem),
-                                                     hd_context_save_files(context)},
-                                        1),
-                     "a seed is written");
+        fuzz_require(context, module, "the kernel compiles");
+        const HdNewFile seeds[] = {
+            {hd_format(&context->arena, "%s/%d.image", argv[1], i), image_of(module)},
+            {hd_format(&context->arena, "%s/%d.files", argv[1], i), hd_context_save_files(context)},
+        };
+        fuzz_require(context, hd_write_files(context, seeds, HD_COUNT(seeds)), "seeds are written");
         hd_context_destroy(context);
     }
     return 0;
