@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "editor/editor.h"
+#include "ir/globals.h"
 
 typedef struct Flag {
     const char *name;
@@ -61,8 +62,7 @@ static bool is_constant(LLVMValueRef value)
 
 static LLVMBool is_internal(LLVMValueRef value)
 {
-    LLVMLinkage linkage = LLVMGetLinkage(value);
-    return linkage == LLVMInternalLinkage || linkage == LLVMPrivateLinkage;
+    return hd_ir_is_local(value);
 }
 
 static void set_internal(LLVMValueRef value, LLVMBool is_on)

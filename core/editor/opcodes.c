@@ -35,12 +35,6 @@ static bool is_vector(LLVMTypeRef type)
     return hd_ir_lanes(type);
 }
 
-static bool is_aggregate(LLVMTypeRef type)
-{
-    return LLVMGetTypeKind(type) == LLVMStructTypeKind ||
-           LLVMGetTypeKind(type) == LLVMArrayTypeKind;
-}
-
 static LLVMTypeRef bool_type(const HdBuilding *b)
 {
     return LLVMInt1TypeInContext(b->editor->run->context);
@@ -148,7 +142,7 @@ static LLVMValueRef choose(const HdBuilding *b)
 
 static bool can_cast(LLVMTargetDataRef layout, LLVMOpcode opcode, LLVMTypeRef from, LLVMTypeRef to)
 {
-    if (is_aggregate(from) || is_aggregate(to))
+    if (hd_ir_is_aggregate(from) || hd_ir_is_aggregate(to))
         return false;
     uint64_t old_bits = LLVMSizeOfTypeInBits(layout, from);
     uint64_t new_bits = LLVMSizeOfTypeInBits(layout, to);
@@ -240,7 +234,8 @@ static LLVMValueRef gep(const HdBuilding *b)
         lanes = HD_MAX(lanes, own);
         if (i == 1)
             continue;
-        if (!hd_require_sort(b->editor, is_aggregate(type), type, "a struct or array to index") ||
+        if (!hd_require_sort(b->editor, hd_ir_is_aggregate(type), type,
+                             "a struct or array to index") ||
             (LLVMGetTypeKind(type) == LLVMStructTypeKind &&
              !(expect_type(b, i, LLVMInt32TypeInContext(b->editor->run->context)) &&
                expect_index(b, b->values[i], hd_ir_part_count(type), &member))))
@@ -268,7 +263,7 @@ static LLVMValueRef lane(const HdBuilding *b)
 static LLVMValueRef member(const HdBuilding *b)
 {
     unsigned index;
-    if (!expect(b, 0, is_aggregate, "a struct or an array") ||
+    if (!expect(b, 0, hd_ir_is_aggregate, "a struct or an array") ||
         !expect_index(b, b->values[b->value_count - 1], hd_ir_part_count(type_at(b, 0)), &index))
         return NULL;
     if (b->opcode == LLVMExtractValue)
@@ -343,7 +338,7 @@ static LLVMValueRef intrinsic(const HdBuilding *b)
         LLVMTypeRef *overloads = b->type_count > 1 ? b->types + 1 : parameters;
         unsigned count = b->type_count > 1 ? b->type_count - 1 : HD_MIN(b->value_count, 1);
         for (unsigned i = 0; i < count; i++)
-            if (!hd_require_sort(editor, !is_aggregate(overloads[i]), overloads[i],
+            if (!hd_require_sort(editor, !hd_ir_is_aggregate(overloads[i]), overloads[i],
                                  "a scalar or vector type"))
                 return NULL;
         size_t size;

@@ -5,6 +5,7 @@
 
 #include "emit/primitives.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 
 typedef const HdPrimitiveCall *Call;
 
@@ -74,8 +75,6 @@ static LLVMValueRef build_prefetch(Call call)
 /* (address, alignment) loads, and (address, alignment, value) stores. */
 static LLVMValueRef build_stream(Call call)
 {
-    static const char kind[] = "nontemporal";
-    LLVMContextRef context = LLVMGetBuilderContext(call->builder);
     bool is_store = call->function->type->count == 3;
     LLVMValueRef access =
         is_store ? LLVMBuildStore(call->builder, call->arguments[2], call->arguments[0])
@@ -84,8 +83,7 @@ static LLVMValueRef build_stream(Call call)
     /* Or LLVM would merge it with the plain load that serves other addresses. */
     LLVMSetVolatile(access, hd_ir_lanes(call->result) != 0);
     LLVMMetadataRef one = LLVMValueAsMetadata(int32(call, 1));
-    LLVMSetMetadata(access, LLVMGetMDKindIDInContext(context, kind, strlen(kind)),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &one, 1)));
+    hd_ir_attach(access, "nontemporal", &one, 1);
     return is_store ? NULL : access;
 }
 

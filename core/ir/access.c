@@ -4,6 +4,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 
 static const char rare[] = "heddle-rare";
 
@@ -35,9 +36,7 @@ static void read_operands(LLVMValueRef call, Intrinsic intrinsic, HdAccess *acce
     };
     access->lanes = hd_ir_lanes(LLVMTypeOf(access->value));
     access->element = LLVMGetElementType(LLVMTypeOf(access->value));
-    LLVMAttributeRef alignment = LLVMGetCallSiteEnumAttribute(
-        call, address_at + 1, LLVMGetEnumAttributeKindForName("align", sizeof "align" - 1));
-    access->alignment = alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
+    access->alignment = hd_ir_argument_alignment(call, address_at);
 
     LLVMModuleRef module = LLVMGetGlobalParent(LLVMGetCalledValue(call));
     access->size =
@@ -122,27 +121,21 @@ LLVMValueRef hd_access_fill_idle(LLVMBuilderRef builder, const HdAccess *access,
     return LLVMBuildSelect(builder, access->mask, loaded, access->value, "");
 }
 
-static unsigned spare_kind(LLVMValueRef local)
-{
-    static const char name[] = "heddle.spare";
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(local), name, sizeof name - 1);
-}
+static const char spare_mark[] = "heddle.spare";
 
 LLVMValueRef hd_access_unless_idle(LLVMBuilderRef builder, const HdAccess *access,
                                    LLVMValueRef pointer)
 {
     if (hd_ir_is_all_ones(access->mask) || hd_gang_op(access->mask) == HD_GANG_FOREACH_MASK)
         return pointer;
-    LLVMContextRef context = LLVMGetBuilderContext(builder);
     LLVMValueRef spare = hd_access_new_local(builder, access->element, access->alignment);
-    LLVMSetMetadata(spare, spare_kind(spare),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    hd_ir_attach(spare, spare_mark, NULL, 0);
     return LLVMBuildSelect(builder, hd_gang_any(builder, access->mask), pointer, spare, "");
 }
 
 bool hd_access_is_spare(LLVMValueRef value)
 {
-    return LLVMIsAAllocaInst(value) && LLVMGetMetadata(value, spare_kind(value));
+    return LLVMIsAAllocaInst(value) && hd_ir_metadata(value, spare_mark);
 }
 
 LLVMValueRef hd_access_crosses_page(LLVMBuilderRef builder, LLVMValueRef pointer, unsigned size)

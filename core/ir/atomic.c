@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/gang.h"
+#include "ir/metadata.h"
 
 static const HdAtomicOperation operations[] = {
     {"add", LLVMAtomicRMWBinOpAdd, .opcode = LLVMAdd},
@@ -49,29 +50,22 @@ bool hd_atomic_is_barrier(const HdAtomic *atomic)
     return !atomic->is_local && atomic->operation->code == LLVMAtomicRMWBinOpXchg;
 }
 
-static unsigned relaxable_kind(LLVMContextRef context)
-{
-    static const char name[] = "heddle.relaxable";
-    return LLVMGetMDKindIDInContext(context, name, strlen(name));
-}
+static const char relaxable_mark[] = "heddle.relaxable";
 
 /* A barrier costs x86 nothing more, and programs written for it may count on one. */
 static LLVMValueRef build_global(LLVMBuilderRef builder, const HdAtomic *atomic)
 {
-    LLVMContextRef context = LLVMGetBuilderContext(builder);
     LLVMValueRef old =
         hd_atomic_build_scoped(builder, atomic, LLVMAtomicOrderingSequentiallyConsistent, "");
     if (!hd_atomic_is_barrier(atomic))
-        LLVMSetMetadata(old, relaxable_kind(context),
-                        LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+        hd_ir_attach(old, relaxable_mark, NULL, 0);
     return old;
 }
 
 void hd_atomic_relax(LLVMValueRef instruction, const char *scope)
 {
     LLVMContextRef context = LLVMGetValueContext(instruction);
-    if (!LLVMIsAAtomicRMWInst(instruction) ||
-        !LLVMGetMetadata(instruction, relaxable_kind(context)))
+    if (!LLVMIsAAtomicRMWInst(instruction) || !hd_ir_metadata(instruction, relaxable_mark))
         return;
     LLVMSetOrdering(instruction, LLVMAtomicOrderingMonotonic);
     LLVMSetAtomicSyncScopeID(instruction, LLVMGetSyncScopeID(context, scope, strlen(scope)));

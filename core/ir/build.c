@@ -102,6 +102,11 @@ bool hd_ir_is_mask(LLVMValueRef value)
            LLVMGetElementType(type) == LLVMInt1TypeInContext(LLVMGetTypeContext(type));
 }
 
+bool hd_ir_is_pointer(LLVMValueRef value)
+{
+    return LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(value))) == LLVMPointerTypeKind;
+}
+
 int64_t hd_ir_instruction_count(LLVMValueRef function)
 {
     int64_t size = 0;
@@ -120,6 +125,12 @@ LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name)
 {
     return LLVMAppendBasicBlockInContext(
         LLVMGetBuilderContext(builder), LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)), name);
+}
+
+LLVMValueRef hd_ir_by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,
+                               int64_t number)
+{
+    return LLVMBuildBinOp(builder, opcode, value, hd_ir_int(LLVMTypeOf(value), number), "");
 }
 
 LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes)
@@ -253,6 +264,13 @@ LLVMAttributeRef hd_ir_parameter_attribute(LLVMValueRef value, const char *name)
     while (LLVMGetParam(function, index) != value)
         index++;
     return hd_ir_attribute(function, index + 1, name);
+}
+
+unsigned hd_ir_argument_alignment(LLVMValueRef call, unsigned index)
+{
+    LLVMAttributeRef alignment = LLVMGetCallSiteEnumAttribute(
+        call, index + 1, LLVMGetEnumAttributeKindForName("align", strlen("align")));
+    return alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
 }
 
 LLVMValueRef hd_ir_defined_callee(LLVMValueRef value)

@@ -46,12 +46,17 @@ LLVMValueRef hd_ir_ramp(LLVMTypeRef type, int64_t step);
 bool hd_ir_is_all_ones(LLVMValueRef value);
 /* Whether a value is a vector of several i1. */
 bool hd_ir_is_mask(LLVMValueRef value);
+/* Whether a value is a pointer, or a vector of them. */
+bool hd_ir_is_pointer(LLVMValueRef value);
 int64_t hd_ir_instruction_count(LLVMValueRef function);
 
 LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
 /* Appends an empty block to the builder's function. */
 LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
 
+/* An integer operation whose right operand is a constant. */
+LLVMValueRef hd_ir_by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,
+                               int64_t number);
 LLVMValueRef hd_ir_splat(LLVMBuilderRef builder, LLVMValueRef scalar, unsigned lanes);
 /* The lanes of a and b together that `from` names; a negative one gives poison. */
 LLVMValueRef hd_ir_pick_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
@@ -89,6 +94,8 @@ bool hd_ir_has_tag(LLVMValueRef call, const char *tag);
 LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name);
 /* Likewise for a parameter; NULL for any other value. */
 LLVMAttributeRef hd_ir_parameter_attribute(LLVMValueRef value, const char *name);
+/* The alignment that a call gives an argument, counted from 0; 1 if it gives none. */
+unsigned hd_ir_argument_alignment(LLVMValueRef call, unsigned index);
 /* The function with a body that a value calls; NULL if it is no such call. */
 LLVMValueRef hd_ir_defined_callee(LLVMValueRef value);
 /* Whether a value is a call of an intrinsic, named without its overloaded types. */

@@ -3,6 +3,8 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
+#include "ir/globals.h"
+
 typedef HD_LIST(LLVMValueRef) Values;
 
 void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction)
@@ -58,24 +60,17 @@ void hd_ir_reopen(LLVMBuilderRef builder, LLVMBasicBlockRef block)
     LLVMPositionBuilderAtEnd(builder, block);
 }
 
-static const char *name_of(LLVMValueRef value)
-{
-    size_t size;
-    const char *name = LLVMGetValueName2(value, &size);
-    return size ? name : "";
-}
-
 /* Inserts an instruction that is in no block, under the name and location of `model`. */
 static void insert_as(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef model)
 {
     LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(model));
-    LLVMInsertIntoBuilderWithName(builder, instruction, name_of(model));
+    LLVMInsertIntoBuilderWithName(builder, instruction, hd_ir_name(model));
 }
 
 static LLVMValueRef empty_phi_like(LLVMBuilderRef builder, LLVMValueRef model)
 {
     LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(model));
-    return LLVMBuildPhi(builder, LLVMTypeOf(model), name_of(model));
+    return LLVMBuildPhi(builder, LLVMTypeOf(model), hd_ir_name(model));
 }
 
 LLVMBasicBlockRef hd_ir_split_before(LLVMBuilderRef builder, LLVMValueRef instruction)
@@ -186,108 +181,6 @@ LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef the
     return phi;
 }
 
-static void attach(LLVMValueRef instruction, const char *kind, LLVMMetadataRef *items, size_t count)
-{
-    LLVMContextRef context = LLVMGetValueContext(instruction);
-    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, strlen(kind)),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items, count)));
-}
-
-void hd_ir_set_likely(LLVMValueRef branch, bool condition)
-{
-    enum { LIKELY_WEIGHT = 2000 }; /* as __builtin_expect gives */
-    static const char name[] = "branch_weights";
-    LLVMContextRef context = LLVMGetValueContext(branch);
-    LLVMTypeRef type = LLVMInt32TypeInContext(context);
-    LLVMMetadataRef items[] = {
-        LLVMMDStringInContext2(context, name, sizeof name - 1),
-        LLVMValueAsMetadata(hd_ir_int(type, condition ? LIKELY_WEIGHT : 1)),
-        LLVMValueAsMetadata(hd_ir_int(type, condition ? 1 : LIKELY_WEIGHT)),
-    };
-    attach(branch, "prof", items, HD_COUNT(items));
-}
-
-bool hd_ir_likely_condition(LLVMValueRef branch)
-{
-    static const char kind[] = "prof";
-    LLVMValueRef weights = LLVMGetMetadata(
-        branch, LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), kind, sizeof kind - 1));
-    int count = weights ? LLVMGetNumOperands(weights) : 0;
-    if (count < 3)
-        return true;
-    LLVMValueRef taken = LLVMIsAConstantInt(LLVMGetOperand(weights, count - 2));
-    LLVMValueRef other = LLVMIsAConstantInt(LLVMGetOperand(weights, count - 1));
-    return !taken || !other || LLVMConstIntGetZExtValue(taken) >= LLVMConstIntGetZExtValue(other);
-}
-
-static LLVMMetadataRef string_node(LLVMContextRef context, const char *text)
-{
-    return LLVMMDStringInContext2(context, text, strlen(text));
-}
-
-static const char no_unrolling[] = "llvm.loop.unroll.disable";
-
-/* The fields of a loop's node. The last is in one that hd_ir_keep_rolled made, and no other. */
-enum { LOOP_SELF, LOOP_REQUEST, LOOP_UNSETTLED, LOOP_FIELDS };
-
-static unsigned loop_kind(LLVMValueRef back_edge)
-{
-    static const char kind[] = "llvm.loop";
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(back_edge), kind, sizeof kind - 1);
-}
-
-static LLVMMetadataRef unsettled(LLVMContextRef context)
-{
-    return LLVMMDNodeInContext2(context, (LLVMMetadataRef[]){string_node(context, "heddle.rolled")},
-                                1);
-}
-
-static void describe_loop(LLVMValueRef back_edge, LLVMMetadataRef request, bool is_settled)
-{
-    LLVMContextRef context = LLVMGetValueContext(back_edge);
-    LLVMMetadataRef self = LLVMTemporaryMDNode(context, NULL, 0);
-    LLVMMetadataRef fields[] = {self, request, unsettled(context)};
-    LLVMMetadataRef node = LLVMMDNodeInContext2(context, fields, LOOP_FIELDS - is_settled);
-    LLVMMetadataReplaceAllUsesWith(self, node);
-    LLVMSetMetadata(back_edge, loop_kind(back_edge), LLVMMetadataAsValue(context, node));
-}
-
-void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll)
-{
-    LLVMContextRef context = LLVMGetValueContext(back_edge);
-    LLVMMetadataRef request[] = {
-        string_node(context, unroll == 1  ? no_unrolling
-                             : unroll < 0 ? "llvm.loop.unroll.enable"
-                                          : "llvm.loop.unroll.count"),
-        LLVMValueAsMetadata(hd_ir_int(LLVMInt32TypeInContext(context), unroll)),
-    };
-    describe_loop(back_edge, LLVMMDNodeInContext2(context, request, unroll > 1 ? 2 : 1), true);
-}
-
-void hd_ir_keep_rolled(LLVMValueRef back_edge)
-{
-    LLVMContextRef context = LLVMGetValueContext(back_edge);
-    LLVMMetadataRef request = string_node(context, no_unrolling);
-    describe_loop(back_edge, LLVMMDNodeInContext2(context, &request, 1), false);
-}
-
-bool hd_ir_is_unrolling_settled(LLVMValueRef back_edge)
-{
-    LLVMValueRef node = LLVMGetMetadata(back_edge, loop_kind(back_edge));
-    if (!node || LLVMGetMDNodeNumOperands(node) != LOOP_FIELDS)
-        return node != NULL;
-    LLVMValueRef fields[LOOP_FIELDS];
-    LLVMGetMDNodeOperands(node, fields);
-    LLVMContextRef context = LLVMGetValueContext(back_edge);
-    return fields[LOOP_UNSETTLED] != LLVMMetadataAsValue(context, unsettled(context));
-}
-
-void hd_ir_mark_unpredictable(LLVMValueRef select)
-{
-    if (LLVMIsASelectInst(select))
-        attach(select, "unpredictable", NULL, 0);
-}
-
 LLVMValueRef hd_ir_copy_of(const HdMap *copies, LLVMValueRef value)
 {
     LLVMValueRef copy = hd_map_get(copies, value);
@@ -339,8 +232,8 @@ void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
     Values originals = {0};
     for (size_t i = 0; i < count; i++) {
         LLVMValueRef label = LLVMBasicBlockAsValue(blocks[i]);
-        LLVMBasicBlockRef block =
-            LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), before, name_of(label));
+        LLVMBasicBlockRef block = LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder),
+                                                                before, hd_ir_name(label));
         hd_map_put(arena, copies, label, LLVMBasicBlockAsValue(block));
         LLVMPositionBuilderAtEnd(builder, block);
         HD_EACH_INSTRUCTION (original, blocks[i]) {

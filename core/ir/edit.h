@@ -49,19 +49,6 @@ HdIfElse hd_ir_if_else(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMVal
 LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef then_value,
                         LLVMValueRef else_value);
 
-/* Tells LLVM that the condition of a branch nearly always has this value. */
-void hd_ir_set_likely(LLVMValueRef branch, bool condition);
-/* The value that a branch's weights make the likelier; true if it has none. */
-bool hd_ir_likely_condition(LLVMValueRef branch);
-/* Asks for this many copies of a loop's body: 1 forbids unrolling, and -1 leaves it to LLVM. */
-void hd_ir_request_unrolling(LLVMValueRef back_edge, int unroll);
-/* Keeps LLVM from unrolling a loop, and leaves our passes free to. */
-void hd_ir_keep_rolled(LLVMValueRef back_edge);
-/* Whether a pragma or a pass has made a request. */
-bool hd_ir_is_unrolling_settled(LLVMValueRef back_edge);
-/* Keeps LLVM from turning a select into a branch. */
-void hd_ir_mark_unpredictable(LLVMValueRef select);
-
 /* Copies blocks to just before `before`. `copies` maps each block and instruction to its copy. An
  * instruction that is in the map already is not copied: its entry stands in for it. Whatever is
  * outside the blocks and the map is used as it is, and phis outside are left to the caller. */

@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "ir/metadata.h"
+
 enum {
     FLAG_NUW = 1 << 0,
     FLAG_NSW = 1 << 1,
@@ -59,11 +61,6 @@ typedef struct Callee {
     HD_LIST(Variant) variants;
 } Callee;
 
-static unsigned metadata_kind(LLVMContextRef context, const char *name)
-{
-    return LLVMGetMDKindIDInContext(context, name, strlen(name));
-}
-
 HdAttachments hd_attachments_read(HdArena *arena, LLVMValueRef instruction)
 {
     HdAttachments attachments = {0};
@@ -76,8 +73,8 @@ HdAttachments hd_attachments_read(HdArena *arena, LLVMValueRef instruction)
     for (unsigned i = 0; i < count; i++) {
         unsigned kind = LLVMValueMetadataEntriesGetKind(entries, i);
         /* These two speak of the very address that the whole access has. */
-        if (kind == metadata_kind(context, "tbaa.struct") ||
-            kind == metadata_kind(context, "invariant.group"))
+        if (kind == hd_ir_metadata_kind(context, "tbaa.struct") ||
+            kind == hd_ir_metadata_kind(context, "invariant.group"))
             continue;
         LLVMMetadataRef node = LLVMValueMetadataEntriesGetMetadata(entries, i);
         hd_push(arena, &attachments, (HdAttachment){kind, LLVMMetadataAsValue(context, node)});

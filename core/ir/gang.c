@@ -7,6 +7,7 @@
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "ir/globals.h"
+#include "ir/metadata.h"
 
 static const char prefix[] = "heddle.";
 
@@ -206,8 +207,7 @@ static unsigned mark_kind(LLVMValueRef value, HdGangMark mark)
         [HD_MARK_PARAMETER] = "heddle.parameter",
         [HD_MARK_UNSET] = "heddle.unset",
     };
-    const char *name = names[mark];
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(value), name, strlen(name));
+    return hd_ir_metadata_kind(LLVMGetValueContext(value), names[mark]);
 }
 
 void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark)
@@ -291,23 +291,17 @@ LLVMValueRef hd_gang_all(LLVMBuilderRef builder, LLVMValueRef mask)
     return LLVMBuildICmp(builder, LLVMIntEQ, bits, LLVMConstAllOnes(LLVMTypeOf(bits)), "");
 }
 
-static unsigned guard_kind(LLVMValueRef branch)
-{
-    static const char name[] = "heddle.guard";
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), name, sizeof name - 1);
-}
+static const char guard_mark[] = "heddle.guard";
 
 void hd_gang_mark_guard(LLVMValueRef branch)
 {
-    LLVMContextRef context = LLVMGetValueContext(branch);
-    LLVMSetMetadata(branch, guard_kind(branch),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    hd_ir_attach(branch, guard_mark, NULL, 0);
 }
 
 bool hd_gang_is_guard(LLVMValueRef branch)
 {
     return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-           LLVMGetMetadata(branch, guard_kind(branch));
+           hd_ir_metadata(branch, guard_mark);
 }
 
 LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)

@@ -3,6 +3,8 @@
 #include <llvm-c/DebugInfo.h>
 #include <stdio.h>
 
+#include "ir/metadata.h"
+
 static HdLoc in_scope(HdArena *arena, LLVMMetadataRef scope, unsigned line, unsigned column)
 {
     LLVMMetadataRef file = LLVMDIScopeGetFile(scope);
@@ -194,7 +196,6 @@ static bool keeps_label(LLVMValueRef instruction)
 
 static void label_line(LLVMValueRef function, LLVMValueRef instruction)
 {
-    static const char kind[] = "pcsections";
     LLVMContextRef context = LLVMGetValueContext(instruction);
     LLVMMetadataRef at = known_location(instruction), own = LLVMGetSubprogram(function);
     if (!at || !own || LLVMDIScopeGetFile(LLVMDILocationGetScope(at)) != LLVMDIScopeGetFile(own))
@@ -203,8 +204,7 @@ static void label_line(LLVMValueRef function, LLVMValueRef instruction)
     int size = snprintf(section, sizeof section, "heddle.line.%u.%u", LLVMDILocationGetLine(at),
                         LLVMDILocationGetColumn(at));
     LLVMMetadataRef name = LLVMMDStringInContext2(context, section, (size_t)size);
-    LLVMSetMetadata(instruction, LLVMGetMDKindIDInContext(context, kind, sizeof kind - 1),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, &name, 1)));
+    hd_ir_attach(instruction, "pcsections", &name, 1);
 }
 
 void hd_ir_label_lines(LLVMModuleRef module)

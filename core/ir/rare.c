@@ -4,6 +4,7 @@
 
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/metadata.h"
 
 /* A larger local stays in memory anyway, so the copies share it. */
 enum { LARGEST_PROMOTED = 8192, LONGEST_CHAIN = 8 };

@@ -40,6 +40,14 @@ unsigned hd_shape_depth(const HdShape *shape)
     return shape->root ? HD_MAX(depth, shape->root->depth) : depth;
 }
 
+bool hd_sum_has_term(const HdSum *sum, HdTerm term)
+{
+    for (size_t i = 0; sum && i < sum->count; i++)
+        if (sum->terms[i].atom == term.atom)
+            return sum->terms[i].factor == term.factor;
+    return false;
+}
+
 unsigned hd_sum_zeros(const HdSum *sum)
 {
     unsigned zeros = 64;

@@ -96,6 +96,7 @@ LLVMValueRef hd_shape_constant_lane(LLVMValueRef constant);
  * apart from `left` and `right`. */
 HdAtom *hd_atom_new(HdShapes *shapes, HdAtom atom);
 const HdSum *hd_sum_of(HdShapes *shapes, HdAtom *atom);
+bool hd_sum_has_term(const HdSum *sum, HdTerm term);
 unsigned hd_sum_zeros(const HdSum *sum);
 unsigned hd_shape_depth(const HdShape *shape);
 

@@ -135,14 +135,6 @@ static bool is_small(HdRange range)
            range.most <= LARGEST_COUNTER;
 }
 
-static bool has_term(const HdSum *sum, HdTerm term)
-{
-    for (size_t i = 0; sum && i < sum->count; i++)
-        if (sum->terms[i].atom == term.atom)
-            return sum->terms[i].factor == term.factor;
-    return false;
-}
-
 /* Adds what one address has that the other may not, times `sign`. */
 static void add_own_terms(const HdShapes *shapes, const HdCfg *cfg, HdGap *gap, HdShapeAt own,
                           HdShapeAt other, size_t header, int64_t sign)
@@ -152,7 +144,7 @@ static void add_own_terms(const HdShapes *shapes, const HdCfg *cfg, HdGap *gap, 
         gap->period = with_multiples(gap->period, own.shape->scale, 0);
     for (size_t i = 0; base && i < base->count; i++) {
         HdTerm term = base->terms[i];
-        bool is_shared = has_term(other.shape->base, term);
+        bool is_shared = hd_sum_has_term(other.shape->base, term);
         if (is_shared && !may_change(cfg, term.atom, header))
             continue;
         HdRange range = range_at(shapes, cfg, term.atom, own.access);

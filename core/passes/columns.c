@@ -6,6 +6,7 @@
  * wrap. */
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/metadata.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

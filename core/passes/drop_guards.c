@@ -7,6 +7,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/lane_sets.h"
+#include "ir/metadata.h"
 #include "passes/covering_stores.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

@@ -12,6 +12,7 @@
 #include "ir/edit.h"
 #include "ir/elementwise.h"
 #include "ir/gep.h"
+#include "ir/metadata.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"
 

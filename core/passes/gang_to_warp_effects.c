@@ -1,11 +1,10 @@
 /* gang-to-warp: the lanes' atomics, print and assert. Each thread does its own lane's atomic, and
  * the first thread speaks for the warp. */
-#include <string.h>
-
 #include "ir/atomic.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/globals.h"
+#include "ir/metadata.h"
 #include "passes/gang_to_warp.h"
 #include "passes/reflect_queries.h"
 

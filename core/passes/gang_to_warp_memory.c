@@ -1,10 +1,9 @@
 /* gang-to-warp: each thread loads and stores its own lane's element, under a branch on its bit of
  * the mask. Accesses under one mask share the branch, so that their loads are in flight together.
  */
-#include <string.h>
-
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "passes/gang_to_warp.h"
 
 enum { WIDEST_COPY = 8 };
@@ -116,20 +115,12 @@ static LLVMValueRef own_address(HdWarpThread *thread, const HdAccess *access)
                       hd_ir_simple_intrinsic(builder, "llvm.ctpop", &below, 1));
 }
 
-static void mark_invariant(LLVMValueRef load)
-{
-    static const char kind[] = "invariant.load";
-    LLVMContextRef context = LLVMGetValueContext(load);
-    LLVMSetMetadata(load, LLVMGetMDKindIDInContext(context, kind, strlen(kind)),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
-}
-
 /* Nothing writes it while the kernel runs, so it can come through the read-only cache. */
 static void note_if_read_only(HdWarpThread *thread, LLVMValueRef load, LLVMValueRef gang_pointer)
 {
     if (thread->workspace && !LLVMGetVolatile(load) &&
         hd_warp_is_read_only(hd_warp_object(thread->source, gang_pointer)))
-        mark_invariant(load);
+        hd_ir_attach(load, "invariant.load", NULL, 0);
 }
 
 static LLVMValueRef access_lane(HdWarpThread *thread, const HdAccess *access)
@@ -221,13 +212,6 @@ void hd_warp_copy(HdWarpThread *thread, LLVMValueRef to, LLVMValueRef from, LLVM
     LLVMPositionBuilderAtEnd(builder, after);
 }
 
-static unsigned argument_alignment(LLVMValueRef call, unsigned index)
-{
-    LLVMAttributeRef alignment = LLVMGetCallSiteEnumAttribute(
-        call, index + 1, LLVMGetEnumAttributeKindForName("align", strlen("align")));
-    return alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
-}
-
 static void copy_or_fill(HdWarpThread *thread, LLVMValueRef call)
 {
     LLVMValueRef to = LLVMGetOperand(call, 0), source = LLVMGetOperand(call, 1);
@@ -242,9 +226,9 @@ static void copy_or_fill(HdWarpThread *thread, LLVMValueRef call)
     } else if (hd_warp_home(thread->source, to) == HD_HOME_COPIES) {
         hd_warp_repeat(thread, call);
     } else {
-        unsigned alignment = argument_alignment(call, 0);
+        unsigned alignment = hd_ir_argument_alignment(call, 0);
         if (!LLVMIsAMemSetInst(call))
-            alignment = HD_MIN(alignment, argument_alignment(call, 1));
+            alignment = HD_MIN(alignment, hd_ir_argument_alignment(call, 1));
         hd_warp_copy(thread, hd_warp_value(thread, to), from, length, alignment,
                      LLVMIsAMemMoveInst(call) &&
                          hd_warp_home(thread->source, source) == HD_HOME_COMMON);

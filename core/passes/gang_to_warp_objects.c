@@ -5,8 +5,6 @@
 #include "ir/gang.h"
 #include "passes/gang_to_warp.h"
 
-#include <string.h>
-
 enum {
     /* The driver sets aside this much for every thread that the GPU can hold. */
     LARGEST_COPY = 1024,
@@ -64,11 +62,6 @@ HdShape hd_warp_access_shape(HdWarpModule *module, HdWarpFunction *function, con
 }
 
 /* ---- What pointers point into ---- */
-
-static bool is_pointer(LLVMValueRef value)
-{
-    return LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(value))) == LLVMPointerTypeKind;
-}
 
 static HdWarpObject *add_object(Finder *finder, LLVMValueRef value)
 {
@@ -141,7 +134,7 @@ static bool follow(Finder *finder, LLVMValueRef instruction)
     const void *target = passes_pointers_on(instruction) ? old : &anywhere;
     for (int i = 0; target != &anywhere && i < LLVMGetNumOperands(instruction); i++) {
         LLVMValueRef operand = LLVMGetOperand(instruction, i);
-        const void *other = is_pointer(operand) ? target_of(finder, operand) : NULL;
+        const void *other = hd_ir_is_pointer(operand) ? target_of(finder, operand) : NULL;
         if (other)
             target = target && target != other ? &anywhere : other;
     }
@@ -155,13 +148,13 @@ static void follow_all(Finder *finder)
     HD_LIST(LLVMValueRef) stale = {0};
     HD_EACH (i, finder->function->cfg->blocks)
         HD_EACH_INSTRUCTION (instruction, finder->function->cfg->blocks.items[i]->ref)
-            if (is_pointer(instruction))
+            if (hd_ir_is_pointer(instruction))
                 hd_push(finder->arena, &stale, instruction);
     HD_EACH (i, stale) {
         if (LLVMIsAAllocaInst(stale.items[i]) || !follow(finder, stale.items[i]))
             continue;
         HD_EACH_USE (use, stale.items[i])
-            if (is_pointer(LLVMGetUser(use)))
+            if (hd_ir_is_pointer(LLVMGetUser(use)))
                 hd_push(finder->arena, &stale, LLVMGetUser(use));
     }
 }
@@ -203,7 +196,7 @@ static void note_uses(Finder *finder, LLVMValueRef instruction)
 {
     for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
         LLVMValueRef operand = LLVMGetOperand(instruction, i);
-        if (!is_pointer(operand))
+        if (!hd_ir_is_pointer(operand))
             continue;
         target_of(finder, operand);
         HdWarpObject *object = hd_warp_object(finder->function, operand);

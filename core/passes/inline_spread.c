@@ -31,7 +31,7 @@ static bool has_attribute(LLVMValueRef function, const char *name)
 static bool takes_pointer(LLVMValueRef function)
 {
     for (LLVMValueRef at = LLVMGetFirstParam(function); at; at = LLVMGetNextParam(at))
-        if (LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(at))) == LLVMPointerTypeKind)
+        if (hd_ir_is_pointer(at))
             return true;
     return false;
 }

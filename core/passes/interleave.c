@@ -16,10 +16,10 @@
 
 #include <assert.h>
 #include <llvm-c/DebugInfo.h>
-#include <string.h>
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "passes/remarks.h"
 
 enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_GATHER, OPTION_LARGEST };
@@ -41,11 +41,6 @@ typedef struct Weave {
     HdMap copies[HD_MOST_GANGS];
 } Weave;
 
-static unsigned kind_of(const Weave *weave, const char *name)
-{
-    return LLVMGetMDKindIDInContext(weave->plan->run->context, name, strlen(name));
-}
-
 static void share(Weave *weave, LLVMValueRef original, LLVMValueRef copy)
 {
     for (unsigned gang = 0; gang < weave->gangs; gang++)
@@ -62,7 +57,7 @@ static LLVMValueRef clone(Weave *weave, LLVMValueRef original, unsigned gang)
     for (int i = 0; i < LLVMGetNumOperands(copy); i++)
         LLVMSetOperand(copy, i, hd_ir_copy_of(&weave->copies[gang], LLVMGetOperand(copy, i)));
     /* An inlined call's pointers do not alias each other, but may alias another gang's. */
-    LLVMSetMetadata(copy, kind_of(weave, "noalias"), NULL);
+    hd_ir_set_metadata(copy, "noalias", NULL);
     return copy;
 }
 

@@ -220,14 +220,6 @@ static bool is_whole_rows(const Check *check, HdTerm term, int64_t step)
             (is_end(check, LLVMGetOperand(value, 0)) || is_end(check, LLVMGetOperand(value, 1))));
 }
 
-static bool has_term(const HdSum *sum, HdTerm term)
-{
-    for (size_t i = 0; i < sum->count; i++)
-        if (sum->terms[i].atom == term.atom)
-            return sum->terms[i].factor == term.factor;
-    return false;
-}
-
 /* Whether a value is the same throughout the foreach. */
 static bool is_fixed(const HdInterleaving *plan, LLVMValueRef value, int depth)
 {
@@ -256,7 +248,7 @@ static bool follows_iteration(const Check *check, const Touch *touch, const Touc
             has_counter = true;
         } else if (!is_whole_rows(check, term, touch->step) &&
                    !(is_fixed(plan, term.atom->value, DEEPEST_SEARCH) &&
-                     has_term(other->shape.base, term))) {
+                     hd_sum_has_term(other->shape.base, term))) {
             return false;
         }
     }

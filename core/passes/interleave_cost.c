@@ -9,6 +9,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "passes/interleave.h"
 
 enum { TRIPS = 16, SPARE_REGISTERS = 2, SPILL_SLOTS = 4, GATHER_SLOTS = 64, PASSES = 3 };

@@ -1,5 +1,6 @@
 /* Finds the uniform loops whose iterations can stand in for the gangs of a foreach. */
 #include "ir/edit.h"
+#include "ir/metadata.h"
 #include "passes/interleave.h"
 
 /* A constant range of fewer trips is better left to be unrolled whole. */

@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "ir/loop.h"
+#include "ir/metadata.h"
 #include "passes/pass.h"
 
 enum { DEEPEST = 8 };

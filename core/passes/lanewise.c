@@ -2,6 +2,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "ir/shape_parts.h"
 
 enum { SPARE_ALIGNMENT = 16 };

@@ -32,12 +32,6 @@ typedef struct Division {
     uint64_t magnitude;      /* the dividend's greatest */
 } Division;
 
-static LLVMValueRef with_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,
-                                  int64_t constant)
-{
-    return LLVMBuildBinOp(builder, opcode, value, hd_ir_int(LLVMTypeOf(value), constant), "");
-}
-
 static LLVMValueRef as_words(const Division *division, LLVMValueRef value)
 {
     return LLVMBuildIntCast2(division->run->builder, value, division->words, division->is_signed,
@@ -129,9 +123,9 @@ static LLVMValueRef multiply_high(const Division *division, LLVMValueRef words, 
     LLVMBuilderRef builder = division->run->builder;
     /* An idle lane's poison must not reach the lane that it is paired with. */
     LLVMValueRef pairs = in_lanes_of(division, LLVMBuildFreeze(builder, words, ""), 64);
-    LLVMValueRef products[] = {with_constant(builder, LLVMAnd, pairs, UINT32_MAX),
-                               with_constant(builder, LLVMLShr, pairs, 32)};
-    factor = with_constant(builder, LLVMAnd, factor, UINT32_MAX);
+    LLVMValueRef products[] = {hd_ir_by_constant(builder, LLVMAnd, pairs, UINT32_MAX),
+                               hd_ir_by_constant(builder, LLVMLShr, pairs, 32)};
+    factor = hd_ir_by_constant(builder, LLVMAnd, factor, UINT32_MAX);
     for (size_t i = 0; i < HD_COUNT(products); i++)
         products[i] = in_lanes_of(division, LLVMBuildMul(builder, products[i], factor, ""), 32);
     unsigned lanes = hd_ir_lanes(division->words);
@@ -159,24 +153,24 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
     given = LLVMBuildIntCast2(builder, made_safe(builder, given), wide, division->is_signed, "");
     LLVMValueRef d = hd_ir_simple_intrinsic(builder, "llvm.abs", (LLVMValueRef[]){given, no}, 2);
     /* An idle divisor may be outside its range. */
-    d = made_safe(builder, with_constant(builder, LLVMAnd, d, UINT32_MAX));
-    LLVMValueRef below = with_constant(builder, LLVMSub, d, 1);
+    d = made_safe(builder, hd_ir_by_constant(builder, LLVMAnd, d, UINT32_MAX));
+    LLVMValueRef below = hd_ir_by_constant(builder, LLVMSub, d, 1);
     LLVMValueRef l = LLVMBuildSub(
         builder, hd_ir_int(wide, 64),
         hd_ir_simple_intrinsic(builder, "llvm.ctlz", (LLVMValueRef[]){below, no}, 2), "");
     LLVMValueRef power = LLVMBuildShl(builder, hd_ir_int(wide, 1), l, "");
     LLVMValueRef scaled =
-        is_short
-            ? LLVMBuildAdd(builder, with_constant(builder, LLVMShl, power, 31), below, "")
-            : LLVMBuildAdd(builder,
-                           with_constant(builder, LLVMShl, LLVMBuildSub(builder, power, d, ""), 32),
-                           d, "");
+        is_short ? LLVMBuildAdd(builder, hd_ir_by_constant(builder, LLVMShl, power, 31), below, "")
+                 : LLVMBuildAdd(
+                       builder,
+                       hd_ir_by_constant(builder, LLVMShl, LLVMBuildSub(builder, power, d, ""), 32),
+                       d, "");
     LLVMValueRef factor = hd_ir_splat(builder, LLVMBuildUDiv(builder, scaled, d, ""), lanes / 2);
     LLVMValueRef first_shift = LLVMBuildZExt(builder, LLVMBuildIsNotNull(builder, l, ""), wide, "");
     enum { DIVISOR, SIGN, FIRST_SHIFT, LAST_SHIFT };
     LLVMValueRef parts[] = {
         [DIVISOR] = d,
-        [SIGN] = with_constant(builder, LLVMAShr, given, 63),
+        [SIGN] = hd_ir_by_constant(builder, LLVMAShr, given, 63),
         [FIRST_SHIFT] = first_shift,
         [LAST_SHIFT] = is_short ? l : LLVMBuildSub(builder, l, first_shift, ""),
     };
@@ -211,9 +205,9 @@ static LLVMValueRef by_short_factor(const Division *division, uint64_t d)
         LLVMTypeRef type = LLVMTypeOf(halves);
         LLVMValueRef high = LLVMBuildZExt(
             builder, halves, hd_ir_type_like(LLVMGetElementType(division->words), type), "");
-        high = with_constant(builder, LLVMMul, high, (int64_t)factor);
-        high = LLVMBuildTrunc(builder, with_constant(builder, LLVMLShr, high, 16), type, "");
-        high = with_constant(builder, LLVMLShr, in_lanes_of(division, high, 32), shift);
+        high = hd_ir_by_constant(builder, LLVMMul, high, (int64_t)factor);
+        high = LLVMBuildTrunc(builder, hd_ir_by_constant(builder, LLVMLShr, high, 16), type, "");
+        high = hd_ir_by_constant(builder, LLVMLShr, in_lanes_of(division, high, 32), shift);
         return finish(division, high, division->divisor);
     }
     return NULL;

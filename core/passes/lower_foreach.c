@@ -10,12 +10,11 @@
  * Run it after inlining, so that the constant mask reaches the callees' code. */
 #include "passes/lower_foreach.h"
 
-#include <string.h>
-
 #include "ir/access.h"
 #include "ir/cfg.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "ir/rare.h"
 #include "passes/remarks.h"
 
@@ -279,7 +278,7 @@ static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
     LLVMTypeRef mask_type = LLVMTypeOf(loop->masks.items[0]);
 
     /* What a pragma asked for goes to the main loop alone. */
-    unsigned loop_kind = LLVMGetMDKindIDInContext(run->context, "llvm.loop", strlen("llvm.loop"));
+    unsigned loop_kind = hd_ir_metadata_kind(run->context, "llvm.loop");
     LLVMValueRef hints = LLVMGetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind);
     LLVMSetMetadata(LLVMGetBasicBlockTerminator(loop->latch), loop_kind, NULL);
 

@@ -4,6 +4,7 @@
  * Run it after the last instcombine. */
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "passes/lanewise.h"
 #include "passes/lower_memory_packed.h"
 #include "passes/remarks_address.h"

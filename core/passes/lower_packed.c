@@ -6,6 +6,7 @@
 #include "passes/lower_packed.h"
 
 #include "ir/edit.h"
+#include "ir/globals.h"
 
 enum { OPTION_WIDTH };
 
@@ -230,18 +231,11 @@ static Plan plan_for(Lowering *lowering, LLVMValueRef instruction)
     return plan;
 }
 
-static const char *name_of(LLVMValueRef value)
-{
-    size_t size;
-    const char *name = LLVMGetValueName2(value, &size);
-    return size ? name : "";
-}
-
 static void report(Lowering *lowering, LLVMValueRef instruction, Plan plan)
 {
     const char *what = "an operation";
     if (LLVMIsACallInst(instruction))
-        what = name_of(LLVMGetCalledValue(instruction));
+        what = hd_ir_name(LLVMGetCalledValue(instruction));
     else if (LLVMIsALoadInst(instruction))
         what = "a load";
     else if (LLVMIsAStoreInst(instruction))
@@ -251,7 +245,7 @@ static void report(Lowering *lowering, LLVMValueRef instruction, Plan plan)
     LLVMValueRef function = LLVMGetBasicBlockParent(LLVMGetInstructionParent(instruction));
     char *type = LLVMPrintTypeToString(plan.type);
     hd_pass_report(lowering->packing.run, HD_SEVERITY_WARNING, instruction,
-                   "cannot split %s of %s in '%s': %s", what, type, name_of(function),
+                   "cannot split %s of %s in '%s': %s", what, type, hd_ir_name(function),
                    plan.obstacle);
     LLVMDisposeMessage(type);
 }

@@ -2,6 +2,7 @@
 #include "passes/lower_packed.h"
 
 #include "ir/edit.h"
+#include "ir/metadata.h"
 
 /* What each part of a load or a store inherits. */
 typedef struct Whole {
@@ -90,10 +91,8 @@ HdPieces *hd_packed_load(HdPacking *packing)
     LLVMTypeRef type = LLVMTypeOf(packing->current);
     Whole whole = read_whole(packing, 0);
     if (is_bit_packed(packing, type)) {
-        static const char range[] = "range"; /* that of a lane */
         LLVMValueRef bits = access_part(packing, &whole, 0, integer_for(packing, type), NULL);
-        LLVMSetMetadata(
-            bits, LLVMGetMDKindIDInContext(packing->run->context, range, sizeof range - 1), NULL);
+        hd_ir_set_metadata(bits, "range", NULL); /* it was that of a lane */
         return hd_packed_bitcast(packing, hd_packed_pieces(packing, bits), type);
     }
     HdPieces *result = hd_packed_new(packing, hd_ir_lanes(type));
@@ -212,8 +211,7 @@ static LLVMValueRef past_active_lanes(HdPacking *packing, const HdAccess *part)
 static HdAttachments masked_attachments(HdPacking *packing)
 {
     HdAttachments attachments = hd_attachments_read(packing->arena, packing->current);
-    static const char profile[] = "prof";
-    unsigned dropped = LLVMGetMDKindIDInContext(packing->run->context, profile, sizeof profile - 1);
+    unsigned dropped = hd_ir_metadata_kind(packing->run->context, "prof");
     HD_EACH (i, attachments)
         if (attachments.items[i].kind == dropped)
             attachments.items[i].node = NULL;

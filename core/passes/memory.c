@@ -6,6 +6,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 #include "ir/shape.h"
 #include "passes/memory_edges.h"
 #include "passes/memory_runs.h"

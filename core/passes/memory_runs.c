@@ -9,6 +9,7 @@
 #include "passes/memory_runs.h"
 
 #include "ir/edit.h"
+#include "ir/metadata.h"
 
 enum { MOST_RUNS = 8, MOST_MASKED_BLOCKS = 3, MOST_SCALARS_PER_BLOCK = 2, DEEPEST_ROW = 6 };
 
@@ -18,44 +19,25 @@ typedef struct Blocks {
     int64_t gap;
 } Blocks;
 
-static unsigned test_mark(LLVMValueRef branch)
-{
-    static const char name[] = "heddle.runs";
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(branch), name, sizeof name - 1);
-}
+static const char test_mark[] = "heddle.runs";
 
 void hd_runs_mark_test(LLVMValueRef branch, bool is_test)
 {
-    LLVMContextRef context = LLVMGetValueContext(branch);
-    LLVMValueRef mark = LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0));
-    LLVMSetMetadata(branch, test_mark(branch), is_test ? mark : NULL);
+    if (is_test)
+        hd_ir_attach(branch, test_mark, NULL, 0);
+    else
+        hd_ir_set_metadata(branch, test_mark, NULL);
 }
 
 bool hd_runs_is_test(LLVMValueRef branch)
 {
     return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-           LLVMGetMetadata(branch, test_mark(branch));
+           hd_ir_metadata(branch, test_mark);
 }
 
 static LLVMTypeRef int64_type(LLVMBuilderRef builder)
 {
     return LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
-}
-
-static LLVMValueRef shuffle(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b, unsigned from,
-                            unsigned count)
-{
-    LLVMTypeRef int32 = LLVMInt32TypeInContext(LLVMGetBuilderContext(builder));
-    LLVMValueRef lanes[HD_MAX_LANES];
-    for (unsigned i = 0; i < count; i++)
-        lanes[i] = hd_ir_int(int32, from + i);
-    return LLVMBuildShuffleVector(builder, a, b, LLVMConstVector(lanes, count), "");
-}
-
-static LLVMValueRef part_of(LLVMBuilderRef builder, LLVMValueRef vector, unsigned from,
-                            unsigned count)
-{
-    return shuffle(builder, vector, LLVMGetPoison(LLVMTypeOf(vector)), from, count);
 }
 
 /* Runs of `length` lanes start at `pointer` plus each of `starts`. */
@@ -68,13 +50,14 @@ static LLVMValueRef access_runs(LLVMBuilderRef builder, const HdAccess *access,
     unsigned count = access->lanes / length;
     for (unsigned i = 0; i < count; i++) {
         HdAccess run = *access;
-        run.mask = part_of(builder, access->mask, i * length, length);
-        run.value = part_of(builder, access->value, i * length, length);
+        run.mask = hd_ir_take_lanes(builder, access->mask, NULL, i * length, length);
+        run.value = hd_ir_take_lanes(builder, access->value, NULL, i * length, length);
         results[i] = hd_access_build(builder, &run, hd_access_offset(builder, pointer, starts[i]));
     }
     for (; count > 1 && !access->is_store; count /= 2, length *= 2)
         for (size_t i = 0; i < count / 2; i++)
-            results[i] = shuffle(builder, results[2 * i], results[2 * i + 1], 0, 2 * length);
+            results[i] =
+                hd_ir_take_lanes(builder, results[2 * i], results[2 * i + 1], 0, 2 * length);
     return results[0];
 }
 
@@ -130,12 +113,6 @@ static bool find_blocks(HdShapes *shapes, const HdAccess *access, const HdShape 
            has_step(&blocks->first, access->lanes, 1);
 }
 
-static LLVMValueRef by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,
-                                int64_t number)
-{
-    return LLVMBuildBinOp(builder, opcode, value, hd_ir_int(LLVMTypeOf(value), number), "");
-}
-
 /* The most blocks that the lanes can touch. */
 static unsigned count_blocks(const HdAccess *access, const Blocks *blocks)
 {
@@ -147,11 +124,11 @@ static LLVMValueRef access_each_block(LLVMBuilderRef builder, const HdAccess *ac
                                       LLVMValueRef first)
 {
     LLVMTypeRef int32 = LLVMInt32TypeInContext(LLVMGetBuilderContext(builder));
-    LLVMValueRef slot = by_constant(builder, LLVMAnd, LLVMBuildTrunc(builder, first, int32, ""),
-                                    (1 << blocks->shift) - 1);
+    LLVMValueRef slot = hd_ir_by_constant(
+        builder, LLVMAnd, LLVMBuildTrunc(builder, first, int32, ""), (1 << blocks->shift) - 1);
     LLVMValueRef slots = hd_ir_splat(builder, LLVMBuildFreeze(builder, slot, ""), access->lanes);
     slots = LLVMBuildAdd(builder, slots, hd_ir_ramp(LLVMTypeOf(slots), 1), "");
-    LLVMValueRef numbers = by_constant(builder, LLVMLShr, slots, blocks->shift);
+    LLVMValueRef numbers = hd_ir_by_constant(builder, LLVMLShr, slots, blocks->shift);
     HdAccess part = *access;
     LLVMValueRef result = NULL;
     for (unsigned i = 0; i < count_blocks(access, blocks); i++) {
@@ -170,13 +147,13 @@ static LLVMValueRef access_each_block(LLVMBuilderRef builder, const HdAccess *ac
 static LLVMValueRef access_each_lane(LLVMBuilderRef builder, const HdAccess *access,
                                      const Blocks *blocks, LLVMValueRef pointer, LLVMValueRef first)
 {
-    LLVMValueRef slot = by_constant(builder, LLVMAnd, first, (1 << blocks->shift) - 1);
+    LLVMValueRef slot = hd_ir_by_constant(builder, LLVMAnd, first, (1 << blocks->shift) - 1);
     LLVMValueRef result = access->value;
     for (int64_t lane = 0; lane < access->lanes; lane++) {
-        LLVMValueRef number = by_constant(builder, LLVMLShr,
-                                          by_constant(builder, LLVMAdd, slot, lane), blocks->shift);
-        LLVMValueRef offset = by_constant(builder, LLVMMul, number, blocks->gap);
-        offset = by_constant(builder, LLVMAdd, offset, lane * access->size);
+        LLVMValueRef number = hd_ir_by_constant(
+            builder, LLVMLShr, hd_ir_by_constant(builder, LLVMAdd, slot, lane), blocks->shift);
+        LLVMValueRef offset = hd_ir_by_constant(builder, LLVMMul, number, blocks->gap);
+        offset = hd_ir_by_constant(builder, LLVMAdd, offset, lane * access->size);
         LLVMValueRef address = hd_access_offset(builder, pointer, offset);
         LLVMValueRef index = hd_ir_int(int64_type(builder), lane);
         LLVMValueRef scalar =
@@ -214,16 +191,16 @@ static LLVMValueRef access_blocks(LLVMBuilderRef builder, HdShapes *shapes, cons
 
     LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
     LLVMValueRef first = hd_shape_build_base(shapes, builder, &blocks->first, access->call);
-    LLVMValueRef number = by_constant(builder, LLVMAShr, first, blocks->shift);
+    LLVMValueRef number = hd_ir_by_constant(builder, LLVMAShr, first, blocks->shift);
     LLVMValueRef pointer =
-        hd_access_offset(builder, base, by_constant(builder, LLVMMul, number, blocks->gap));
+        hd_access_offset(builder, base, hd_ir_by_constant(builder, LLVMMul, number, blocks->gap));
     bool may_wrap = address->assumptions || blocks->first.assumptions;
     if (!may_wrap && hd_shape_period(&blocks->first) % length == 0 &&
         blocks->first.constant % length == 0)
         return access_runs(builder, access, pointer, starts, length);
 
     LLVMValueRef is_aligned =
-        LLVMBuildIsNull(builder, by_constant(builder, LLVMAnd, first, length - 1), "");
+        LLVMBuildIsNull(builder, hd_ir_by_constant(builder, LLVMAnd, first, length - 1), "");
     LLVMValueRef test = LLVMBuildFreeze(builder, is_aligned, "");
     test = and_assumptions(builder, shapes, access, address, test);
     test = and_assumptions(builder, shapes, access, &blocks->first, test);
@@ -289,7 +266,7 @@ static LLVMValueRef access_rows(LLVMBuilderRef builder, HdShapes *shapes, const 
             LLVMValueRef index = LLVMBuildExtractElement(builder, address->index,
                                                          hd_ir_int(int64_type(builder), lane), "");
             index = LLVMBuildSExt(builder, index, int64_type(builder), "");
-            starts[lane / length] = by_constant(builder, LLVMMul, index, access->size);
+            starts[lane / length] = hd_ir_by_constant(builder, LLVMMul, index, access->size);
         }
         return access_runs(builder, access, base, starts, length);
     }

@@ -4,21 +4,16 @@
  * Run it before instcombine. */
 #include "passes/note_records.h"
 
-#include <string.h>
-
+#include "ir/metadata.h"
 #include "passes/strided.h"
 
 enum { REACH = 256 };
 
-static unsigned note_kind(LLVMValueRef call)
-{
-    static const char name[] = "heddle.record";
-    return LLVMGetMDKindIDInContext(LLVMGetTypeContext(LLVMTypeOf(call)), name, strlen(name));
-}
+static const char note_kind[] = "heddle.record";
 
 bool hd_record_is_readable(const HdAccess *gather, int64_t distance, int64_t size)
 {
-    LLVMValueRef note = LLVMGetMetadata(gather->call, note_kind(gather->call));
+    LLVMValueRef note = hd_ir_metadata(gather->call, note_kind);
     LLVMValueRef bounds[2];
     if (!note || LLVMGetMDNodeNumOperands(note) != HD_COUNT(bounds))
         return false;
@@ -30,7 +25,7 @@ bool hd_record_is_readable(const HdAccess *gather, int64_t distance, int64_t siz
 
 LLVMValueRef hd_record_copy_note(const HdAccess *from, LLVMValueRef to)
 {
-    LLVMSetMetadata(to, note_kind(to), LLVMGetMetadata(from->call, note_kind(to)));
+    hd_ir_set_metadata(to, note_kind, hd_ir_metadata(from->call, note_kind));
     return to;
 }
 
@@ -49,8 +44,7 @@ static void note_group(HdPassRun *run, HdFields fields)
             LLVMValueAsMetadata(hd_ir_int(int64, end - field->address.constant)),
         };
         LLVMMetadataRef note = LLVMMDNodeInContext2(run->context, bounds, HD_COUNT(bounds));
-        LLVMSetMetadata(field->access->call, note_kind(field->access->call),
-                        LLVMMetadataAsValue(run->context, note));
+        hd_ir_set_metadata(field->access->call, note_kind, LLVMMetadataAsValue(run->context, note));
     }
 }
 

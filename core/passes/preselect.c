@@ -37,7 +37,7 @@ static bool expose_operand(HdExposer *exposer, LLVMValueRef user, unsigned index
     LLVMValueRef operand = LLVMGetOperand(user, index);
     if (!hd_is_exposable(exposer, operand))
         return false;
-    LLVMValueRef value = hd_expose(exposer, operand, hd_operand_role(exposer->run, user, index));
+    LLVMValueRef value = hd_expose(exposer, operand, hd_operand_role(user, index));
     LLVMSetOperand(user, index, value);
     return value != operand;
 }

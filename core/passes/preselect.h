@@ -35,7 +35,7 @@ LLVMValueRef hd_pool_entry(HdPassRun *run, HdPool *pool, LLVMValueRef constant);
 /* Loads an entry at the builder. */
 LLVMValueRef hd_pool_load(HdPassRun *run, LLVMValueRef entry);
 /* Whether an instruction is such a load. */
-bool hd_pool_is_load(const HdPassRun *run, LLVMValueRef instruction);
+bool hd_pool_is_load(LLVMValueRef instruction);
 
 /* What may become of a constant operand. */
 typedef enum HdOperandRole {
@@ -44,7 +44,7 @@ typedef enum HdOperandRole {
     HD_OPERAND_FREE,
 } HdOperandRole;
 
-HdOperandRole hd_operand_role(const HdPassRun *run, LLVMValueRef instruction, unsigned index);
+HdOperandRole hd_operand_role(LLVMValueRef instruction, unsigned index);
 
 /* Builds values for one function. Users must come in preorder of the dominator tree, and from the
  * top of each block down. */

@@ -38,7 +38,7 @@ static HdOperandRole argument_role(LLVMValueRef call, unsigned index)
     return takes_values ? HD_OPERAND_FREE : HD_OPERAND_FIXED;
 }
 
-HdOperandRole hd_operand_role(const HdPassRun *run, LLVMValueRef instruction, unsigned index)
+HdOperandRole hd_operand_role(LLVMValueRef instruction, unsigned index)
 {
     switch (LLVMGetInstructionOpcode(instruction)) {
     case LLVMCall:
@@ -52,7 +52,7 @@ HdOperandRole hd_operand_role(const HdPassRun *run, LLVMValueRef instruction, un
         return HD_OPERAND_FIXED;
     /* These two are what an earlier run left. */
     case LLVMLoad:
-        return hd_pool_is_load(run, instruction) ? HD_OPERAND_FIXED : HD_OPERAND_FREE;
+        return hd_pool_is_load(instruction) ? HD_OPERAND_FIXED : HD_OPERAND_FREE;
     case LLVMBitCast: {
         LLVMValueRef operand = LLVMGetOperand(instruction, 0);
         bool is_copy = LLVMTypeOf(operand) == LLVMTypeOf(instruction) &&

@@ -1,7 +1,7 @@
 /* The pool: one constant global for each number or vector that is loaded from memory. */
 #include <llvm-c/Comdat.h>
-#include <string.h>
 
+#include "ir/metadata.h"
 #include "passes/preselect.h"
 
 static bool is_float_immediate(const HdPassRun *run, LLVMValueRef constant)
@@ -131,24 +131,18 @@ LLVMValueRef hd_pool_entry(HdPassRun *run, HdPool *pool, LLVMValueRef constant)
     return global;
 }
 
-static unsigned invariant_kind(const HdPassRun *run)
-{
-    static const char name[] = "invariant.load";
-    return LLVMGetMDKindIDInContext(run->context, name, strlen(name));
-}
+static const char invariant_mark[] = "invariant.load";
 
 LLVMValueRef hd_pool_load(HdPassRun *run, LLVMValueRef entry)
 {
     LLVMValueRef load = LLVMBuildLoad2(run->builder, LLVMGlobalGetValueType(entry), entry, "");
     LLVMSetAlignment(load, LLVMGetAlignment(entry));
-    LLVMSetMetadata(load, invariant_kind(run),
-                    LLVMMetadataAsValue(run->context, LLVMMDNodeInContext2(run->context, NULL, 0)));
+    hd_ir_attach(load, invariant_mark, NULL, 0);
     return load;
 }
 
-bool hd_pool_is_load(const HdPassRun *run, LLVMValueRef instruction)
+bool hd_pool_is_load(LLVMValueRef instruction)
 {
     LLVMValueRef global = LLVMIsAGlobalVariable(LLVMGetOperand(instruction, 0));
-    return global && LLVMIsGlobalConstant(global) &&
-           LLVMGetMetadata(instruction, invariant_kind(run));
+    return global && LLVMIsGlobalConstant(global) && hd_ir_metadata(instruction, invariant_mark);
 }

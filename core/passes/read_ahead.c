@@ -9,6 +9,7 @@
 #include "ir/gep.h"
 #include "ir/lane_sets.h"
 #include "ir/loop_step.h"
+#include "ir/metadata.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/edit.h"
+#include "ir/metadata.h"
 #include "passes/remarks_parts.h"
 
 HdRemarks *hd_remarks_create(HdArena *arena, HdNames *names)
@@ -176,8 +177,7 @@ void hd_remarks_begin_pass(HdRemarks *remarks, const char *name, LLVMModuleRef m
 
 static unsigned pin_kind(LLVMModuleRef module)
 {
-    static const char name[] = "heddle.place";
-    return LLVMGetMDKindIDInContext(LLVMGetModuleContext(module), name, sizeof name - 1);
+    return hd_ir_metadata_kind(LLVMGetModuleContext(module), "heddle.place");
 }
 
 static bool has_line(LLVMValueRef instruction)

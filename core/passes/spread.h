@@ -130,7 +130,6 @@ LLVMBasicBlockRef hd_loop_preheader(const HdLoop *loop);
 HdCounted *hd_counted_loop(HdArena *arena, const HdCfg *cfg, const HdLoop *loop);
 LLVMValueRef hd_counted_start(const HdCounted *loop);
 LLVMValueRef hd_counted_end(const HdCounted *loop);
-bool hd_counted_contains(const HdCounted *loop, const HdBlock *block);
 /* Computes values that grow by a fixed amount in each iteration from the counter instead. */
 void hd_counted_rewrite_inductions(HdPassRun *run, const HdCfg *cfg, const HdCounted *loop);
 /* The loop that is all that this one does; NULL if there is none. */

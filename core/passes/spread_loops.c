@@ -35,7 +35,7 @@ LLVMValueRef hd_counted_end(const HdCounted *loop)
     return LLVMGetOperand(loop->test, loop->end_operand);
 }
 
-bool hd_counted_contains(const HdCounted *loop, const HdBlock *block)
+static bool loop_contains(const HdCounted *loop, const HdBlock *block)
 {
     return block == loop->header || hd_block_dominates(loop->body, block);
 }
@@ -89,7 +89,7 @@ static bool is_left_by_header(const HdCfg *cfg, const HdCounted *loop)
         if (LLVMIsAReturnInst(branch))
             return false;
         for (unsigned s = 0; s < LLVMGetNumSuccessors(branch); s++)
-            if (!hd_counted_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, s))))
+            if (!loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, s))))
                 return false;
     }
     return true;
@@ -130,7 +130,7 @@ HdCounted *hd_counted_loop(HdArena *arena, const HdCfg *cfg, const HdLoop *loop)
 static bool move_out(LLVMBuilderRef builder, const HdCfg *cfg, const HdCounted *loop,
                      LLVMValueRef value, unsigned depth)
 {
-    if (!hd_counted_contains(loop, hd_cfg_block_of(cfg, value)))
+    if (!loop_contains(loop, hd_cfg_block_of(cfg, value)))
         return true;
     LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
     if (!depth || !(LLVMIsACastInst(value) || opcode == LLVMAdd || opcode == LLVMSub ||
@@ -232,7 +232,7 @@ HdNest *hd_nest_new(HdSpread *spread, const HdCounted *const *levels, size_t dep
 
 bool hd_nest_defines(const HdNest *nest, LLVMValueRef value)
 {
-    return hd_counted_contains(nest->levels[0], hd_cfg_block_of(nest->spread->cfg, value));
+    return loop_contains(nest->levels[0], hd_cfg_block_of(nest->spread->cfg, value));
 }
 
 static bool can_compute_once(HdNest *nest, LLVMValueRef instruction)

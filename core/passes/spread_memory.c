@@ -31,11 +31,6 @@ typedef struct Scan {
 
 static const Effects anything = {.reads = true, .writes = true, .escapes = true};
 
-static bool is_pointer(LLVMValueRef value)
-{
-    return LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(value))) == LLVMPointerTypeKind;
-}
-
 static unsigned parameter_index(LLVMValueRef parameter)
 {
     unsigned index = 0;
@@ -72,7 +67,7 @@ LLVMValueRef hd_see_through(LLVMValueRef value)
         return LLVMGetOperand(LLVMGetOperand(value, 0), 1);
     if (LLVMIsASelectInst(value) && hd_access_is_spare(LLVMGetOperand(value, 2)))
         return LLVMGetOperand(value, 1);
-    if (LLVMIsAConstantVector(value) && is_pointer(value)) {
+    if (LLVMIsAConstantVector(value) && hd_ir_is_pointer(value)) {
         LLVMValueRef first = LLVMGetOperand(value, 0);
         for (int lane = 1; lane < LLVMGetNumOperands(value); lane++)
             if (LLVMGetOperand(value, lane) != first)
@@ -142,7 +137,7 @@ HdValues hd_memory_roots(HdMemory *memory, LLVMValueRef pointer)
         }
         if (only_chooses(source)) {
             for (unsigned o = 0; o < operand_count(source); o++)
-                if (is_pointer(LLVMGetOperand(source, o)))
+                if (hd_ir_is_pointer(LLVMGetOperand(source, o)))
                     add_once(arena, &sources, hd_base_pointer(LLVMGetOperand(source, o)));
         } else if (LLVMIsAArgument(source) || LLVMIsAAllocaInst(source) ||
                    LLVMIsAGlobalVariable(source)) {
@@ -190,7 +185,7 @@ static void add_touch(Scan *scan, LLVMValueRef pointer, HdTouch touch)
 
 static void let_escape(Scan *scan, LLVMValueRef value)
 {
-    if (!is_pointer(value))
+    if (!hd_ir_is_pointer(value))
         return;
     HdValues roots = hd_memory_roots(scan->memory, value);
     HD_EACH (i, roots)
@@ -214,7 +209,7 @@ static HdTouch touch_with(LLVMValueRef call, Effects effects)
 static void add_argument(Scan *scan, LLVMValueRef call, unsigned index, Effects effects)
 {
     LLVMValueRef argument = LLVMGetOperand(call, index);
-    if (!is_pointer(argument))
+    if (!hd_ir_is_pointer(argument))
         return;
     if (effects.reads || effects.writes)
         add_touch(scan, argument, touch_with(call, effects));
@@ -240,7 +235,7 @@ static void scan_defined_call(Scan *scan, LLVMValueRef call, LLVMValueRef callee
 {
     if (callee == scan->function) { /* its other effects are those being listed */
         for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
-            if (i >= LLVMCountParams(callee) || !is_pointer(LLVMGetOperand(call, i)) ||
+            if (i >= LLVMCountParams(callee) || !hd_ir_is_pointer(LLVMGetOperand(call, i)) ||
                 hd_base_pointer(LLVMGetOperand(call, i)) != LLVMGetParam(callee, i))
                 add_argument(scan, call, i, anything);
         return;

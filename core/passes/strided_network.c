@@ -3,6 +3,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/metadata.h"
 
 LLVMTypeRef hd_strided_type(const HdStrided *group, unsigned size, unsigned element_size)
 {

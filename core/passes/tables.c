@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/gep.h"
+#include "ir/metadata.h"
 #include "ir/shape.h"
 #include "passes/permute.h"
 #include "passes/remarks.h"

@@ -7,6 +7,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/heat.h"
+#include "ir/metadata.h"
 #include "ir/trips.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

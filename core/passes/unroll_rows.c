@@ -9,6 +9,8 @@
 #include "passes/remarks.h"
 #include <llvm-c/DebugInfo.h>
 
+#include "ir/metadata.h"
+
 enum { OPTION_MOST, OPTION_LARGEST };
 enum { LOAD_BYTES = 16, MOST_FOR_EACH = 3 };
 

@@ -6,6 +6,7 @@
  * Run it last on the scalar code, as it doubles what later passes see. */
 #include "ir/edit.h"
 #include "ir/gep.h"
+#include "ir/metadata.h"
 #include "ir/range.h"
 #include "passes/pass.h"
 

@@ -6,6 +6,7 @@
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/loop.h"
+#include "ir/metadata.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

@@ -7,6 +7,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gep.h"
+#include "ir/metadata.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"
 #include "passes/version_guess.h"

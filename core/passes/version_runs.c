@@ -5,6 +5,7 @@
  * Run it after licm. */
 #include "ir/edit.h"
 #include "ir/loop.h"
+#include "ir/metadata.h"
 #include "passes/memory_runs.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"

@@ -7,6 +7,7 @@
 
 #include "ir/edit.h"
 #include "ir/loop.h"
+#include "ir/metadata.h"
 #include "passes/pass.h"
 #include "passes/remarks.h"
 

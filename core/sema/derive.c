@@ -136,7 +136,8 @@ const HdType *hd_derive_vector(HdSema *sema, HdLoc loc, const HdType *element, H
     return hd_type_sequence(sema->types, HD_TYPE_VECTOR, element, (uint64_t)size);
 }
 
-const HdType *hd_parameter_type(HdSema *sema, const HdType *declared)
+/* The type that a parameter has inside its function. */
+static const HdType *parameter_type(HdSema *sema, const HdType *declared)
 {
     const HdType *type = hd_type_bind(sema->types, declared, HD_VARYING);
     if (type->kind == HD_TYPE_ARRAY)
@@ -154,7 +155,7 @@ static const HdType *check_parameter(HdSema *sema, const HdDeclaredParameter *pa
     if (type->kind == HD_TYPE_ARRAY && type->element->kind == HD_TYPE_ARRAY &&
         !hd_require_complete(sema, parameter->loc, type->element, "the parameter's element"))
         return sema->poison->type;
-    return hd_unqualified(sema, hd_parameter_type(sema, type));
+    return hd_unqualified(sema, parameter_type(sema, type));
 }
 
 const HdType *hd_derive_function(HdSema *sema, HdLoc loc, const HdType *result,

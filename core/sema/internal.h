@@ -137,8 +137,6 @@ const char *hd_suggestion_text(HdSema *sema, const HdSuggestion *suggestion);
 /* Whether an object can have this bound type. If not, reports why, with `what` as the subject. */
 bool hd_require_complete(HdSema *sema, HdLoc loc, const HdType *type, const char *what);
 const HdType *hd_array_of(HdSema *sema, HdLoc loc, const HdType *element, uint64_t count);
-/* The type that a parameter has inside its function. */
-const HdType *hd_parameter_type(HdSema *sema, const HdType *declared);
 /* Whether `name` is a member, and if so which. */
 bool hd_find_member(const HdRecord *record, const char *name, size_t *index);
 

@@ -126,7 +126,6 @@ static inline char *hd_sim_pointer(uint64_t bits)
 /* ---- scheduler.c ---- */
 
 uint64_t hd_sim_random(HdSimulation *simulation);
-void hd_sim_fill_with_junk(HdSimulation *simulation, char *bytes, size_t size);
 /* Ends the launch, blaming the thread that runs. */
 HD_PRINTF(2, 3) _Noreturn void hd_sim_fail(const HdSimSite *site, const char *format, ...);
 /* "file:line:column", for a message. */

@@ -20,7 +20,8 @@ static LLVMValueRef constant_pointer(HdSimLowering *lowering, uintptr_t address,
     return LLVMConstIntToPtr(LLVMConstInt(lowering->int64, address, false), type);
 }
 
-void hd_sim_enter_function(HdSimLowering *lowering, LLVMValueRef function)
+/* Makes the builder's function the current one, and leaves the builder at its start. */
+static void enter_function(HdSimLowering *lowering, LLVMValueRef function)
 {
     LLVMBasicBlockRef entry = LLVMGetEntryBasicBlock(function);
     LLVMPositionBuilder(lowering->builder, entry, LLVMGetFirstInstruction(entry));
@@ -229,7 +230,7 @@ static void lower_function(HdSimLowering *lowering, LLVMValueRef function)
     HD_EACH_BLOCK (block, function)
         HD_EACH_INSTRUCTION (instruction, block)
             hd_push(&lowering->arena, &instructions, instruction);
-    hd_sim_enter_function(lowering, function);
+    enter_function(lowering, function);
     HdSimSite *start = hd_sim_new_site(lowering, function, "", 0);
     hd_sim_build_service(lowering, hd_sim_grow_stack, start,
                          (LLVMValueRef[]){hd_ir_int(lowering->int64, 0)}, 1);
@@ -301,7 +302,7 @@ static LLVMValueRef begin_function(HdSimLowering *lowering, const char *name, LL
 {
     LLVMValueRef function = LLVMAddFunction(lowering->module, name, type);
     LLVMAppendBasicBlockInContext(LLVMGetTypeContext(type), function, "");
-    hd_sim_enter_function(lowering, function);
+    enter_function(lowering, function);
     return function;
 }
 

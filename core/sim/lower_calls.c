@@ -162,21 +162,14 @@ static LLVMValueRef lower_gpu_call(HdSimLowering *lowering, LLVMValueRef call, c
     return short_name != name ? calculate(lowering, call, short_name) : NULL;
 }
 
-static unsigned alignment_of_argument(LLVMValueRef call, unsigned index)
-{
-    LLVMAttributeRef attribute = LLVMGetCallSiteEnumAttribute(
-        call, index + 1, LLVMGetEnumAttributeKindForName("align", strlen("align")));
-    return attribute ? LLVMGetEnumAttributeValue(attribute) : 1;
-}
-
 static void check_bulk_access(HdSimLowering *lowering, LLVMValueRef call, bool reads)
 {
     LLVMValueRef size = LLVMGetOperand(call, 2);
     if (reads)
         hd_sim_build_access(lowering, call, HD_SIM_READS, LLVMGetOperand(call, 1), size,
-                            alignment_of_argument(call, 1));
+                            hd_ir_argument_alignment(call, 1));
     hd_sim_build_access(lowering, call, HD_SIM_WRITES | (reads ? HD_SIM_JOINED : 0),
-                        LLVMGetOperand(call, 0), size, alignment_of_argument(call, 0));
+                        LLVMGetOperand(call, 0), size, hd_ir_argument_alignment(call, 0));
 }
 
 /* Returns false if it is none that x86 has too. */

@@ -22,8 +22,6 @@ typedef struct HdSimLowering {
     LLVMValueRef operands; /* the array that the current function gives to services */
 } HdSimLowering;
 
-/* Makes the builder's function the current one, and leaves the builder at its start. */
-void hd_sim_enter_function(HdSimLowering *lowering, LLVMValueRef function);
 /* A site at an instruction or a function. */
 HdSimSite *hd_sim_new_site(HdSimLowering *lowering, LLVMValueRef at, const char *name,
                            unsigned operation);

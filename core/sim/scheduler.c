@@ -57,7 +57,7 @@ uint64_t hd_sim_random(HdSimulation *simulation)
     return bits ^ bits >> 31;
 }
 
-void hd_sim_fill_with_junk(HdSimulation *simulation, char *bytes, size_t size)
+static void fill_with_junk(HdSimulation *simulation, char *bytes, size_t size)
 {
     for (size_t at = 0; at < size; at += sizeof(uint64_t)) {
         uint64_t junk = hd_sim_random(simulation);
@@ -240,7 +240,7 @@ static void start_block(HdSimulation *simulation, unsigned place)
         .shared = block->shared ? block->shared
                                 : hd_arena_alloc(&launch->arena, simulation->window_bytes),
     };
-    hd_sim_fill_with_junk(simulation, block->shared, simulation->window_bytes);
+    fill_with_junk(simulation, block->shared, simulation->window_bytes);
     if (launch->window_owner == block)
         launch->window_owner = NULL;
     char *stack = simulation->stacks + (size_t)place * block->live * HD_SIM_STACK_BYTES;
@@ -290,8 +290,8 @@ static bool make_workspace(HdSimulation *simulation, const HdKernelInfo *info)
     launch->workspace = memory + WORKSPACE_MARGIN - (uintptr_t)memory % WORKSPACE_ALIGNMENT;
     launch->workspace_bytes = size;
     if (size > HD_WORKSPACE_BARRIER_BYTES)
-        hd_sim_fill_with_junk(simulation, launch->workspace + HD_WORKSPACE_BARRIER_BYTES,
-                              size - HD_WORKSPACE_BARRIER_BYTES);
+        fill_with_junk(simulation, launch->workspace + HD_WORKSPACE_BARRIER_BYTES,
+                       size - HD_WORKSPACE_BARRIER_BYTES);
     return true;
 }
 

@@ -1,6 +1,7 @@
 #include "spmd/control.h"
 
 #include "ir/edit.h"
+#include "ir/metadata.h"
 
 /* Carries on under a mask that has lost lanes. */
 static void resume_with_fewer(HdSpmd *spmd, LLVMValueRef mask)

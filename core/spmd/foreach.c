@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "ir/edit.h"
+#include "ir/metadata.h"
 
 static void enter_loop(HdSpmd *spmd, HdRegion *region)
 {

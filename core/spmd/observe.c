@@ -3,6 +3,7 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
+#include "ir/metadata.h"
 #include "spmd/debug_info.h"
 
 bool hd_spmd_is_debugged(const HdSpmd *spmd)
@@ -54,15 +55,11 @@ void hd_spmd_describe_mask(HdSpmd *spmd, HdLoc loc)
     hd_spmd_show_mask(spmd);
 }
 
-static unsigned shown_mark(LLVMValueRef value)
-{
-    static const char name[] = "heddle.shown";
-    return LLVMGetMDKindIDInContext(LLVMGetValueContext(value), name, sizeof name - 1);
-}
+static const char shown_mark[] = "heddle.shown";
 
 bool hd_spmd_only_shows_mask(LLVMValueRef instruction)
 {
-    return LLVMIsAZExtInst(instruction) && LLVMGetMetadata(instruction, shown_mark(instruction));
+    return LLVMIsAZExtInst(instruction) && hd_ir_metadata(instruction, shown_mark);
 }
 
 void hd_spmd_show_mask(HdSpmd *spmd)
@@ -74,10 +71,8 @@ void hd_spmd_show_mask(HdSpmd *spmd)
     LLVMSetCurrentDebugLocation2(spmd->builder, NULL);
     LLVMValueRef bytes =
         LLVMBuildZExt(spmd->builder, spmd->mask, LLVMGetAllocatedType(spmd->shown_mask), "");
-    LLVMContextRef context = spmd->module->context;
     if (LLVMIsAInstruction(bytes))
-        LLVMSetMetadata(bytes, shown_mark(bytes),
-                        LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+        hd_ir_attach(bytes, shown_mark, NULL, 0);
     LLVMBuildStore(spmd->builder, bytes, spmd->shown_mask);
     LLVMSetCurrentDebugLocation2(spmd->builder, location);
 }
