@@ -139,11 +139,22 @@ void hd_lua_push_diagnostics(lua_State *L, HdLuaDiagnostics *list);
 extern const char *const hd_lua_output_names[];
 
 void hd_lua_open_compiler(lua_State *L);
-/* Returns the module at index 1. Until it is unlocked, nothing of its context can be used or closed
- * but the targets. */
+/* Returns the module at index 1. */
+HdModule *hd_lua_check_module(lua_State *L);
+/* The same. Until it is unlocked, nothing of its context can be used or closed but the targets. */
 HdModule *hd_lua_lock_module(lua_State *L);
 void hd_lua_unlock_module(lua_State *L);
 HdContext *hd_lua_module_context(lua_State *L);
+
+/* source.c */
+
+/* Reads the table at index 2. What it leaves on the stack keeps the result alive. */
+HdSource hd_lua_check_source(lua_State *L);
+
+/* stock_pass.c */
+
+int hd_lua_run_stock_pass(lua_State *L);
+int hd_lua_describe_passes(lua_State *L);
 
 /* builder.c */
 

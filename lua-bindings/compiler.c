@@ -1,7 +1,5 @@
 /* Targets and modules: one Lua function for each step of the C API. A step that fails
  * returns nil or false, and leaves the reason in the context's diagnostics. */
-#include <string.h>
-
 #include "lua-bindings/fields.h"
 
 static const char target_class[] = "heddle.target";
@@ -37,21 +35,6 @@ static ChildBox *push_empty_child(lua_State *L, const char *class, HdLuaContext 
     lua_setiuservalue(L, -2, 1);
     luaL_setmetatable(L, class);
     return box;
-}
-
-static const char *const *strings_field(lua_State *L, int table, const char *field, size_t *count)
-{
-    int list = push_field(L, table, field);
-    luaL_checktype(L, list, LUA_TTABLE);
-    *count = lua_rawlen(L, list);
-    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
-    const char **strings = (const char **)lua_newuserdatauv(L, *count * sizeof *strings, 0);
-    for (size_t i = 0; i < *count; i++) {
-        lua_rawgeti(L, list, (lua_Integer)i + 1);
-        strings[i] = hd_lua_check_c_string(L, -1);
-        lua_pop(L, 1);
-    }
-    return strings;
 }
 
 static int return_bytes(lua_State *L, bool succeeded, const HdBytes *bytes)
@@ -114,90 +97,10 @@ static int target_runs_here(lua_State *L)
     return 1;
 }
 
-static HdMathOptions check_math(lua_State *L)
-{
-    static const char *const libraries[] = {
-        [HD_MATH_DEFAULT] = "default", [HD_MATH_FAST] = "fast", [HD_MATH_SYSTEM] = "system", NULL};
-    static const char *const modes[] = {
-        [HD_FAST_MATH_OFF] = "off",
-        [HD_FAST_MATH_LEGACY] = "legacy",
-        [HD_FAST_MATH_BALANCED] = "balanced",
-        [HD_FAST_MATH_AGGRESSIVE] = "aggressive",
-        NULL,
-    };
-    return (HdMathOptions){
-        .library = (HdMathLibrary)luaL_checkoption(L, push_field(L, 2, "math_library"), "default",
-                                                   libraries),
-        .fast_math = (HdFastMath)luaL_checkoption(L, push_field(L, 2, "fast_math"), "off", modes),
-        .disables_fma = boolean_field(L, 2, "disables_fma"),
-        .is_deterministic = boolean_field(L, 2, "is_deterministic"),
-    };
-}
-
-/* Takes the list on top of the stack; what it makes is kept alive by the table `owner`. */
-static const HdNumber *check_numbers(lua_State *L, int owner, size_t *count)
-{
-    luaL_checktype(L, -1, LUA_TTABLE);
-    *count = lua_rawlen(L, -1);
-    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
-    HdNumber *numbers = lua_newuserdatauv(L, *count * sizeof *numbers, 0);
-    lua_rawsetp(L, owner, numbers);
-    for (size_t i = 0; i < *count; i++) {
-        lua_rawgeti(L, -1, (lua_Integer)i + 1);
-        numbers[i] =
-            (HdNumber){!lua_isinteger(L, -1), lua_tointeger(L, -1), luaL_checknumber(L, -1)};
-        lua_pop(L, 1);
-    }
-    return numbers;
-}
-
-static const HdSpecialization *check_specializations(lua_State *L, size_t *count)
-{
-    int list = push_field(L, 2, "specializations");
-    luaL_checktype(L, list, LUA_TTABLE);
-    *count = lua_rawlen(L, list);
-    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
-    HdSpecialization *all = lua_newuserdatauv(L, *count * sizeof *all, 0);
-    lua_newtable(L);
-    int owner = lua_gettop(L);
-    for (size_t i = 0; i < *count; i++) {
-        lua_rawgeti(L, list, (lua_Integer)i + 1);
-        all[i].function = string_field(L, owner + 1, "export");
-        all[i].parameter = string_field(L, owner + 1, "parameter");
-        push_field(L, owner + 1, "numbers");
-        all[i].numbers = check_numbers(L, owner, &all[i].count);
-        lua_settop(L, owner);
-    }
-    return all;
-}
-
-static HdSource check_source(lua_State *L)
-{
-    luaL_checkstack(L, 2 * LUA_MINSTACK, NULL);
-    HdSource source = {
-        .name = string_field(L, 2, "name"),
-        .is_preprocessed = boolean_field(L, 2, "is_preprocessed"),
-        .wraps_signed_integers = boolean_field(L, 2, "wraps_signed_integers"),
-        .is_whole_program = boolean_field(L, 2, "is_whole_program"),
-        .disables_assertions = boolean_field(L, 2, "disables_assertions"),
-        .is_instrumented = boolean_field(L, 2, "is_instrumented"),
-        .has_remarks = boolean_field(L, 2, "has_remarks"),
-        .instruments_statements = boolean_field(L, 2, "instruments_statements"),
-        .has_line_tables = boolean_field(L, 2, "has_line_tables"),
-        .dwarf_version = unsigned_field(L, 2, "dwarf_version"),
-        .math = check_math(L),
-    };
-    source.text.data = luaL_optlstring(L, push_field(L, 2, "text"), NULL, &source.text.size);
-    source.defines = strings_field(L, 2, "defines", &source.define_count);
-    source.include_paths = strings_field(L, 2, "include_paths", &source.include_path_count);
-    source.specializations = check_specializations(L, &source.specialization_count);
-    return source;
-}
-
 static int target_preprocess(lua_State *L)
 {
     const ChildBox *box = check_child(L, target_class);
-    HdSource source = check_source(L);
+    HdSource source = hd_lua_check_source(L);
     HdBytes output;
     bool succeeded =
         hd_source_preprocess(hd_lua_check_open(L, box->owner), box->target, &source, &output);
@@ -209,7 +112,7 @@ static int target_preprocess(lua_State *L)
 static int target_module(lua_State *L)
 {
     const ChildBox *parent = check_child(L, target_class);
-    HdSource source = check_source(L);
+    HdSource source = hd_lua_check_source(L);
     source.build = boolean_field(L, 2, "is_built") ? parent->owner->build : NULL;
     source.build_user = parent->owner->build_user;
     int build = push_field(L, 2, "build");
@@ -280,7 +183,7 @@ static int context_read(lua_State *L)
 static int module_target(lua_State *L)
 {
     ChildBox *box = push_empty_child(L, target_class, check_child(L, module_class)->owner);
-    box->target = hd_module_target(check_child(L, module_class)->module);
+    box->target = hd_module_target(hd_lua_check_module(L));
     return 1;
 }
 
@@ -295,7 +198,7 @@ static int module_set_target(lua_State *L)
 static int module_set_codegen_level(lua_State *L)
 {
     unsigned level = (unsigned)luaL_checkinteger(L, 2);
-    lua_pushboolean(L, hd_module_set_codegen_level(check_child(L, module_class)->module, level));
+    lua_pushboolean(L, hd_module_set_codegen_level(hd_lua_check_module(L), level));
     return 1;
 }
 
@@ -311,7 +214,7 @@ static int module_link_ir(lua_State *L)
 {
     const char *name = hd_lua_check_c_string(L, 2);
     HdBytes bytes = optional_bytes(L, 3);
-    HdModule *module = check_child(L, module_class)->module;
+    HdModule *module = hd_lua_check_module(L);
     lua_pushboolean(L, hd_module_link_ir(module, name, bytes, check_link_mode(L, 4)));
     return 1;
 }
@@ -319,7 +222,7 @@ static int module_link_ir(lua_State *L)
 static int module_clone(lua_State *L)
 {
     ChildBox *box = push_empty_child(L, module_class, check_child(L, module_class)->owner);
-    box->module = hd_module_clone(check_child(L, module_class)->module);
+    box->module = hd_module_clone(hd_lua_check_module(L));
     return box->module ? 1 : 0;
 }
 
@@ -340,6 +243,11 @@ static int module_collect(lua_State *L)
     return box->owner->is_locked ? 0 : module_close(L);
 }
 
+HdModule *hd_lua_check_module(lua_State *L)
+{
+    return check_child(L, module_class)->module;
+}
+
 HdModule *hd_lua_lock_module(lua_State *L)
 {
     const ChildBox *box = check_child(L, module_class);
@@ -358,93 +266,12 @@ HdContext *hd_lua_module_context(lua_State *L)
     return check_child(L, module_class)->owner->context;
 }
 
-typedef struct NamedIntegers {
-    size_t count;
-    HdPassSetting items[];
-} NamedIntegers;
-
-/* Pushes the array that it returns. The names stay in the table. */
-static NamedIntegers *push_named_integers(lua_State *L, int table)
-{
-    luaL_checktype(L, table, LUA_TTABLE);
-    size_t room = 0;
-    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
-        room++;
-    NamedIntegers *list = lua_newuserdatauv(L, sizeof *list + room * sizeof list->items[0], 0);
-    list->count = 0;
-    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
-        luaL_argcheck(L, list->count < room && lua_isinteger(L, -1), table, "expected integers");
-        list->items[list->count++] =
-            (HdPassSetting){hd_lua_check_c_string(L, -2), lua_tointeger(L, -1)};
-    }
-    return list;
-}
-
-static bool answer_reflect(void *user, const char *key, int64_t *value)
-{
-    const NamedIntegers *map = user;
-    *value = 0;
-    for (size_t i = 0; i < map->count; i++)
-        if (!strcmp(map->items[i].name, key))
-            *value = map->items[i].value;
-    return true;
-}
-
-/* Reads a table of choices. What they point to is kept alive by the table at `keeper`. */
-static HdPassOverride read_choices(lua_State *L, int table, int keeper)
-{
-    int top = lua_gettop(L);
-    const NamedIntegers *settings = push_named_integers(L, push_field(L, table, "settings"));
-    HdPassOverride choices = {.settings = settings->items, .setting_count = settings->count};
-    choices.user = push_named_integers(L, push_field(L, table, "reflect"));
-    choices.is_skipped = boolean_field(L, table, "is_skipped");
-    choices.function = optional_string_field(L, table, "name");
-    while (lua_gettop(L) > top)
-        lua_rawseti(L, keeper, (lua_Integer)lua_rawlen(L, keeper) + 1);
-    return choices;
-}
-
-static int module_run_pass(lua_State *L)
-{
-    enum { NAME = 2, CHOICES, OVERRIDES, HOSTS_ANSWER, KEEPER };
-    lua_settop(L, HOSTS_ANSWER);
-    luaL_checktype(L, OVERRIDES, LUA_TTABLE);
-    lua_newtable(L);
-    size_t count = lua_rawlen(L, OVERRIDES);
-    luaL_argcheck(L, count <= INT_MAX, OVERRIDES, "a list is too long");
-    HdPassOverride *overrides = lua_newuserdatauv(L, count * sizeof *overrides, 0);
-    for (size_t i = 0; i < count; i++) {
-        lua_rawgeti(L, OVERRIDES, (lua_Integer)i + 1);
-        overrides[i] = read_choices(L, lua_gettop(L), KEEPER);
-        luaL_argcheck(L, overrides[i].function, OVERRIDES, "an override needs a name");
-        lua_pop(L, 1);
-    }
-    HdPassOverride usual = read_choices(L, CHOICES, KEEPER);
-    HdPassRequest request = {
-        .name = hd_lua_check_c_string(L, NAME),
-        .settings = usual.settings,
-        .setting_count = usual.setting_count,
-        .reflect = answer_reflect,
-        .user = usual.user,
-        .is_skipped = usual.is_skipped,
-        .overrides = overrides,
-        .override_count = count,
-    };
-    if (!lua_isnil(L, HOSTS_ANSWER))
-        return hd_lua_run_host_pass(L, request, overrides, HOSTS_ANSWER);
-    HdModule *module = check_child(L, module_class)->module;
-    bool changed = false;
-    lua_pushboolean(L, hd_module_run_pass(module, &request, &changed));
-    lua_pushboolean(L, changed);
-    return 2;
-}
-
 static int module_run_llvm(lua_State *L)
 {
     const char *pipeline = hd_lua_check_c_string(L, 2);
     bool changed = false;
     bool *wanted = lua_toboolean(L, 3) ? &changed : NULL;
-    lua_pushboolean(L, hd_module_run_llvm(check_child(L, module_class)->module, pipeline, wanted));
+    lua_pushboolean(L, hd_module_run_llvm(hd_lua_check_module(L), pipeline, wanted));
     lua_pushboolean(L, changed);
     return 2;
 }
@@ -452,7 +279,7 @@ static int module_run_llvm(lua_State *L)
 static int module_verify(lua_State *L)
 {
     const char *maker = hd_lua_check_c_string(L, 2);
-    lua_pushboolean(L, hd_module_check(check_child(L, module_class)->module, maker));
+    lua_pushboolean(L, hd_module_check(hd_lua_check_module(L), maker));
     return 1;
 }
 
@@ -485,7 +312,7 @@ static int module_remarks(lua_State *L)
 {
     static const char *const paths[] = {"main", "tail", "fallback"};
     size_t count;
-    const HdRemark *remarks = hd_module_remarks(check_child(L, module_class)->module, &count);
+    const HdRemark *remarks = hd_module_remarks(hd_lua_check_module(L), &count);
     if (!remarks)
         return 0;
     lua_newtable(L);
@@ -516,7 +343,7 @@ static int module_remarks(lua_State *L)
 static int return_names(lua_State *L, const char *const *(*list)(HdModule *, size_t *))
 {
     size_t count;
-    const char *const *names = list(check_child(L, module_class)->module, &count);
+    const char *const *names = list(hd_lua_check_module(L), &count);
     return push_names(L, names, count);
 }
 
@@ -532,19 +359,19 @@ static int module_undefined_functions(lua_State *L)
 
 static int module_has_gang_code(lua_State *L)
 {
-    lua_pushboolean(L, hd_module_has_gang_code(check_child(L, module_class)->module));
+    lua_pushboolean(L, hd_module_has_gang_code(hd_lua_check_module(L)));
     return 1;
 }
 
 static int module_instruction_count(lua_State *L)
 {
-    lua_pushinteger(L, hd_module_instruction_count(check_child(L, module_class)->module));
+    lua_pushinteger(L, hd_module_instruction_count(hd_lua_check_module(L)));
     return 1;
 }
 
 static int module_most_blocks(lua_State *L)
 {
-    lua_pushinteger(L, hd_module_most_blocks(check_child(L, module_class)->module));
+    lua_pushinteger(L, hd_module_most_blocks(hd_lua_check_module(L)));
     return 1;
 }
 
@@ -561,7 +388,7 @@ static int module_open_keys(lua_State *L)
         answers[i] = (HdReflectValue){map->items[i].name, map->items[i].value};
     size_t count;
     const char *const *keys =
-        hd_module_open_keys(check_child(L, module_class)->module, answers, map->count, &count);
+        hd_module_open_keys(hd_lua_check_module(L), answers, map->count, &count);
     return push_names(L, keys, count);
 }
 
@@ -570,13 +397,13 @@ static int module_set_deciding_keys(lua_State *L)
 {
     size_t count;
     const char *const *keys = strings_field(L, 2, "keys", &count);
-    hd_module_set_deciding_keys(check_child(L, module_class)->module, keys, count);
+    hd_module_set_deciding_keys(hd_lua_check_module(L), keys, count);
     return 0;
 }
 
 static int module_keep_only_exports(lua_State *L)
 {
-    lua_pushboolean(L, hd_module_keep_only_exports(check_child(L, module_class)->module));
+    lua_pushboolean(L, hd_module_keep_only_exports(hd_lua_check_module(L)));
     return 1;
 }
 
@@ -621,7 +448,7 @@ static int module_family(lua_State *L)
         lua_pop(L, 1);
     }
     family.variants = variants;
-    box->module = hd_family_create(check_child(L, module_class)->module, &family);
+    box->module = hd_family_create(hd_lua_check_module(L), &family);
     return box->module ? 1 : 0;
 }
 
@@ -629,15 +456,14 @@ static int module_emit(lua_State *L)
 {
     HdOutput kind = (HdOutput)luaL_checkoption(L, 2, NULL, hd_lua_output_names);
     HdBytes output;
-    bool succeeded = hd_module_emit(check_child(L, module_class)->module, kind, &output);
+    bool succeeded = hd_module_emit(hd_lua_check_module(L), kind, &output);
     return return_bytes(L, succeeded, &output);
 }
 
 static int module_emit_image(lua_State *L)
 {
     HdBytes image;
-    return return_bytes(L, hd_module_emit_image(check_child(L, module_class)->module, &image),
-                        &image);
+    return return_bytes(L, hd_module_emit_image(hd_lua_check_module(L), &image), &image);
 }
 
 static int context_load_image(lua_State *L)
@@ -660,25 +486,8 @@ static int module_simulate(lua_State *L)
         .allows_races = boolean_field(L, 2, "allow_races"),
     };
     HdProgram **program = hd_lua_push_empty_program(L);
-    *program = hd_program_simulate(check_child(L, module_class)->module, &options);
+    *program = hd_program_simulate(hd_lua_check_module(L), &options);
     return hd_lua_return_program(L);
-}
-
-static int describe_passes(lua_State *L)
-{
-    lua_newtable(L);
-    HdPassInfo pass;
-    for (size_t i = 0; hd_pass_describe(i, &pass); i++) {
-        lua_newtable(L);
-        for (size_t j = 0; j < pass.option_count; j++) {
-            lua_newtable(L);
-            set_integer(L, "least", pass.options[j].least);
-            set_integer(L, "most", pass.options[j].most);
-            lua_setfield(L, -2, pass.options[j].name);
-        }
-        lua_setfield(L, -2, pass.name);
-    }
-    return 1;
 }
 
 static int describe_features(lua_State *L)
@@ -717,7 +526,7 @@ void hd_lua_open_compiler(lua_State *L)
         {"clone", module_clone},
         {"close", module_close},
         {"__gc", module_collect},
-        {"run_pass", module_run_pass},
+        {"run_pass", hd_lua_run_stock_pass},
         {"run_custom_pass", hd_lua_run_custom_pass},
         {"run_llvm", module_run_llvm},
         {"emit", module_emit},
@@ -739,7 +548,7 @@ void hd_lua_open_compiler(lua_State *L)
         {NULL, NULL},
     };
     static const luaL_Reg functions[] = {
-        {"passes", describe_passes},
+        {"passes", hd_lua_describe_passes},
         {"features", describe_features},
         {"open_ir", hd_lua_open_ir},
         {NULL, NULL},

@@ -35,6 +35,44 @@ static inline const char *optional_string_field(lua_State *L, int table, const c
     return lua_isnil(L, index) ? NULL : hd_lua_check_c_string(L, index);
 }
 
+static inline const char *const *strings_field(lua_State *L, int table, const char *field,
+                                               size_t *count)
+{
+    int list = push_field(L, table, field);
+    luaL_checktype(L, list, LUA_TTABLE);
+    *count = lua_rawlen(L, list);
+    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
+    const char **strings = (const char **)lua_newuserdatauv(L, *count * sizeof *strings, 0);
+    for (size_t i = 0; i < *count; i++) {
+        lua_rawgeti(L, list, (lua_Integer)i + 1);
+        strings[i] = hd_lua_check_c_string(L, -1);
+        lua_pop(L, 1);
+    }
+    return strings;
+}
+
+typedef struct NamedIntegers {
+    size_t count;
+    HdPassSetting items[];
+} NamedIntegers;
+
+/* Pushes the array that it returns. The names stay in the table. */
+static inline NamedIntegers *push_named_integers(lua_State *L, int table)
+{
+    luaL_checktype(L, table, LUA_TTABLE);
+    size_t room = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1))
+        room++;
+    NamedIntegers *list = lua_newuserdatauv(L, sizeof *list + room * sizeof list->items[0], 0);
+    list->count = 0;
+    for (lua_pushnil(L); lua_next(L, table); lua_pop(L, 1)) {
+        luaL_argcheck(L, list->count < room && lua_isinteger(L, -1), table, "expected integers");
+        list->items[list->count++] =
+            (HdPassSetting){hd_lua_check_c_string(L, -2), lua_tointeger(L, -1)};
+    }
+    return list;
+}
+
 /* These two are for the table on top of the stack. NULL gives no field. */
 static inline void set_string(lua_State *L, const char *field, const char *text)
 {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "lua-bindings/data.h"
+#include "lua-bindings/fields.h"
 
 /* Stack indices. A type's table is made empty and filled in its turn, so a long chain of pointers
  * is no recursion, and a cycle of them is a cycle of tables. */
@@ -37,12 +38,6 @@ const char *hd_lua_push_struct_name(lua_State *L, const char *type_name)
     luaL_addstring(&name, type_name);
     luaL_pushresult(&name);
     return lua_tostring(L, -1);
-}
-
-static void set_string(lua_State *L, const char *field, const char *text)
-{
-    lua_pushstring(L, text);
-    lua_setfield(L, -2, field);
 }
 
 static void set_size(lua_State *L, const char *field, uint64_t size)
