@@ -5,10 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "heddle/heddle.h"
+#include "measure.h"
 
 enum { RUNS = 15, MOST_THREADS = 2, LARGEST_SOURCE = 1 << 16 };
 
@@ -16,28 +16,13 @@ typedef struct Times {
     double milliseconds[RUNS];
 } Times;
 
-static void need(bool holds, const char *what)
-{
-    if (holds)
-        return;
-    (void)fprintf(stderr, "bench-embed: %s\n", what);
-    _exit(EXIT_FAILURE);
-}
-
-static double now(clockid_t clock)
-{
-    struct timespec time;
-    clock_gettime(clock, &time);
-    return (double)time.tv_sec * 1e3 + (double)time.tv_nsec / 1e6;
-}
-
 /* In CPU time, which other work on the machine disturbs least. A compile never waits. */
 static double time_compile(const HdOptions *options)
 {
     HdReport *report;
-    double start = now(CLOCK_THREAD_CPUTIME_ID);
+    double start = seconds(CLOCK_THREAD_CPUTIME_ID);
     HdProgram *program = hd_compile(options, &report);
-    double milliseconds = now(CLOCK_THREAD_CPUTIME_ID) - start;
+    double milliseconds = (seconds(CLOCK_THREAD_CPUTIME_ID) - start) * 1e3;
     need(program, hd_report_text(report));
     hd_report_destroy(report);
     hd_program_release(program);
@@ -69,11 +54,6 @@ static Times repeat(double (*measure)(const HdOptions *), const HdOptions *optio
     return times;
 }
 
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
 static int count_lines(const char *text)
 {
     int lines = 0;
@@ -84,9 +64,9 @@ static int count_lines(const char *text)
 
 static void show(const HdOptions *options, const char *what, Times times)
 {
-    qsort(times.milliseconds, RUNS, sizeof(double), compare);
+    double middle = median(times.milliseconds, RUNS);
     printf("| %5d | %-32s | %8.2f | %9.2f |\n", count_lines(options->source), what,
-           times.milliseconds[0], times.milliseconds[RUNS / 2]);
+           times.milliseconds[0], middle);
     (void)fflush(stdout);
 }
 
@@ -99,13 +79,13 @@ static void *compile_repeatedly(void *options)
 static double compiles_per_second(const HdOptions *options, int thread_count)
 {
     pthread_t threads[MOST_THREADS];
-    double start = now(CLOCK_MONOTONIC);
+    double start = seconds(CLOCK_MONOTONIC);
     for (int i = 0; i < thread_count; i++)
         need(!pthread_create(&threads[i], NULL, compile_repeatedly, (void *)options),
              "cannot start a thread");
     for (int i = 0; i < thread_count; i++)
         pthread_join(threads[i], NULL);
-    return RUNS * thread_count * 1e3 / (now(CLOCK_MONOTONIC) - start);
+    return RUNS * thread_count / (seconds(CLOCK_MONOTONIC) - start);
 }
 
 static void append_file(char source[LARGEST_SOURCE], const char *path)

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "heddle/steps.h"
+#include "measure.h"
 
 enum { CYCLES = 10000, FRESH_PROCESSES = 11, LARGEST_IMAGE = 1 << 16 };
 
@@ -15,28 +15,15 @@ static const char source[] =
     "task void wave(uniform float x[], uniform int n) { foreach (i = 0 ... n) x[i] = sin(x[i]); }"
     "export void run(uniform float x[], uniform int n) { assert(n > 0); launch wave(x, n); }";
 
-static void require(bool condition)
-{
-    if (!condition)
-        abort();
-}
-
-static double microseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (double)now.tv_sec * 1e6 + (double)now.tv_nsec / 1e3;
-}
-
 /* From making a context to having a program and no context. */
 static double time_load(HdBytes image)
 {
-    double start = microseconds();
+    double start = seconds(CLOCK_MONOTONIC);
     HdContext *context = hd_context_create(NULL);
     HdProgram *program = hd_program_load_image(context, image, NULL);
     hd_context_destroy(context);
-    double time = microseconds() - start;
-    require(program);
+    double time = (seconds(CLOCK_MONOTONIC) - start) * 1e6;
+    need(program, "cannot load the image");
     ((void (*)(float *, int))hd_program_function(program, "run"))((float[4]){0}, 4);
     hd_program_release(program);
     return time;
@@ -46,32 +33,23 @@ static double time_load(HdBytes image)
 static double time_first_load(HdBytes image)
 {
     int down[2], up[2];
-    require(pipe(down) == 0 && pipe(up) == 0);
-    require(write(down[1], image.data, image.size) == (ssize_t)image.size);
+    need(pipe(down) == 0 && pipe(up) == 0, "cannot make a pipe");
+    need(write(down[1], image.data, image.size) == (ssize_t)image.size, "cannot send the image");
     pid_t child = fork();
     if (child == 0) {
-        require(dup2(down[0], STDIN_FILENO) >= 0 && dup2(up[1], STDOUT_FILENO) >= 0);
+        need(dup2(down[0], STDIN_FILENO) >= 0 && dup2(up[1], STDOUT_FILENO) >= 0,
+             "cannot redirect the child");
         execl("/proc/self/exe", "bench-loading", "child", NULL);
         abort();
     }
     close(up[1]);
     double time;
-    require(read(up[0], &time, sizeof time) == sizeof time && waitpid(child, NULL, 0) == child);
+    need(read(up[0], &time, sizeof time) == sizeof time && waitpid(child, NULL, 0) == child,
+         "a run failed");
     close(up[0]);
     close(down[0]);
     close(down[1]);
     return time;
-}
-
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *times, size_t count)
-{
-    qsort(times, count, sizeof *times, compare);
-    return times[count / 2];
 }
 
 typedef struct Footprint {
@@ -82,7 +60,7 @@ static Footprint footprint(void)
 {
     Footprint total = {0};
     FILE *file = fopen("/proc/self/smaps", "r");
-    require(file);
+    need(file, "cannot read /proc/self/smaps");
     for (char line[4096]; fgets(line, sizeof line, file);) {
         if (strncmp(line, "Rss:", 4) != 0)
             continue;
@@ -105,7 +83,8 @@ int main(int count, char **arguments)
     HdContext *context = hd_context_create(NULL);
     HdModule *module = hd_module_read(context, "wave.bc", hd_report_output(report));
     HdBytes image;
-    require(module && hd_module_emit_image(module, &image) && image.size < LARGEST_IMAGE);
+    need(module && hd_module_emit_image(module, &image) && image.size < LARGEST_IMAGE,
+         "cannot compile the kernel");
 
     static double times[CYCLES];
     for (int i = 0; i < FRESH_PROCESSES; i++)

@@ -4,27 +4,12 @@
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "heddle/heddle.h"
+#include "measure.h"
 
 enum { WARM_UP = 100, MOST_GROWTH = 5000000, CALLS = 1000000, FAILURE_PERIOD = 10 };
-
-static double seconds(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return (double)now.tv_sec + ((double)now.tv_nsec * 1e-9);
-}
-
-static void require(bool holds, const char *complaint)
-{
-    if (holds)
-        return;
-    (void)fprintf(stderr, "bench-reload: %s\n", complaint);
-    _exit(1);
-}
 
 typedef struct Memory {
     double mapped, resident;
@@ -34,7 +19,7 @@ static Memory memory_in_use(void)
 {
     char line[256], *rest;
     FILE *file = fopen("/proc/self/statm", "r");
-    require(file && fgets(line, sizeof line, file), "cannot read /proc/self/statm");
+    need(file && fgets(line, sizeof line, file), "cannot read /proc/self/statm");
     (void)fclose(file);
     double mapped = strtod(line, &rest), resident = strtod(rest, &rest);
     /* The system evicts the pages of files when it likes, which could hide a leak. */
@@ -59,7 +44,7 @@ static void reload(HdLive *live, int version)
     HdOptions options = options_for(version);
     hd_live_reload(live, &options);
     HdReport *report = hd_live_wait(live);
-    require(hd_report_succeeded(report) == (version % FAILURE_PERIOD != 1), hd_report_text(report));
+    need(hd_report_succeeded(report) == (version % FAILURE_PERIOD != 1), hd_report_text(report));
     hd_report_destroy(report);
 }
 
@@ -72,7 +57,7 @@ static void *keep_calling(void *live)
         float x[64];
         HdProgram *program = hd_live_acquire(live);
         int version = ((int (*)(float *))hd_program_function(program, "run"))(x);
-        require(version >= last, "old code came back");
+        need(version >= last, "old code came back");
         last = version;
         usleep(2000);
         hd_program_release(program);
@@ -99,7 +84,7 @@ static void measure_watch(void)
                          .pipeline.name = "examples/particles/pipeline.lua"};
     HdLive *live = hd_live_create(&options, &(HdLiveOptions){.watch_milliseconds = 100});
     HdReport *report = hd_live_wait(live);
-    require(hd_report_succeeded(report), hd_report_text(report));
+    need(hd_report_succeeded(report), hd_report_text(report));
     size_t count;
     hd_report_files(report, &count);
     double start = seconds(CLOCK_PROCESS_CPUTIME_ID);
@@ -113,7 +98,7 @@ static void measure_watch(void)
 static bool measure_growth(HdLive *live, int reloads)
 {
     pthread_t caller;
-    require(pthread_create(&caller, NULL, keep_calling, live) == 0, "cannot start a thread");
+    need(pthread_create(&caller, NULL, keep_calling, live) == 0, "cannot start a thread");
     for (int version = 1; version <= WARM_UP; version++)
         reload(live, version);
     Memory first = memory_in_use(), last = first;
@@ -139,15 +124,15 @@ int main(int argc, char **argv)
 {
     char *rest = "";
     long reloads = argc > 1 ? strtol(argv[1], &rest, 10) : 10000;
-    require(argc <= 2 && !*rest && reloads > 0 && reloads < 1000000000,
-            "usage: ./dev bench reload [RELOADS]");
+    need(argc <= 2 && !*rest && reloads > 0 && reloads < 1000000000,
+         "usage: ./dev bench reload [RELOADS]");
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     measure_watch();
     HdOptions options = options_for(0);
     HdLive *live = hd_live_create(&options, NULL);
     hd_report_destroy(hd_live_wait(live));
     measure_acquire(live);
-    require(measure_growth(live, (int)reloads), "memory grew by 5 MB or more");
+    need(measure_growth(live, (int)reloads), "memory grew by 5 MB or more");
     hd_live_destroy(live);
     return 0;
 }
