@@ -1,17 +1,12 @@
 -- The kernel builder's C API, through the host beside this file.
+local built = require "spec.support.built"
 local utils = require "pl.utils"
-
-local build = os.getenv("HEDDLE_BUILD") or "build"
 
 local function host(mode, case, options)
   options = options or {}
   local more = options.more or ("width = %d"):format(options.width or 8)
   local number = tostring(options.number or 0)
-  local words = { build .. "/bin/builder-host", mode, case, options.source or "", more, number }
-  local process = assert(io.popen(utils.quote_arg(words) .. " 2>&1"))
-  local output = process:read("a")
-  assert(process:close(), output)
-  return output
+  return built.run("builder-host", { mode, case, options.source or "", more, number })
 end
 
 local function without_places(ir)

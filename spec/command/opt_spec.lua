@@ -26,12 +26,6 @@ describe("heddle opt", function()
     workspace:write("main.ll", MAIN)
   end)
 
-  local function succeeds(command)
-    local result = workspace:run(command)
-    assert.same({ 0, "" }, { result.status, result.errors })
-    return result.output
-  end
-
   local function fails(status, command, message)
     local result = workspace:run(command)
     assert.matches(message, result.errors, 1, true)
@@ -39,9 +33,11 @@ describe("heddle opt", function()
   end
 
   it("links text and bitcode, and makes an object that runs", function()
-    succeeds("heddle opt query.ll -o query.bc")
+    workspace:succeeds("heddle opt query.ll -o query.bc")
     assert.matches("^BC", workspace:read("query.bc"))
-    succeeds("heddle opt main.ll query.bc --passes=reflect,inline --reflect=HQ=2 -o all.o")
+    workspace:succeeds(
+      "heddle opt main.ll query.bc --passes=reflect,inline --reflect=HQ=2 -o all.o"
+    )
     assert.equal(42, workspace:run("cc all.o -o all && ./all").status)
   end)
 
@@ -49,7 +45,7 @@ describe("heddle opt", function()
     fails(2, "heddle opt query.ll -DN=1", "'-D' needs a kernel source, but every input is IR")
     fails(2, "heddle main.ll query.ll -I. -o all.o", "'-I' needs a kernel source")
     workspace:write("k.ispc", "export uniform int quality() { return N; }")
-    assert.matches("i32 4321", succeeds("heddle opt main.ll k.ispc -DN=4321 -O2"))
+    assert.matches("i32 4321", workspace:succeeds("heddle opt main.ll k.ispc -DN=4321 -O2"))
   end)
 
   it("refuses a key at an offset into an array of scalable vectors", function()
@@ -59,10 +55,13 @@ describe("heddle opt", function()
   end)
 
   it("runs no pass unless asked, and writes text to standard output", function()
-    assert.matches("call i32 @__nvvm_reflect", succeeds("heddle opt query.ll"))
-    assert.matches("ret i32 40", succeeds("heddle opt - -O2 < query.ll"))
-    assert.matches("ret i32 40", succeeds("heddle opt query.ll -O0"))
-    assert.matches("quality:", succeeds("heddle opt query.ll --pipeline=debug --emit-asm"))
+    assert.matches("call i32 @__nvvm_reflect", workspace:succeeds("heddle opt query.ll"))
+    assert.matches("ret i32 40", workspace:succeeds("heddle opt - -O2 < query.ll"))
+    assert.matches("ret i32 40", workspace:succeeds("heddle opt query.ll -O0"))
+    assert.matches(
+      "quality:",
+      workspace:succeeds("heddle opt query.ll --pipeline=debug --emit-asm")
+    )
   end)
 
   it("mixes its own passes and their settings with LLVM's of every level", function()
@@ -71,7 +70,7 @@ describe("heddle opt", function()
       "define <8 x i32> @f(<8 x i32> %a) { %r = mul <8 x i32> %a, %a  ret <8 x i32> %r }"
     )
     local passes = "instcombine,globaldce,licm, lower-packed<width=4>,function(dce,sroa)"
-    local text = succeeds(("heddle opt v.ll '--passes=%s'"):format(passes))
+    local text = workspace:succeeds(("heddle opt v.ll '--passes=%s'"):format(passes))
     assert.equal(2, select(2, text:gsub("mul <4 x i32>", "")))
   end)
 
@@ -86,10 +85,10 @@ describe("heddle opt", function()
   it("keeps the triple and layout of any module, and adds none", function()
     local header = 'target datalayout = "E-p:32:32"\ntarget triple = "mips-unknown-linux-gnu"\n'
     workspace:write("mips.ll", header .. QUERY)
-    local text = succeeds("heddle opt mips.ll '--passes=reflect,default<O2>'")
+    local text = workspace:succeeds("heddle opt mips.ll '--passes=reflect,default<O2>'")
     assert.matches(header, text, 1, true)
     assert.matches("ret i32 40", text)
-    assert.not_matches("target", succeeds("heddle opt query.ll -O2"))
+    assert.not_matches("target", workspace:succeeds("heddle opt query.ll -O2"))
     fails(1, "heddle opt mips.ll --passes=reflect -o x.o", "cannot generate code for 'mips")
   end)
 
@@ -103,7 +102,7 @@ describe("heddle opt", function()
     fails(1, "heddle opt small.ll -o x.o", "data layout 'e-p:32:32'")
     fails(1, "heddle opt x86.ll -o x.ptx", "'--target=nvptx'")
     fails(1, "heddle opt gpu.ll -O2 -o x.o", "NVPTX has no object files")
-    assert.matches("%.target sm_75", succeeds("heddle opt main.ll gpu.ll -O2 --emit-asm"))
+    assert.matches("%.target sm_75", workspace:succeeds("heddle opt main.ll gpu.ll -O2 --emit-asm"))
   end)
 
   it("shows a fault in text with a caret, whatever its line endings", function()
@@ -116,9 +115,9 @@ describe("heddle opt", function()
         workspace:run("heddle opt bad.ll")
       )
     end
-    local clean = succeeds("heddle opt query.ll")
+    local clean = workspace:succeeds("heddle opt query.ll")
     workspace:write("query.ll", "\xef\xbb\xbf" .. QUERY:gsub("\n", "\r\n"))
-    assert.equal(clean, succeeds("heddle opt query.ll"))
+    assert.equal(clean, workspace:succeeds("heddle opt query.ll"))
   end)
 
   it("names a file that it cannot read, and never overwrites an input", function()
@@ -129,11 +128,13 @@ describe("heddle opt", function()
 
   it("keeps clang's debug info and attributes, unless a target replaces its CPU", function()
     workspace:write("add.c", "void add(float *restrict a, float *b) {\n*a += *b * *b; }")
-    succeeds("clang-22 -g -O1 -march=x86-64-v3 -fno-omit-frame-pointer -S -emit-llvm add.c")
-    local own = succeeds("heddle opt add.ll -O2 --emit-asm")
+    workspace:succeeds(
+      "clang-22 -g -O1 -march=x86-64-v3 -fno-omit-frame-pointer -S -emit-llvm add.c"
+    )
+    local own = workspace:succeeds("heddle opt add.ll -O2 --emit-asm")
     assert.matches("%.loc%s+%d+ 2 ", own)
     assert.matches("vfmadd", own)
-    local older = succeeds("heddle opt add.ll --target=sse4 --emit-asm")
+    local older = workspace:succeeds("heddle opt add.ll --target=sse4 --emit-asm")
     assert.not_matches("vfmadd", older)
     assert.matches("pushq%s+%%rbp", older)
   end)
@@ -143,10 +144,10 @@ describe("heddle opt", function()
       "k.ispc",
       'extern "C" uniform int quality(); export uniform int main() { return quality() + 1; }'
     )
-    succeeds("heddle k.ispc query.ll --reflect=HQ=1 -o k.o -h k.h")
+    workspace:succeeds("heddle k.ispc query.ll --reflect=HQ=1 -o k.o -h k.h")
     assert.equal(42, workspace:run("cc k.o -o k && ./k").status)
     assert.not_matches("quality", workspace:read("k.h"))
-    local text = succeeds("heddle k.ispc --link-needed=query.ll --emit-llvm-text -o -")
+    local text = workspace:succeeds("heddle k.ispc --link-needed=query.ll --emit-llvm-text -o -")
     assert.matches("ret i32 41", text)
     assert.not_matches("@quality", text)
   end)

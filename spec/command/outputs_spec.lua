@@ -4,7 +4,7 @@ local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 local utils = require "pl.utils"
 
-local build = require("pl.path").abspath(os.getenv("HEDDLE_BUILD") or "build")
+local build = require("spec.support.built").folder
 local command = utils.quote_arg(build .. "/bin/heddle")
 
 local C = "cc -std=c99 -Wall -Wextra -Werror"

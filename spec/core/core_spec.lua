@@ -1,13 +1,9 @@
 -- The public C API, through the host beside this file.
-local quote = require("pl.utils").quote_arg
-
-local build = os.getenv("HEDDLE_BUILD") or "build"
+local built = require "spec.support.built"
 
 local function passes(case)
   return function()
-    local process = assert(io.popen(quote { build .. "/bin/core-host", case } .. " 2>&1"))
-    assert.equal("", process:read("a"))
-    assert.is_true((process:close()))
+    assert.equal("", built.run("core-host", { case }))
   end
 end
 

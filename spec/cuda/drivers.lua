@@ -7,7 +7,7 @@ local quote = require("pl.utils").quote_arg
 
 local drivers = {}
 
-local build = path.abspath(os.getenv("HEDDLE_BUILD") or "build")
+local build = require("spec.support.built").folder
 
 drivers.kernels = path.abspath("spec/cuda/kernels.ispc")
 drivers.toolkit = os.getenv("CUDA_PATH") or "/usr/local/cuda"

@@ -1,3 +1,4 @@
+-- Real kernels with one damaged token.
 local Workspace = require "spec.support.workspace"
 local path = require "pl.path"
 local utils = require "pl.utils"

@@ -1,4 +1,5 @@
 -- gang-to-warp. Threads take random turns in the simulation, so a missing barrier shows there.
+local count = require "spec.support.count"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 local ptxas = require "spec.support.ptxas"
@@ -134,10 +135,6 @@ local function ptx(source, options)
   options = options or {}
   options.target = options.target or "nvptx"
   return (kernel.translate(source, "assembly", options))
-end
-
-local function count(text, pattern)
-  return select(2, text:gsub(pattern, ""))
 end
 
 describe("a warp", function()

@@ -1,4 +1,5 @@
 -- What the GPU's pipeline and policy make of kernels. ptxas assembles each, where it is installed.
+local count = require "spec.support.count"
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
@@ -20,10 +21,6 @@ local function map(expression)
   return ([[export void f(uniform float x[], uniform int n) {
     foreach (i = 0 ... n) x[i] = %s;
   }]]):format(expression)
-end
-
-local function count(text, pattern)
-  return select(2, text:gsub(pattern, ""))
 end
 
 describe("the GPU's policy", function()

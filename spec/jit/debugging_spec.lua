@@ -1,3 +1,4 @@
+-- The ways to watch a kernel as it runs.
 local Workspace = require "spec.support.workspace"
 local dir = require "pl.dir"
 local path = require "pl.path"

@@ -1,3 +1,4 @@
+-- Linking compiled code into the process.
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 

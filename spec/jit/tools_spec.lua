@@ -1,3 +1,4 @@
+-- Code compiled in process, as gdb and perf see it.
 local Workspace = require "spec.support.workspace"
 
 local KERNEL = [[

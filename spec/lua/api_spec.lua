@@ -1,15 +1,10 @@
 -- The Lua module: options, diagnostics, calls, lifetimes and buffers.
+local raises = require "spec.support.raises"
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 
 local ONE = "export uniform int one() { return 1; }"
-
-local function raises(part, ...)
-  local succeeded, message = pcall(...)
-  assert.is_false(succeeded)
-  assert.matches(part, message, 1, true)
-end
 
 describe("the Lua module", function()
   it("compiles, calls and closes a kernel", function()

@@ -1,13 +1,8 @@
 -- Buffers of structs, slices, views, bulk copies, and aggregates that are passed by value.
+local raises = require "spec.support.raises"
 local heddle = require "heddle"
 
 require("spec.support.docs").describe("docs/buffers.md")
-
-local function raises(part, ...)
-  local succeeded, message = pcall(...)
-  assert.is_false(succeeded)
-  assert.matches(part, message, 1, true)
-end
 
 local function compile(source, target)
   local program, diagnostics = heddle.compile { source = source, target = target }

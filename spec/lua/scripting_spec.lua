@@ -1,4 +1,5 @@
 -- Policies and pipelines.
+local raises = require "spec.support.raises"
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
@@ -40,9 +41,7 @@ local function has(options, feature)
 end
 
 local function refuses(part, options)
-  local succeeded, message = pcall(kernel.translate, PROBE, "ir", options)
-  assert.is_false(succeeded)
-  assert.matches(part, message, 1, true)
+  raises(part, kernel.translate, PROBE, "ir", options)
 end
 
 local CHAIN = [[

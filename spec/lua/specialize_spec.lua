@@ -1,3 +1,4 @@
+-- Specializing an export on its arguments' values.
 local Workspace = require "spec.support.workspace"
 local guarded = require "guarded"
 local kernel = require "spec.support.kernel"

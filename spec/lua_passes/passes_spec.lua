@@ -1,4 +1,5 @@
 -- Passes written in Lua: what they can read and build, and how their faults are contained.
+local raises = require "spec.support.raises"
 local heddle = require "heddle"
 local utils = require "pl.utils"
 
@@ -52,12 +53,6 @@ local function texts(list, method)
     parts[i] = method and value[method](value) or tostring(value)
   end
   return table.concat(parts, " ")
-end
-
-local function raises(part, action, ...)
-  local succeeded, message = pcall(action, ...)
-  assert.is_false(succeeded)
-  assert.matches(part, message, 1, true)
 end
 
 describe("a pass written in Lua", function()

@@ -1,3 +1,4 @@
+-- The blend-private pass.
 local kernel = require "spec.support.kernel"
 
 describe("blend-private", function()

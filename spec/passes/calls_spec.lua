@@ -1,3 +1,4 @@
+-- The passes that act on calls: version-all-on, inline-masked and limit-inlining.
 local kernel = require "spec.support.kernel"
 
 describe("version-all-on", function()

@@ -1,3 +1,4 @@
+-- The drop-zero-adds pass.
 local kernel = require "spec.support.kernel"
 
 local function source_of(ending)

@@ -1,3 +1,4 @@
+-- The fence-loops pass.
 local kernel = require "spec.support.kernel"
 
 --- A function with `count` loops that only read, and `between` after each.

@@ -1,3 +1,4 @@
+-- The fill-registers pass.
 local kernel = require "spec.support.kernel"
 
 local SOURCE = [[

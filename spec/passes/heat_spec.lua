@@ -1,9 +1,6 @@
 -- Effort that follows trip counts: loops that an array bounds, and hot and cold code.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
-
-local function count(text, pattern)
-  return select(2, text:gsub(pattern, ""))
-end
 
 local function translate(source, target, policy)
   policy.extends = target

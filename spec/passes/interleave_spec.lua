@@ -1,3 +1,5 @@
+-- The interleave pass.
+local sorted_keys = require("heddle.tables").sorted_keys
 local kernel = require "spec.support.kernel"
 
 local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
@@ -160,15 +162,6 @@ local SEEING = {
       { while (state < i) state *= 2; out[i] = state; state = state / 3 + 1; }]],
 }
 
-local function sorted_names(cases)
-  local names = {}
-  for name in pairs(cases) do
-    names[#names + 1] = name
-  end
-  table.sort(names)
-  return names
-end
-
 describe("interleave", function()
   kernel.each_cpu_gang(function(gang)
     if gang.pipeline ~= "release" then
@@ -186,7 +179,7 @@ describe("interleave", function()
       return out:totable()
     end
 
-    for _, name in ipairs(sorted_names(BLIND)) do
+    for _, name in ipairs(sorted_keys(BLIND)) do
       local plain = gang:load(wrap(BLIND[name]), with(false))
       local woven = gang:load(wrap(BLIND[name]), with { always = true, most = most })
       it("keeps the results of " .. name, function()
@@ -215,13 +208,13 @@ describe("interleave", function()
     end)
   end)
 
-  for _, name in ipairs(sorted_names(BLIND)) do
+  for _, name in ipairs(sorted_keys(BLIND)) do
     it("takes a foreach with " .. name, function()
       assert.is_true(is_changed(wrap(BLIND[name]), { always = true, most = 2 }))
     end)
   end
 
-  for _, name in ipairs(sorted_names(SEEING)) do
+  for _, name in ipairs(sorted_keys(SEEING)) do
     it("leaves a foreach with " .. name, function()
       assert.is_false(is_changed(wrap(SEEING[name]), { always = true }))
     end)

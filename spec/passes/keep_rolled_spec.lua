@@ -1,3 +1,4 @@
+-- The keep-rolled pass.
 local kernel = require "spec.support.kernel"
 
 --- Whether a loop is left, and whether LLVM was told to pass over it.

@@ -1,3 +1,4 @@
+-- The lower-division pass.
 local kernel = require "spec.support.kernel"
 
 -- Each case is a type, and what is done to the dividend to give it a range.

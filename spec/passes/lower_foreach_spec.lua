@@ -1,3 +1,4 @@
+-- The lower-foreach pass.
 local kernel = require "spec.support.kernel"
 
 local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000

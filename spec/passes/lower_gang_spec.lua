@@ -1,3 +1,4 @@
+-- The lower-gang pass.
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 

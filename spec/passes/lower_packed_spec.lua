@@ -1,3 +1,4 @@
+-- The lower-packed pass.
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"

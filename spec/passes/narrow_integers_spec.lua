@@ -1,3 +1,4 @@
+-- The narrow-integers pass.
 local kernel = require "spec.support.kernel"
 
 local LEAVES = { "a", "b", "a", "b", "c", "s", "u", "(k & 63)", "k" }

@@ -1,3 +1,5 @@
+-- The preselect pass.
+local count = require "spec.support.count"
 local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
@@ -14,10 +16,6 @@ local PRELUDE = [[
 
 local function pass(settings)
   return settings and ("preselect<%s>"):format(settings) or "preselect"
-end
-
-local function count(text, pattern)
-  return select(2, text:gsub(pattern, ""))
 end
 
 --- Returns the IR after the pass, and checks that a second run finds nothing to do.

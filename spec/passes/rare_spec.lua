@@ -1,3 +1,4 @@
+-- Tails and other copies that seldom run.
 local kernel = require "spec.support.kernel"
 
 local HISTORY = [[

@@ -1,3 +1,4 @@
+-- The reflect pass.
 local kernel = require "spec.support.kernel"
 
 describe("reflect", function()

@@ -1,3 +1,4 @@
+-- The iterations that interleave leaves over.
 local kernel = require "spec.support.kernel"
 
 local SOURCE = [[

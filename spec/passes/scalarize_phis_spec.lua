@@ -1,3 +1,4 @@
+-- The scalarize-phis pass.
 local heddle = require "heddle"
 
 local function results(module)

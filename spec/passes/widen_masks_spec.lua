@@ -1,3 +1,4 @@
+-- The widen-masks pass.
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 

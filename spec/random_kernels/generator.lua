@@ -38,11 +38,6 @@ function Generator:type()
   return not self.is_narrow and chance(8) and pick(values.all) or pick(self.types)
 end
 
-function Generator:integer_type()
-  local type = self:type()
-  return type.is_real and int or type
-end
-
 --- A conversion that is defined for every value.
 function Generator.convert(type, a)
   if a.type.is_real and not type.is_real then

@@ -1,14 +1,9 @@
 -- The thread pool, through the C host beside this file.
-local quote = require("pl.utils").quote_arg
-
-local build = os.getenv("HEDDLE_BUILD") or "build"
+local built = require "spec.support.built"
 
 local function run(host, case)
-  local command = "TSAN_OPTIONS=atexit_sleep_ms=0 "
-    .. quote({ build .. "/bin/" .. host, build .. "/lib/" .. host .. "-pool.so", case })
-  local process = assert(io.popen(command .. " 2>&1"))
-  assert.equal("", process:read("a"))
-  assert.is_true((process:close()))
+  local pool = built.folder .. "/lib/" .. host .. "-pool.so"
+  assert.equal("", built.run(host, { pool, case }, "TSAN_OPTIONS=atexit_sleep_ms=0"))
 end
 
 local function passes(case)

@@ -8,7 +8,7 @@ local utils = require "pl.utils"
 local Workspace = {}
 Workspace.__index = Workspace
 
-local build = path.abspath(os.getenv("HEDDLE_BUILD") or "build")
+local build = require("spec.support.built").folder
 
 --- For the body of a `describe`: each of its specs finds the folder empty. Its name has a space.
 function Workspace.new()
