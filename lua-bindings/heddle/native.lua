@@ -185,7 +185,7 @@
 ---@field cache heddle.native.Cache
 ---@field lane_counts { size: integer, count: lightuserdata, read: fun(at): table[], boolean }
 ---@field version string
----@field keep_caller fun(f: function): function a C function that calls it, so no tail call hides a line
+---@field keep_caller fun(f: function): function calls it from C, so no tail call hides a line
 ---@field build_identity string
 ---@field find_text fun(bytes: string): text: string, wide_encoding: string?
 ---@field call_bounded fun(context, seconds: number, bytes: integer, f: function, ...): ...
