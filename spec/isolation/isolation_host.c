@@ -19,7 +19,7 @@
 
 static const char good_ir[] = "define i32 @answer() { ret i32 42 }";
 static const char good_kernel[] = "export uniform int answer() { return reduce_max(42); }";
-static const char crashing_ir[] = "!llvm.dependent-libraries = !{!0}\n!0 = !{}";
+static const char crashing_ir[] = "!llvm.dependent-libraries = !{!0}\n!0 = !{null}";
 static const char endless_ir[] =
     "module asm \".rept 1000000000\"\nmodule asm \".rept 1000000000\"\n"
     "module asm \".endr\"\nmodule asm \".endr\"";

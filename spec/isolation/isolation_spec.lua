@@ -5,7 +5,7 @@ local heddle = require "heddle"
 local GOOD = "define i32 @answer() { ret i32 42 }"
 local KERNEL = "export uniform int answer() { return reduce_max(42); }"
 -- Each of these is valid IR, on which LLVM 22's back end for x86 fails.
-local CRASHING = "!llvm.dependent-libraries = !{!0}\n!0 = !{}"
+local CRASHING = "!llvm.dependent-libraries = !{!0}\n!0 = !{null}"
 local FATAL = 'define void @f() "instrument-function-entry-inlined"="bogus" { ret void }'
 local ABORTING = '!llvm.linker.options = !{!0}\n!0 = !{!"a"}'
 local ENDLESS = [[
