@@ -188,7 +188,8 @@ static HdLoc locate(HdLexer *lexer)
         lexer->line_start = HD_MAX(lexer->line_start, splice);
         lexer->line++;
     }
-    return (HdLoc){lexer->file, lexer->line, (uint32_t)(lexer->at - lexer->line_start) + 1};
+    uint32_t line = HD_MAX(lexer->line, 1u); /* "#line 0" is allowed, but 0 would mean nowhere */
+    return (HdLoc){lexer->file, line, (uint32_t)(lexer->at - lexer->line_start) + 1};
 }
 
 static void pass_newline(HdLexer *lexer)

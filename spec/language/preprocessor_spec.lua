@@ -333,6 +333,8 @@ describe("the other directives", function()
     gives('#define N 50\n#line N\n__LINE__\n# 7 "x.c" 1 3\n\n__LINE__ __FILE__', '50 8 "x.c"')
     local found = refuses('#line 20 "other.ispc"\n#error', "#error")
     assert.same({ "other.ispc", 20 }, { found.file, found.line })
+    assert.equal(1, refuses("#line 0\n#error", "#error").line)
+    gives("#line 0\n\n\n__LINE__", "2")
     refuses("#line 0x10", "expected a line number")
   end)
 
