@@ -61,7 +61,7 @@ static uint64_t count_scalars(LLVMTypeRef type, unsigned depth, size_t *nodes)
     if (kind == LLVMArrayTypeKind || kind == LLVMVectorTypeKind) {
         uint64_t length = HD_MAX(hd_ir_part_count(type), 1);
         uint64_t each = count_scalars(LLVMGetElementType(type), depth + 1, nodes);
-        return length > MOST_SCALARS / each ? too_many : length * each;
+        return HD_MIN(HD_MIN(length, too_many) * each, too_many);
     }
     if (kind != LLVMStructTypeKind)
         return is_scalar(type) ? 1 : too_many;
