@@ -2,10 +2,12 @@
 local Workload = require("bench.workload")
 local argparse = require("argparse")
 local heddle = require("heddle")
-local now = require("heddle.processes").now
+local processes = require("heddle.processes")
 local statistics = require("bench.statistics")
 
 local ROUNDS, SECONDS_PER_TURN = 41, 0.004
+local PAGE = 4096
+local now = processes.now
 
 local parser = argparse("./dev bench", "Measures tuned policies. Above 1, tuning gains.")
 parser:argument("kernels", "Names in bench/kernels, .ispc files, or folders/ of them."):args("*")
@@ -62,9 +64,11 @@ local function measure(workload)
   local calls, turns = { build(workload), build(workload, file) }, { {}, {} }
   os.remove(file)
   for round = 1, ROUNDS do
+    -- Where spills lie changes a kernel's speed, so one place of the stack would be one sample.
+    local placement = math.random(0, PAGE - 1)
     for i = 1, 2 do
       local side = (round + i) % 2 + 1
-      turns[side][round] = typical(calls[side])
+      turns[side][round] = processes.call_lower(placement, typical, calls[side])
     end
   end
   local gain, spread = statistics.speed_up(turns[2], turns[1])

@@ -1,4 +1,5 @@
 /* The child processes of heddle/child.h, for heddle/child.lua, and what else Lua lacks of POSIX. */
+#include <alloca.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,6 +12,8 @@
 
 /* The arguments of `start`. */
 enum { CONTEXT = 1, IS_BOUNDED, WORK };
+
+enum { PAGE_BYTES = 4096 };
 
 /* A signal's handler can reach nothing but a global. */
 static volatile sig_atomic_t is_interrupted;
@@ -84,6 +87,18 @@ static int push_now(lua_State *L)
     return 1;
 }
 
+/* Calls a function with the C stack lower by so many bytes, and returns its first result. */
+static int call_lower(lua_State *L)
+{
+    lua_Integer bytes = luaL_checkinteger(L, 1);
+    luaL_argcheck(L, bytes >= 0 && bytes < PAGE_BYTES, 1, "not within a page");
+    luaL_checktype(L, 2, LUA_TFUNCTION);
+    void *volatile gap = alloca((size_t)bytes + 1);
+    lua_call(L, lua_gettop(L) - 2, 1);
+    (void)gap;
+    return 1;
+}
+
 static void note_interrupt(int signal)
 {
     (void)signal;
@@ -137,6 +152,7 @@ int hd_lua_open_processes(lua_State *L)
     static const luaL_Reg functions[] = {
         {"start", start},
         {"now", push_now},
+        {"call_lower", call_lower},
         {"catch_interrupt", catch_interrupt},
         {"is_interrupted", peek_at_interrupt},
         {"take_interrupt", take_interrupt},

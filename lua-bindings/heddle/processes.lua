@@ -15,6 +15,7 @@
 ---@field start fun(context, is_bounded: boolean, work: fun(): string): function
 ---@field is_interrupted fun(): boolean
 ---@field now fun(): number
+---@field call_lower fun(bytes: integer, work: function, ...): any
 ---@field catch_interrupt fun(catches: boolean)
 ---@field take_interrupt fun(): boolean
 ---@field is_terminal fun(descriptor: integer): boolean

@@ -10,12 +10,14 @@ for i, name in ipairs { "a", "b", "c", "d", "e", "f" } do
 end
 
 --- `machine.speed` gives a policy's speed, and `machine.code` what its code is.
+--- `machine.drag` gives how many times slower a build is at a placement of the stack.
 local function tune(seed, machine)
   local draw, clock, builds, races = statistics.generator(seed), 0, {}, {}
-  local function time(build)
+  local function time(build, placement)
     local is_held_up = draw(10) == 0
     local noise = (machine.noise or 0.06) * draw(1000) / 1000
-    return (1 + noise) * (is_held_up and 2 + draw(5) or 1) / build.speed
+    local drag = machine.drag and machine.drag(build, placement) or 1
+    return drag * (1 + noise) * (is_held_up and 2 + draw(5) or 1) / build.speed
   end
   local function spend(seconds, deadline)
     clock = math.max(clock, math.min(clock + seconds, deadline))
@@ -30,10 +32,11 @@ local function tune(seed, machine)
     end
     return builds[code]
   end
-  function lab.race(_, old, new, rounds, deadline)
-    local ratios = {}
-    for round = 1, rounds do
-      ratios[round] = time(old) / time(new) * (machine.luck and machine.luck(new, races) or 1)
+  function lab.race(_, old, new, placements, deadline)
+    local ratios, rounds = {}, #placements
+    for round, placement in ipairs(placements) do
+      local luck = machine.luck and machine.luck(new, races) or 1
+      ratios[round] = time(old, placement) / time(new, placement) * luck
     end
     races[new.code] = (races[new.code] or 0) + rounds
     if not spend(0.004 * rounds, deadline) then
@@ -108,6 +111,28 @@ describe("the tuner's search", function()
     assert.near(1, result.confirmation.gain, 0.03)
   end)
 
+  it("finds no winner over a default that is slow at some places of the stack", function()
+    for first = 0, 4095, 64 do
+      local function drag(build, placement)
+        local is_slow = (placement - first) % 4096 < 256 or placement % 64 == first // 64 % 4 * 16
+        return build.code == "" and is_slow and 1.4 or 1
+      end
+      assert.same({}, tune(first, { speed = level, drag = drag, noise = 0.01 }).changes)
+    end
+  end)
+
+  it("drops a winner that loses at one alignment of the stack", function()
+    for alignment = 0, 48, 16 do
+      local function drag(build, placement)
+        return build.code ~= "" and placement % 64 == alignment and 1.2 or 1
+      end
+      local result = tune(1, { speed = likes_b, drag = drag, noise = 0.01 })
+      assert.same({ {}, 1 }, { result.changes, result.gain })
+      assert.near(1.1, result.confirmation.gain, 0.02)
+      assert.near(1.1 / 1.2, result.confirmation.least, 0.02)
+    end
+  end)
+
   it("combines winners, and drops one that a later one makes idle", function()
     local function speed(policy)
       return (policy.c == 1 and 1.6 or policy.a == 1 and 1.2 or 1) * (policy.e == 3 and 1.3 or 1)
@@ -156,5 +181,29 @@ describe("the tuner's search", function()
     local result, seconds = tune(1, { speed = likes_b, noise = 0.01, interrupt = 1 })
     assert.same({ { b = 2 }, "interrupt" }, { result.changes, result.ending })
     assert.is_true(seconds < 3.2)
+  end)
+end)
+
+describe("a call with a lowered stack", function()
+  local call_lower = require("heddle.processes").call_lower
+
+  it("moves a kernel's locals by so many bytes", function()
+    local program <close> = assert(require("heddle").compile {
+      source = [[
+        export uniform int64 place() {
+          uniform int8 local;
+          return (uniform int64)&local;
+        }]],
+    })
+    local top = call_lower(0, program.exports.place)
+    for _, bytes in ipairs { 16, 48, 4080 } do
+      assert.equal(bytes, top - call_lower(bytes, program.exports.place))
+    end
+  end)
+
+  it("is refused beyond a page", function()
+    assert.error_matches(function()
+      call_lower(4096, level)
+    end, "not within a page")
   end)
 end)

@@ -190,24 +190,25 @@ end
 --- Times two builds in turns. Returns, for each round, how many times faster the second was.
 ---@param old heddle.Build
 ---@param new heddle.Build
----@param rounds integer
+---@param placements integer[] for each round, by how many bytes the stack is lowered
 ---@param deadline number
 ---@return number[]?
 ---@return heddle.Failure?
-function Lab:race(old, new, rounds, deadline)
+function Lab:race(old, new, placements, deadline)
   self.seed = self.seed + 1
-  local totals, failure = self:isolate("race", rounds, deadline, function()
+  local totals, failure = self:isolate("race", #placements, deadline, function()
     local draw, sides, times = statistics.generator(self.seed), {}, {}
     local first = draw(2)
     sides[1 + first] = self:load(first == 0 and old or new)
     sides[2 - first] = self:load(first == 0 and new or old)
-    for round = 1, rounds do
+    for round, placement in ipairs(placements) do
       times[round] = { 1, 1 }
       for i, call in ipairs(self.calls) do
         first = draw(2)
         for _, side in ipairs { 1 + first, 2 - first } do
           local turn = self.weights[i] > 0 and SECONDS_PER_TURN / math.sqrt(#self.calls) or 0
-          local seconds = replay.time(call, sides[side][i], self.expected[i], turn)
+          local export, expected = sides[side][i], self.expected[i]
+          local seconds = processes.call_lower(placement, replay.time, call, export, expected, turn)
           times[round][side] = times[round][side]
             + math.floor(seconds * self.weights[i] * PICOSECONDS)
         end
@@ -285,7 +286,7 @@ function Lab:calibrate(deadline)
   if not self.is_on_gpu then -- There, a fault would be the end of the search.
     self:prepare_nudged(deadline)
   end
-  return passes(select(2, self:race(default, default, 1, deadline)))
+  return passes(select(2, self:race(default, default, { 0 }, deadline)))
 end
 
 ---@param calls heddle.RecordedCall[]

@@ -38,8 +38,13 @@ local function headline(tuning)
     return ("About %.2fx as fast as the default, but not confirmed."):format(tuning.gain)
   end
   local format = "Nothing was shown to beat the default by %s, so the policy changes nothing."
+  local doubt = verdict
+    and verdict.least < 1
+    and verdict.gain > 1 + tuning.min_gain
+    and ("but %.2fx at one alignment of the stack"):format(verdict.least)
+  local best = " The best made %.2fx, %s."
   return format:format(least)
-    .. (verdict and (" The best made %.2fx, which may be noise."):format(verdict.gain) or "")
+    .. (verdict and best:format(verdict.gain, doubt or "which may be noise") or "")
     .. (tuning.was_hurried and " There was no time left to confirm the best." or "")
 end
 

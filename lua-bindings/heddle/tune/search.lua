@@ -8,6 +8,10 @@ local CONFIRM_ROUNDS, FEWEST_CONFIRM_ROUNDS, CONFIRM_CHANCE = 60, 10, 0.001
 -- Where the code and the data land in one process can favour a build by several per cent, in all
 -- its rounds. The search shares processes to save time; the confirmation's rounds do not.
 local ROUNDS_PER_PROCESS = 5
+-- A fork keeps its parent's stack, where a spill that straddles a cache line or a page can slow one
+-- build by 40%. So each round moves the stack. An odd number of steps visits every place in a page,
+-- and each alignment to a line in turn; this one, the golden section, spreads any few rounds well.
+local PAGE, STACK_STEP, STEPS_PER_ROUND, ALIGNMENTS = 4096, 16, 159, 4
 -- Where a round takes so many seconds, one is enough to drop a build that is this slow.
 local LONG_ROUND, HOPELESS = 0.1, 0.85
 local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.2, 2, 6
@@ -17,6 +21,7 @@ local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.2, 2, 6
 
 ---@class heddle.Verdict
 ---@field gain number the median of the rounds; 1.1 is a tenth faster
+---@field least number the median at the alignment of the stack where that is lowest
 ---@field chance number
 ---@field wins integer
 ---@field rounds integer
@@ -45,6 +50,7 @@ local RESERVED_SHARE, SECONDS_AFTER_INTERRUPT, RUNNERS_UP = 0.2, 2, 6
 ---@field stop number the deadline of the present stage
 ---@field round_seconds number
 ---@field rounds_per_process integer
+---@field placement integer of the stack in the last round
 ---@field picks heddle.Picks
 ---@field best heddle.Build
 ---@field gains table<integer, number> of each pick
@@ -113,6 +119,31 @@ function Search:build(picks)
   return build and self.is_sound[build] and build or nil
 end
 
+---@param rounds integer
+---@return integer[]
+function Search:next_placements(rounds)
+  local placements = {}
+  for round = 1, rounds do
+    self.placement = (self.placement + STEPS_PER_ROUND * STACK_STEP) % PAGE
+    placements[round] = self.placement
+  end
+  return placements
+end
+
+---@param ratios number[] of successive rounds
+---@return number
+local function least_by_alignment(ratios)
+  local least = math.huge
+  for first = 1, math.min(ALIGNMENTS, #ratios) do
+    local alike = {}
+    for round = first, #ratios, ALIGNMENTS do
+      alike[#alike + 1] = ratios[round]
+    end
+    least = math.min(least, statistics.median(alike))
+  end
+  return least
+end
+
 --- If time runs out, the rounds so far give the verdict, provided that they are enough for one.
 ---@param old heddle.Build
 ---@param new heddle.Build
@@ -123,7 +154,7 @@ function Search:measure(old, new, rounds)
   local ratios = {}
   while #ratios < rounds do
     local count = math.min(rounds - #ratios, self.rounds_per_process)
-    local more, failure = self.lab:race(old, new, count, self.stop)
+    local more, failure = self.lab:race(old, new, self:next_placements(count), self.stop)
     if failure and not failure.kind and #ratios >= FEWEST_CONFIRM_ROUNDS then
       break
     elseif not more then
@@ -132,7 +163,8 @@ function Search:measure(old, new, rounds)
     table.move(more, 1, count, #ratios + 1, ratios)
   end
   local chance, wins = statistics.sign_test(ratios, 1 + self.min_gain)
-  return { gain = statistics.median(ratios), chance = chance, wins = wins, rounds = #ratios }
+  local gain, least = statistics.median(ratios), least_by_alignment(ratios)
+  return { gain = gain, least = least, chance = chance, wins = wins, rounds = #ratios }
 end
 
 --- As many rounds as fit in a share of the time that is left.
@@ -266,13 +298,14 @@ function Search:prune()
 end
 
 --- The search picked its winner from many, so only new rounds against the default can judge it.
+--- A caller has one alignment of the stack for good, so the winner may lose at none.
 function Search:confirm()
   local result = self.result
   self.rounds_per_process = 1
   local verdict, failure = self:measure(self.lab.default, self.best, CONFIRM_ROUNDS)
   self:reject(self.picks, self.best, failure)
   result.confirmation = verdict
-  if verdict and verdict.chance <= CONFIRM_CHANCE then
+  if verdict and verdict.chance <= CONFIRM_CHANCE and verdict.least >= 1 then
     result.gain = verdict.gain
     return
   elseif failure and not failure.kind then
@@ -328,6 +361,7 @@ return function(options)
   local search = tables.merge(options, {
     stop = options.deadline,
     rounds_per_process = ROUNDS_PER_PROCESS,
+    placement = 0,
     picks = {},
     best = default,
     gains = {},
