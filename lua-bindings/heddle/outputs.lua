@@ -3,6 +3,7 @@ local Unit = require "heddle.unit"
 local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local dependencies = require "heddle.dependencies"
+local processes = require "heddle.processes"
 local replay = require "heddle.replay"
 local script_files = require "heddle.script_files"
 local several_targets = require "heddle.several_targets"
@@ -65,6 +66,19 @@ local function list_files(settings)
   return files
 end
 
+--- Whether the output is the input, under any name. A stream or a terminal can be both.
+---@param output string?
+---@param input string?
+---@return boolean
+function outputs.overwrites(output, input)
+  if not (output and input) or output == STANDARD_STREAM or input == STANDARD_STREAM then
+    return false
+  end
+  return input ~= NOWHERE
+    and input ~= "/dev/stdin"
+    and (processes.real_path(input) or input) == (processes.real_path(output) or output)
+end
+
 --- Returns the files that the flags ask for. Raises if they clash.
 ---@param settings heddle.Settings
 ---@return heddle.OutputFile[]
@@ -83,13 +97,15 @@ function outputs.plan(settings)
     end
     flag_of[file.path] = file.flag
   end
-  for _, input in ipairs { settings, table.unpack(settings.link or {}) } do
-    if input.file ~= STANDARD_STREAM and input.file ~= NOWHERE and flag_of[input.file] then
-      check.fail("the output would overwrite the source '%s'", input.file)
+  for _, file in ipairs(files) do
+    for _, input in ipairs { settings, table.unpack(settings.link or {}) } do
+      if outputs.overwrites(file.path, input.file) then
+        check.fail("the output would overwrite the source '%s'", input.file)
+      end
     end
-  end
-  if flag_of[settings.variants_file] then
-    check.fail("the output would overwrite the maps '%s'", settings.variants_file)
+    if outputs.overwrites(file.path, settings.variants_file) then
+      check.fail("the output would overwrite the maps '%s'", settings.variants_file)
+    end
   end
   return files
 end

@@ -199,6 +199,7 @@ describe("the command", function()
       ["-o"] = "'-o' needs a value",
       ["-o --pic"] = "'-o' needs a value",
       ["-o k.ispc"] = "would overwrite the source",
+      ["-o ./k.ispc"] = "would overwrite the source",
       ["-o k.o -h k.o"] = "both name 'k.o'",
       ["-E -h k.h"] = "cannot be combined",
     } do

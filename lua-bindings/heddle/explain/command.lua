@@ -81,9 +81,7 @@ end
 ---@param input string
 ---@param output? string
 local function check_spared(input, output)
-  if
-    output and (processes.real_path(input) or input) == (processes.real_path(output) or output)
-  then
+  if outputs.overwrites(output, input) then
     check.fail("the output would overwrite the source '%s'", input)
   end
 end
