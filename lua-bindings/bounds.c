@@ -36,6 +36,7 @@ typedef struct Bounds {
     bool has_called_core;                  /* since the last check */
     int64_t bytes, most_bytes, collect_at; /* beyond what the state had at the start */
     size_t refused_size; /* Lua collects and asks again, so a first refusal is not final */
+    bool must_refuse_next;
     Limit passed;
     char place[LUA_IDSIZE + sizeof ":2147483647: "];
 } Bounds;
@@ -84,6 +85,10 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size)
 {
     Bounds *bounds = data;
     int64_t growth = (int64_t)size - (block ? (int64_t)old_size : 0);
+    if (bounds->must_refuse_next) {
+        bounds->must_refuse_next = false;
+        return NULL;
+    }
     if (growth >= LARGE_BLOCK && bounds->bytes > bounds->most_bytes - growth) {
         /* A block that is being resized may be the stack, which cannot then be read. */
         if ((!block || size > LARGEST_STACK) && !bounds->passed && !bounds->refused_size)
@@ -124,6 +129,19 @@ static bool is_out_of_time(Bounds *bounds)
     return bounds->seconds > bounds->most_seconds;
 }
 
+/* A stopped collector, as in a child process, must call no finalizer. The collection that Lua makes
+ * when it is refused memory calls none. */
+static void collect_garbage(Bounds *bounds, lua_State *L)
+{
+    if (lua_gc(L, LUA_GCISRUNNING)) {
+        lua_gc(L, LUA_GCCOLLECT);
+        return;
+    }
+    bounds->must_refuse_next = true;
+    lua_newtable(L);
+    lua_pop(L, 1);
+}
+
 /* Garbage does not count. It is collected halfway to the limit, as Lua's string buffers would
  * otherwise be refused for it. */
 static bool is_out_of_memory(Bounds *bounds, lua_State *L)
@@ -131,7 +149,7 @@ static bool is_out_of_memory(Bounds *bounds, lua_State *L)
     int64_t most = bounds->most_bytes;
     if (bounds->bytes <= bounds->collect_at)
         return false;
-    lua_gc(L, LUA_GCCOLLECT);
+    collect_garbage(bounds, L);
     bounds->collect_at = bounds->bytes / 2 + most / 2 + most / 16;
     return bounds->bytes > most;
 }

@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -32,11 +33,14 @@ struct HdChild {
 
 /* ---- Starting and dismissing ---- */
 
-/* What the child prints is kept in memory, up to a size that it cannot pass. */
+/* What the child prints is kept in memory, up to a size that it cannot pass. To ask for more than
+ * `ulimit -f` allows would end the host. */
 static int open_capture(void)
 {
     int file = memfd_create("heddle-child", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file >= 0 && ftruncate(file, HD_LARGEST_FILE) == 0)
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    if (file >= 0 && ftruncate(file, (off_t)HD_MIN(limit.rlim_cur, (rlim_t)HD_LARGEST_FILE)) == 0)
         fcntl(file, F_ADD_SEALS, F_SEAL_GROW);
     return file;
 }

@@ -19,10 +19,11 @@
 
 #include "driver/child.h"
 
-enum { SOCKET = 3, HANDLER_STACK_SIZE = 64 << 10, MICROSECONDS_PER_LOOK = 20000 };
+enum { STANDARD_STREAMS = 3, HANDLER_STACK_SIZE = 64 << 10, MICROSECONDS_PER_LOOK = 20000 };
 
-/* A signal's handler can reach nothing but a global. Only a child ever sets it. */
+/* A signal's handler can reach nothing but a global. Only a child ever sets these. */
 static HdChildPage *page;
+static int socket_to_parent;
 
 /* ---- Deaths ---- */
 
@@ -97,14 +98,19 @@ static void drop_files(const HdChildSetup *setup)
     __fpurge(stdin);
     __fpurge(stdout);
     __fpurge(stderr);
-    int kept[] = {open("/dev/null", O_RDONLY), setup->standard_output, setup->standard_error,
-                  setup->socket};
+    int kept[] = {open("/dev/null", O_RDONLY), setup->standard_output, setup->standard_error};
+    /* A script may still write to a file of the host's, so the socket must not take its number. */
+    socket_to_parent = fcntl(setup->socket, F_DUPFD_CLOEXEC, STANDARD_STREAMS);
+    if (socket_to_parent < 0)
+        _exit(EXIT_FAILURE);
     /* If the host has closed its standard streams, these may lie in each other's places. */
-    for (int i = 0; i <= SOCKET; i++)
-        kept[i] = fcntl(kept[i], F_DUPFD, SOCKET + 1);
-    for (int i = 0; i <= SOCKET; i++)
+    for (int i = 0; i < STANDARD_STREAMS; i++)
+        kept[i] = fcntl(kept[i], F_DUPFD, STANDARD_STREAMS);
+    for (int i = 0; i < STANDARD_STREAMS; i++)
         dup2(kept[i], i);
-    closefrom(SOCKET + 1);
+    for (int file = STANDARD_STREAMS; file < socket_to_parent; file++)
+        close(file);
+    closefrom(socket_to_parent + 1);
 }
 
 /* The limit is on writable memory, of which the host may have any amount already. */
@@ -130,15 +136,15 @@ static void limit_memory(size_t most_bytes)
 static void send_message(HdMessageKind kind, HdBytes bytes)
 {
     HdMessage message = {kind, bytes.size};
-    if (!hd_os_write_all(SOCKET, (const char *)&message, sizeof message) ||
-        !hd_os_write_all(SOCKET, bytes.data, bytes.size))
+    if (!hd_os_write_all(socket_to_parent, (const char *)&message, sizeof message) ||
+        !hd_os_write_all(socket_to_parent, bytes.data, bytes.size))
         _exit(EXIT_FAILURE);
 }
 
 static void receive(void *bytes, size_t size)
 {
     for (size_t done = 0; done < size;) {
-        ssize_t count = read(SOCKET, (char *)bytes + done, size - done);
+        ssize_t count = read(socket_to_parent, (char *)bytes + done, size - done);
         if (count <= 0)
             _exit(EXIT_FAILURE);
         done += count;

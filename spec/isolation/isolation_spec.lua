@@ -146,6 +146,53 @@ describe("a child process", function()
     end, ".")
   end)
 
+  it("lets a script write to a file that the host has open", function()
+    workspace:write("k.ll", GOOD)
+    workspace:write(
+      "host.lua",
+      [[
+      local logs = {}
+      for i = 1, 4 do
+        logs[i] = assert(io.open("log" .. i, "w"))
+      end
+      local function pipeline()
+        for _, log in ipairs(logs) do
+          log:write("the pipeline is running")
+          log:flush()
+        end
+      end
+      assert(require("heddle").compile { file = "k.ll", pipeline = pipeline })]]
+    )
+    workspace:succeeds("heddle run host.lua 3>&-")
+    assert.equal("the pipeline is running", workspace:read("log1"))
+  end)
+
+  it("collects a bounded script's garbage, and calls no finalizer of the host's", function()
+    local held = setmetatable({}, {
+      __gc = function()
+        os.remove(workspace:path("unsaved"))
+      end,
+    })
+    local function pipeline()
+      held = nil
+      for i = 1, 1000 do
+        local _ = ("x"):rep(10000 + i)
+      end
+    end
+    workspace:write("unsaved", "work")
+    assert.equal(
+      42,
+      answer { ir = GOOD, pipeline = pipeline, isolate = true, script_bytes = 8 << 20 }
+    )
+    assert.equal("work", workspace:read("unsaved"))
+    assert.is_table(held)
+  end)
+
+  it("starts under a limit on the size of files", function()
+    workspace:write("k.ll", GOOD)
+    workspace:succeeds("ulimit -f 1000 && heddle k.ll -o k.o")
+  end)
+
   it("has the parent read each file, once", function()
     local reads = 0
     local function read_file()
