@@ -5,6 +5,7 @@ return {
   name = "avx",
   isa = "AVX",
   cpu = "sandybridge",
+  frame_pointer = true,
   requires = { "avx" },
   width = 8,
 }

@@ -6,6 +6,7 @@ return {
   cpu = "x86-64-v3",
   requires = { "avx2" },
   width = 8,
+  frame_pointer = true,
   pipeline = "release",
   reflect = { __HEDDLE_FMA = 1 },
 }

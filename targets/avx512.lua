@@ -6,6 +6,7 @@ return {
   cpu = "x86-64-v4",
   requires = { "avx512f", "avx512vl", "avx512bw", "avx512dq" },
   width = 16,
+  frame_pointer = true,
   pipeline = "release",
   reflect = { __HEDDLE_FMA = 1, __HEDDLE_LDEXP = 1, __HEDDLE_DOUBLE_ESTIMATES = 1 },
 }

@@ -40,11 +40,21 @@ describe("the command", function()
     for flag, pattern in pairs {
       ["-ffunction-sections"] = "%.text%.grows,",
       ["--stack-protector=all"] = "__stack_chk_fail",
-      ["--no-omit-frame-pointer"] = "movq%s+%%rsp, %%rbp",
     } do
       assert.not_matches(pattern, usual)
       assert.matches(pattern, assembly(flag))
     end
+  end)
+
+  it("keeps a frame pointer if asked, or if wide vectors may spill", function()
+    local function has_frame(flags)
+      local code = workspace:succeeds("heddle k.ispc --woff --emit-asm -o - " .. flags)
+      return code:find("movq%s+%%rsp, %%rbp") ~= nil
+    end
+    assert.is_false(has_frame("--target=sse4"))
+    assert.is_true(has_frame("--target=sse4 --no-omit-frame-pointer"))
+    assert.is_true(has_frame("--target=avx2"))
+    assert.is_true(has_frame("--target=avx512skx-x16"))
   end)
 
   it("refuses them for IR that keeps its own target", function()
