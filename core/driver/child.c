@@ -27,7 +27,7 @@ struct HdChild {
     HdChildSetup setup;
     pid_t id; /* 0 once it has gone */
     int socket, status;
-    double deadline; /* the default one, or 0 */
+    double seconds_left, last_look; /* under the default limit; both 0 under another */
     HdChildOutcome outcome;
 };
 
@@ -97,8 +97,10 @@ HdChild *hd_child_start(HdContext *context, HdChildWork *work, void *data, bool 
     };
     if (has_default_limits && !child->setup.most_bytes)
         child->setup.most_bytes = default_bytes;
-    if (has_default_limits && !(context->limits.seconds > 0))
-        child->deadline = hd_seconds_now() + DEFAULT_SECONDS;
+    if (has_default_limits && !(context->limits.seconds > 0)) {
+        child->seconds_left = DEFAULT_SECONDS;
+        child->last_look = hd_seconds_now();
+    }
     hd_push(&context->arena, &context->children, child);
     hd_context_run(context, start, child);
     return child;
@@ -135,10 +137,19 @@ void hd_child_dismiss(HdChild *child)
 
 /* ---- Messages ---- */
 
+/* A long gap between looks is a build that was suspended, as by Ctrl-Z, and counts as a second. */
+static bool has_run_out(HdChild *child)
+{
+    double now = hd_seconds_now();
+    child->seconds_left -= HD_MIN(now - child->last_look, 1);
+    child->last_look = now;
+    return child->seconds_left < 0;
+}
+
 static bool must_stop(HdChild *child)
 {
     const char *cause = hd_context_stop_cause(child->context);
-    if (!cause && child->deadline > 0 && hd_seconds_now() > child->deadline)
+    if (!cause && child->last_look > 0 && has_run_out(child))
         cause = hd_format(&child->context->arena, "passed its time limit of %d s", DEFAULT_SECONDS);
     if (cause) {
         child->outcome.end = HD_CHILD_STOPPED;
