@@ -216,7 +216,7 @@ static bool can_join(Finder *finder, const Group *group, const HdField *field)
             continue;
         hd_remark(finder->run, field->access->call, HD_OBSTACLE,
                   "it cannot join an earlier load, because a store in between may alias it, so "
-                  "load first or use noalias");
+                  "load first");
         return false;
     }
     return true;

@@ -261,6 +261,8 @@ end
 function Unit.check_whole(request)
   if (request.cache_size or request.cache_version) and not request.cache then
     check.fail("options.cache_size and options.cache_version need options.cache")
+  elseif request.remarks then
+    check.fail("options.remarks is for heddle.module, whose modules give them")
   end
   for _, field in
     ipairs(Unit.is_all_ir(request) and { "defines", "include_paths", "specialize" } or {})

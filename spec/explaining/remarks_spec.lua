@@ -14,6 +14,12 @@ local function compile(options)
   return module
 end
 
+it("only a module takes the option for remarks", function()
+  assert.error_matches(function()
+    heddle.compile { source = "", remarks = true }
+  end, "options.remarks is for heddle.module")
+end)
+
 local function remarks_of(source, target, options)
   options = options or {}
   options.source, options.target, options.remarks = source, target, true
