@@ -87,8 +87,9 @@ static int push_now(lua_State *L)
     return 1;
 }
 
-/* Calls a function with the C stack lower by so many bytes, and returns its first result. */
-static int call_lower(lua_State *L)
+/* Calls a function with the C stack lower by so many bytes, and returns its first result.
+ * AddressSanitizer would round the gap. */
+__attribute__((no_sanitize_address)) static int call_lower(lua_State *L)
 {
     lua_Integer bytes = luaL_checkinteger(L, 1);
     luaL_argcheck(L, bytes >= 0 && bytes < PAGE_BYTES, 1, "not within a page");
