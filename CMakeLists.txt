@@ -52,7 +52,7 @@ target_include_directories(heddle-runtime PUBLIC "${public_headers}" PRIVATE cor
 target_link_libraries(heddle-runtime PUBLIC Threads::Threads m ${CMAKE_DL_LIBS})
 heddle_publish(heddle-runtime runtime)
 
-file(GLOB core_sources CONFIGURE_DEPENDS core/*/*.c)
+file(GLOB core_sources CONFIGURE_DEPENDS core/*/*.c core/passes/*/*.c)
 list(REMOVE_ITEM core_sources ${runtime_sources})
 add_library(heddle-core STATIC ${core_sources})
 target_include_directories(heddle-core PUBLIC core/include PRIVATE core)

@@ -7,7 +7,7 @@
 #include "driver/child.h"
 #include "driver/context.h"
 #include "ir/globals.h"
-#include "passes/remarks.h"
+#include "passes/remarks/remarks.h"
 #include "target/triple.h"
 
 typedef struct Job {

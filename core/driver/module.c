@@ -9,9 +9,9 @@
 #include "editor/editor.h"
 #include "ir/globals.h"
 #include "ir/location.h"
+#include "passes/general/reflect_queries.h"
 #include "passes/pass.h"
-#include "passes/reflect_queries.h"
-#include "passes/remarks.h"
+#include "passes/remarks/remarks.h"
 
 HdModule *hd_module_new(HdContext *context, const HdTarget *target)
 {

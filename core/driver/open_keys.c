@@ -5,7 +5,7 @@
 #include "codegen/optimizer.h"
 #include "driver/context.h"
 #include "ir/fold.h"
-#include "passes/reflect_queries.h"
+#include "passes/general/reflect_queries.h"
 
 typedef struct Job {
     HdModule *module;

@@ -10,7 +10,7 @@
 #include "driver/macros.h"
 #include "emit/emit.h"
 #include "parse/parser.h"
-#include "passes/remarks.h"
+#include "passes/remarks/remarks.h"
 #include "stdlib/library.h"
 
 typedef struct Job {

@@ -3,7 +3,7 @@
 
 #include "editor/editor.h"
 #include "ir/location.h"
-#include "passes/reflect_queries.h"
+#include "passes/general/reflect_queries.h"
 
 static HdBytes whole(const char *text)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "editor/editor.h"
-#include "passes/remarks.h"
+#include "passes/remarks/remarks.h"
 
 static bool has_failed(const HdEditor *editor)
 {

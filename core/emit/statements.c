@@ -1,6 +1,6 @@
 /* Statements. */
 #include "emit/emitter.h"
-#include "passes/remarks.h"
+#include "passes/remarks/remarks.h"
 #include "spmd/foreach.h"
 
 /* Emits a statement whose declarations belong to the scope round it. */

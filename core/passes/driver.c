@@ -7,7 +7,7 @@
 #include "base/map.h"
 #include "ir/edit.h"
 #include "ir/location.h"
-#include "passes/remarks_address.h"
+#include "passes/remarks/remarks_address.h"
 
 void hd_pass_position(HdPassRun *run, LLVMValueRef instruction)
 {

@@ -23,7 +23,7 @@ typedef struct HdPassInput {
     const HdPassOverride *overrides;
     size_t override_count;
     void *state;               /* what the run's `state` starts as */
-    struct HdRemarks *remarks; /* NULL unless they are kept; see passes/remarks.h */
+    struct HdRemarks *remarks; /* NULL unless they are kept; see passes/remarks/remarks.h */
 } HdPassInput;
 
 typedef struct HdPassRun {

@@ -1,7 +1,7 @@
 # The fuzzers have a library of their own, so that the passes and the back ends are not built.
 set(core "${PROJECT_SOURCE_DIR}/core")
 set(patterns base/* builder/* driver/* emit/* ir/* parse/* sema/* spmd/* target/*
-             codegen/attributes codegen/machine passes/remarks*)
+             codegen/attributes codegen/machine passes/remarks/*)
 list(TRANSFORM patterns REPLACE ".+" "${core}/\\0.c")
 file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${patterns})
 

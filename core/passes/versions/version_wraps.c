@@ -1,0 +1,193 @@
+/* An access whose index may wrap has a slow side, which takes registers from the loop round it
+ * although it never runs. Where a loop needs its registers for what it carries, this moves the slow
+ * sides to a copy, in which a failed test starts the iteration again.
+ *
+ * Run it once loops are unrolled and arrays are in registers. */
+#include <llvm-c/DebugInfo.h>
+
+#include "ir/edit.h"
+#include "ir/loop.h"
+#include "ir/metadata.h"
+#include "passes/pass.h"
+#include "passes/remarks/remarks.h"
+
+enum { OPTION_CARRIED, OPTION_LARGEST };
+enum { MOST_LOOPS = 16 };
+
+static const HdPassOption options[] = {
+    [OPTION_CARRIED] = {"carried", 2, 0, INT32_MAX, "the fewest vectors that the loop carries"},
+    [OPTION_LARGEST] = {"largest", 1000, 0, INT32_MAX,
+                        "the most instructions in a loop that is copied"},
+};
+
+typedef HD_LIST(LLVMValueRef) Values;
+
+static LLVMBasicBlockRef unlikely_side(LLVMValueRef branch)
+{
+    return LLVMGetSuccessor(branch, hd_ir_likely_condition(branch));
+}
+
+static bool is_wrap_test(LLVMValueRef branch)
+{
+    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch))
+        return false;
+    HdAccess access;
+    HD_EACH_INSTRUCTION (instruction, unlikely_side(branch))
+        if (hd_access_read(instruction, &access) && hd_access_is_rare(instruction))
+            return true;
+    return false;
+}
+
+static bool can_repeat(LLVMBasicBlockRef block)
+{
+    HD_EACH_INSTRUCTION (instruction, block)
+        if (!LLVMIsATerminatorInst(instruction) && hd_ir_has_effects(instruction) &&
+            !hd_ir_calls_intrinsic(instruction, "llvm.prefetch"))
+            return false;
+    return true;
+}
+
+/* Those on the likely way from the header, up to its first effect or other choice. */
+static Values find_tests(HdArena *arena, const HdCfg *cfg, const HdLoop *loop)
+{
+    Values tests = {0};
+    const HdBlock *block = loop->header;
+    while (can_repeat(block->ref)) {
+        LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
+        unsigned side = 0;
+        if (is_wrap_test(branch) && hd_cfg_block(cfg, unlikely_side(branch))->loop == loop) {
+            hd_push(arena, &tests, branch);
+            side = !hd_ir_likely_condition(branch);
+        } else if (LLVMGetNumSuccessors(branch) != 1) {
+            break;
+        }
+        const HdBlock *next = hd_cfg_block(cfg, LLVMGetSuccessor(branch, side));
+        if (next->loop != loop || next->index <= block->index)
+            break;
+        block = next;
+    }
+    return tests;
+}
+
+/* LLVM has sunk the work on a fast side's loads into the block after it, so that they would all be
+ * live at once. This puts each load before the work that it is the last to feed. */
+static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fast)
+{
+    LLVMValueRef jump = LLVMGetBasicBlockTerminator(fast);
+    if (LLVMGetNumSuccessors(jump) != 1)
+        return;
+    LLVMBasicBlockRef join = LLVMGetSuccessor(jump, 0);
+    if (hd_cfg_block(cfg, join)->predecessors.count != 1 || !can_repeat(fast) || !can_repeat(join))
+        return;
+    HD_LIST(Values *) groups = {0};
+    HdMap group_of = {0};
+    for (LLVMValueRef load = LLVMGetFirstInstruction(fast); load != jump;
+         load = LLVMGetNextInstruction(load)) {
+        bool stays = !LLVMIsALoadInst(load);
+        HD_EACH_USE (use, load)
+            stays |= LLVMGetInstructionParent(LLVMGetUser(use)) == fast;
+        if (stays)
+            continue;
+        hd_push(run->arena, &groups, hd_new(run->arena, Values));
+        hd_push(run->arena, groups.items[groups.count - 1], load);
+    }
+    HD_EACH (i, groups)
+        hd_map_put(run->arena, &group_of, groups.items[i]->items[0], &groups.items[i]);
+    LLVMValueRef end = LLVMGetBasicBlockTerminator(join);
+    for (LLVMValueRef work = LLVMGetFirstInstruction(join); work != end;
+         work = LLVMGetNextInstruction(work)) {
+        Values **last = NULL;
+        for (int i = 0; i < LLVMGetNumOperands(work); i++) {
+            Values **group = hd_map_get(&group_of, LLVMGetOperand(work, i));
+            last = group && (!last || group > last) ? group : last;
+        }
+        if (last && LLVMIsAPHINode(work))
+            return;
+        if (last) {
+            hd_map_put(run->arena, &group_of, work, last);
+            hd_push(run->arena, *last, work);
+        }
+    }
+    HD_EACH (i, groups) {
+        HD_EACH (j, *groups.items[i]) {
+            LLVMValueRef moved = groups.items[i]->items[j];
+            LLVMInstructionRemoveFromParent(moved);
+            hd_ir_position_before(run->builder, end);
+            LLVMSetCurrentDebugLocation2(run->builder, LLVMInstructionGetDebugLoc(moved));
+            LLVMInsertIntoBuilder(run->builder, moved);
+        }
+    }
+}
+
+static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests, HdMap *done)
+{
+    LLVMBuilderRef builder = run->builder;
+    hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
+              "the code for an index that wraps is in a copy of the loop");
+    hd_loop_isolate(run->arena, builder, loop);
+    HdMap copies = {0};
+    hd_ir_copy_closed(run->arena, builder, &copies, loop->blocks, loop->last, loop->after);
+    hd_remark_copied_path(run, loop->blocks, &copies, HD_PATH_FALLBACK);
+    LLVMBasicBlockRef header = hd_ir_copy_of_block(&copies, loop->header);
+    LLVMBasicBlockRef latch = hd_ir_copy_of_block(&copies, loop->latch);
+    hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
+    hd_map_put(run->arena, done, header, header);
+
+    LLVMBasicBlockRef again = LLVMInsertBasicBlockInContext(run->context, header, "again");
+    LLVMPositionBuilderAtEnd(builder, again);
+    LLVMBuildBr(builder, header);
+    HD_EACH_PHI (phi, loop->header) {
+        LLVMValueRef copy = hd_ir_copy_of(&copies, phi);
+        hd_ir_position_before(builder, copy);
+        LLVMValueRef resumed = LLVMBuildPhi(builder, LLVMTypeOf(phi), "");
+        hd_ir_add_incoming(resumed, phi, again);
+        hd_ir_add_incoming(resumed, hd_ir_incoming(copy, latch), latch);
+        hd_ir_replace(copy, resumed);
+    }
+    HD_EACH (i, tests)
+        LLVMSetSuccessor(tests.items[i], hd_ir_likely_condition(tests.items[i]), again);
+    LLVMValueRef function = LLVMGetBasicBlockParent(header);
+    hd_ir_remove_unreachable(run->arena, builder, function);
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HD_EACH (i, tests)
+        spread_loads(run, cfg,
+                     LLVMGetSuccessor(tests.items[i], !hd_ir_likely_condition(tests.items[i])));
+}
+
+static bool version_one(HdPassRun *run, LLVMValueRef function, HdMap *done)
+{
+    const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    HD_EACH (i, cfg->loops) {
+        const HdLoop *natural = cfg->loops.items[i];
+        int64_t carried = 0;
+        HD_EACH_PHI (phi, natural->header->ref)
+            carried += hd_ir_lanes(LLVMTypeOf(phi)) > 0;
+        if (carried < run->options[OPTION_CARRIED] || hd_map_get(done, natural->header->ref))
+            continue;
+        Values tests = find_tests(run->arena, cfg, natural);
+        HdSimpleLoop loop;
+        if (tests.count &&
+            hd_loop_read(run->arena, cfg, natural, run->options[OPTION_LARGEST], &loop)) {
+            version(run, &loop, tests, done);
+            return true;
+        }
+    }
+    return false;
+}
+
+static bool version_wraps(HdPassRun *run, LLVMValueRef function)
+{
+    HdMap done = {0};
+    unsigned count = 0;
+    while (count < MOST_LOOPS && version_one(run, function, &done))
+        count++;
+    return count > 0;
+}
+
+const HdPass hd_pass_version_wraps = {
+    .name = "version-wraps",
+    .summary = "moves the code for indices that wrap out of a loop",
+    .options = options,
+    .option_count = HD_COUNT(options),
+    .run_function = version_wraps,
+};
