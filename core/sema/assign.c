@@ -5,6 +5,7 @@ static bool require_writable(HdSema *sema, HdLoc loc, HdExpr *target)
 {
     if (hd_is_poison(target))
         return false;
+    hd_warn_if_past_end(sema, target);
     if (target->kind == HD_EXPR_SWIZZLE)
         hd_sema_error(sema, loc, "cannot assign to a swizzle of several elements");
     else if (!target->object)

@@ -72,6 +72,7 @@ HdExpr *hd_value(HdSema *sema, HdExpr *expr)
         return choose_function(sema, expr, NULL);
     if (expr->type->kind == HD_TYPE_ARRAY)
         return hd_address_as(sema, expr->loc, expr, decayed_element(expr));
+    hd_warn_if_past_end(sema, expr);
     if (expr->type->record && !hd_require_complete(sema, expr->loc, expr->type, "this value"))
         return sema->poison;
     if (expr->type->record && expr->is_per_lane && hd_type_holds_uniform(sema->types, expr->type))

@@ -176,6 +176,8 @@ HdExpr *hd_as_place(HdSema *sema, HdExpr *expr);
 HdExpr *hd_variable_place(HdSema *sema, HdLoc loc, HdVariable *variable);
 /* What a pointer that stands for a reference refers to: of an soa block, the whole. */
 HdExpr *hd_referent(HdSema *sema, HdLoc loc, HdExpr *pointer);
+/* For a place that is read or written. Only its address may be one past an array's end. */
+void hd_warn_if_past_end(HdSema *sema, HdExpr *place);
 /* The address of `a`, as a pointer to `element`. */
 HdExpr *hd_address_as(HdSema *sema, HdLoc loc, HdExpr *a, const HdType *element);
 

@@ -128,13 +128,35 @@ static HdExpr *element_of(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
     return hd_node(sema, HD_EXPR_INDEX, loc, type, a, index, NULL);
 }
 
-/* One past the end is let through, since its address may be wanted. */
-static void warn_if_outside(HdSema *sema, const HdType *sequence, const HdExpr *index)
+static void warn_of_index(HdSema *sema, const HdExpr *element)
 {
-    if (index->kind == HD_EXPR_CONSTANT && !index->constant.lanes && sequence->count > 1 &&
-        index->constant.value.bits > sequence->count)
-        hd_sema_warning(sema, index->loc, "index %lld is outside '%s'",
-                        (long long)index->constant.value.bits, hd_spell(sema, sequence));
+    const HdExpr *index = element->operands[1];
+    hd_sema_warning(sema, index->loc, "index %lld is outside '%s'",
+                    (long long)index->constant.value.bits,
+                    hd_spell(sema, element->operands[0]->type));
+}
+
+void hd_warn_if_past_end(HdSema *sema, HdExpr *place)
+{
+    for (; place->kind == HD_EXPR_INDEX || place->kind == HD_EXPR_MEMBER;
+         place = place->operands[0]) {
+        if (place->is_past_end)
+            warn_of_index(sema, place);
+        place->is_past_end = false;
+    }
+}
+
+static HdExpr *checked_element_of(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
+{
+    HdExpr *element = element_of(sema, loc, a, index);
+    /* An array of one often stands for the open end of a struct. */
+    if (hd_is_poison(element) || index->kind != HD_EXPR_CONSTANT || index->constant.lanes ||
+        a->type->count <= 1)
+        return element;
+    element->is_past_end = index->constant.value.bits == a->type->count;
+    if (index->constant.value.bits > a->type->count)
+        warn_of_index(sema, element);
+    return element;
 }
 
 HdExpr *hd_expr_index(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
@@ -151,8 +173,7 @@ HdExpr *hd_expr_index(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index)
     if (a->type->kind == HD_TYPE_ARRAY || a->type->kind == HD_TYPE_VECTOR) {
         if (!hd_require_complete(sema, loc, a->type->element, "an array's element"))
             return sema->poison;
-        warn_if_outside(sema, a->type, index);
-        return element_of(sema, loc, a, index);
+        return checked_element_of(sema, loc, a, index);
     }
     if (hd_is_overload_set(a))
         return hd_sema_error(sema, loc, "cannot index the function '%s'", a->overloads->name);

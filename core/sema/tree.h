@@ -197,6 +197,7 @@ struct HdExpr {
      * it, side by side with its neighbours. Otherwise NULL. */
     const HdType *columns;
     bool is_per_lane; /* of a place: each lane has an address of its own */
+    bool is_past_end; /* of an index: it is the array's length, and nothing has warned yet */
     uint32_t height;  /* 1 for a leaf */
     HdExpr *operands[3];
     HdExprs list;

@@ -146,6 +146,23 @@ describe("expressions", function()
   )
 
   check(
+    "warn of an access one past an array's end, but not of that address",
+    [[
+    struct Pair { float a, b; };
+    float f(float<3> v) {
+      float a[4], grid[2][3];
+      Pair pairs[2];
+      varying float * uniform end = &a[4];
+      end = grid[2];
+      end = &pairs[2].a;
+      a[4] = 1;              // warning: index 4 is outside
+      a[3] += v[3];          // warning: index 3 is outside
+      grid[2][0]++;          // warning: index 2 is outside
+      return pairs[2].b;     // warning: index 2 is outside
+    }]]
+  )
+
+  check(
     "warn of undefined and surprising arithmetic",
     [[
     int f(int i, float x, uniform int n) {
