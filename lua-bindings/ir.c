@@ -4,71 +4,7 @@
 
 #include <string.h>
 
-typedef struct HandleBox {
-    const HdLuaRun *run;
-    HdHandle handle;
-} HandleBox;
-
-/* The receiver of a method. A run stands for its module. */
-typedef struct Self {
-    const HdLuaRun *run;
-    HdEditor *editor;
-    HdHandle handle;
-} Self;
-
 enum { MOST_ARGUMENTS = 1024 };
-
-/* The pass cannot end while one of its methods runs, so one check lasts for the whole call. */
-static HdEditor *check_running(lua_State *L, const HdLuaRun *run)
-{
-    if (!run->editor)
-        luaL_error(L, "stale handle: its pass has ended");
-    return run->editor;
-}
-
-static Self check_run(lua_State *L)
-{
-    const HdLuaRun *run = luaL_checkudata(L, 1, HD_LUA_RUN_CLASS);
-    return (Self){run, run->editor, hd_editor_module(check_running(L, run))};
-}
-
-static Self check_self(lua_State *L)
-{
-    const HandleBox *box = luaL_testudata(L, 1, HD_LUA_HANDLE_CLASS);
-    if (box)
-        return (Self){box->run, check_running(L, box->run), box->handle};
-    if (!luaL_testudata(L, 1, HD_LUA_RUN_CLASS))
-        luaL_typeerror(L, 1, HD_LUA_HANDLE_CLASS);
-    return check_run(L);
-}
-
-HdHandle hd_lua_check_handle(lua_State *L, int index, const HdLuaRun *run)
-{
-    const HandleBox *box = luaL_checkudata(L, index, HD_LUA_HANDLE_CLASS);
-    check_running(L, box->run);
-    if (box->run != run)
-        luaL_error(L, "the handle is of another module");
-    return box->handle;
-}
-
-void hd_lua_push_handle(lua_State *L, const HdLuaRun *run, HdHandle handle)
-{
-    if (!handle.slot) {
-        lua_pushnil(L);
-        return;
-    }
-    lua_getiuservalue(L, 1, 1);
-    if (lua_rawgeti(L, -1, handle.slot) == LUA_TNIL) {
-        lua_pop(L, 1);
-        *(HandleBox *)lua_newuserdatauv(L, sizeof(HandleBox), 1) = (HandleBox){run, handle};
-        lua_pushvalue(L, -2);
-        lua_setiuservalue(L, -2, 1);
-        luaL_setmetatable(L, HD_LUA_HANDLE_CLASS);
-        lua_pushvalue(L, -1);
-        lua_rawseti(L, -3, handle.slot);
-    }
-    lua_remove(L, -2);
-}
 
 /* Each method's upvalues are its name and a number from its row. */
 static const char *method_name(lua_State *L)
@@ -81,28 +17,28 @@ static int variant(lua_State *L)
     return (int)lua_tointeger(L, lua_upvalueindex(2));
 }
 
-static void raise_complaint(lua_State *L, Self self)
+static void raise_complaint(lua_State *L, HdLuaSelf self)
 {
     const char *complaint = hd_editor_take_complaint(self.editor);
     if (complaint)
         luaL_error(L, "%s: %s", method_name(L), complaint);
 }
 
-static int return_handle(lua_State *L, Self self, HdHandle handle)
+static int return_handle(lua_State *L, HdLuaSelf self, HdHandle handle)
 {
     raise_complaint(L, self);
     hd_lua_push_handle(L, self.run, handle);
     return 1;
 }
 
-static int return_boolean(lua_State *L, Self self, bool value)
+static int return_boolean(lua_State *L, HdLuaSelf self, bool value)
 {
     raise_complaint(L, self);
     lua_pushboolean(L, value);
     return 1;
 }
 
-static int return_integer(lua_State *L, Self self, lua_Integer value)
+static int return_integer(lua_State *L, HdLuaSelf self, lua_Integer value)
 {
     raise_complaint(L, self);
     lua_pushinteger(L, value);
@@ -110,7 +46,7 @@ static int return_integer(lua_State *L, Self self, lua_Integer value)
 }
 
 /* Edits give their receiver, so that they can be chained. */
-static int return_self(lua_State *L, Self self)
+static int return_self(lua_State *L, HdLuaSelf self)
 {
     raise_complaint(L, self);
     lua_settop(L, 1);
@@ -123,7 +59,7 @@ static bool is_number(lua_State *L, int index)
 }
 
 /* A handle as it is; a number or a boolean as a constant of the type, if there is one. */
-static HdHandle check_operand(lua_State *L, int index, Self self, HdHandle type)
+static HdHandle check_operand(lua_State *L, int index, HdLuaSelf self, HdHandle type)
 {
     if (!type.slot || !is_number(L, index))
         return hd_lua_check_handle(L, index, self.run);
@@ -135,7 +71,7 @@ static HdHandle check_operand(lua_State *L, int index, Self self, HdHandle type)
     return constant;
 }
 
-static size_t check_operands(lua_State *L, int first, Self self, HdHandle number_type,
+static size_t check_operands(lua_State *L, int first, HdLuaSelf self, HdHandle number_type,
                              HdHandle operands[MOST_ARGUMENTS])
 {
     int count = lua_gettop(L) < first ? 0 : lua_gettop(L) - first + 1;
@@ -150,13 +86,13 @@ static size_t check_operands(lua_State *L, int first, Self self, HdHandle number
 
 static int follow(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_handle(L, self, hd_editor_follow(self.editor, self.handle, variant(L)));
 }
 
 static int list(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     size_t count;
     const HdHandle *items = hd_editor_list(self.editor, self.handle, variant(L), &count);
     raise_complaint(L, self);
@@ -170,7 +106,7 @@ static int list(lua_State *L)
 
 static int word(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     HdBytes bytes = hd_editor_word(self.editor, self.handle, variant(L));
     raise_complaint(L, self);
     if (bytes.data)
@@ -182,25 +118,19 @@ static int word(lua_State *L)
 
 static int measure(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_integer(L, self, hd_editor_measure(self.editor, self.handle, variant(L)));
-}
-
-static bool is_live(lua_State *L)
-{
-    const HandleBox *box = luaL_checkudata(L, 1, HD_LUA_HANDLE_CLASS);
-    return box->run->editor && hd_editor_exists(box->run->editor, box->handle);
 }
 
 static int exists(lua_State *L)
 {
-    lua_pushboolean(L, is_live(L));
+    lua_pushboolean(L, hd_lua_is_live(L));
     return 1;
 }
 
 static int to_string(lua_State *L)
 {
-    if (is_live(L))
+    if (hd_lua_is_live(L))
         return word(L);
     lua_pushliteral(L, "stale handle");
     return 1;
@@ -213,14 +143,14 @@ static size_t check_position(lua_State *L, int index)
 
 static int operand(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_handle(L, self,
                          hd_editor_operand(self.editor, self.handle, check_position(L, 2)));
 }
 
 static int const_int(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     int64_t integer;
     if (hd_editor_get_integer(self.editor, self.handle, &integer))
         return return_integer(L, self, integer);
@@ -229,7 +159,7 @@ static int const_int(lua_State *L)
 
 static int const_float(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     double real;
     if (!hd_editor_get_real(self.editor, self.handle, &real))
         return return_handle(L, self, (HdHandle){0});
@@ -239,21 +169,21 @@ static int const_float(lua_State *L)
 
 static int calls(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_boolean(L, self,
                           hd_editor_calls(self.editor, self.handle, hd_lua_check_c_string(L, 2)));
 }
 
 static int has_flag(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     const char *flag = hd_lua_check_c_string(L, 2);
     return return_boolean(L, self, hd_editor_has_flag(self.editor, self.handle, flag));
 }
 
 static int location(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     HdPlace place = hd_editor_place(self.editor, self.handle);
     if (!place.file)
         return return_handle(L, self, (HdHandle){0});
@@ -269,7 +199,7 @@ enum { BY_NAME_TYPE, BY_NAME_SYMBOL };
 
 static int by_name(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     const char *name = hd_lua_check_c_string(L, 2);
     return return_handle(
         L, self, (variant(L) == BY_NAME_TYPE ? hd_editor_type : hd_editor_find)(self.editor, name));
@@ -279,7 +209,7 @@ enum { REPEAT_VECTOR, REPEAT_ARRAY };
 
 static int repeat(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_handle(
         L, self,
         (variant(L) == REPEAT_VECTOR ? hd_editor_vector_type : hd_editor_array_type)(
@@ -288,7 +218,7 @@ static int repeat(lua_State *L)
 
 static int struct_type(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdHandle members[MOST_ARGUMENTS];
     size_t count = check_operands(L, 2, self, (HdHandle){0}, members);
     return return_handle(L, self, hd_editor_struct_type(self.editor, members, count));
@@ -296,7 +226,7 @@ static int struct_type(lua_State *L)
 
 static int function_type(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdHandle result = hd_lua_check_handle(L, 2, self.run), parameters[MOST_ARGUMENTS];
     size_t count = check_operands(L, 3, self, (HdHandle){0}, parameters);
     return return_handle(
@@ -305,7 +235,7 @@ static int function_type(lua_State *L)
 
 static int constant(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     if (is_number(L, 2))
         return return_handle(L, self, check_operand(L, 2, self, self.handle));
     luaL_argexpected(L, lua_istable(L, 2), 2, "number, boolean or table");
@@ -327,7 +257,7 @@ static int constant(lua_State *L)
 
 static int string(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdBytes bytes;
     bytes.data = luaL_checklstring(L, 2, &bytes.size);
     return return_handle(L, self, hd_editor_string(self.editor, bytes));
@@ -337,7 +267,7 @@ enum { SYMBOL_FUNCTION, SYMBOL_GLOBAL };
 
 static int add_symbol(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     const char *name = hd_lua_check_c_string(L, 2);
     return return_handle(L, self,
                          (variant(L) == SYMBOL_FUNCTION ? hd_editor_declare : hd_editor_add_global)(
@@ -346,7 +276,7 @@ static int add_symbol(lua_State *L)
 
 static int add_block(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     const char *name = lua_isnoneornil(L, 2) ? "" : hd_lua_check_c_string(L, 2);
     return return_handle(L, self, hd_editor_add_block(self.editor, self.handle, name));
 }
@@ -355,13 +285,13 @@ static int add_block(lua_State *L)
 
 static int position(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     hd_editor_position(self.editor, hd_lua_check_handle(L, 2, self.run));
     return return_self(L, self);
 }
 
 /* The type of the last operand that holds numbers, if a Lua number needs it. */
-static HdHandle type_for_numbers(lua_State *L, int first, Self self)
+static HdHandle type_for_numbers(lua_State *L, int first, HdLuaSelf self)
 {
     bool is_needed = false;
     for (int i = first; i <= lua_gettop(L); i++)
@@ -380,7 +310,7 @@ static HdHandle type_for_numbers(lua_State *L, int first, Self self)
 
 static int build(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdOpcodeInfo opcode;
     hd_opcode_describe(variant(L), &opcode);
     const char *detail = opcode.needs_detail ? hd_lua_check_c_string(L, 2) : NULL;
@@ -396,14 +326,14 @@ static int build(lua_State *L)
 
 static int set_name(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     hd_editor_set_name(self.editor, self.handle, hd_lua_check_c_string(L, 2));
     return return_self(L, self);
 }
 
 static int set_flag(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     hd_editor_set_flag(self.editor, self.handle, hd_lua_check_c_string(L, 2),
                        lua_isnone(L, 3) || lua_toboolean(L, 3));
     return return_self(L, self);
@@ -411,13 +341,13 @@ static int set_flag(lua_State *L)
 
 static int set_alignment(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     hd_editor_set_alignment(self.editor, self.handle, luaL_checkinteger(L, 2));
     return return_self(L, self);
 }
 
 /* An operand that stands in for `model`, whose type a number takes. */
-static HdHandle check_stand_in(lua_State *L, int index, Self self, HdHandle model)
+static HdHandle check_stand_in(lua_State *L, int index, HdLuaSelf self, HdHandle model)
 {
     HdHandle type = hd_editor_follow(self.editor, model, HD_RELATION_TYPE);
     raise_complaint(L, self);
@@ -426,7 +356,7 @@ static HdHandle check_stand_in(lua_State *L, int index, Self self, HdHandle mode
 
 static int set_operand(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     size_t index = check_position(L, 2);
     HdHandle value = check_stand_in(L, 3, self, hd_editor_operand(self.editor, self.handle, index));
     hd_editor_set_operand(self.editor, self.handle, index, value);
@@ -435,7 +365,7 @@ static int set_operand(lua_State *L)
 
 static int add_incoming(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     HdHandle value = check_stand_in(L, 2, self, self.handle);
     hd_editor_add_incoming(self.editor, self.handle, value, hd_lua_check_handle(L, 3, self.run));
     return return_self(L, self);
@@ -443,14 +373,14 @@ static int add_incoming(lua_State *L)
 
 static int remove_incoming(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     hd_editor_remove_incoming(self.editor, self.handle, hd_lua_check_handle(L, 2, self.run));
     return return_self(L, self);
 }
 
 static int split(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     return return_handle(L, self, hd_editor_split(self.editor, self.handle));
 }
 
@@ -458,7 +388,7 @@ enum { REPLACE_USES, REPLACE_INSTRUCTION };
 
 static int replace(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     HdHandle value = check_stand_in(L, 2, self, self.handle);
     (variant(L) == REPLACE_USES ? hd_editor_replace_uses : hd_editor_replace)(self.editor,
                                                                               self.handle, value);
@@ -468,7 +398,7 @@ static int replace(lua_State *L)
 
 static int erase(lua_State *L)
 {
-    Self self = check_self(L);
+    HdLuaSelf self = hd_lua_check_self(L);
     hd_editor_erase(self.editor, self.handle);
     raise_complaint(L, self);
     return 0;
@@ -478,7 +408,7 @@ static int erase(lua_State *L)
 
 static int report(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdHandle place = lua_isnil(L, 2) ? (HdHandle){0} : hd_lua_check_handle(L, 2, self.run);
     hd_editor_report(self.editor, variant(L), place, hd_lua_check_c_string(L, 3));
     return return_handle(L, self, (HdHandle){0});
@@ -490,7 +420,7 @@ const char *const hd_lua_remark_costs[] = {"good", "fair", "poor", NULL};
 
 static int remark(lua_State *L)
 {
-    Self self = check_run(L);
+    HdLuaSelf self = hd_lua_check_run(L);
     HdHandle instruction = hd_lua_check_handle(L, 2, self.run);
     HdRemark said = {
         .outcome = hd_lua_check_c_string(L, 3),

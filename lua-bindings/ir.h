@@ -1,4 +1,4 @@
-/* What the two C files behind heddle.pass share. */
+/* What the C files behind heddle.pass share. */
 #ifndef HD_LUA_IR_H
 #define HD_LUA_IR_H
 
@@ -13,6 +13,19 @@
 typedef struct HdLuaRun {
     HdEditor *editor; /* NULL once the pass has ended */
 } HdLuaRun;
+
+/* The receiver of a method. A run stands for its module. */
+typedef struct HdLuaSelf {
+    const HdLuaRun *run;
+    HdEditor *editor;
+    HdHandle handle;
+} HdLuaSelf;
+
+/* These take the value at index 1, and raise if its pass has ended. The first wants a run. */
+HdLuaSelf hd_lua_check_run(lua_State *L);
+HdLuaSelf hd_lua_check_self(lua_State *L);
+/* Whether the handle at index 1 can still be used. */
+bool hd_lua_is_live(lua_State *L);
 
 /* Raises unless the value is a handle of this run. */
 HdHandle hd_lua_check_handle(lua_State *L, int index, const HdLuaRun *run);

@@ -107,6 +107,39 @@ bool hd_ir_is_pointer(LLVMValueRef value)
     return LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(value))) == LLVMPointerTypeKind;
 }
 
+static LLVMValueRef shuffled_insert(LLVMValueRef value)
+{
+    return LLVMIsAShuffleVectorInst(value) ? LLVMIsAInsertElementInst(LLVMGetOperand(value, 0))
+                                           : NULL;
+}
+
+LLVMValueRef hd_ir_splat_source(LLVMValueRef value)
+{
+    LLVMValueRef insert = shuffled_insert(value);
+    if (!insert || !LLVMIsNull(LLVMGetOperand(insert, 2)))
+        return NULL;
+    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(value); lane++)
+        if (LLVMGetMaskValue(value, lane) != 0)
+            return NULL;
+    return LLVMGetOperand(insert, 1);
+}
+
+LLVMValueRef hd_ir_only_scalar(LLVMValueRef value)
+{
+    LLVMValueRef insert = shuffled_insert(value);
+    return insert && LLVMIsUndef(LLVMGetOperand(insert, 0)) && LLVMIsUndef(LLVMGetOperand(value, 1))
+               ? LLVMGetOperand(insert, 1)
+               : NULL;
+}
+
+unsigned hd_ir_operand_number(LLVMUseRef use)
+{
+    unsigned operand = 0;
+    while (LLVMGetOperandUse(LLVMGetUser(use), operand) != use)
+        operand++;
+    return operand;
+}
+
 int64_t hd_ir_instruction_count(LLVMValueRef function)
 {
     int64_t size = 0;

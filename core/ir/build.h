@@ -9,6 +9,8 @@
 /* The widest gang, and so the most lanes in a vector that the helpers here build. */
 enum { HD_MAX_LANES = 256 };
 
+typedef HD_LIST(LLVMValueRef) HdValues;
+
 /* The body may not erase the current item. */
 #define HD_EACH_FUNCTION(function, module)                                                         \
     for (LLVMValueRef function = LLVMGetFirstFunction(module); function;                           \
@@ -48,6 +50,12 @@ bool hd_ir_is_all_ones(LLVMValueRef value);
 bool hd_ir_is_mask(LLVMValueRef value);
 /* Whether a value is a pointer, or a vector of them. */
 bool hd_ir_is_pointer(LLVMValueRef value);
+/* The scalar that a shuffle puts in every lane; NULL for any other value. */
+LLVMValueRef hd_ir_splat_source(LLVMValueRef value);
+/* The same, but some lanes may be undefined. */
+LLVMValueRef hd_ir_only_scalar(LLVMValueRef value);
+/* Which operand of its user a use is. */
+unsigned hd_ir_operand_number(LLVMUseRef use);
 int64_t hd_ir_instruction_count(LLVMValueRef function);
 
 LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);

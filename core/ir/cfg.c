@@ -1,6 +1,8 @@
 /* Dominators by the semi-NCA algorithm, and loops by a backward walk from each back edge. */
 #include "ir/cfg.h"
 
+#include <stdlib.h>
+
 /* A block, with what the searches need to know about it. */
 typedef struct Node {
     HdBlock block;
@@ -183,4 +185,16 @@ bool hd_loop_contains(const HdLoop *loop, const HdBlock *block)
     while (inner && inner != loop)
         inner = inner->parent;
     return inner != NULL;
+}
+
+static int compare_blocks(const void *a, const void *b)
+{
+    size_t first = (*(HdBlock *const *)a)->index, second = (*(HdBlock *const *)b)->index;
+    return (first > second) - (first < second);
+}
+
+void hd_blocks_sort(HdBlocks blocks)
+{
+    if (blocks.count)
+        qsort((void *)blocks.items, blocks.count, sizeof *blocks.items, compare_blocks);
 }

@@ -40,6 +40,9 @@ HdBlock *hd_cfg_block(const HdCfg *cfg, LLVMBasicBlockRef block);
 /* The block that defines a value; also NULL for a value that is not an instruction. */
 HdBlock *hd_cfg_block_of(const HdCfg *cfg, LLVMValueRef value);
 
+/* Puts blocks in the order of HdCfg.blocks. */
+void hd_blocks_sort(HdBlocks blocks);
+
 /* A block dominates itself. These two are false for a NULL `block`. */
 bool hd_block_dominates(const HdBlock *dominator, const HdBlock *block);
 bool hd_loop_contains(const HdLoop *loop, const HdBlock *block);

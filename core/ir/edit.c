@@ -5,8 +5,6 @@
 
 #include "ir/globals.h"
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction)
 {
     /* Before its debug records too, which a phi may not follow. */
@@ -229,7 +227,7 @@ static void copy_debug_values(LLVMDIBuilderRef debug, const HdMap *copies, LLVMV
 void hd_ir_clone_blocks(HdArena *arena, LLVMBuilderRef builder, HdMap *copies,
                         const LLVMBasicBlockRef *blocks, size_t count, LLVMBasicBlockRef before)
 {
-    Values originals = {0};
+    HdValues originals = {0};
     for (size_t i = 0; i < count; i++) {
         LLVMValueRef label = LLVMBasicBlockAsValue(blocks[i]);
         LLVMBasicBlockRef block = LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder),
@@ -457,7 +455,7 @@ void hd_ir_replace(LLVMValueRef instruction, LLVMValueRef value)
     LLVMInstructionEraseFromParent(instruction);
 }
 
-static void keep(HdArena *arena, HdMap *is_live, Values *live, LLVMValueRef value)
+static void keep(HdArena *arena, HdMap *is_live, HdValues *live, LLVMValueRef value)
 {
     if (!LLVMIsAInstruction(value) || hd_map_get(is_live, value))
         return;
@@ -468,8 +466,8 @@ static void keep(HdArena *arena, HdMap *is_live, Values *live, LLVMValueRef valu
 void hd_ir_erase_dead(HdArena *arena, LLVMValueRef function)
 {
     HdMap is_live = {0};
-    Values live = {0};
-    Values candidates = {0};
+    HdValues live = {0};
+    HdValues candidates = {0};
     HD_EACH_BLOCK (block, function) {
         HD_EACH_INSTRUCTION (instruction, block) {
             if (hd_ir_has_effects(instruction))

@@ -6,15 +6,13 @@
 /* Each round lets a variable forget the stores that the last one found dead. */
 enum { MOST_ROUNDS = 8 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 typedef struct Folder {
     HdArena *arena;
     LLVMBuilderRef builder;
     LLVMValueRef function;
-    Values pending;   /* users of replaced values */
-    Values replaced;  /* they have no uses, and are erased when no list can name them */
-    Values variables; /* that a constant was stored to */
+    HdValues pending;   /* users of replaced values */
+    HdValues replaced;  /* they have no uses, and are erased when no list can name them */
+    HdValues variables; /* that a constant was stored to */
     HdMap is_variable;
     HD_LIST(LLVMBasicBlockRef) forks; /* whose branch may fold, or that lost an edge */
     bool has_phis;                    /* that may fold */

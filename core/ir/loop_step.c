@@ -64,16 +64,6 @@ static bool add_counter(Walk *walk, LLVMValueRef phi, uint64_t factor, Reading r
     return true;
 }
 
-/* The scalar that a shuffle gives to every lane; NULL if it does something else. */
-static LLVMValueRef broadcast_by(LLVMValueRef shuffle)
-{
-    LLVMValueRef insert = LLVMIsAInsertElementInst(LLVMGetOperand(shuffle, 0));
-    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(shuffle); lane++)
-        if (LLVMGetMaskValue(shuffle, lane))
-            return NULL;
-    return insert && LLVMIsNull(LLVMGetOperand(insert, 2)) ? LLVMGetOperand(insert, 1) : NULL;
-}
-
 /* Adds what a trip adds to a value in the lanes that go on, if that is exactly a constant. */
 static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor, Reading reading)
 {
@@ -108,7 +98,8 @@ static bool add_step(Walk *walk, LLVMValueRef value, uint64_t factor, Reading re
                         opcode == LLVMMul ? factor * (uint64_t)number : factor << (number & 63),
                         reading);
     case LLVMShuffleVector:
-        return broadcast_by(value) && add_step(walk, broadcast_by(value), factor, reading);
+        return hd_ir_splat_source(value) &&
+               add_step(walk, hd_ir_splat_source(value), factor, reading);
     case LLVMSExt:
         return (reading != UNSIGNED || walk->query->overlooks_wrapping) &&
                add_step(walk, first, factor, SIGNED);

@@ -11,8 +11,6 @@ enum { LARGEST_PROMOTED = 8192, LONGEST_CHAIN = 8 };
 
 static const char rare_key[] = "heddle-rare";
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 static bool is_small_local(LLVMTargetDataRef layout, LLVMValueRef value)
 {
     if (!LLVMIsAAllocaInst(value))
@@ -57,11 +55,11 @@ static bool is_separable(const HdCfg *cfg, HdTwins twins, LLVMValueRef local)
 /* Gives the rare copy arrays of its own, because a variable index or a call keeps one in memory.
  * Returns false, with nothing changed, if one must be shared. */
 static bool separate_arrays(HdArena *arena, LLVMBuilderRef builder, const HdCfg *cfg, HdTwins twins,
-                            Values instructions)
+                            HdValues instructions)
 {
     LLVMValueRef function = LLVMGetBasicBlockParent(twins.rare->ref);
     LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(function));
-    Values arrays = {0};
+    HdValues arrays = {0};
     HdMap copies = {0};
     HD_EACH (i, instructions) {
         LLVMValueRef user = instructions.items[i];
@@ -103,7 +101,7 @@ static void forbid_unrolling(const HdCfg *cfg, const HdBlock *block)
 void hd_ir_mark_rare(HdArena *arena, LLVMBuilderRef builder, const HdCfg *cfg, HdTwins twins)
 {
     HdBlock *const *blocks = cfg->tree + twins.rare->tree_index;
-    Values instructions = {0};
+    HdValues instructions = {0};
     for (size_t i = 0; i < twins.rare->tree_size; i++)
         HD_EACH_INSTRUCTION (instruction, blocks[i]->ref)
             hd_push(arena, &instructions, instruction);

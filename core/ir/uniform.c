@@ -39,13 +39,7 @@ LLVMValueRef hd_uniform_given(LLVMValueRef vector)
                 return NULL;
         return first;
     }
-    if (!LLVMIsAShuffleVectorInst(vector))
-        return NULL;
-    LLVMValueRef insert = LLVMIsAInsertElementInst(LLVMGetOperand(vector, 0));
-    for (unsigned lane = 0; lane < lanes; lane++)
-        if (LLVMGetMaskValue(vector, lane) != 0)
-            return NULL;
-    return insert && LLVMIsNull(LLVMGetOperand(insert, 2)) ? LLVMGetOperand(insert, 1) : NULL;
+    return hd_ir_splat_source(vector);
 }
 
 HdUniform hd_uniform(const HdUniforms *uniforms, LLVMValueRef vector)

@@ -1,5 +1,4 @@
--- Runs a pipeline, a Lua function that orders the passes, on a module. Whatever else can stand for
--- one, such as a list or a file's path, is first made into such a function.
+-- Runs a pipeline, a Lua function that orders the passes, on a module.
 local Editor = require "heddle.pipeline_edits"
 local Observer = require "heddle.pipeline_observer"
 local Overrides = require "heddle.policy_overrides"
@@ -7,16 +6,16 @@ local ReflectMap = require "heddle.reflect_map"
 local Trace = require "heddle.trace"
 local bounds = require "heddle.bounds"
 local check = require "heddle.check"
-local native = require "heddle.native"
-local pass_list = require "heddle.pass_list"
+local loader = require "heddle.pipeline_loader"
 local policies = require "heddle.policy"
 local script_files = require "heddle.script_files"
 local scripts = require "heddle.scripts"
 local tables = require "heddle.tables"
 
-local pipelines = {}
+local run_with = require("heddle.pipeline_scope").run_with
 
-local MOST_NESTING = 64
+local pipelines = { load = loader.load, parse = loader.parse }
+
 local DEFAULT_ROUNDS = 16
 --- The passes without which there is no machine code, and the settings with which they do least.
 local REQUIRED = {
@@ -82,30 +81,6 @@ local function check_self(self, method)
   end
 end
 
-local Saved = {}
-
-function Saved:__close()
-  for field, value in pairs(self.fields) do
-    self.run[field] = value
-  end
-end
-
---- Runs a pipeline with some fields changed, and restores them even if it raises.
----@param self heddle.PipelineRun
----@param fields table<string, any>
----@param pipeline heddle.Pipeline
-local function run_with(self, fields, pipeline)
-  if self.depth == MOST_NESTING then
-    check.fail("a pipeline runs itself, or is nested more than %d deep", MOST_NESTING)
-  end
-  fields.depth = self.depth + 1
-  local saved <close> = setmetatable({ run = self, fields = {} }, Saved)
-  for field, value in pairs(fields) do
-    saved.fields[field], self[field] = self[field], value
-  end
-  pipeline(self)
-end
-
 ---@param self heddle.PipelineRun
 ---@param step heddle.Step
 local function execute(self, step)
@@ -139,7 +114,7 @@ local function take(self, step)
       take(self, step)
     elseif step.work then
       local is_required = self.is_required or step.minimum ~= nil
-      run_with(self, { is_required = is_required }, pipelines.load(replacement))
+      run_with(self, { is_required = is_required }, loader.load(replacement))
     end
     self:include(after)
   end)
@@ -287,7 +262,7 @@ end
 ---@param steps heddle.Steps
 ---@return heddle.Pipeline
 local function load_here(self, steps)
-  return pipelines.load(scripts.beside(steps, self.file or nil))
+  return loader.load(scripts.beside(steps, self.file or nil))
 end
 
 --- Runs another pipeline, or any steps.
@@ -313,8 +288,6 @@ function Run:ir()
   return ir
 end
 
-local check_rounds = check.range(1, 1000)
-
 --- Repeats steps until a round leaves the module as it found it. Steps may undo each other, so it
 --- compares the IR and does not ask them.
 ---@param steps heddle.Steps
@@ -324,7 +297,7 @@ local check_rounds = check.range(1, 1000)
 function Run:until_unchanged(steps, most_rounds)
   check_self(self, "until_unchanged")
   local pipeline = load_here(self, steps)
-  local limit = check_rounds(most_rounds or DEFAULT_ROUNDS, "the number of rounds")
+  local limit = loader.check_rounds(most_rounds or DEFAULT_ROUNDS, "the number of rounds")
   local function snapshot()
     -- This comment follows the order of LLVM's use lists.
     return ((self:ir() or ""):gsub("; preds = [^\n]*", ""))
@@ -392,124 +365,6 @@ end
 function Run:is_large()
   check_self(self, "is_large")
   return self.module:instruction_count() > self.policy.large_module
-end
-
----@param name string
----@param complaint string
-local function check_llvm_name(name, complaint)
-  if not native.llvm_passes:find(" " .. name .. " ", 1, true) then
-    local known = tables.merge(policies.pass_settings, scripts.stock_names("pipeline"))
-    for other in native.llvm_passes:gmatch("%S+") do
-      known[other] = true
-    end
-    check.fail_unknown(complaint, name, known)
-  end
-end
-
-local load_steps
-
----@param entry string one of a list of passes
----@param depth integer
----@param complaint string
----@return heddle.Pipeline
-local function load_entry(entry, depth, complaint)
-  if scripts.is_path(entry) and not entry:find("^repeat%s*[<(]") then
-    return function(p)
-      p:include(entry)
-    end
-  elseif scripts.is_stock("pipeline", entry) then
-    return (scripts.load("pipeline", entry))
-  end
-  local name, parameters, body = pass_list.parts(entry)
-  if name == "repeat" then
-    if not body then
-      check.fail("write repeat(PASS,...)")
-    end
-    local rounds = parameters and check_rounds(tonumber(parameters) or parameters, "repeat's limit")
-    local steps = pipelines.parse(body or "", depth + 1)
-    return function(p)
-      p:until_unchanged(steps, rounds)
-    end
-  elseif policies.pass_settings[name] then
-    if body then
-      check.fail("pass '%s' takes its settings between < and >", name)
-    end
-    local settings = policies.pass_settings[name](pass_list.settings(parameters), name)
-    return function(p)
-      p:run(name, settings)
-    end
-  end
-  check_llvm_name(name, complaint)
-  local passes = name:find("^ln?icm$") and ("loop-mssa(%s)"):format(entry) or entry
-  return function(p)
-    p:stage(body and (entry:gsub("%s", "")) or name, passes)
-  end
-end
-
----@param parts heddle.Pipeline[]
----@return heddle.Pipeline
-local function in_order(parts)
-  return function(p)
-    for _, part in ipairs(parts) do
-      part(p)
-    end
-  end
-end
-
----@param depth integer
-local function check_depth(depth)
-  if depth > MOST_NESTING then
-    check.fail("a list of steps holds itself, or is nested more than %d deep", MOST_NESTING)
-  end
-end
-
---- Makes a pipeline of a list as for `--passes=`. Files in it are read when their turn comes.
----@param list string
----@param depth? integer
----@return heddle.Pipeline
-function pipelines.parse(list, depth)
-  check_depth(depth or 0)
-  local parts = {}
-  for i, entry in ipairs(list:find("%S") and pass_list.split(list) or {}) do
-    parts[i] = load_entry(entry, depth or 0, "unknown pass")
-  end
-  return in_order(parts)
-end
-
----@param steps any
----@param what string
----@param depth integer
----@return heddle.Pipeline
-function load_steps(steps, what, depth)
-  check_depth(depth)
-  scripts.check_steps(steps, what)
-  if type(steps) == "function" then
-    return steps
-  elseif type(steps) == "string" and scripts.is_path(steps) then
-    local value = scripts.beside(scripts.load("pipeline", steps), steps)
-    local pipeline = load_steps(value, steps .. ": a pipeline", depth + 1)
-    return function(p)
-      run_with(p, { file = steps }, pipeline)
-    end
-  elseif type(steps) == "string" and depth == 0 and steps:find("^[%w_-]+$") then
-    return load_entry(steps, depth, "unknown pipeline")
-  elseif type(steps) == "string" then
-    return pipelines.parse(steps, depth)
-  elseif getmetatable(steps) then
-    return function(p)
-      p:run(steps)
-    end
-  end
-  return in_order(check.list(function(step, which)
-    return load_steps(step, which, depth + 1)
-  end)(steps, what))
-end
-
---- Raises if the steps are at fault.
----@param steps heddle.Steps
----@return heddle.Pipeline
-function pipelines.load(steps)
-  return load_steps(steps, "a pipeline", 0)
 end
 
 local check_edits = Editor.checker(scripts.check_steps)

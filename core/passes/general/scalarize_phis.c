@@ -27,15 +27,13 @@ typedef struct Layout {
     size_t *starts;
 } Layout;
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 typedef struct Splitter {
     HdPassRun *run;
     HdArena *arena;
     HdMap layouts; /* by type */
     HdMap leaves;  /* by aggregate value */
-    Values phis;
-    Values followed; /* insertvalue and extractvalue, in order */
+    HdValues phis;
+    HdValues followed; /* insertvalue and extractvalue, in order */
 } Splitter;
 
 static bool is_struct(LLVMTypeRef type)

@@ -28,14 +28,12 @@ static const HdPassOption options[] = {
     [HD_WARP_DIVERGE] = {"diverge", 1, 0, 1, "let an idle thread skip code that needs no other"},
 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 typedef struct Walk {
     HdWarpModule *module;
     HdArena *arena;
     HdMap is_thread_code;
     HdMap is_seen; /* constants */
-    Values constants;
+    HdValues constants;
     bool has_exports;
 } Walk;
 
@@ -85,7 +83,7 @@ bool hd_warp_call_has_effects(LLVMValueRef call)
 
 static void find_thread_code(Walk *walk, LLVMModuleRef module)
 {
-    Values found = {0};
+    HdValues found = {0};
     HD_EACH_FUNCTION (function, module) {
         walk->has_exports |= hd_warp_is_export(function);
         if (LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv ||
@@ -241,7 +239,7 @@ static void find_functions(Walk *walk, LLVMModuleRef llvm)
     }
 }
 
-static void erase_functions(Values functions)
+static void erase_functions(HdValues functions)
 {
     HD_EACH (i, functions)
         LLVMReplaceAllUsesWith(functions.items[i], LLVMConstNull(LLVMTypeOf(functions.items[i])));
@@ -252,7 +250,7 @@ static void erase_functions(Values functions)
 /* First, so that a call from one of them does not count as a use of an export. */
 static void drop_unreached(Walk *walk, LLVMModuleRef llvm)
 {
-    Values unreached = {0};
+    HdValues unreached = {0};
     HD_EACH_FUNCTION (function, llvm)
         if (!LLVMIsDeclaration(function) && !hd_map_get(&walk->module->by_gang, function) &&
             !hd_map_get(&walk->is_thread_code, function))
@@ -408,7 +406,7 @@ static void take_name(HdArena *arena, LLVMValueRef from, LLVMValueRef to)
 static void replace_functions(HdWarpModule *module)
 {
     HdArena *arena = module->run->arena;
-    Values old = {0};
+    HdValues old = {0};
     HD_EACH (i, module->functions) {
         HdWarpFunction *function = module->functions.items[i];
         take_name(arena, function->gang, function->kernel ? function->kernel : function->thread);

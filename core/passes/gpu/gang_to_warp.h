@@ -5,6 +5,7 @@
  *     gang_to_warp_objects.c    what pointers point into, and where each local variable goes
  *     gang_to_warp_order.c      where the threads must meet, so that they see each other's stores
  *     gang_to_warp_diverge.c    what an idle thread may skip
+ *     gang_to_warp_skip.c       the branches by which it does
  *     gang_to_warp_body.c       types, values and instructions
  *     gang_to_warp_constants.c  constant vectors as functions of the lane
  *     gang_to_warp_lanes.c      votes, shuffles and reductions
@@ -156,6 +157,28 @@ void hd_warp_place_barriers(HdWarpModule *module, HdWarpFunction *function);
 
 /* Needs the barriers. It edits the gang's branches, and builds `cfg` again. */
 void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function);
+/* The mask of an `icmp` that asks whether any lane is on; NULL for any other value. */
+LLVMValueRef hd_warp_tested_mask(LLVMValueRef test);
+
+/* ---- gang_to_warp_skip.c ---- */
+
+/* A region that does nothing for a lane that `mask` has off. */
+typedef struct HdWarpSkip {
+    LLVMValueRef mask;
+    LLVMValueRef branch;     /* on any(mask); NULL for the rest of an iteration */
+    unsigned busy_side;      /* its successor for when a lane is on */
+    LLVMValueRef first, end; /* of the rest of an iteration; `end` is not in it */
+    const HdMap *idle;       /* an instruction of it -> what it gives in such a lane */
+} HdWarpSkip;
+
+/* The edits of one function. Start it with `originals` empty. */
+typedef struct HdWarpSkips {
+    HdWarpModule *module;
+    HdWarpFunction *function;
+    HdMap originals; /* a new phi -> the value that it brings out of a region */
+} HdWarpSkips;
+
+void hd_warp_skip(HdWarpSkips *skips, const HdWarpSkip *region);
 
 /* ---- gang_to_warp_body.c ---- */
 

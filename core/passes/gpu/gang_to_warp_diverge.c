@@ -7,8 +7,6 @@
  *
  *     what a branch on any(mask) skips, which the thread then skips on its own bit
  *     the rest of a loop's iteration, after a mask is made, which gets a new branch round it */
-#include <stdlib.h>
-
 #include "ir/edit.h"
 #include "ir/gang.h"
 #include "passes/gpu/gang_to_warp.h"
@@ -37,7 +35,6 @@ typedef struct Search {
     const HdCfg *cfg;
     HD_LIST(Region *) regions;
     HdMap by_branch, is_tried;
-    HdMap originals;     /* a new phi -> the value that it brings out of a region */
     int64_t visits_left; /* keeps the time linear, however deeply regions nest */
 } Search;
 
@@ -46,8 +43,7 @@ static const char unknown_value;
 
 /* ---- The extent of a region ---- */
 
-/* The mask of an `icmp` that asks whether any lane is on; NULL for any other value. */
-static LLVMValueRef tested_mask(LLVMValueRef test)
+LLVMValueRef hd_warp_tested_mask(LLVMValueRef test)
 {
     LLVMValueRef bits = LLVMIsAICmpInst(test) ? LLVMGetOperand(test, 0) : NULL;
     if (!LLVMIsABitCastInst(bits) || !hd_ir_is_mask(LLVMGetOperand(bits, 0)) ||
@@ -61,13 +57,6 @@ static LLVMValueRef tested_mask(LLVMValueRef test)
 static bool is_after_branch(const Region *region, const HdBlock *block)
 {
     return block != region->from && hd_block_dominates(region->from, block);
-}
-
-static int by_index(const void *a, const void *b)
-{
-    size_t first = (*(const HdBlock *const *)a)->index,
-           second = (*(const HdBlock *const *)b)->index;
-    return (first > second) - (first < second);
 }
 
 static void add_instructions(Search *search, Region *region, const HdBlock *block)
@@ -120,7 +109,7 @@ static bool find_extent(Search *search, Region *region, HdBlock *start)
             hd_map_put(search->arena, &region->has_block, next, next);
         }
     }
-    qsort(blocks.items, blocks.count, sizeof *blocks.items, by_index);
+    hd_blocks_sort(blocks);
     HD_EACH (i, blocks)
         if (!region->branch || is_after_branch(region, blocks.items[i]))
             add_instructions(search, region, blocks.items[i]);
@@ -254,7 +243,7 @@ static bool evaluate_all(Search *search, Region *region)
 static bool only_feeds_branches(LLVMValueRef ballot)
 {
     HD_EACH_USE (use, ballot) {
-        if (!tested_mask(LLVMGetUser(use)))
+        if (!hd_warp_tested_mask(LLVMGetUser(use)))
             return false;
         HD_EACH_USE (test_use, LLVMGetUser(use))
             if (!LLVMIsABranchInst(LLVMGetUser(test_use)))
@@ -265,10 +254,8 @@ static bool only_feeds_branches(LLVMValueRef ballot)
 
 static bool is_splat(LLVMValueRef shuffle)
 {
-    LLVMValueRef source = LLVMGetOperand(shuffle, 0);
-    return hd_warp_is_varying(shuffle) && hd_warp_is_varying(source) &&
-           LLVMIsAInsertElementInst(source) && LLVMIsUndef(LLVMGetOperand(source, 0)) &&
-           LLVMIsUndef(LLVMGetOperand(shuffle, 1));
+    return hd_ir_only_scalar(shuffle) && hd_warp_is_varying(shuffle) &&
+           hd_warp_is_varying(LLVMGetOperand(shuffle, 0));
 }
 
 /* Whether a local is first overwritten whole, as its declaration does, and used only in the region.
@@ -329,7 +316,7 @@ static bool is_harmless(Search *search, Region *region, LLVMValueRef instruction
     if (hd_warp_read_access(module, instruction, &access))
         return is_harmless_access(search, region, &access);
     if (LLVMIsABranchInst(instruction) && LLVMIsConditional(instruction) &&
-        tested_mask(LLVMGetCondition(instruction)))
+        hd_warp_tested_mask(LLVMGetCondition(instruction)))
         hd_push(search->arena, &region->votes, instruction);
     if (LLVMIsATerminatorInst(instruction) || LLVMIsAInsertElementInst(instruction) ||
         hd_is_elementwise(&module->intrinsics, instruction))
@@ -361,14 +348,6 @@ static bool joins_alike(const Search *search, const Region *region)
     return true;
 }
 
-static int operand_number(LLVMUseRef use)
-{
-    int operand = 0;
-    while (LLVMGetOperandUse(LLVMGetUser(use), operand) != use)
-        operand++;
-    return operand;
-}
-
 /* Whether what follows the region can do without it in an idle lane. */
 static bool check_uses(const Search *search, const Region *region, LLVMValueRef value)
 {
@@ -380,8 +359,9 @@ static bool check_uses(const Search *search, const Region *region, LLVMValueRef 
         bool is_joined =
             region->branch && LLVMIsAPHINode(user) &&
             LLVMGetInstructionParent(user) == region->to->ref &&
-            hd_map_get(&region->has_block,
-                       hd_cfg_block(search->cfg, LLVMGetIncomingBlock(user, operand_number(use))));
+            hd_map_get(
+                &region->has_block,
+                hd_cfg_block(search->cfg, LLVMGetIncomingBlock(user, hd_ir_operand_number(use))));
         if (!is_joined && !hd_map_get(&region->has_instruction, user))
             return false;
     }
@@ -408,11 +388,11 @@ static void try_branch(Search *search, const HdBlock *block)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
     if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        !tested_mask(LLVMGetCondition(branch)))
+        !hd_warp_tested_mask(LLVMGetCondition(branch)))
         return;
     Region *region = hd_new(search->arena, Region);
     region->branch = branch;
-    region->mask = tested_mask(LLVMGetCondition(branch));
+    region->mask = hd_warp_tested_mask(LLVMGetCondition(branch));
     region->busy_side = LLVMGetICmpPredicate(LLVMGetCondition(branch)) == LLVMIntEQ;
     region->from = block;
     region->to = hd_cfg_block(search->cfg, LLVMGetSuccessor(branch, !region->busy_side));
@@ -499,87 +479,6 @@ static void keep_threads_for_votes(Search *search)
     }
 }
 
-/* ---- Edits ---- */
-
-static LLVMValueRef own_bit(Search *search, LLVMValueRef mask, LLVMValueRef before)
-{
-    LLVMBuilderRef builder = search->module->run->builder;
-    hd_ir_position_before(builder, before);
-    LLVMValueRef bit =
-        LLVMBuildExtractElement(builder, mask, LLVMConstNull(search->module->int32), "");
-    hd_map_put(search->arena, &search->function->own_bits, bit, bit);
-    return bit;
-}
-
-static void branch_alone(Search *search, const Region *region)
-{
-    /* The mask may by now come through a phi. */
-    LLVMValueRef mask = tested_mask(LLVMGetCondition(region->branch));
-    LLVMValueRef bit = own_bit(search, mask, region->branch);
-    LLVMSetCondition(region->branch,
-                     region->busy_side ? LLVMBuildNot(search->module->run->builder, bit, "") : bit);
-}
-
-/* The blocks under a new branch. Regions inside it have split them since they were listed. */
-typedef struct Guarded {
-    LLVMBasicBlockRef before, last, join;
-    HD_LIST(LLVMBasicBlockRef) blocks;
-    HdMap has_block;
-} Guarded;
-
-static void add_guarded(HdArena *arena, Guarded *guarded, LLVMBasicBlockRef block)
-{
-    if (block == guarded->join || hd_map_get(&guarded->has_block, block))
-        return;
-    hd_map_put(arena, &guarded->has_block, block, block);
-    hd_push(arena, &guarded->blocks, block);
-}
-
-static void bring_out(Search *search, const Region *region, const Guarded *guarded,
-                      LLVMValueRef value)
-{
-    LLVMBuilderRef builder = search->module->run->builder;
-    LLVMValueRef phi = NULL;
-    for (LLVMUseRef use = LLVMGetFirstUse(value), next; use; use = next) {
-        next = LLVMGetNextUse(use);
-        if (hd_map_get(&guarded->has_block, LLVMGetInstructionParent(LLVMGetUser(use))))
-            continue;
-        if (!phi) {
-            hd_ir_position_before(builder, LLVMGetFirstInstruction(guarded->join));
-            phi = LLVMBuildPhi(builder, LLVMTypeOf(value), "");
-        }
-        LLVMSetOperand(LLVMGetUser(use), operand_number(use), phi);
-    }
-    if (!phi)
-        return;
-    LLVMValueRef original = hd_ir_copy_of(&search->originals, value);
-    hd_ir_add_incoming(phi, value, guarded->last);
-    hd_ir_add_incoming(phi, hd_map_get(&region->idle, original), guarded->before);
-    hd_map_put(search->arena, &search->originals, phi, original);
-    hd_map_put(search->arena, &search->function->objects, phi,
-               hd_map_get(&search->function->objects, value));
-}
-
-static void branch_round(Search *search, const Region *region)
-{
-    LLVMBuilderRef builder = search->module->run->builder;
-    LLVMValueRef bit = own_bit(search, region->mask, region->first);
-    Guarded guarded = {.before = hd_ir_split_before(builder, region->first)};
-    guarded.last = hd_ir_split_before(builder, region->end);
-    guarded.join = LLVMGetInstructionParent(region->end);
-    hd_ir_reopen(builder, guarded.before);
-    LLVMBuildCondBr(builder, bit, LLVMGetInstructionParent(region->first), guarded.join);
-    add_guarded(search->arena, &guarded, LLVMGetInstructionParent(region->first));
-    HD_EACH (i, guarded.blocks) {
-        LLVMValueRef branch = LLVMGetBasicBlockTerminator(guarded.blocks.items[i]);
-        for (unsigned s = 0; s < LLVMGetNumSuccessors(branch); s++)
-            add_guarded(search->arena, &guarded, LLVMGetSuccessor(branch, s));
-    }
-    HD_EACH (i, guarded.blocks)
-        HD_EACH_INSTRUCTION (value, guarded.blocks.items[i])
-            bring_out(search, region, &guarded, value);
-}
-
 void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function)
 {
     Search search = {
@@ -594,11 +493,13 @@ void hd_warp_diverge(HdWarpModule *module, HdWarpFunction *function)
     HD_EACH (i, search.cfg->blocks)
         try_masks(&search, search.cfg->blocks.items[i]);
     keep_threads_for_votes(&search);
+    HdWarpSkips skips = {.module = module, .function = function};
     /* Inner and later regions first: their new phis use values that others must bring out. */
     for (size_t i = search.regions.count; i-- > 0;) {
         const Region *region = search.regions.items[i];
         if (region->is_skippable)
-            (region->branch ? branch_alone : branch_round)(&search, region);
+            hd_warp_skip(&skips, &(HdWarpSkip){region->mask, region->branch, region->busy_side,
+                                               region->first, region->end, &region->idle});
     }
     function->cfg = hd_cfg_build(search.arena, function->gang);
 }

@@ -8,8 +8,6 @@
 
 enum { HD_MOST_LEVELS = 6 };
 
-typedef HD_LIST(LLVMValueRef) HdValues;
-
 /* spread_memory.c: what instructions do to memory */
 
 /* One instruction's use of one object. */

@@ -25,12 +25,8 @@ static LLVMValueRef at_offset(const HdSpread *spread, LLVMValueRef pointer, uint
 HdOperandUses hd_operand_uses(HdArena *arena, LLVMValueRef value)
 {
     HdOperandUses uses = {0};
-    HD_EACH_USE (use, value) {
-        HdOperandUse found = {LLVMGetUser(use), 0};
-        while (LLVMGetOperandUse(found.user, found.operand) != use)
-            found.operand++;
-        hd_push(arena, &uses, found);
-    }
+    HD_EACH_USE (use, value)
+        hd_push(arena, &uses, (HdOperandUse){LLVMGetUser(use), hd_ir_operand_number(use)});
     return uses;
 }
 

@@ -50,20 +50,9 @@ uint64_t hd_local_size(LLVMTargetDataRef layout, LLVMValueRef local)
            LLVMConstIntGetZExtValue(LLVMGetOperand(local, 0));
 }
 
-static bool is_splat(LLVMValueRef value)
-{
-    if (!LLVMIsAShuffleVectorInst(value) || !LLVMIsAInsertElementInst(LLVMGetOperand(value, 0)))
-        return false;
-    for (unsigned lane = 0; lane < LLVMGetNumMaskElements(value); lane++)
-        if (LLVMGetMaskValue(value, lane) != 0)
-            return false;
-    LLVMValueRef lane = LLVMGetOperand(LLVMGetOperand(value, 0), 2);
-    return LLVMIsAConstantInt(lane) && LLVMIsNull(lane);
-}
-
 LLVMValueRef hd_see_through(LLVMValueRef value)
 {
-    if (is_splat(value))
+    if (hd_ir_splat_source(value))
         return LLVMGetOperand(LLVMGetOperand(value, 0), 1);
     if (LLVMIsASelectInst(value) && hd_access_is_spare(LLVMGetOperand(value, 2)))
         return LLVMGetOperand(value, 1);

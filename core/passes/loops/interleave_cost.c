@@ -345,12 +345,6 @@ static double total_cycles(Model *model, unsigned gangs)
     return total;
 }
 
-static int compare_blocks(const void *a, const void *b)
-{
-    size_t first = (*(HdBlock *const *)a)->index, second = (*(HdBlock *const *)b)->index;
-    return (first > second) - (first < second);
-}
-
 /* Those of the loop, in reverse postorder. */
 static HdBlocks blocks_in_order(const HdInterleaving *plan)
 {
@@ -361,8 +355,7 @@ static HdBlocks blocks_in_order(const HdInterleaving *plan)
         if (hd_loop_contains(loop, block))
             hd_push(plan->run->arena, &blocks, block);
     }
-    if (blocks.count)
-        qsort((void *)blocks.items, blocks.count, sizeof *blocks.items, compare_blocks);
+    hd_blocks_sort(blocks);
     return blocks;
 }
 

@@ -33,8 +33,6 @@ static const HdPassOption options[] = {
          "the fewest instructions for each access in a remainder that is not split"},
 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 /* How many iterations are left. It may pass INT_MAX, so it is unsigned. */
 static LLVMValueRef remaining(LLVMBuilderRef builder, LLVMValueRef counter, LLVMValueRef end)
 {
@@ -328,9 +326,9 @@ static Bodies split(HdPassRun *run, const HdForeachLoop *loop)
     return (Bodies){copied_body(loop, &full), copied_body(loop, &tail)};
 }
 
-static Values find_markers(HdArena *arena, LLVMValueRef function)
+static HdValues find_markers(HdArena *arena, LLVMValueRef function)
 {
-    Values markers = {0};
+    HdValues markers = {0};
     HD_EACH_BLOCK (block, function) {
         HD_EACH_INSTRUCTION (instruction, block) {
             HdGangOp op = hd_gang_op(instruction);
@@ -344,7 +342,7 @@ static Values find_markers(HdArena *arena, LLVMValueRef function)
 HdForeachLoops hd_foreach_loops(HdArena *arena, LLVMValueRef function)
 {
     HdForeachLoops loops = {0};
-    Values markers = find_markers(arena, function);
+    HdValues markers = find_markers(arena, function);
     const HdCfg *cfg = markers.count ? hd_cfg_build(arena, function) : NULL;
     HD_EACH (i, markers) {
         HdForeachLoop loop;
@@ -377,7 +375,7 @@ static void split_all(HdPassRun *run, LLVMValueRef function)
 
 void hd_lower_foreach_markers(HdPassRun *run, LLVMValueRef function)
 {
-    Values markers = find_markers(run->arena, function);
+    HdValues markers = find_markers(run->arena, function);
     HD_EACH (i, markers) {
         hd_pass_position(run, markers.items[i]);
         hd_ir_replace(markers.items[i], plain_meaning(run->builder, markers.items[i]));
@@ -386,7 +384,7 @@ void hd_lower_foreach_markers(HdPassRun *run, LLVMValueRef function)
 
 static void remark_masked_loops(HdPassRun *run, LLVMValueRef function)
 {
-    Values markers = run->input->remarks ? find_markers(run->arena, function) : (Values){0};
+    HdValues markers = run->input->remarks ? find_markers(run->arena, function) : (HdValues){0};
     HD_EACH (i, markers)
         if (hd_gang_op(markers.items[i]) == HD_GANG_FOREACH_MASK)
             hd_remark(
@@ -397,7 +395,7 @@ static void remark_masked_loops(HdPassRun *run, LLVMValueRef function)
 
 static bool lower_foreach(HdPassRun *run, LLVMValueRef function)
 {
-    Values markers = find_markers(run->arena, function);
+    HdValues markers = find_markers(run->arena, function);
     if (!markers.count)
         return false;
     if (run->options[OPTION_SPLIT])

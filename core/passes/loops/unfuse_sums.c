@@ -14,8 +14,6 @@ static const HdPassOption options[] = {
     [OPTION_SLOTS] = {"slots", 8, 0, 64, "operations that fit in the latency of a multiply-add"},
 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 static bool is_fusable_product(LLVMValueRef value)
 {
     return LLVMIsAInstruction(value) && LLVMGetInstructionOpcode(value) == LLVMFMul &&
@@ -24,9 +22,9 @@ static bool is_fusable_product(LLVMValueRef value)
 
 /* The additions of a product that lead from a phi to its next value, if nothing else but blends
  * does. */
-static Values find_links(HdArena *arena, LLVMValueRef phi, LLVMValueRef value)
+static HdValues find_links(HdArena *arena, LLVMValueRef phi, LLVMValueRef value)
 {
-    Values links = {0};
+    HdValues links = {0};
     for (int i = 0; i < LONGEST_CHAIN && value != phi && LLVMIsAInstruction(value); i++) {
         LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
         if (opcode == LLVMSelect) {
@@ -40,7 +38,7 @@ static Values find_links(HdArena *arena, LLVMValueRef phi, LLVMValueRef value)
             break;
         }
     }
-    return value == phi ? links : (Values){0};
+    return value == phi ? links : (HdValues){0};
 }
 
 /* Floating-point operations on whole registers. A call that is not a vector access counts too. */
@@ -77,7 +75,7 @@ static bool unfuse_loop(HdPassRun *run, const HdForeachLoop *loop)
     bool changed = false;
     uint64_t slots = count_slots(run, loop);
     HD_EACH_PHI (phi, loop->header) {
-        Values links = find_links(run->arena, phi, hd_ir_incoming(phi, loop->latch));
+        HdValues links = find_links(run->arena, phi, hd_ir_incoming(phi, loop->latch));
         if (!hd_ir_lanes(LLVMTypeOf(phi)) ||
             slots > links.count * (uint64_t)run->options[OPTION_SLOTS])
             continue;

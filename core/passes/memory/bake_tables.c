@@ -12,12 +12,10 @@
 
 enum { LARGEST_NUMBER = 1 << 16 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 typedef struct Table {
     LLVMValueRef pointer, copy;
     int64_t size;
-    Values loads;
+    HdValues loads;
     HdAccesses gathers;
 } Table;
 
@@ -48,7 +46,7 @@ static bool passes_pointers_on(LLVMValueRef user)
 static bool find_reads(HdArena *arena, Table *table)
 {
     HdMap seen = {0};
-    Values pointers = {0};
+    HdValues pointers = {0};
     hd_push(arena, &pointers, table->pointer);
     HD_EACH (i, pointers) {
         LLVMValueRef pointer = pointers.items[i];
@@ -142,7 +140,7 @@ static void bake(HdPassRun *run, LLVMValueRef function, LLVMValueRef pointer)
 
 static bool bake_tables(HdPassRun *run, LLVMValueRef function)
 {
-    Values pointers = {0};
+    HdValues pointers = {0};
     HD_EACH_BLOCK (block, function)
         HD_EACH_INSTRUCTION (instruction, block)
             if (hd_gang_baked_table(instruction))

@@ -15,13 +15,11 @@
 /* How many accesses a store is moved past, which keeps time linear. */
 enum { MAX_DISTANCE = 32 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 typedef struct Merge {
     HdPassRun *run;
     const HdCfg *cfg;
     HdShapes *shapes; /* NULL until they are needed */
-    Values absorbed;
+    HdValues absorbed;
 } Merge;
 
 /* NULL for what is not a load or a store of some kind. */
@@ -85,7 +83,7 @@ static bool find_distance(Merge *merge, const HdAccess *from, LLVMValueRef to, i
 
 /* Folds the last store to the same address, among the accesses since the last call, into `later`.
  */
-static void absorb_store(Merge *merge, Values *earlier, const HdAccess *later)
+static void absorb_store(Merge *merge, HdValues *earlier, const HdAccess *later)
 {
     HdPassRun *run = merge->run;
     for (size_t back = 1; back <= HD_MIN(earlier->count, (size_t)MAX_DISTANCE); back++) {
@@ -118,7 +116,7 @@ static void absorb_store(Merge *merge, Values *earlier, const HdAccess *later)
 static void merge_stores(Merge *merge, LLVMBasicBlockRef block)
 {
     bool has_masked_store = false;
-    Values earlier = {0};
+    HdValues earlier = {0};
     HD_EACH_INSTRUCTION (instruction, block) {
         HdAccess access;
         if (hd_access_read(instruction, &access) && access.is_store &&

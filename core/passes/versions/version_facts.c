@@ -1,13 +1,11 @@
 /* Interval arithmetic at run time. Each integer gets two i64 scalars that bound its lanes, read as
- * signed, for a whole iteration. A guess compares the bounds of its operands. */
+ * signed, for a whole iteration. */
 #include "passes/versions/version_facts.h"
 
 #include "ir/edit.h"
+#include "ir/predicate.h"
 
-enum {
-    MOST_BITS = 62,     /* so that the tests cannot overflow */
-    NEAR_THE_START = 32 /* a constant up to this is taken for an index's lower limit */
-};
+enum { MOST_BITS = 62 }; /* so that the tests cannot overflow */
 
 static LLVMTypeRef wide_type(const HdGuesser *g)
 {
@@ -24,14 +22,14 @@ static unsigned width_of(LLVMValueRef value)
     return hd_range_bits(LLVMTypeOf(value));
 }
 
-static void require(HdGuesser *g, HdFact *fact, LLVMValueRef test)
+void hd_fact_require(HdGuesser *g, HdFact *fact, LLVMValueRef test)
 {
     fact->test = fact->test ? LLVMBuildAnd(g->builder, fact->test, test, "") : test;
 }
 
 static void require_order(HdGuesser *g, HdFact *fact, LLVMValueRef lower, LLVMValueRef upper)
 {
-    require(g, fact, LLVMBuildICmp(g->builder, LLVMIntSLE, lower, upper, ""));
+    hd_fact_require(g, fact, LLVMBuildICmp(g->builder, LLVMIntSLE, lower, upper, ""));
 }
 
 /* Makes `fact` depend on `part` being a number of `bits` bits. */
@@ -43,7 +41,7 @@ static void require_fit(HdGuesser *g, HdFact *fact, const HdFact *part, unsigned
     require_order(g, fact, part->most, number(g, (INT64_C(1) << (bits - 1)) - 1));
 }
 
-static void require_natural(HdGuesser *g, HdFact *fact, const HdFact *part)
+void hd_fact_require_natural(HdGuesser *g, HdFact *fact, const HdFact *part)
 {
     require_order(g, fact, number(g, 0), part->least);
 }
@@ -57,7 +55,7 @@ static void take_bounds(HdFact *fact, const HdFact *from)
     fact->moves = from->moves;
 }
 
-static bool read_operands(HdGuesser *g, HdFact *fact, unsigned count, unsigned depth)
+bool hd_fact_read_operands(HdGuesser *g, HdFact *fact, unsigned count, unsigned depth)
 {
     for (unsigned i = 0; i < count; i++) {
         fact->inputs[i] = hd_fact_bounds(g, LLVMGetOperand(fact->value, i), depth + 1);
@@ -69,7 +67,7 @@ static bool read_operands(HdGuesser *g, HdFact *fact, unsigned count, unsigned d
     return true;
 }
 
-static bool is_number(const HdFact *fact, int64_t *value)
+bool hd_fact_is_number(const HdFact *fact, int64_t *value)
 {
     if (fact->least != fact->most || !LLVMIsAConstantInt(fact->least))
         return false;
@@ -165,37 +163,6 @@ static bool bound_shape(HdGuesser *g, HdFact *fact)
     return true;
 }
 
-static LLVMIntPredicate as_signed(LLVMIntPredicate predicate)
-{
-    bool is_unsigned = predicate >= LLVMIntUGT && predicate <= LLVMIntULE;
-    return is_unsigned ? predicate + (LLVMIntSGT - LLVMIntUGT) : predicate;
-}
-
-static bool is_less(LLVMIntPredicate predicate)
-{
-    return as_signed(predicate) == LLVMIntSLT || as_signed(predicate) == LLVMIntSLE;
-}
-
-static bool is_strict(LLVMIntPredicate predicate)
-{
-    return as_signed(predicate) == LLVMIntSLT || as_signed(predicate) == LLVMIntSGT;
-}
-
-static bool is_equality(LLVMIntPredicate predicate)
-{
-    return predicate == LLVMIntEQ || predicate == LLVMIntNE;
-}
-
-/* The scalar that a shuffle puts in every lane, or NULL. */
-static LLVMValueRef splat_source(LLVMValueRef value)
-{
-    LLVMValueRef insert =
-        LLVMIsAShuffleVectorInst(value) ? LLVMIsAInsertElementInst(LLVMGetOperand(value, 0)) : NULL;
-    return insert && LLVMIsUndef(LLVMGetOperand(insert, 0)) && LLVMIsUndef(LLVMGetOperand(value, 1))
-               ? LLVMGetOperand(insert, 1)
-               : NULL;
-}
-
 /* Whether a counter, or its header's splat of it, has a reader but the guard and the body. */
 static bool is_read_after(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef value,
                           LLVMValueRef guard)
@@ -206,7 +173,7 @@ static bool is_read_after(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef val
         if (user == guard || (block != loop->header && hd_loop_contains(loop, block)))
             continue;
         bool splats = LLVMIsAPHINode(value) ? LLVMIsAInsertElementInst(user) != NULL
-                                            : splat_source(user) != NULL;
+                                            : hd_ir_only_scalar(user) != NULL;
         if (!splats || !is_read_after(cfg, loop, user, guard))
             return false;
     }
@@ -221,7 +188,8 @@ static LLVMValueRef find_guard(const HdCfg *cfg, const HdLoop *loop, LLVMValueRe
         hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, 1))))
         return NULL;
     LLVMValueRef guard = LLVMIsAICmpInst(LLVMGetCondition(branch));
-    if (!guard || LLVMGetOperand(guard, 0) != counter || is_equality(LLVMGetICmpPredicate(guard)))
+    if (!guard || LLVMGetOperand(guard, 0) != counter ||
+        hd_predicate_is_equality(LLVMGetICmpPredicate(guard)))
         return NULL;
     return is_read_after(cfg, loop, counter, guard) ? guard : NULL;
 }
@@ -245,17 +213,17 @@ static bool bound_counter(HdGuesser *g, HdFact *fact, unsigned depth)
     }
     const HdFact *start = fact->inputs[0], *end = fact->inputs[1], *step = fact->inputs[2];
     LLVMIntPredicate predicate = LLVMGetICmpPredicate(guard);
-    LLVMValueRef gap = number(g, is_strict(predicate));
-    bool rises = is_less(predicate);
+    LLVMValueRef gap = number(g, hd_predicate_is_strict(predicate));
+    bool rises = hd_predicate_is_less(predicate);
     fact->least = rises ? start->least : LLVMBuildAdd(g->builder, end->least, gap, "");
     fact->most = rises ? LLVMBuildSub(g->builder, end->most, gap, "") : start->most;
     fact->bits = HD_MAX(start->bits, end->bits) + 1;
     fact->moves = true;
     require_order(g, fact, rises ? number(g, 0) : step->most, rises ? step->least : number(g, 0));
-    if (predicate == as_signed(predicate) && LLVMGetNSW(next))
+    if (predicate == hd_predicate_as_signed(predicate) && LLVMGetNSW(next))
         return true;
-    require_natural(g, fact, start);
-    require_natural(g, fact, end);
+    hd_fact_require_natural(g, fact, start);
+    hd_fact_require_natural(g, fact, end);
     HdFact beyond = {.least = fact->least,
                      .most = LLVMBuildAdd(g->builder, fact->most, step->most, ""),
                      .bits = 64};
@@ -271,7 +239,7 @@ static LLVMValueRef extreme(HdGuesser *g, const char *name, LLVMValueRef a, LLVM
 static void bound_product(HdGuesser *g, HdFact *fact, const HdFact *a, const HdFact *b)
 {
     int64_t factor;
-    if (is_number(a, &factor) && !is_number(b, &factor)) {
+    if (hd_fact_is_number(a, &factor) && !hd_fact_is_number(b, &factor)) {
         bound_product(g, fact, b, a);
         return;
     }
@@ -284,7 +252,7 @@ static void bound_product(HdGuesser *g, HdFact *fact, const HdFact *a, const HdF
         return;
     }
     LLVMValueRef high = LLVMBuildMul(g->builder, a->most, b->most, "");
-    if (is_number(b, &factor)) {
+    if (hd_fact_is_number(b, &factor)) {
         fact->least = factor < 0 ? high : low;
         fact->most = factor < 0 ? low : high;
         return;
@@ -305,7 +273,7 @@ static bool bound_arithmetic(HdGuesser *g, HdFact *fact, LLVMOpcode opcode)
     if (opcode == LLVMMul) {
         bound_product(g, fact, a, b);
     } else if (opcode == LLVMShl) {
-        if (!is_number(b, &count) || count < 0 || count > 16)
+        if (!hd_fact_is_number(b, &count) || count < 0 || count > 16)
             return false;
         LLVMValueRef factor = number(g, INT64_C(1) << count);
         bound_product(g, fact, a, &(HdFact){.least = factor, .most = factor, .bits = count + 2});
@@ -332,10 +300,10 @@ static bool bound_quotient(HdGuesser *g, HdFact *fact, LLVMOpcode opcode)
     const HdFact *a = fact->inputs[0];
     int64_t amount;
     bool shifts = opcode == LLVMAShr || opcode == LLVMLShr;
-    if (!is_number(fact->inputs[1], &amount) || amount < 1 || (shifts && amount > 31))
+    if (!hd_fact_is_number(fact->inputs[1], &amount) || amount < 1 || (shifts && amount > 31))
         return false;
     if (opcode == LLVMLShr || opcode == LLVMUDiv)
-        require_natural(g, fact, a);
+        hd_fact_require_natural(g, fact, a);
     fact->least = LLVMBuildBinOp(g->builder, opcode, a->least, number(g, amount), "");
     fact->most = a->least == a->most
                      ? fact->least
@@ -360,7 +328,7 @@ static bool bound_in_period(HdGuesser *g, HdFact *fact, LLVMOpcode opcode)
     bool shifts = opcode == LLVMAShr || opcode == LLVMLShr;
     int64_t known;
     if (!x->varies || n->least != n->most ||
-        (shifts && (!is_number(n, &known) || known < 0 || known > 30)))
+        (shifts && (!hd_fact_is_number(n, &known) || known < 0 || known > 30)))
         return false;
     period = shifts              ? LLVMBuildShl(builder, one, period, "")
              : opcode == LLVMAnd ? LLVMBuildAdd(builder, period, one, "")
@@ -371,10 +339,11 @@ static bool bound_in_period(HdGuesser *g, HdFact *fact, LLVMOpcode opcode)
     require_fit(g, fact, n, 32);
     LLVMValueRef last = LLVMBuildSub(builder, period, one, ""), quotient = NULL;
     if (opcode == LLVMAnd) {
-        require(g, fact, LLVMBuildIsNull(builder, LLVMBuildAnd(builder, last, period, ""), ""));
+        hd_fact_require(g, fact,
+                        LLVMBuildIsNull(builder, LLVMBuildAnd(builder, last, period, ""), ""));
         rest = LLVMBuildAnd(builder, x->least, last, "");
     } else {
-        require_natural(g, fact, x);
+        hd_fact_require_natural(g, fact, x);
         LLVMTypeRef int32 = LLVMInt32TypeInContext(LLVMGetBuilderContext(builder));
         LLVMValueRef first = LLVMBuildTrunc(builder, x->least, int32, "");
         LLVMValueRef divisor = LLVMBuildTrunc(builder, period, int32, "");
@@ -418,8 +387,8 @@ static bool bound_limit(HdGuesser *g, HdFact *fact)
     const HdFact *a = fact->inputs[0], *b = fact->inputs[1];
     bool is_min = is_minimum(fact->value);
     if (is_unsigned_limit(fact->value)) {
-        require_natural(g, fact, a);
-        require_natural(g, fact, b);
+        hd_fact_require_natural(g, fact, a);
+        hd_fact_require_natural(g, fact, b);
     }
     if (a->varies == b->varies) {
         const char *name = is_min ? "llvm.smin" : "llvm.smax";
@@ -433,7 +402,7 @@ static bool bound_limit(HdGuesser *g, HdFact *fact)
     fact->kept = b->varies;
     const HdFact *x = fact->inputs[fact->kept], *limit = fact->inputs[!fact->kept];
     int64_t known;
-    if (is_min && is_number(limit, &known) && known <= NEAR_THE_START)
+    if (is_min && hd_fact_is_number(limit, &known) && known <= HD_NEAR_THE_START)
         return false;
     require_order(g, fact, (is_min ? x : limit)->most, (is_min ? limit : x)->least);
     take_bounds(fact, x);
@@ -465,31 +434,31 @@ static bool bound_instruction(HdGuesser *g, HdFact *fact, unsigned depth)
     case LLVMSub:
     case LLVMMul:
     case LLVMShl:
-        return read_operands(g, fact, 2, depth) && bound_arithmetic(g, fact, opcode);
+        return hd_fact_read_operands(g, fact, 2, depth) && bound_arithmetic(g, fact, opcode);
     case LLVMAShr:
     case LLVMLShr:
     case LLVMSDiv:
     case LLVMUDiv:
-        return read_operands(g, fact, 2, depth) &&
+        return hd_fact_read_operands(g, fact, 2, depth) &&
                (bound_in_period(g, fact, opcode) || bound_quotient(g, fact, opcode));
     case LLVMSRem:
     case LLVMURem:
     case LLVMAnd:
-        return read_operands(g, fact, 2, depth) && bound_in_period(g, fact, opcode);
+        return hd_fact_read_operands(g, fact, 2, depth) && bound_in_period(g, fact, opcode);
     case LLVMSExt:
     case LLVMZExt:
     case LLVMTrunc:
-        if (!read_operands(g, fact, 1, depth))
+        if (!hd_fact_read_operands(g, fact, 1, depth))
             return false;
         take_bounds(fact, fact->inputs[0]);
         if (opcode == LLVMZExt)
-            require_natural(g, fact, fact);
+            hd_fact_require_natural(g, fact, fact);
         require_fit(g, fact, fact, width_of(value));
         return true;
     case LLVMShuffleVector:
-        if (!splat_source(value))
+        if (!hd_ir_only_scalar(value))
             return false;
-        fact->inputs[0] = hd_fact_bounds(g, splat_source(value), depth + 1);
+        fact->inputs[0] = hd_fact_bounds(g, hd_ir_only_scalar(value), depth + 1);
         take_bounds(fact, fact->inputs[0]);
         return fact->least != NULL;
     case LLVMSelect:
@@ -500,17 +469,16 @@ static bool bound_instruction(HdGuesser *g, HdFact *fact, unsigned depth)
         return !hd_ir_lanes(LLVMTypeOf(value)) && bound_scalar(g, fact, load_early(g, value));
     default:
         if (is_limit(value))
-            return read_operands(g, fact, 2, depth) && bound_limit(g, fact);
-        if (!hd_ir_calls_intrinsic(value, "llvm.abs") || !read_operands(g, fact, 1, depth))
+            return hd_fact_read_operands(g, fact, 2, depth) && bound_limit(g, fact);
+        if (!hd_ir_calls_intrinsic(value, "llvm.abs") || !hd_fact_read_operands(g, fact, 1, depth))
             return false;
         take_bounds(fact, fact->inputs[0]);
-        require_natural(g, fact, fact);
+        hd_fact_require_natural(g, fact, fact);
         return fact->is_guess = true;
     }
 }
 
-/* A new fact knows nothing, which is also the answer when a cycle leads back to it. */
-static bool find_fact(HdGuesser *g, LLVMValueRef value, HdFact **fact)
+bool hd_fact_find(HdGuesser *g, LLVMValueRef value, HdFact **fact)
 {
     *fact = hd_map_get(&g->facts, value);
     if (*fact)
@@ -526,7 +494,7 @@ HdFact *hd_fact_bounds(HdGuesser *g, LLVMValueRef value, unsigned depth)
     HdFact *fact;
     if (width_of(value) < 8)
         return hd_new(g->arena, HdFact);
-    if (find_fact(g, value, &fact) || depth > HD_DEEPEST_FACT)
+    if (hd_fact_find(g, value, &fact) || depth > HD_DEEPEST_FACT)
         return fact;
     HdFact found = {.value = value};
     bool is_early = hd_fact_precedes_place(g, value), is_known;
@@ -545,108 +513,6 @@ HdFact *hd_fact_bounds(HdGuesser *g, LLVMValueRef value, unsigned depth)
     }
     if (is_known && found.bits <= MOST_BITS)
         *fact = found;
-    return fact;
-}
-
-static HdTruth truth(bool value)
-{
-    return value ? HD_TRUTH_TRUE : HD_TRUTH_FALSE;
-}
-
-static HdTruth opposite(HdTruth value)
-{
-    return value ? truth(value == HD_TRUTH_FALSE) : value;
-}
-
-/* Whether a comparison is the guard of an inner loop, whose counter's bounds hold only past it. */
-static bool guards_counter(const HdGuesser *g, LLVMValueRef comparison)
-{
-    LLVMValueRef counter = LLVMIsAPHINode(LLVMGetOperand(comparison, 0));
-    return counter && LLVMGetInstructionParent(counter) == LLVMGetInstructionParent(comparison) &&
-           !hd_fact_precedes_place(g, counter);
-}
-
-/* An index is likely to lie between its limits. Without a hint, a limit is taken for the upper. */
-static void guess_comparison(HdGuesser *g, HdFact *fact, HdTruth likely, unsigned depth)
-{
-    if (hd_fact_precedes_place(g, fact->value) || guards_counter(g, fact->value) ||
-        !read_operands(g, fact, 2, depth))
-        return;
-    const HdFact *a = fact->inputs[0], *b = fact->inputs[1];
-    bool is_first = fact->varies ? a->varies : a->moves;
-    if (fact->varies ? a->varies == b->varies : a->moves == b->moves)
-        return;
-    LLVMIntPredicate predicate = LLVMGetICmpPredicate(fact->value);
-    fact->is_guess = true;
-    if (is_equality(predicate)) {
-        fact->truth = truth(predicate == LLVMIntNE);
-        LLVMValueRef below = LLVMBuildICmp(g->builder, LLVMIntSLT, a->most, b->least, "");
-        LLVMValueRef above = LLVMBuildICmp(g->builder, LLVMIntSGT, a->least, b->most, "");
-        require(g, fact, LLVMBuildOr(g->builder, below, above, ""));
-        return;
-    }
-    if (predicate != as_signed(predicate)) {
-        require_natural(g, fact, a);
-        require_natural(g, fact, b);
-    }
-    int64_t limit;
-    HdTruth if_below = truth(is_less(predicate) == is_first);
-    if (is_number(is_first ? b : a, &limit) && limit <= NEAR_THE_START)
-        fact->truth = opposite(if_below);
-    else
-        fact->truth = likely ? likely : if_below;
-    bool holds = fact->truth == HD_TRUTH_TRUE;
-    bool a_is_lower = is_less(predicate) == holds;
-    require(g, fact,
-            LLVMBuildICmp(g->builder, is_strict(predicate) == holds ? LLVMIntSLT : LLVMIntSLE,
-                          (a_is_lower ? a : b)->most, (a_is_lower ? b : a)->least, ""));
-}
-
-/* An and, which is `decisive` as soon as one side is false; or an or. */
-static void guess_pair(HdGuesser *g, HdFact *fact, LLVMValueRef outer, LLVMValueRef inner,
-                       HdTruth decisive, HdTruth likely, unsigned depth)
-{
-    HdFact *second = hd_fact_truth(g, inner, likely, depth + 1);
-    HdFact *first =
-        second->truth == decisive
-            ? second
-            : hd_fact_truth(g, outer, likely == decisive ? HD_TRUTH_UNKNOWN : likely, depth + 1);
-    if (first->truth == decisive)
-        second = first;
-    fact->inputs[0] = first;
-    fact->inputs[1] = second;
-    fact->truth = first->truth == second->truth ? first->truth : HD_TRUTH_UNKNOWN;
-}
-
-HdFact *hd_fact_truth(HdGuesser *g, LLVMValueRef value, HdTruth likely, unsigned depth)
-{
-    HdFact *fact;
-    if (find_fact(g, value, &fact) || depth > HD_DEEPEST_FACT)
-        return fact;
-    if (LLVMIsConstant(value)) {
-        if (LLVMIsNull(value) || hd_ir_is_all_ones(value))
-            fact->truth = truth(!LLVMIsNull(value));
-        return fact;
-    }
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
-    LLVMValueRef operands[3] = {0};
-    for (int i = 0; opcode && i < HD_MIN(LLVMGetNumOperands(value), 3); i++)
-        operands[i] = LLVMGetOperand(value, i);
-    if (opcode == LLVMICmp) {
-        guess_comparison(g, fact, likely, depth);
-    } else if (opcode == LLVMAnd || opcode == LLVMOr) {
-        guess_pair(g, fact, operands[0], operands[1], truth(opcode == LLVMOr), likely, depth);
-    } else if (opcode == LLVMSelect && LLVMIsNull(operands[2])) {
-        guess_pair(g, fact, operands[0], operands[1], HD_TRUTH_FALSE, likely, depth);
-    } else if (opcode == LLVMSelect && hd_ir_is_all_ones(operands[1])) {
-        guess_pair(g, fact, operands[0], operands[2], HD_TRUTH_TRUE, likely, depth);
-    } else if (opcode == LLVMXor && hd_ir_is_all_ones(operands[1])) {
-        fact->inputs[0] = hd_fact_truth(g, operands[0], opposite(likely), depth + 1);
-        fact->truth = opposite(fact->inputs[0]->truth);
-    } else if (splat_source(value)) {
-        fact->inputs[0] = hd_fact_truth(g, splat_source(value), likely, depth + 1);
-        fact->truth = fact->inputs[0]->truth;
-    }
     return fact;
 }
 

@@ -4,7 +4,10 @@
 
 #include "passes/versions/version_guess.h"
 
-enum { HD_DEEPEST_FACT = 40 };
+enum {
+    HD_DEEPEST_FACT = 40,
+    HD_NEAR_THE_START = 32 /* a constant up to this is taken for an index's lower limit */
+};
 
 struct HdFact {
     LLVMValueRef value;
@@ -26,6 +29,17 @@ struct HdFact {
 };
 
 bool hd_fact_precedes_place(const HdGuesser *g, LLVMValueRef value);
+
+/* Returns false if the fact is new. It then knows nothing, which is also the answer when a cycle
+ * leads back to it. */
+bool hd_fact_find(HdGuesser *g, LLVMValueRef value, HdFact **fact);
+/* Makes the bounds of the first `count` operands its inputs; false if one has none. */
+bool hd_fact_read_operands(HdGuesser *g, HdFact *fact, unsigned count, unsigned depth);
+bool hd_fact_is_number(const HdFact *fact, int64_t *value);
+
+/* These add to a fact's test; the second, that `part` is not negative. */
+void hd_fact_require(HdGuesser *g, HdFact *fact, LLVMValueRef test);
+void hd_fact_require_natural(HdGuesser *g, HdFact *fact, const HdFact *part);
 
 /* These build at the builder, which stands at the place. The first is for an integer, and the
  * second for a condition, where `likely` settles what its own form leaves open. */

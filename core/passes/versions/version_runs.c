@@ -18,8 +18,6 @@ static const HdPassOption options[] = {
                         "the most instructions in a loop that is copied"},
 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 static bool keeps_low_bits(const HdSimpleLoop *loop, LLVMValueRef phi, unsigned bits)
 {
     LLVMValueRef next = hd_loop_increment(loop->cfg, loop->loop, phi);
@@ -91,9 +89,9 @@ static LLVMValueRef build_first(LLVMBuilderRef builder, const HdSimpleLoop *loop
                               : LLVMBuildBinOp(builder, opcode, a, b, "");
 }
 
-static Values find_fixed_tests(HdPassRun *run, const HdSimpleLoop *loop)
+static HdValues find_fixed_tests(HdPassRun *run, const HdSimpleLoop *loop)
 {
-    Values tests = {0};
+    HdValues tests = {0};
     HD_EACH (i, loop->blocks) {
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(loop->blocks.items[i]);
         if (hd_runs_is_test(branch) && is_fixed(loop, LLVMGetCondition(branch), 1, 0))
@@ -102,7 +100,7 @@ static Values find_fixed_tests(HdPassRun *run, const HdSimpleLoop *loop)
     return tests;
 }
 
-static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests)
+static void version(HdPassRun *run, HdSimpleLoop *loop, HdValues tests)
 {
     LLVMBuilderRef builder = run->builder;
     hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
@@ -133,7 +131,7 @@ static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests)
 
 static bool version_one(HdPassRun *run, LLVMValueRef function)
 {
-    Values tests = {0};
+    HdValues tests = {0};
     HD_EACH_BLOCK (block, function)
         if (hd_runs_is_test(LLVMGetBasicBlockTerminator(block)))
             hd_push(run->arena, &tests, LLVMGetBasicBlockTerminator(block));
@@ -147,7 +145,7 @@ static bool version_one(HdPassRun *run, LLVMValueRef function)
         HdSimpleLoop loop;
         if (!hd_loop_read(run->arena, cfg, block->loop, run->options[OPTION_LARGEST], &loop))
             continue;
-        Values fixed = find_fixed_tests(run, &loop);
+        HdValues fixed = find_fixed_tests(run, &loop);
         if (fixed.count) {
             version(run, &loop, fixed);
             return true;

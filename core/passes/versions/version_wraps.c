@@ -20,8 +20,6 @@ static const HdPassOption options[] = {
                         "the most instructions in a loop that is copied"},
 };
 
-typedef HD_LIST(LLVMValueRef) Values;
-
 static LLVMBasicBlockRef unlikely_side(LLVMValueRef branch)
 {
     return LLVMGetSuccessor(branch, hd_ir_likely_condition(branch));
@@ -48,9 +46,9 @@ static bool can_repeat(LLVMBasicBlockRef block)
 }
 
 /* Those on the likely way from the header, up to its first effect or other choice. */
-static Values find_tests(HdArena *arena, const HdCfg *cfg, const HdLoop *loop)
+static HdValues find_tests(HdArena *arena, const HdCfg *cfg, const HdLoop *loop)
 {
-    Values tests = {0};
+    HdValues tests = {0};
     const HdBlock *block = loop->header;
     while (can_repeat(block->ref)) {
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
@@ -79,7 +77,7 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
     LLVMBasicBlockRef join = LLVMGetSuccessor(jump, 0);
     if (hd_cfg_block(cfg, join)->predecessors.count != 1 || !can_repeat(fast) || !can_repeat(join))
         return;
-    HD_LIST(Values *) groups = {0};
+    HD_LIST(HdValues *) groups = {0};
     HdMap group_of = {0};
     for (LLVMValueRef load = LLVMGetFirstInstruction(fast); load != jump;
          load = LLVMGetNextInstruction(load)) {
@@ -88,7 +86,7 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
             stays |= LLVMGetInstructionParent(LLVMGetUser(use)) == fast;
         if (stays)
             continue;
-        hd_push(run->arena, &groups, hd_new(run->arena, Values));
+        hd_push(run->arena, &groups, hd_new(run->arena, HdValues));
         hd_push(run->arena, groups.items[groups.count - 1], load);
     }
     HD_EACH (i, groups)
@@ -96,9 +94,9 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
     LLVMValueRef end = LLVMGetBasicBlockTerminator(join);
     for (LLVMValueRef work = LLVMGetFirstInstruction(join); work != end;
          work = LLVMGetNextInstruction(work)) {
-        Values **last = NULL;
+        HdValues **last = NULL;
         for (int i = 0; i < LLVMGetNumOperands(work); i++) {
-            Values **group = hd_map_get(&group_of, LLVMGetOperand(work, i));
+            HdValues **group = hd_map_get(&group_of, LLVMGetOperand(work, i));
             last = group && (!last || group > last) ? group : last;
         }
         if (last && LLVMIsAPHINode(work))
@@ -119,7 +117,7 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
     }
 }
 
-static void version(HdPassRun *run, HdSimpleLoop *loop, Values tests, HdMap *done)
+static void version(HdPassRun *run, HdSimpleLoop *loop, HdValues tests, HdMap *done)
 {
     LLVMBuilderRef builder = run->builder;
     hd_remark(run, hd_remark_loop_test(loop->cfg, loop->loop), HD_LOOP_VERSIONED,
@@ -164,7 +162,7 @@ static bool version_one(HdPassRun *run, LLVMValueRef function, HdMap *done)
             carried += hd_ir_lanes(LLVMTypeOf(phi)) > 0;
         if (carried < run->options[OPTION_CARRIED] || hd_map_get(done, natural->header->ref))
             continue;
-        Values tests = find_tests(run->arena, cfg, natural);
+        HdValues tests = find_tests(run->arena, cfg, natural);
         HdSimpleLoop loop;
         if (tests.count &&
             hd_loop_read(run->arena, cfg, natural, run->options[OPTION_LARGEST], &loop)) {
