@@ -29,7 +29,8 @@ install(TARGETS heddle-shared heddle-runtime heddle-lua EXPORT Heddle
 foreach(holder heddle-library heddle-command)
   install(DIRECTORY notices DESTINATION "${doc_folder}" COMPONENT ${holder})
 endforeach()
-install(DIRECTORY core/include/heddle TYPE INCLUDE COMPONENT heddle-development)
+install(DIRECTORY core/include/heddle TYPE INCLUDE COMPONENT heddle-development
+        PATTERN internal EXCLUDE)
 
 install(FILES README.md DESTINATION "${doc_folder}" COMPONENT heddle-docs)
 install(DIRECTORY docs examples pipelines targets DESTINATION "${doc_folder}" COMPONENT heddle-docs)

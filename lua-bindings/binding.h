@@ -8,8 +8,8 @@
 #include <lauxlib.h>
 #include <lua.h>
 
+#include "heddle/internal/scripts.h"
 #include "heddle/lua_module.h"
-#include "heddle/steps.h"
 #include "lua-bindings/data.h"
 
 /* open.c */

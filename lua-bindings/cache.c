@@ -1,5 +1,5 @@
-/* The functions of heddle/cache.h. Each takes a context first. */
-#include "heddle/cache.h"
+/* The functions of heddle/internal/cache.h. Each takes a context first. */
+#include "heddle/internal/cache.h"
 
 #include <string.h>
 

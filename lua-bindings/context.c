@@ -1,7 +1,7 @@
 /* Contexts: their options, their files and their diagnostics. */
 #include <string.h>
 
-#include "heddle/cache.h"
+#include "heddle/internal/cache.h"
 #include "lua-bindings/fields.h"
 
 static const char context_class[] = "heddle.context";

@@ -1,4 +1,5 @@
-/* The child processes of heddle/child.h, for heddle/child.lua, and what else Lua lacks of POSIX. */
+/* The child processes of heddle/internal/child.h, for heddle/child.lua, and what else Lua lacks of
+ * POSIX. */
 #include <alloca.h>
 #include <limits.h>
 #include <signal.h>
@@ -7,7 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "heddle/child.h"
+#include "heddle/internal/child.h"
 #include "lua-bindings/fields.h"
 
 /* The arguments of `start`. */

@@ -1,7 +1,7 @@
 /* Finds the text in a file's bytes, for every kind of file that Heddle reads. */
 #include <string.h>
 
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 
 static bool starts_with(HdBytes bytes, const char *mark)
 {

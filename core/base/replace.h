@@ -3,7 +3,7 @@
 #define HD_BASE_REPLACE_H
 
 #include "base/arena.h"
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 
 /* Does what hd_write_files describes. Returns NULL, or the file that failed, with errno set. */
 const HdNewFile *hd_replace_files(HdArena *arena, const HdNewFile *files, size_t count);

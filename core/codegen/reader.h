@@ -5,7 +5,7 @@
 #include <llvm-c/Types.h>
 
 #include "base/diagnostics.h"
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 
 /* Returns a valid module, or NULL after reporting an error. If `is_lazy`, the bodies in bitcode are
  * read and checked only when linking needs them, and the bytes must last until then. */

@@ -1,5 +1,5 @@
 /* The store under this build's and this machine's keys, and what a hit puts back into a context. */
-#include "heddle/cache.h"
+#include "heddle/internal/cache.h"
 
 #include <llvm-c/blake3.h>
 #include <string.h>

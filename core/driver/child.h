@@ -6,7 +6,7 @@
 #include <sys/types.h>
 
 #include "driver/context.h"
-#include "heddle/child.h"
+#include "heddle/internal/child.h"
 
 /* Memory that both can see. The host may reap the child, so its exit status cannot be relied on. */
 typedef struct HdChildPage {

@@ -4,7 +4,7 @@
 
 #include "base/os.h"
 #include "codegen/machine.h"
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 #include "sema/tree.h"
 
 struct HdContext {

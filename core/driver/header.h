@@ -2,7 +2,7 @@
 #ifndef HD_DRIVER_HEADER_H
 #define HD_DRIVER_HEADER_H
 
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 #include "sema/tree.h"
 
 /* Returns text in `arena`, or no bytes after reporting an error. For a GPU, it defines a function

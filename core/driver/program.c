@@ -77,16 +77,12 @@ HdProgram *hd_program_load_image(HdContext *context, HdBytes image, HdGpuContext
     return NULL;
 }
 
-HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu)
-{
-    HdBytes image;
-    return hd_module_emit_image(module, &image) ? hd_program_load_image(module->context, image, gpu)
-                                                : NULL;
-}
-
 HdProgram *hd_program_load(HdModule *module)
 {
-    return hd_program_load_on(module, NULL);
+    HdBytes image;
+    if (!hd_module_emit_image(module, &image))
+        return NULL;
+    return hd_program_load_image(module->context, image, NULL);
 }
 
 HdProgram *hd_program_retain(HdProgram *program)

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/os.h"
-#include "heddle/steps.h"
+#include "heddle/internal/scripts.h"
 
 static void add_source(HdPp *pp, const char *path, const char **text, size_t *size)
 {

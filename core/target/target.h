@@ -3,7 +3,7 @@
 #define HD_TARGET_TARGET_H
 
 #include "base/diagnostics.h"
-#include "heddle/steps.h" /* declares hd_target_has */
+#include "heddle/internal/scripts.h" /* declares hd_target_has */
 
 /* Heddle has no back end for HD_ARCH_OTHER, which only an implied target can be. */
 typedef enum HdArchitecture { HD_ARCH_X86, HD_ARCH_NVPTX, HD_ARCH_OTHER } HdArchitecture;

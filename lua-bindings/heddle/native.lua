@@ -170,7 +170,7 @@
 ---@field reflection fun(self): heddle.Reflection
 ---@field close fun(self)
 
---- The functions of heddle/cache.h.
+--- The functions of heddle/internal/cache.h.
 ---@class heddle.native.Cache
 ---@field read fun(context: heddle.native.Context, folder: string, key: string): string?
 ---@field write fun(context, folder: string, limit: integer, key: string, value: string): string?

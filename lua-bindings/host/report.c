@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "heddle/cache.h"
+#include "heddle/internal/cache.h"
 #include "lua-bindings/host/block.h"
 
 struct HdReport {

@@ -7,7 +7,7 @@
 #include "driver/image.h"
 #include "driver/store.h"
 #include "harness.h"
-#include "heddle/cache.h"
+#include "heddle/internal/cache.h"
 
 enum { HEADER = HD_IMAGE_MAGIC_SIZE + HD_IMAGE_CHECKSUM_SIZE, STORE_LIMIT = 64 << 10 };
 

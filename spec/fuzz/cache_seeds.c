@@ -2,7 +2,7 @@
  * Writes each kernel's list of files, and an image of its exports with a stand-in for the code. */
 #include "driver/image.h"
 #include "harness.h"
-#include "heddle/cache.h"
+#include "heddle/internal/cache.h"
 
 static HdBytes image_of(const HdModule *module)
 {

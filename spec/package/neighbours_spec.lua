@@ -19,9 +19,9 @@ describe("the shared library", function()
     return names
   end
 
-  it("exports what the public headers declare, and no more", function()
+  it("exports what its headers declare, and no more", function()
     local declared = { "__jit_debug_descriptor", "__jit_debug_register_code" } -- for gdb
-    for _, header in ipairs(dir.getfiles("core/include/heddle")) do
+    for _, header in ipairs(dir.getallfiles("core/include/heddle")) do
       local code = utils.readfile(header):gsub("/%*.-%*/", ""):gsub("static inline.-\n}", "")
       for name in code:gmatch("%f[%w_](hd_[%w_]+)%(") do
         declared[#declared + 1] = name

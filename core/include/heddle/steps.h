@@ -51,8 +51,6 @@ typedef struct HdContextOptions {
 /* A context is cheap, and frees nothing until it is destroyed: make one for each compile. `options`
  * may be NULL. Returns NULL only if the system refuses the address space for its stack. */
 HdContext *hd_context_create(const HdContextOptions *options);
-/* Replaces the options, for the steps that follow. */
-void hd_context_configure(HdContext *context, const HdContextOptions *options);
 /* Starts the clock anew, and forgets a cancel. The limits on scripts are for whoever runs those. */
 void hd_context_set_limits(HdContext *context, const HdLimits *limits);
 /* Whether the compile has been cancelled or is out of time. If so, that has been reported, and
@@ -73,36 +71,12 @@ void hd_context_define_symbol(HdContext *context, const char *name, void *addres
 const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count);
 /* Empties that list, so that the same fault is reported again. Not for use in a callback. */
 void hd_context_clear_diagnostics(HdContext *context);
-/* Removes the last diagnostic if it is an error, for a caller that will say it in its own way. Not
- * for use in a callback. */
-void hd_context_withdraw_error(HdContext *context);
 /* Adds a diagnostic of the caller's own. `file` may be NULL and `line` 0. */
 void hd_context_report(HdContext *context, HdSeverity severity, const char *file, uint32_t line,
                        const char *message);
 
-/* The files that #include and __has_include have found, each once, as the search spelled them. */
-const char *const *hd_context_included_files(const HdContext *context, size_t *count);
-
-/* Reads a file as the compiler does, through the host if it has a callback, and adds it to the
- * context's files. Reports why if it cannot. */
-bool hd_context_read_file(HdContext *context, const char *path, HdBytes *bytes);
-/* The same, but a file that is not there is no error: it gives no `data`. */
-bool hd_context_find_file(HdContext *context, const char *path, HdBytes *bytes);
 /* Every file that has been read or looked for, each once. */
 const HdFile *hd_context_files(const HdContext *context, size_t *count);
-
-/* Narrows a file's bytes to its text, with no byte order mark before it or Ctrl-Z after. Returns
- * NULL, or the name of the encoding if it is UTF-16 or UTF-32, which Heddle does not read. */
-const char *hd_find_text(HdBytes *bytes);
-
-typedef struct HdNewFile {
-    const char *path;
-    HdBytes bytes;
-} HdNewFile;
-
-/* Replaces files, in order, once all have been written. A reader sees all of a file's old bytes or
- * all of its new, even if the writer is killed. A device or a pipe is written to directly. */
-bool hd_write_files(HdContext *context, const HdNewFile *files, size_t count);
 
 /* ---- Targets --------------------------------------------------------------------------------- */
 
@@ -148,8 +122,6 @@ bool hd_target_has(const HdTarget *target, const char *feature);
 /* The CPU or GPU whose costs it uses. "" for IR of an architecture that Heddle has no back end for.
  */
 const char *hd_target_cpu(const HdTarget *target);
-/* The x86 features that Heddle knows, from index 0. NULL past the last. */
-const char *hd_feature_name(size_t index);
 /* Whether this machine has every feature that code for the target may use. For NVPTX, the GPU that
  * counts is device 0. */
 bool hd_target_runs_here(const HdTarget *target);
@@ -224,8 +196,6 @@ const HdTarget *hd_module_target(const HdModule *module);
 /* Makes every function of a module that was read use the target's instructions. Fails if the
  * module's triple or layout is for another kind of machine. */
 bool hd_module_set_target(HdModule *module, const HdTarget *target);
-/* Changes that one option of the module's target, and nothing else. */
-bool hd_module_set_codegen_level(HdModule *module, unsigned level);
 
 typedef enum HdLinkMode {
     HD_LINK_ALL,   /* every definition; a name that both modules define is an error */
@@ -309,21 +279,12 @@ bool hd_module_run_pass(HdModule *module, const HdPassRequest *request, bool *ch
 /* Runs LLVM's passes, written as for `opt -passes=`. Those that print, write files or can end
  * the process are refused. `changed` may be NULL, which saves printing the module twice. */
 bool hd_module_run_llvm(HdModule *module, const char *pipeline, bool *changed);
-/* The names that such a pipeline may use, with spaces between them. */
-const char *hd_llvm_pass_names(void);
 /* Checks the IR now, which is otherwise done only before LLVM is given it. A fault is blamed on
  * `maker`, and ends the module's use. */
 bool hd_module_check(HdModule *module, const char *maker);
 /* The functions that have a body, by their names in the source if debug info gives those, and
  * otherwise in the IR. Overloads share a name, which is listed once. */
 const char *const *hd_module_function_names(HdModule *module, size_t *count);
-/* The functions that are used but have no body, bar LLVM's intrinsics, by their names in the IR. */
-const char *const *hd_module_undefined_functions(HdModule *module, size_t *count);
-/* Whether it was made from kernel source, or is the gang IR of an export that was read back. */
-bool hd_module_has_gang_code(HdModule *module);
-int64_t hd_module_instruction_count(HdModule *module);
-/* The most blocks in any one function. */
-unsigned hd_module_most_blocks(HdModule *module);
 /* The keys that the module's reflect queries ask for, each once. Fails, as the pass would, on a
  * query that cannot be answered; the module stays usable. */
 const char *const *hd_module_reflect_keys(HdModule *module, size_t *count);
@@ -360,34 +321,6 @@ typedef struct HdRemark {
  * `has_remarks`; the module stays usable. */
 const HdRemark *hd_module_remarks(HdModule *module, size_t *count);
 
-/* ---- Variants -------------------------------------------------------------------------------- */
-
-/* The keys on which the module would still depend if these were answered: those whose queries have
- * an effect in code that can still run. It changes nothing. NULL after an error. */
-const char *const *hd_module_open_keys(HdModule *module, const HdReflectValue *answers,
-                                       size_t answer_count, size_t *count);
-/* Replaces the keys that hd_program_reflect_keys will give for the module's programs. */
-void hd_module_set_deciding_keys(HdModule *module, const char *const *keys, size_t count);
-/* Hides all but the exports of an x86 module of one kernel source, as a family needs. */
-bool hd_module_keep_only_exports(HdModule *module);
-
-typedef struct HdFamily {
-    const char *name;   /* a C identifier */
-    const char *suffix; /* NULL, or that of a dispatcher's part, for NAME_pick_SUFFIX */
-    const char *const *keys;
-    size_t key_count;
-    const int32_t *values;   /* for each map in turn, one for each key */
-    const uint32_t *choices; /* for each map, the index of its variant */
-    size_t map_count;
-    HdModule *const *variants; /* clones of the kernel that have been through their passes */
-    size_t variant_count;
-} HdFamily;
-
-/* A module that needs no pass. It has a private copy of each variant, and one public function,
- * NAME_pick. Its header does not depend on the maps, so families with none can stand as the parts
- * of a dispatcher for those that have suffixes. See docs/variants.md. */
-HdModule *hd_family_create(HdModule *kernel, const HdFamily *family);
-
 /* ---- Output ---------------------------------------------------------------------------------- */
 
 /* Leaves the module as it was. The same input and steps give the same bytes. */
@@ -397,19 +330,19 @@ bool hd_module_emit(HdModule *module, HdOutput kind, HdBytes *output);
 
 /* Generates code and loads it into this process; the module stays as it was. Fails if this machine
  * cannot run the target, or if the code needs a symbol that the process lacks. It takes symbols and
- * runs tasks as the context's host says. The program outlives the context. */
+ * runs tasks as the context's host says. Code for NVPTX goes onto device 0. The program outlives
+ * the context. */
 HdProgram *hd_program_load(HdModule *module);
-/* The same, but code for NVPTX goes into `gpu`, which the program retains. With NULL, as above, it
- * opens device 0 for itself. Code for the CPU has no use for `gpu`. */
-HdProgram *hd_program_load_on(HdModule *module, HdGpuContext *gpu);
 /* 64 hexadecimal digits that change with Heddle's code, its scripts and its LLVM. The command and
  * the library of one build agree on them. */
 const char *hd_build_identity(void);
 /* An image is a program as bytes: its code, its exports, and the context's files and the module's
- * reflect keys so far. Only this build of Heddle can load it. hd_program_load does both steps. */
+ * reflect keys so far. hd_program_load does both steps. An image is for a cache, and is no format
+ * for storage: only this build of Heddle can load it, so keep the source. */
 bool hd_module_emit_image(HdModule *module, HdBytes *image);
 /* Refuses an image that is damaged, of another build, or that this machine cannot run. The checksum
- * is no signature: an image is native code. `gpu` is as above. */
+ * is no signature: an image is native code. Code for NVPTX goes into `gpu`, which the program
+ * retains; with NULL, it opens device 0 for itself. */
 HdProgram *hd_program_load_image(HdContext *context, HdBytes image, HdGpuContext *gpu);
 
 /* ---- The simulation of a GPU ----------------------------------------------------------------- */

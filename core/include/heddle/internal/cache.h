@@ -1,13 +1,9 @@
-/* The parts of the disk cache, for a caller that orders the steps of heddle/steps.h itself. Most
- * hosts need only HdOptions.cache_folder. See docs/cache.md. */
-#ifndef HEDDLE_CACHE_H
-#define HEDDLE_CACHE_H
+/* The parts of the disk cache, which heddle/cache.lua puts together. See docs/cache.md. */
+#ifndef HEDDLE_INTERNAL_CACHE_H
+#define HEDDLE_INTERNAL_CACHE_H
 
 #include "heddle/steps.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
 #pragma GCC visibility push(default)
 
 /* The value under a key, which may be any bytes. It has no `data` if it is missing or damaged, or
@@ -35,8 +31,5 @@ bool hd_context_is_from_cache(const HdContext *context);
 void hd_context_mark_from_cache(HdContext *context);
 
 #pragma GCC visibility pop
-#ifdef __cplusplus
-}
-#endif
 
 #endif

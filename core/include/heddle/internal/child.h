@@ -1,13 +1,9 @@
-/* Work in a forked copy of this process, for a caller that orders the steps of heddle/steps.h
- * itself. Most hosts need only HdOptions.isolation. See docs/safety.md. */
-#ifndef HEDDLE_CHILD_H
-#define HEDDLE_CHILD_H
+/* Work in a forked copy of this process, on which isolation stands. See docs/safety.md. */
+#ifndef HEDDLE_INTERNAL_CHILD_H
+#define HEDDLE_INTERNAL_CHILD_H
 
 #include "heddle/steps.h"
 
-#ifdef __cplusplus
-extern "C" {
-#endif
 #pragma GCC visibility push(default)
 
 typedef struct HdChild HdChild;
@@ -41,8 +37,5 @@ HdChild *hd_child_start(HdContext *context, HdChildWork *work, void *data, bool 
 HdChildOutcome hd_child_wait(HdChild *child);
 
 #pragma GCC visibility pop
-#ifdef __cplusplus
-}
-#endif
 
 #endif
