@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "heddle/internal/value.h"
 #include "lua-bindings/data.h"
 
 /* As in string.pack, a uint64 of 2^63 or more is the negative integer with the same bits. */
@@ -14,16 +15,6 @@ static const struct {
     [HD_DATA_INT32] = {INT32_MIN, INT32_MAX}, [HD_DATA_UINT32] = {0, UINT32_MAX},
     [HD_DATA_INT64] = {INT64_MIN, INT64_MAX}, [HD_DATA_UINT64] = {INT64_MIN, INT64_MAX},
 };
-
-/* A scalar as memory holds it. A narrow integer is the first bytes of a wide one. */
-typedef union Slot {
-    HdValue wide;
-    int8_t int8;
-    int16_t int16;
-    int32_t int32;
-    _Float16 half;
-    float single;
-} Slot;
 
 bool hd_lua_refuse(char reason[HD_LUA_MESSAGE_SIZE], const char *format, ...)
 {
@@ -118,22 +109,9 @@ static inline void copy_scalar(void *to, const void *from, size_t size)
 
 static HdValue load_scalar(const HdLuaLayout *layout, const void *address)
 {
-    Slot slot = {0};
+    HdNarrowValue slot = {0};
     copy_scalar(&slot, address, layout->size);
-    switch (layout->kind) {
-    case HD_DATA_INT8:
-        return (HdValue){.integer = (int64_t)slot.int8};
-    case HD_DATA_INT16:
-        return (HdValue){.integer = slot.int16};
-    case HD_DATA_INT32:
-        return (HdValue){.integer = slot.int32};
-    case HD_DATA_FLOAT16:
-        return (HdValue){.real = slot.half};
-    case HD_DATA_FLOAT:
-        return (HdValue){.real = slot.single};
-    default:
-        return slot.wide;
-    }
+    return hd_value_widen(slot, layout->kind);
 }
 
 /* The entry's key and value are on top of the stack. */
@@ -190,13 +168,10 @@ bool hd_lua_store(lua_State *L, int index, const HdLuaLayout *layout, void *addr
 {
     if (!hd_lua_is_scalar(layout->kind))
         return store_aggregate(L, index, layout, address, reason);
-    Slot slot = {0};
-    if (!hd_lua_to_scalar(L, index, layout->kind, &slot.wide, reason))
+    HdValue value = {0};
+    if (!hd_lua_to_scalar(L, index, layout->kind, &value, reason))
         return false;
-    if (layout->kind == HD_DATA_FLOAT)
-        slot.single = (float)slot.wide.real;
-    else if (layout->kind == HD_DATA_FLOAT16)
-        slot.half = (_Float16)slot.wide.real;
+    HdNarrowValue slot = hd_value_narrow(value, layout->kind);
     copy_scalar(address, &slot, layout->size);
     return true;
 }

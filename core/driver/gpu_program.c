@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "driver/program.h"
+#include "heddle/internal/value.h"
 #include "runtime/cuda.h"
 
 static HdGpuModule *load_ptx(HdDiagnostics *diagnostics, const HdImage *image, HdGpuContext *gpu)
@@ -38,70 +39,26 @@ HdGpuModule *hd_program_gpu_module(const HdProgram *program)
     return program->gpu_module;
 }
 
-/* A value as a kernel's parameter holds it. A narrow integer is the first bytes of a wide one. */
-typedef union Slot {
-    HdValue wide;
-    bool truth;
-    int8_t int8;
-    int16_t int16;
-    int32_t int32;
-    _Float16 half;
-    float single;
-} Slot;
-
-static Slot narrow(HdValue value, HdDataKind kind)
-{
-    switch (kind) {
-    case HD_DATA_BOOL:
-        return (Slot){.truth = value.integer};
-    case HD_DATA_FLOAT16:
-        return (Slot){.half = (_Float16)value.real};
-    case HD_DATA_FLOAT:
-        return (Slot){.single = (float)value.real};
-    default:
-        return (Slot){value};
-    }
-}
-
-/* The bytes that the result did not fill are zero. */
-static HdValue widen(Slot slot, HdDataKind kind)
-{
-    switch (kind) {
-    case HD_DATA_INT8:
-        return (HdValue){.integer = (int64_t)slot.int8};
-    case HD_DATA_INT16:
-        return (HdValue){.integer = slot.int16};
-    case HD_DATA_INT32:
-        return (HdValue){.integer = slot.int32};
-    case HD_DATA_FLOAT16:
-        return (HdValue){.real = slot.half};
-    case HD_DATA_FLOAT:
-        return (HdValue){.real = slot.single};
-    default:
-        return slot.wide;
-    }
-}
-
 bool hd_export_launch(const HdExport *exported, const HdGpuLaunch *launch, const HdValue *arguments,
                       HdValue *result)
 {
     size_t count = exported->parameter_count;
-    Slot *slots = malloc((count + 1) * (sizeof(Slot) + sizeof(void *)));
+    HdNarrowValue *slots = malloc((count + 1) * (sizeof(HdNarrowValue) + sizeof(void *)));
     if (!slots)
         return hd_gpu_fail(launch->error, "not enough memory to launch '%s'", exported->name);
     const void **addresses = (const void **)(slots + count);
     for (size_t i = 0; i < count; i++) {
         HdDataKind kind = exported->parameters[i].type->kind;
-        slots[i] = narrow(arguments[i], kind);
+        slots[i] = hd_value_narrow(arguments[i], kind);
         addresses[i] = hd_data_is_aggregate(kind) ? arguments[i].pointer : &slots[i];
     }
     const HdDataType *type = exported->result;
-    Slot returned = {0};
+    HdNarrowValue returned = {0};
     size_t size = type->kind == HD_DATA_REFERENCE ? sizeof(void *) : type->size;
     void *room = hd_data_is_aggregate(type->kind) ? result->pointer : &returned;
     bool succeeded = hd_gpu_launch(launch, exported->name, addresses, count, room, size);
     free(slots);
     if (succeeded && size && room == &returned)
-        *result = widen(returned, type->kind);
+        *result = hd_value_widen(returned, type->kind);
     return succeeded;
 }
