@@ -191,6 +191,10 @@ static const HdLuaLayout *build_new(Builder *builder, int type)
         .size = size_field(L, type, "size"),
         .alignment = size_field(L, type, "alignment"),
     };
+    if (!layout.kind && !*layout.name) {
+        hd_lua_refuse(builder->reason, "expected a type, such as \"float\", got another table");
+        return NULL;
+    }
     if (!layout.kind || !layout.size || layout.size == SIZE_MAX)
         return refuse(builder, layout.name, "is of no kind that has a size");
     if (!layout.alignment || layout.alignment > MOST_ALIGNMENT ||

@@ -53,10 +53,9 @@ static HdX86Features cpu_features(HdDiagnostics *diagnostics, const char *cpu)
 {
     HdX86Features set = strcmp(cpu, "host") ? hd_x86_cpu_features(cpu) : get_host_features();
     if (!set)
-        hd_error(
-            diagnostics, (HdLoc){0},
-            "unknown CPU '%s'; use 'host' or a name such as 'x86-64-v3', 'skylake' or 'znver4'",
-            cpu);
+        hd_error(diagnostics, (HdLoc){0},
+                 "unknown CPU '%s'; use 'host' or a name such as 'x86-64-v3', 'znver4' or 'sm_90'",
+                 cpu);
     return set;
 }
 

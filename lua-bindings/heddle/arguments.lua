@@ -32,6 +32,19 @@ local function find(flags, word)
   return joined, rest
 end
 
+--- Refuses a word that looks like a flag, and offers the nearest long one.
+---@param flags heddle.Flag[]
+---@param word string
+local function refuse(flags, word)
+  local known = {}
+  for _, flag in ipairs(flags) do
+    for _, spelling in ipairs(flag) do
+      known[spelling] = spelling:find("^%-%-")
+    end
+  end
+  check.fail("'%s' is not supported%s", word, check.suggestion(word:match("^[^=]*"), known))
+end
+
 --- Fills in `settings` and returns the words that are not flags. Raises on a bad command line.
 ---@param flags heddle.Flag[]
 ---@param words string[]
@@ -67,7 +80,7 @@ function arguments.parse(flags, words, settings)
         flag.apply(settings, value --[[@as string]])
       end
     elseif word:find("^%-.") then
-      check.fail("'%s' is not supported", word)
+      refuse(flags, word)
     else
       operands[#operands + 1] = word
     end

@@ -61,10 +61,9 @@ local function read_script(path)
   returned = type(returned) == "table" and check_returned(returned, "the table from " .. path)
     or { build = returned }
   if type(returned.build) ~= "function" then
-    error(
-      path .. " must return a function that builds a kernel, or { source = ..., build = ... }",
-      0
-    )
+    local complaint = "%s must return a function that builds a kernel, or "
+      .. "{ source = ..., build = ... }; to run a script, use 'heddle run'"
+    error(complaint:format(path), 0)
   end
   returned.name = returned.source and path .. " (source)" or path
   return returned

@@ -15,6 +15,7 @@ local several_targets = require "heddle.several_targets"
 local SUCCESS, BAD_INPUT, BAD_COMMAND_LINE = 0, 1, 2
 local STANDARD_STREAM = "-"
 local OUTPUT_KINDS = { ll = "ir", bc = "bitcode", o = "object", s = "assembly", ptx = "assembly" }
+local SUBCOMMAND_NAMES = { opt = true, run = true, tune = true, explain = true }
 local USAGE = [[
 usage: heddle FILE [IR...] [FLAG...]  compile ISPC, or a Lua builder; - is standard input
        heddle opt IR... [FLAG...]     link .ll and .bc files, and run the passes that are named
@@ -65,7 +66,8 @@ local function set_inputs(settings, files, is_opt)
     if i > 1 and file == STANDARD_STREAM then
       check.fail("only the first input can be standard input")
     elseif i > 1 and not is_opt and not Unit.is_ir(inputs[i]) then
-      check.fail("give one source file, not both '%s' and '%s'", files[1], file)
+      local hint = check.suggestion(files[1], SUBCOMMAND_NAMES)
+      check.fail("give one source file, not both '%s' and '%s'%s", files[1], file, hint)
     end
   end
   for _, file in ipairs(settings.libraries or {}) do

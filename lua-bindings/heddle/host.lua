@@ -122,6 +122,10 @@ local function request_of(options, texts)
     script_seconds = options.script_seconds,
     script_bytes = options.script_bytes,
   }
+  -- To Lua, "--target=avx2" is a comment.
+  if options.more and options.more:find("^%s*%-%-?%a") then
+    check.fail('options.more takes Lua\'s fields, as in "width = 16", and no flags')
+  end
   texts["<more>"] = options.more and ("return { %s\n}"):format(options.more)
   local more = options.more and script_files.run("<more>") or {}
   for _, field in ipairs(tables.sorted_keys(more)) do

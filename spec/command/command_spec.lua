@@ -165,9 +165,11 @@ describe("the command", function()
 
   it("exits with 2 for a bad command line, and names the cause", function()
     workspace:fails(2, "no source file", "heddle")
+    workspace:fails(2, "did you mean 'explain'?", "heddle explian k.ispc")
     for flags, part in pairs {
       ["other.ispc"] = "not both 'k.ispc' and 'other.ispc'",
       ["--frobnicate"] = "'--frobnicate' is not supported",
+      ["--traget=avx2"] = "'--traget=avx2' is not supported; did you mean '--target'?",
       ["--target-os=windows"] = "'--target-os=windows' is not supported",
       ["-O4"] = "'-O4' is not supported",
       ["--arch=aarch64"] = "'--arch=aarch64' is not supported",

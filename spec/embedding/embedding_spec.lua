@@ -101,6 +101,11 @@ describe("a C host", function()
       "error: options has no field 'widht'; did you mean 'width'?",
     },
     {
+      "a flag in place of an option",
+      { more = "--target=avx2" },
+      [[error: options.more takes Lua's fields, as in "width = 16", and no flags]],
+    },
+    {
       "an option given twice",
       { target = "sse2", more = "target = 'avx'" },
       "<more>: error: options.target is already given by another field of the options",

@@ -394,6 +394,7 @@ describe("a buffer", function()
 
   it("raises on misuse", function()
     raises("unknown buffer type 'long'", heddle.buffer, "long", 1)
+    raises('expected a type, such as "float"', heddle.buffer, { 1, 2 })
     raises("table or length expected", heddle.buffer, "int", "3")
     raises("negative", heddle.buffer, "int", -1)
     raises("too large", heddle.buffer, "double", math.maxinteger)
