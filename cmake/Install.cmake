@@ -32,14 +32,15 @@ endforeach()
 install(DIRECTORY core/include/heddle TYPE INCLUDE COMPONENT heddle-development
         PATTERN internal EXCLUDE)
 
-install(FILES README.md DESTINATION "${doc_folder}" COMPONENT heddle-docs)
+install(FILES README.md CHANGELOG.md DESTINATION "${doc_folder}" COMPONENT heddle-docs)
 install(DIRECTORY docs examples pipelines targets DESTINATION "${doc_folder}" COMPONENT heddle-docs)
 # The module holds its scripts. These copies give their types to a language server.
 install(DIRECTORY lua-bindings/heddle DESTINATION "${CMAKE_INSTALL_DATADIR}/heddle/lua"
         COMPONENT heddle-docs)
 
+# A project is compiled against what it finds, and its source works with every later release.
 write_basic_package_version_file("${staged}/HeddleConfigVersion.cmake"
-                                 COMPATIBILITY SameMinorVersion)
+                                 COMPATIBILITY AnyNewerVersion)
 install(EXPORT Heddle NAMESPACE Heddle:: FILE HeddleTargets.cmake DESTINATION "${cmake_folder}"
         COMPONENT heddle-development)
 install(FILES cmake/HeddleConfig.cmake cmake/HeddleKernels.cmake

@@ -18,7 +18,9 @@ set(CPACK_DEBIAN_PACKAGE_SUGGESTS lua5.4)
 # CPack's own shlibs file comes with a warning about the Lua module, which has no soname.
 get_target_property(abi heddle-shared SOVERSION)
 set(control "${PROJECT_BINARY_DIR}/deb-control")
-file(WRITE "${control}/shlibs" "libheddle ${abi} heddle (>= ${PROJECT_VERSION})\n")
+math(EXPR next_minor "${PROJECT_VERSION_MINOR} + 1")
+file(WRITE "${control}/shlibs" "libheddle ${abi} heddle (>= ${PROJECT_VERSION}), "
+                               "heddle (<< ${PROJECT_VERSION_MAJOR}.${next_minor})\n")
 file(WRITE "${control}/triggers" "activate-noawait ldconfig\n")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${control}/shlibs" "${control}/triggers")
 

@@ -32,11 +32,13 @@ add_custom_command(
   VERBATIM)
 
 add_library(heddle-shared SHARED "${CMAKE_CURRENT_BINARY_DIR}/private-lua.a")
-set(version_script "${CMAKE_CURRENT_SOURCE_DIR}/library.map")
-# Before 1.0, each minor version may change the ABI.
+# The API's structs hold no size, so a binary serves only the minor version that it was built for.
+set(abi_version ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+set(version_script "${CMAKE_CURRENT_BINARY_DIR}/library.map")
+configure_file(library.map.in "${version_script}" @ONLY)
 set_target_properties(heddle-shared PROPERTIES
                       OUTPUT_NAME heddle LINK_DEPENDS "${version_script}"
-                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+                      SOVERSION ${abi_version})
 target_include_directories(heddle-shared INTERFACE "${public_headers}")
 target_link_libraries(
   heddle-shared

@@ -34,9 +34,10 @@ describe("an installed Heddle", function()
     return command:format(generator, quote(prefix))
   end
 
+  -- It asks for an earlier version, which any later one must serve.
   local function write_project(text)
     local opening = "cmake_minimum_required(VERSION 3.16)\nproject(P C)\n"
-    workspace:write("CMakeLists.txt", opening .. "find_package(Heddle REQUIRED)\n" .. text)
+    workspace:write("CMakeLists.txt", opening .. "find_package(Heddle 0.0.1 REQUIRED)\n" .. text)
   end
 
   local function copy_consumer()
@@ -65,6 +66,14 @@ describe("an installed Heddle", function()
     assert.equal(
       ("11 21 31\n"):rep(4) .. "llvm.txt\nlua.txt\n",
       workspace:succeeds(script:format(quote(prefix)))
+    )
+  end)
+
+  it("has headers that stand alone in C99 and C++11", function()
+    local script = [[set -e; cd %s/include; for header in heddle/*; do
+        cc -std=c99 -xc $STRICT $header; c++ -std=c++11 -xc++ $STRICT $header; done]]
+    workspace:succeeds(
+      "STRICT='-I. -fsyntax-only -pedantic-errors';" .. script:format(quote(prefix))
     )
   end)
 

@@ -14,7 +14,7 @@ describe("the shared library", function()
   local function exports_of(file)
     local names = {}
     for name in workspace:succeeds("nm -D --defined-only -j " .. file):gmatch("%S+") do
-      names[#names + 1] = name ~= "HEDDLE_0" and name:match("^[^@]*") or nil
+      names[#names + 1] = not name:find("^HEDDLE_") and name:match("^[^@]*") or nil
     end
     return names
   end
@@ -38,7 +38,10 @@ describe("the shared library", function()
 
   it("has a versioned name, and asks the process for nothing of LLVM or Lua", function()
     local needs = workspace:succeeds(("readelf -d %s; nm -D -u %s"):format(library, library))
-    assert.matches("soname: %[libheddle%.so%.%d+%.%d+%]", needs)
+    local minor = require("heddle").version:match("^%d+%.%d+")
+    assert.matches(("soname: [libheddle.so.%s]"):format(minor), needs, 1, true)
+    local symbols = workspace:succeeds("nm -D " .. library)
+    assert.matches((" hd_compile@@HEDDLE_%s\n"):format(minor), symbols, 1, true)
     assert.is_nil(needs:lower():match("[^\n]*llvm[^\n]*") or needs:match("[^\n]*lua[L_5][^\n]*"))
   end)
 

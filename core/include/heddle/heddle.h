@@ -19,6 +19,9 @@
  * points at. What a program or a report gives out lasts as long as it does. A zeroed struct holds
  * the defaults, and a pointer may be NULL only where a comment says so.
  *
+ * Versions. Later releases add fields, whose zero means what leaving them out does now, and values
+ * of enums. Compile again for each minor version. See docs/compatibility.md.
+ *
  * Threads. There is nothing to set up, and no global lock. Any number of threads may compile, and
  * may use one program, at once. The work is done on a stack of Heddle's own, in the default
  * floating-point environment and in the "C" locale, so small stacks and enabled traps do no harm. A
