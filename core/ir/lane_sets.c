@@ -7,7 +7,7 @@
 #include "ir/gang.h"
 
 /* These keep time linear. The last sweep assumes nothing about loops. */
-enum { MAX_DEPTH = 64, MAX_SWEEPS = 4 };
+enum { MAX_DEPTH = 64, MAX_SWEEPS = 4, MAX_CONDITIONS = 24 };
 
 static const HdLaneSet *define_set(HdLaneSets *sets, LLVMValueRef mask, const HdLaneSet *parent)
 {
@@ -32,6 +32,38 @@ bool hd_lanes_within(const HdLaneSet *inner, const HdLaneSet *outer)
     while (inner && outer && inner->depth > outer->depth)
         inner = inner->parent;
     return !inner || inner == outer;
+}
+
+/* What is true in every lane of a set: its mask and those round it, and the operands of each that
+ * is an `and`. Returns how many. */
+static size_t find_conditions(const HdLaneSet *set, LLVMValueRef conditions[MAX_CONDITIONS])
+{
+    size_t count = 0;
+    for (; set && set->mask && count + 3 <= MAX_CONDITIONS; set = set->parent) {
+        conditions[count++] = set->mask;
+        LLVMOpcode opcode = LLVMGetInstructionOpcode(set->mask);
+        if (opcode == LLVMAnd ||
+            (opcode == LLVMSelect && LLVMIsNull(LLVMGetOperand(set->mask, 2)))) {
+            conditions[count++] = LLVMGetOperand(set->mask, 0);
+            conditions[count++] = LLVMGetOperand(set->mask, 1);
+        }
+    }
+    return count;
+}
+
+bool hd_lanes_apart(const HdLaneSet *later, const HdLaneSet *earlier)
+{
+    LLVMValueRef mine[MAX_CONDITIONS], theirs[MAX_CONDITIONS];
+    size_t my_count = find_conditions(later, mine), their_count = find_conditions(earlier, theirs);
+    for (size_t i = 0; i < my_count; i++) {
+        if (LLVMGetInstructionOpcode(mine[i]) != LLVMXor ||
+            !hd_ir_is_all_ones(LLVMGetOperand(mine[i], 1)))
+            continue;
+        for (size_t j = 0; j < their_count; j++)
+            if (theirs[j] == LLVMGetOperand(mine[i], 0))
+                return true;
+    }
+    return false;
 }
 
 /* The least set that holds both. */

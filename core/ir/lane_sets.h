@@ -30,6 +30,8 @@ HdLaneSets *hd_lane_sets_analyse(HdArena *arena, const HdCfg *cfg);
 
 const HdLaneSet *hd_lanes_of(HdLaneSets *sets, LLVMValueRef mask);
 bool hd_lanes_within(const HdLaneSet *inner, const HdLaneSet *outer);
+/* Whether the first set lies where a condition of the second is false, as an `else` does. */
+bool hd_lanes_apart(const HdLaneSet *later, const HdLaneSet *earlier);
 /* Whether a set is the same before a block starts as after its phis. */
 bool hd_lanes_precede(const HdLaneSet *set, const HdBlock *block);
 /* The lanes at the end of `from` that become those of `set` in `to`, or more. */

@@ -35,6 +35,22 @@ masked.describe("what lanes share", {
     end,
   },
   {
+    "gives an else the value from before its if",
+    [[int v = x; if (x > 12) v = 3 * v; else if (x > 5) v = v + 100; else v = v * v;
+      if (x & 1) v += 1; r = v;]],
+    function(x)
+      return (x > 12 and 3 * x or x > 5 and x + 100 or x * x) + x % 2
+    end,
+  },
+  {
+    "lets a later trip's else see an earlier trip's if",
+    [[int v = x; r = 0;
+      for (uniform int k = 0; k < u; k++) { if ((x + k) & 1) v += 7; else r += v; }]],
+    function(x)
+      return x % 2 == 0 and 2 * x + 7 or x + 7
+    end,
+  },
+  {
     "reads through no wild pointer in a block that always runs",
     [[uniform int *uniform wild = m + 100000000 * u;
       if (x > 30) m[programIndex] = *wild; else m[programIndex] = x;]],
@@ -78,6 +94,14 @@ describe("the code for", function()
       "dead-blends",
       "select <%d+ x i1> %S+, <%d+ x float>",
       "float z = a[i]; int k = 0; while (z < 9) { z = z * z + 1; k++; } b[i] = k;"
+    )
+  end)
+
+  it("an else does not wait for its if", function()
+    check(
+      "dead-blends",
+      "(%%%d+) = select [^\n]*\n.*@llvm.sqrt[^<]*%b<> %1%)",
+      "float v = a[i]; if (v < 3) v *= v; else v = sqrt(v); b[i] = v;"
     )
   end)
 
