@@ -117,6 +117,16 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
     }
 }
 
+/* If LLVM saw a counter start the copy, the first loop would keep all of the copy's counters up to
+ * date too. It looks through a `freeze` of the counter itself. */
+static LLVMValueRef hide_counter(LLVMBuilderRef builder, LLVMValueRef phi)
+{
+    if (LLVMGetTypeKind(LLVMTypeOf(phi)) != LLVMIntegerTypeKind)
+        return phi;
+    LLVMValueRef flipped = hd_ir_by_constant(builder, LLVMXor, phi, 1);
+    return hd_ir_by_constant(builder, LLVMXor, LLVMBuildFreeze(builder, flipped, ""), 1);
+}
+
 static void version(HdPassRun *run, HdSimpleLoop *loop, HdValues tests, HdMap *done)
 {
     LLVMBuilderRef builder = run->builder;
@@ -133,12 +143,14 @@ static void version(HdPassRun *run, HdSimpleLoop *loop, HdValues tests, HdMap *d
 
     LLVMBasicBlockRef again = LLVMInsertBasicBlockInContext(run->context, header, "again");
     LLVMPositionBuilderAtEnd(builder, again);
-    LLVMBuildBr(builder, header);
+    LLVMValueRef jump = LLVMBuildBr(builder, header);
     HD_EACH_PHI (phi, loop->header) {
         LLVMValueRef copy = hd_ir_copy_of(&copies, phi);
+        hd_ir_position_before(builder, jump);
+        LLVMValueRef start = hide_counter(builder, phi);
         hd_ir_position_before(builder, copy);
         LLVMValueRef resumed = LLVMBuildPhi(builder, LLVMTypeOf(phi), "");
-        hd_ir_add_incoming(resumed, phi, again);
+        hd_ir_add_incoming(resumed, start, again);
         hd_ir_add_incoming(resumed, hd_ir_incoming(copy, latch), latch);
         hd_ir_replace(copy, resumed);
     }
