@@ -2,7 +2,7 @@
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 
-local SIZE, ORIGIN = 4096, 2048
+local SIZE, ORIGIN = 12288, 6144
 local TYPES = { [1] = "uint8", [2] = "uint16", [4] = "uint32", [8] = "uint64" }
 local LAYOUTS = tonumber(os.getenv("HEDDLE_STRIDED_LAYOUTS")) or 4
 
@@ -31,6 +31,7 @@ local function random_layout(random)
     end
     layout.stride = layout.stride + size
   end
+  layout.stride = layout.stride + (random(0, 3) == 0 and 64 or 0)
   return layout
 end
 

@@ -49,7 +49,7 @@ typedef struct HdStrided {
     int64_t least, end;     /* the offsets of the first byte of all, and past the last */
     LLVMValueRef mask;      /* NULL if every lane is on */
 
-    bool has_masks;  /* the target masks an access byte by byte */
+    bool has_masks;  /* accesses are masked byte by byte */
     bool is_by_lane; /* an access serves one lane, and goes to a spare if that is idle */
     bool is_plain;   /* the one word of each lane follows that of the last */
     unsigned word_size, register_size, piece_size;

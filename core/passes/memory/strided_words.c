@@ -111,7 +111,8 @@ static bool is_plain(const HdStrided *group)
 static void choose_sizes(HdStrided *group, unsigned largest)
 {
     const HdTarget *target = group->run->input->target;
-    unsigned widest = HD_MIN(hd_target_vector_bits(target) / 8, group->has_masks ? 64 : 32);
+    unsigned widest =
+        HD_MIN(hd_target_vector_bits(target) / 8, hd_target_has(target, "avx512bw") ? 64 : 32);
     group->register_size = HD_MIN(widest, HD_MAX(PIECE_SIZE, group->lanes * group->word_size));
     group->register_lanes = HD_MIN(group->lanes, group->register_size / group->word_size);
 
@@ -154,6 +155,20 @@ static bool pays(const HdStrided *group, bool is_store, bool repeats)
     return repeats || group->fields.count > 1 || group->step + bytes <= group->window_size;
 }
 
+/* Whether a masked access of a whole register would serve only a small part of one record. Plain
+ * accesses of that part are then quicker. */
+static bool is_sparse(const HdStrided *group, bool is_store)
+{
+    int64_t bytes = 0;
+    HD_EACH (i, group->fields)
+        bytes += group->fields.items[i].access->size;
+    if (group->step < HD_MAX_REGISTER)
+        return false;
+    if (is_store)
+        return bytes == group->extent && bytes <= 3 * PIECE_SIZE;
+    return group->mask && group->extent <= 2 * bytes && bytes <= 2 * PIECE_SIZE;
+}
+
 bool hd_strided_plan(HdPassRun *run, HdFields fields, HdStrided *group)
 {
     const HdAccess *first = fields.items[0].access;
@@ -176,6 +191,7 @@ bool hd_strided_plan(HdPassRun *run, HdFields fields, HdStrided *group)
     if (largest > group->step || (repeats && first->is_store))
         return false;
     group->word_size = smallest == 8 ? 8 : group->step > 2 ? 4 : (unsigned)group->step;
+    group->has_masks &= !is_sparse(group, first->is_store);
     group->is_by_lane = group->mask && (!group->has_masks || repeats);
     choose_sizes(group, largest);
     group->is_plain = is_plain(group);
