@@ -71,6 +71,36 @@ describe("lower-division", function()
       end)
     end
 
+    it("divides scalars by what a loop does not change", function()
+      local program <close> = gang:compile [[
+        export void f(uniform int x[], uniform int count, uniform int d, uniform uint32 out[]) {
+          for (uniform int i = 0; i < count; i++) {
+            uniform int n = x[i];
+            if (d == 0 || (d == -1 && n == -2147483647 - 1)) continue;
+            out[4 * i] = n / d;
+            out[4 * i + 1] = n % d;
+            out[4 * i + 2] = (uniform uint32)n / (uniform uint32)d;
+            out[4 * i + 3] = (uniform uint32)n % (uniform uint32)d;
+          }
+        }]]
+      local x = awkward_values()
+      local values = x:totable()
+      for _, d in ipairs(values) do
+        local out, expected = kernel.buffer("uint32", 4 * #x), {}
+        program.exports.f(x, #x, d, out)
+        for _, n in ipairs(values) do
+          local results, a, b = { 0, 0, 0, 0 }, n % (1 << 32), d % (1 << 32)
+          if d ~= 0 and not (d == -1 and n == -(1 << 31)) then
+            results = { (n - math.fmod(n, d)) // d, math.fmod(n, d), a // b, a % b }
+          end
+          for _, result in ipairs(results) do
+            expected[#expected + 1] = result % (1 << 32)
+          end
+        end
+        assert.equal(table.concat(expected, " "), table.concat(out:totable(), " "))
+      end
+    end)
+
     it("keeps a chosen divisor of one, and does not trap on an unused zero", function()
       local program <close> = gang:compile [[
         export void f(uniform uint32 x[], uniform int n, uniform uint32 d) {
@@ -85,6 +115,14 @@ describe("lower-division", function()
       program.exports.f(x, #x, 7)
       assert.same(expected, x:totable())
     end)
+  end)
+
+  it("leaves no divide of 32 bits in a loop round a ring", function()
+    local source = [[
+      export void f(uniform int x[], uniform int y[], uniform int n, uniform int d) {
+        for (uniform int i = 0; i < n; i++) x[i] = y[x[i] % d];
+      }]]
+    assert.not_matches("[su]rem i32", (kernel.translate(source, "ir", { target = "avx2" })))
   end)
 
   it("leaves no integer divide for a varying divisor", function()

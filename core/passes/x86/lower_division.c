@@ -1,5 +1,6 @@
 /* Divides vectors of integers without a divide instruction for each lane, which is all that x86
- * has. Every form is exact in every rounding mode, and none traps. */
+ * has, and scalars without one in each trip of a loop. Every form is exact in every rounding mode,
+ * and none traps. */
 #include "ir/edit.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
@@ -193,6 +194,41 @@ static LLVMValueRef by_magic_number(const Division *division, LLVMValueRef early
     return finish(division, quotient, parts[DIVISOR]);
 }
 
+/* The high half of a product with a 64-bit reciprocal. That of a signed divisor is 2^62 / d,
+ * rounded away from zero. That of an unsigned one is rounded down, so the dividend is one more. */
+static LLVMValueRef by_wide_factor(const Division *division, LLVMValueRef early)
+{
+    LLVMBuilderRef builder = division->run->builder;
+    LLVMTypeRef wide = LLVMInt64TypeInContext(division->run->context);
+    LLVMTypeRef full = LLVMInt128TypeInContext(division->run->context);
+    bool is_signed = division->is_signed && !(division->is_natural && division->divisor_is_natural);
+    hd_pass_position(division->run, early);
+    LLVMValueRef divisor = made_safe(builder, as_words(division, division->divisor));
+    LLVMValueRef d = LLVMBuildIntCast2(builder, divisor, wide, is_signed, ""), factor;
+    if (is_signed) {
+        LLVMValueRef sign =
+            hd_ir_by_constant(builder, LLVMOr, hd_ir_by_constant(builder, LLVMAShr, d, 63), 1);
+        factor = LLVMBuildSDiv(builder, hd_ir_int(wide, INT64_C(1) << 62), d, "");
+        factor = LLVMBuildAdd(builder, factor, sign, "");
+    } else {
+        factor = LLVMBuildUDiv(builder, LLVMConstAllOnes(wide), d, "");
+    }
+
+    hd_pass_position(division->run, division->instruction);
+    LLVMValueRef n =
+        LLVMBuildIntCast2(builder, as_words(division, division->dividend), wide, is_signed, "");
+    n = is_signed ? hd_ir_by_constant(builder, LLVMShl, n, 2)
+                  : hd_ir_by_constant(builder, LLVMAdd, n, 1);
+    LLVMValueRef product =
+        LLVMBuildMul(builder, LLVMBuildIntCast2(builder, n, full, is_signed, ""),
+                     LLVMBuildIntCast2(builder, factor, full, is_signed, ""), "");
+    LLVMValueRef high =
+        LLVMBuildTrunc(builder, hd_ir_by_constant(builder, LLVMLShr, product, 64), wide, "");
+    if (is_signed)
+        high = LLVMBuildAdd(builder, high, hd_ir_by_constant(builder, LLVMLShr, high, 63), "");
+    return finish(division, LLVMBuildTrunc(builder, high, division->words, ""), divisor);
+}
+
 /* One pmulhuw and perhaps a shift, for a dividend of 16 bits. NULL if no factor is exact. */
 static LLVMValueRef by_short_factor(const Division *division, uint64_t d)
 {
@@ -246,6 +282,8 @@ static LLVMValueRef place_before_loops(const Division *division)
 
 static LLVMValueRef by_invariant(const Division *division, LLVMValueRef early)
 {
+    if (!hd_ir_lanes(division->words))
+        return by_wide_factor(division, early);
     HdShape shape = hd_shape(division->shapes, division->divisor);
     bool suits_magic = hd_shape_kind(&shape) == HD_SHAPE_UNIFORM &&
                        hd_ir_lanes(division->words) % 2 == 0 &&
@@ -300,13 +338,13 @@ static LLVMValueRef lower(Division *division)
 
     Division bare = without_mask(*division);
     LLVMValueRef early = run->options[OPTION_INVARIANT] ? place_before_loops(&bare) : NULL;
-    if (!early && !run->options[OPTION_VARYING])
+    if (!early && !(run->options[OPTION_VARYING] && hd_ir_lanes(type)))
         return NULL;
     LLVMValueRef result = early ? by_invariant(&bare, early) : by_real_divide(division);
-    if (early)
+    if (early && hd_ir_lanes(type))
         hd_remark(run, division->instruction, HD_DIVISION_MULTIPLIED,
                   "the loop does not change the divisor, so its reciprocal is made beforehand");
-    else
+    else if (!early)
         hd_remark(run, division->instruction, HD_DIVISION_AS_FLOATS,
                   "the divisor is not fixed in a loop, and a floating-point division gives the "
                   "exact result");
@@ -332,6 +370,8 @@ static bool read_division(HdPassRun *run, LLVMValueRef instruction, Division *di
         .is_signed = opcode == LLVMSDiv || opcode == LLVMSRem,
         .is_remainder = opcode == LLVMSRem || opcode == LLVMURem,
     };
+    if (!hd_ir_lanes(type))
+        return hd_range_bits(type) >= 8 && !LLVMIsConstant(division->divisor);
     return hd_ir_lanes(type) > 1 && hd_ir_lanes(type) <= HD_MAX_LANES && hd_range_bits(type) >= 8;
 }
 
