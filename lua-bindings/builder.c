@@ -240,8 +240,7 @@ static int build_describe(lua_State *L)
     set_string(L, "rate", info.is_uniform ? "uniform" : info.is_varying ? "varying" : NULL);
     set_integer(L, "element_slot", (lua_Integer)info.element.slot);
     set_integer(L, "count", (lua_Integer)info.count);
-    lua_pushboolean(L, info.is_const);
-    lua_setfield(L, -2, "is_const");
+    set_boolean(L, "is_const", info.is_const);
     return 1;
 }
 

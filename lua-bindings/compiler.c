@@ -494,8 +494,7 @@ static int describe_features(lua_State *L)
 {
     lua_newtable(L);
     for (size_t i = 0; hd_feature_name(i); i++) {
-        lua_pushboolean(L, true);
-        lua_setfield(L, -2, hd_feature_name(i));
+        set_boolean(L, hd_feature_name(i), true);
     }
     return 1;
 }

@@ -73,7 +73,7 @@ static inline NamedIntegers *push_named_integers(lua_State *L, int table)
     return list;
 }
 
-/* These two are for the table on top of the stack. NULL gives no field. */
+/* These are for the table on top of the stack. NULL gives no field. */
 static inline void set_string(lua_State *L, const char *field, const char *text)
 {
     lua_pushstring(L, text);
@@ -83,6 +83,12 @@ static inline void set_string(lua_State *L, const char *field, const char *text)
 static inline void set_integer(lua_State *L, const char *field, lua_Integer value)
 {
     lua_pushinteger(L, value);
+    lua_setfield(L, -2, field);
+}
+
+static inline void set_boolean(lua_State *L, const char *field, bool value)
+{
+    lua_pushboolean(L, value);
     lua_setfield(L, -2, field);
 }
 

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <string.h>
 
-#include "lua-bindings/binding.h"
+#include "lua-bindings/fields.h"
 
 enum { SLOT_BITS = 16, SLOTS = 1 << SLOT_BITS, MOST_POINTS = SLOTS / 4 * 3 };
 enum { MOST_TEXTS = 4096, TEXT_BYTES = 1 << 18 };
@@ -98,12 +98,6 @@ static void count(Table *table, const char *file, const char *note, int line, ui
                               memory_order_relaxed);
 }
 
-static void set_integer(lua_State *L, const char *name, uint64_t value)
-{
-    lua_pushinteger(L, (lua_Integer)value);
-    lua_setfield(L, -2, name);
-}
-
 /* Returns a list of the points, and whether some found no room. */
 static int read_points(lua_State *L)
 {
@@ -113,10 +107,8 @@ static int read_points(lua_State *L)
     for (size_t i = 0; i < table->point_count; i++) {
         const Point *point = table->points[i];
         lua_newtable(L);
-        lua_pushstring(L, point->file_copy);
-        lua_setfield(L, -2, "file");
-        lua_pushstring(L, point->note_copy);
-        lua_setfield(L, -2, "note");
+        set_string(L, "file", point->file_copy);
+        set_string(L, "note", point->note_copy);
         set_integer(L, "line", (uint64_t)point->line);
         set_integer(L, "runs", point->runs);
         set_integer(L, "empty_runs", point->empty_runs);

@@ -40,18 +40,6 @@ const char *hd_lua_push_struct_name(lua_State *L, const char *type_name)
     return lua_tostring(L, -1);
 }
 
-static void set_size(lua_State *L, const char *field, uint64_t size)
-{
-    lua_pushinteger(L, (lua_Integer)size);
-    lua_setfield(L, -2, field);
-}
-
-static void set_boolean(lua_State *L, const char *field, bool value)
-{
-    lua_pushboolean(L, value);
-    lua_setfield(L, -2, field);
-}
-
 static void append(lua_State *L, int list)
 {
     lua_rawseti(L, list, (lua_Integer)lua_rawlen(L, list) + 1);
@@ -99,7 +87,7 @@ static void fill_struct(lua_State *L, Types types, const HdDataType *type)
     lua_newtable(L);
     for (size_t i = 0; i < type->count; i++) {
         push_named(L, types, type->members[i].name, type->members[i].type);
-        set_size(L, "offset", type->members[i].offset);
+        set_integer(L, "offset", type->members[i].offset);
         lua_pop(L, 1);
     }
     lua_setfield(L, -2, "members");
@@ -119,12 +107,12 @@ static void fill_type(lua_State *L, Types types, const HdDataType *type)
     set_string(L, "name", type->name);
     set_boolean(L, "is_const", type->is_const);
     set_boolean(L, "is_varying", type->is_varying);
-    set_size(L, "size", type->size);
-    set_size(L, "alignment", type->alignment);
+    set_integer(L, "size", type->size);
+    set_integer(L, "alignment", type->alignment);
     if (type->element)
         set_type(L, types, "element", type->element);
     if (type->kind == HD_DATA_ARRAY || type->kind == HD_DATA_VECTOR)
-        set_size(L, "count", type->count);
+        set_integer(L, "count", type->count);
     if (type->members)
         fill_struct(L, types, type);
     lua_pop(L, 1);

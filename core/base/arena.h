@@ -10,6 +10,11 @@
 #define HD_MIN(a, b) ((a) < (b) ? (a) : (b))
 #define HD_MAX(a, b) ((a) > (b) ? (a) : (b))
 
+static inline uint64_t hd_round_up(uint64_t size, uint64_t unit)
+{
+    return (size + unit - 1) / unit * unit;
+}
+
 /* A zeroed HdArena is empty and ready. */
 typedef struct HdArena {
     struct HdArenaChunk *chunks;

@@ -24,7 +24,7 @@ static const char *const severity_names[] = {
 
 static const char *intern(HdDiagnostics *diagnostics, const char *text)
 {
-    return hd_intern(&diagnostics->arena, &diagnostics->names, text, strlen(text));
+    return hd_intern_string(&diagnostics->arena, &diagnostics->names, text);
 }
 
 void hd_diagnostics_add_source(HdDiagnostics *diagnostics, const char *file, const char *text,

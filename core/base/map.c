@@ -89,3 +89,8 @@ const char *hd_intern(HdArena *arena, HdNames *names, const void *bytes, size_t 
     }
     return (*slot)->bytes;
 }
+
+const char *hd_intern_string(HdArena *arena, HdNames *names, const char *text)
+{
+    return hd_intern(arena, names, text, strlen(text));
+}

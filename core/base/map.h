@@ -24,5 +24,6 @@ typedef struct HdNames {
 
 /* The bytes may hold NULs; the result has one more, and is aligned for any type. */
 const char *hd_intern(HdArena *arena, HdNames *names, const void *bytes, size_t size);
+const char *hd_intern_string(HdArena *arena, HdNames *names, const char *text);
 
 #endif

@@ -36,7 +36,7 @@ static void find_place(Draft *draft)
             return;
         const char *real = hd_os_real_path(draft->arena, draft->folder);
         ssize_t size = readlink(draft->path, link, LONGEST_PATH);
-        if (size <= 0 || !real || !strncmp(real, "/proc/", strlen("/proc/")))
+        if (size <= 0 || !real || hd_starts_with(real, "/proc/"))
             break;
         draft->path =
             hd_format(draft->arena, "%s%.*s", *link == '/' ? "" : draft->folder, (int)size, link);

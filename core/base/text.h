@@ -3,6 +3,7 @@
 #define HD_BASE_TEXT_H
 
 #include <stdarg.h>
+#include <string.h>
 
 #include "base/arena.h"
 
@@ -20,6 +21,11 @@ HD_PRINTF(2, 3) void hd_text_printf(HdText *text, const char *format, ...);
 HD_PRINTF(2, 0) void hd_text_vprintf(HdText *text, const char *format, va_list arguments);
 
 HD_PRINTF(2, 3) char *hd_format(HdArena *arena, const char *format, ...);
+
+static inline bool hd_starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
 
 /* The path without "." and "folder/..", and with single slashes. It knows nothing of links. */
 const char *hd_plain_path(HdArena *arena, const char *path);

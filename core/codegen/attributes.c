@@ -93,7 +93,7 @@ static void screen_x86(Screen *screen, LLVMValueRef function)
     const char *list = hd_ir_string_attribute(&screen->arena, function, features_key);
     if (!list)
         return;
-    list = hd_intern(&screen->arena, &screen->names, list, strlen(list));
+    list = hd_intern_string(&screen->arena, &screen->names, list);
     const char *kept = hd_map_get(&screen->safe_features, list);
     if (!kept)
         hd_map_put(&screen->arena, &screen->safe_features, list,

@@ -33,7 +33,7 @@ void hd_allow_far_imports(HdArena *arena, LLVMModuleRef module)
     HD_LIST(LLVMValueRef) imports = {0};
     HD_EACH_GLOBAL(global, module)
     if (LLVMIsDeclaration(global) && !LLVMGetPointerAddressSpace(LLVMTypeOf(global)) &&
-        strncmp(hd_ir_name(global), "llvm.", strlen("llvm.")) != 0)
+        !hd_starts_with(hd_ir_name(global), "llvm."))
         hd_push(arena, &imports, global);
     HD_EACH (i, imports) {
         LLVMValueRef old = imports.items[i];

@@ -9,6 +9,8 @@
 #include <string.h>
 #include <sys/mman.h>
 
+#include "base/text.h"
+
 /* The linker pads each section, and may add a stub and a table entry for each relocation. */
 enum { PAGE_BYTES = 4096, SECTION_PADDING = 64, RELOCATION_BYTES = 16 };
 
@@ -23,8 +25,7 @@ static bool fail(HdDiagnostics *diagnostics)
 static int data_segment(const char *name, bool is_read_only)
 {
     static const char relocated_constants[] = ".data.rel.ro";
-    return is_read_only || !strcmp(name, ".got") ||
-                   !strncmp(name, relocated_constants, sizeof relocated_constants - 1)
+    return is_read_only || !strcmp(name, ".got") || hd_starts_with(name, relocated_constants)
                ? HD_JIT_CONSTANTS
                : HD_JIT_VARIABLES;
 }
@@ -77,7 +78,7 @@ bool hd_jit_memory_map(HdJitMemory *memory, const HdElf *elf, HdDiagnostics *dia
 
 static const char *intern(HdJitMemory *memory, const char *name)
 {
-    return hd_intern(memory->arena, &memory->names, name, strlen(name));
+    return hd_intern_string(memory->arena, &memory->names, name);
 }
 
 static uint8_t *allocate(HdJitMemory *memory, int segment, uintptr_t size, uintptr_t alignment,

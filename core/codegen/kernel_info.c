@@ -1,16 +1,9 @@
 /* What a GPU kernel's attributes tell whoever launches it. */
 #include "codegen/kernel_info.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 #include "ir/globals.h"
-
-static uint64_t read_number(HdArena *arena, LLVMValueRef kernel, const char *key)
-{
-    const char *text = hd_ir_string_attribute(arena, kernel, key);
-    return text ? strtoull(text, NULL, 10) : 0;
-}
 
 static HdKernelGrid read_grid(HdArena *arena, LLVMValueRef kernel)
 {
@@ -27,10 +20,10 @@ HdKernelInfo hd_kernel_info(LLVMValueRef kernel)
     HdArena arena = {0};
     HdKernelInfo info = {
         .grid = read_grid(&arena, kernel),
-        .block_size = (unsigned)read_number(&arena, kernel, "nvvm.maxntid"),
-        .workspace = read_number(&arena, kernel, "heddle-workspace"),
-        .workspace_per_warp = read_number(&arena, kernel, "heddle-workspace-per-warp"),
-        .thread_stack = read_number(&arena, kernel, "heddle-thread-stack"),
+        .block_size = (unsigned)hd_ir_number_attribute(&arena, kernel, "nvvm.maxntid"),
+        .workspace = hd_ir_number_attribute(&arena, kernel, "heddle-workspace"),
+        .workspace_per_warp = hd_ir_number_attribute(&arena, kernel, "heddle-workspace-per-warp"),
+        .thread_stack = hd_ir_number_attribute(&arena, kernel, "heddle-thread-stack"),
     };
     hd_arena_release(&arena);
     return info;

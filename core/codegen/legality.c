@@ -6,6 +6,7 @@
 #include <llvm-c/Comdat.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "codegen/attributes.h"
 #include "codegen/legality_parts.h"
 #include "ir/location.h"
@@ -83,11 +84,6 @@ static const struct {
     {"llvm.modf.v*[0-9]f16", NULL},
 };
 
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
-
 static bool is_gpu(const HdLegality *check)
 {
     return check->machine->target->architecture == HD_ARCH_NVPTX;
@@ -137,23 +133,23 @@ static const char *objection(HdLegality *check, const HdTarget *target, LLVMValu
         return "is left unanswered: the pipeline must run 'reflect'";
     if (!LLVMIsDeclaration(function))
         return NULL;
-    if (starts_with(name, "heddle."))
+    if (hd_starts_with(name, "heddle."))
         return "has no machine code: the pipeline must run the pass that lowers it";
-    if (!starts_with(name, "llvm."))
+    if (!hd_starts_with(name, "llvm."))
         return NULL;
     if (!LLVMGetIntrinsicID(function))
         return "is not an intrinsic that LLVM knows";
-    if (!is_gpu(check) && starts_with(name, "llvm.x86."))
+    if (!is_gpu(check) && hd_starts_with(name, "llvm.x86."))
         return x86_objection(&check->arena, target, name + strlen("llvm.x86."));
-    if (is_gpu(check) && starts_with(name, "llvm.nvvm."))
+    if (is_gpu(check) && hd_starts_with(name, "llvm.nvvm."))
         return hd_nvptx_objection(check, function);
     for (size_t i = 0; i < HD_COUNT(foreign_prefixes); i++)
-        if (starts_with(name, foreign_prefixes[i]))
+        if (hd_starts_with(name, foreign_prefixes[i]))
             return "belongs to another architecture";
     if (is_gpu(check))
         return hd_nvptx_objection(check, function);
     for (size_t i = 0; i < HD_COUNT(unselectable_prefixes); i++)
-        if (starts_with(name, unselectable_prefixes[i]))
+        if (hd_starts_with(name, unselectable_prefixes[i]))
             return "is not supported";
     for (size_t i = 0; i < HD_COUNT(unselectable_overloads); i++) {
         const char *feature = unselectable_overloads[i].feature;
@@ -219,8 +215,8 @@ static void check_uses(HdLegality *check, LLVMValueRef function)
 {
     const HdTarget *target = check->machine->target;
     const char *name = hd_ir_name(function), *reason = NULL;
-    bool varies =
-        target->is_implied && (starts_with(name, "llvm.x86.") || starts_with(name, "llvm.frexp."));
+    bool varies = target->is_implied &&
+                  (hd_starts_with(name, "llvm.x86.") || hd_starts_with(name, "llvm.frexp."));
     if (!varies && LLVMGetFirstUse(function))
         reason = objection(check, target, function);
     if (!varies && !reason)

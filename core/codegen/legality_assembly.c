@@ -3,11 +3,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "codegen/legality_parts.h"
 
 static bool skip(const char **at, const char *prefix)
 {
-    bool is_there = !strncmp(*at, prefix, strlen(prefix));
+    bool is_there = hd_starts_with(*at, prefix);
     *at += is_there ? strlen(prefix) : 0;
     return is_there;
 }

@@ -3,6 +3,7 @@
 #include <llvm-c/Target.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "codegen/legality_parts.h"
 
 enum { GENERIC = 0, GLOBAL = 1, SHARED = 3, CONSTANT = 4, LOCAL = 5, CLUSTER = 7, PARAMETER = 101 };
@@ -205,7 +206,7 @@ static const char *function_objection(HdLegality *check, LLVMValueRef function)
 {
     bool is_kernel = LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv;
     LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(function));
-    if (LLVMIsDeclaration(function) && !strncmp(hd_ir_name(function), "__nv_", strlen("__nv_")))
+    if (LLVMIsDeclaration(function) && hd_starts_with(hd_ir_name(function), "__nv_"))
         return "is not defined: link libdevice, or set CUDA_HOME to a CUDA toolkit that has it";
     if (is_kernel && LLVMGetTypeKind(result) != LLVMVoidTypeKind)
         return "is a kernel, so it must return void";
@@ -289,8 +290,7 @@ static const char *global_objection(HdLegality *check, LLVMValueRef global)
     const char *name = hd_ir_name(global);
     if (!strcmp(name, "llvm.global_ctors") || !strcmp(name, "llvm.global_dtors"))
         return LLVMGetArrayLength2(LLVMGlobalGetValueType(global)) ? "is not run on NVPTX" : NULL;
-    if (!strncmp(name, "llvm.", strlen("llvm.")) ||
-        (LLVMIsDeclaration(global) && !LLVMGetFirstUse(global)))
+    if (hd_starts_with(name, "llvm.") || (LLVMIsDeclaration(global) && !LLVMGetFirstUse(global)))
         return NULL;
     if (!is_ptx_name(name, hd_ir_is_local(global)))
         return "is not a name that PTX allows";

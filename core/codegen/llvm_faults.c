@@ -147,8 +147,7 @@ static void store_only_lane(LLVMBuilderRef builder, LLVMValueRef call)
     LLVMTypeRef int64 = LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
     hd_ir_position_before(builder, call);
     LLVMValueRef value = LLVMBuildExtractElement(builder, access.value, hd_ir_int(int64, lane), "");
-    LLVMValueRef address =
-        hd_access_offset(builder, access.address, hd_ir_int(int64, lane * access.size));
+    LLVMValueRef address = hd_access_offset_by(builder, access.address, lane * access.size);
     LLVMSetAlignment(LLVMBuildStore(builder, value, address),
                      HD_MIN(access.alignment, access.size));
     LLVMInstructionEraseFromParent(call);

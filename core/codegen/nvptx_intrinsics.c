@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "codegen/legality_parts.h"
 
 enum { NEVER = 1000 };
@@ -79,7 +80,7 @@ static const Row *find_row(HdArena *arena, const Row *rows, size_t count, const 
 const char *hd_nvptx_objection(HdLegality *check, LLVMValueRef intrinsic)
 {
     const char *name = hd_ir_name(intrinsic) + strlen("llvm.");
-    bool is_nvvm = !strncmp(name, "nvvm.", strlen("nvvm."));
+    bool is_nvvm = hd_starts_with(name, "nvvm.");
     const Row *row =
         is_nvvm ? find_row(&check->arena, nvvm_rows, HD_COUNT(nvvm_rows), name + strlen("nvvm."))
                 : find_row(&check->arena, plain_rows, HD_COUNT(plain_rows), name);

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/build.h"
 #include "ir/text_place.h"
 
@@ -73,7 +74,7 @@ static void report_parse_error(HdDiagnostics *diagnostics, const char *name, cha
     static const char label[] = "error: ";
     HdLoc loc = {name, 0, 0};
     char *at = message;
-    if (!strncmp(at, name, strlen(name)) && at[strlen(name)] == ':') {
+    if (hd_starts_with(at, name) && at[strlen(name)] == ':') {
         loc.line = (uint32_t)strtoul(at + strlen(name) + 1, &at, 10);
         loc.column = *at == ':' ? (uint32_t)strtoul(at + 1, &at, 10) : 0;
     }

@@ -81,7 +81,7 @@ static const char *twin_of(HdContext *context, HdMap *paths, const HdFile *file)
     const char *real = is_on_disk ? hd_os_real_path(arena, file->path) : NULL;
     if (!real)
         return "";
-    real = hd_intern(arena, &context->names, real, strlen(real));
+    real = hd_intern_string(arena, &context->names, real);
     const char *earlier = hd_map_get(paths, real);
     if (!earlier)
         hd_map_put(arena, paths, real, file->path);

@@ -62,7 +62,7 @@ static void add_function(Job *job, size_t part, const HdFunction *function)
         return;
     const char *name = hd_format(arena, "%s_%s", function->name, job->parts[part].suffix);
     if (hd_ir_named_global(module, name) ||
-        hd_map_get(&job->functions, hd_intern(arena, &context->names, name, strlen(name))))
+        hd_map_get(&job->functions, hd_intern_string(arena, &context->names, name)))
         hd_error(&context->diagnostics, function->loc,
                  "with several targets, '%s' needs the name '%s', which is taken", function->name,
                  name);

@@ -59,7 +59,7 @@ static bool differ(const HdFile *a, const HdFile *b)
 
 void hd_context_add_included(HdContext *context, const char *path)
 {
-    path = hd_intern(&context->arena, &context->names, path, strlen(path));
+    path = hd_intern_string(&context->arena, &context->names, path);
     if (!hd_map_get(&context->is_included, path))
         hd_push(&context->arena, &context->included, path);
     hd_map_put(&context->arena, &context->is_included, path, path);
@@ -68,7 +68,7 @@ void hd_context_add_included(HdContext *context, const char *path)
 void hd_context_add_file(HdContext *context, HdFile file)
 {
     HdArena *arena = &context->arena;
-    file.path = hd_intern(arena, &context->names, file.path, strlen(file.path));
+    file.path = hd_intern_string(arena, &context->names, file.path);
     const size_t *index = hd_map_get(&context->file_indices, file.path);
     if (!index) {
         hd_map_put(arena, &context->file_indices, file.path,
@@ -92,7 +92,7 @@ HdBytes hd_context_fetch_for_child(HdContext *context, const char *path)
     HdBytes bytes = fetch_afresh(context, path);
     int error = errno;
     hd_context_add_file(context, describe(path, bytes));
-    hd_map_put(arena, &context->served, hd_intern(arena, &context->names, path, strlen(path)),
+    hd_map_put(arena, &context->served, hd_intern_string(arena, &context->names, path),
                bytes.data ? hd_arena_copy(arena, &bytes, sizeof bytes) : NULL);
     errno = error;
     return bytes;
@@ -101,7 +101,7 @@ HdBytes hd_context_fetch_for_child(HdContext *context, const char *path)
 /* After a child has tried a step, this process must take it on the very same bytes. */
 static HdBytes fetch_as_served(HdContext *context, const char *path)
 {
-    const char *key = hd_intern(&context->arena, &context->names, path, strlen(path));
+    const char *key = hd_intern_string(&context->arena, &context->names, path);
     const HdBytes *served = context->is_in_child ? NULL : hd_map_get(&context->served, key);
     if (!served)
         return fetch_afresh(context, path);

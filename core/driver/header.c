@@ -50,7 +50,7 @@ static const char *identifier(Writer *writer, const char *name)
 /* Returns whether the tag is new to the set. */
 static bool add_tag(Writer *writer, HdMap *set, const char *tag)
 {
-    tag = hd_intern(&writer->arena, &writer->names, tag, strlen(tag));
+    tag = hd_intern_string(&writer->arena, &writer->names, tag);
     bool is_new = !hd_map_get(set, tag);
     hd_map_put(&writer->arena, set, tag, tag);
     return is_new;

@@ -44,7 +44,7 @@ static void list_requirements(const HdModule *module, LLVMModuleRef generated, H
         if (LLVMIsDeclaration(function) || !target->is_implied)
             continue;
         const char *features = hd_function_target(arena, target, function)->features;
-        features = hd_intern(arena, &context->names, features, strlen(features));
+        features = hd_intern_string(arena, &context->names, features);
         if (!hd_map_get(&is_listed, features))
             hd_push(arena, &image->requirements,
                     (HdRequirement){hd_format(arena, "'%s'", hd_ir_name(function)), features});

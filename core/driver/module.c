@@ -85,7 +85,7 @@ static bool ask_host(void *data, const char *key, int64_t *value)
     HdDiagnostics *diagnostics = &context->diagnostics;
     size_t errors = diagnostics->errors;
     hd_push(&context->arena, &job->module->reflect_keys,
-            hd_intern(&context->arena, &context->names, key, strlen(key)));
+            hd_intern_string(&context->arena, &context->names, key));
     *value = 0;
     if (!job->request->reflect || job->request->reflect(asker->user, key, value))
         return true;
@@ -257,7 +257,7 @@ static void list_undefined(void *data)
         if (LLVMIsDeclaration(function) && LLVMGetFirstUse(function) &&
             !LLVMGetIntrinsicID(function))
             hd_push(&context->arena, &job->names,
-                    hd_intern(&context->arena, &context->names, name, strlen(name)));
+                    hd_intern_string(&context->arena, &context->names, name));
     }
 }
 
@@ -313,8 +313,7 @@ static void list_keys(void *data)
         HD_EACH (i, queries.keys) {
             const char *text = queries.keys.items[i]->text;
             if (text)
-                job->keys[job->count++] =
-                    hd_intern(&context->arena, &context->names, text, strlen(text));
+                job->keys[job->count++] = hd_intern_string(&context->arena, &context->names, text);
         }
     }
     hd_arena_release(&scratch);

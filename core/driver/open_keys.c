@@ -119,7 +119,7 @@ static void list_live_keys(Job *job, const HdQueries *queries)
                 hd_push(&job->scratch, &pending, key->choices.items[j]);
             if (key->text)
                 hd_push(&context->arena, &job->keys,
-                        hd_intern(&context->arena, &context->names, key->text, strlen(key->text)));
+                        hd_intern_string(&context->arena, &context->names, key->text));
         }
     }
 }
@@ -159,7 +159,7 @@ void hd_module_set_deciding_keys(HdModule *module, const char *const *keys, size
     module->reflect_keys.count = 0;
     for (size_t i = 0; i < count; i++)
         hd_push(&context->arena, &module->reflect_keys,
-                hd_intern(&context->arena, &context->names, keys[i], strlen(keys[i])));
+                hd_intern_string(&context->arena, &context->names, keys[i]));
 }
 
 static const HdReflectValue *last_value(const char *key, const HdReflectValue *values, size_t count)

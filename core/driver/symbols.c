@@ -1,7 +1,5 @@
 #include "driver/symbols.h"
 
-#include <string.h>
-
 #include "driver/program.h"
 
 typedef struct Definition {
@@ -14,16 +12,12 @@ typedef struct Search {
     HdContext *context;
 } Search;
 
-static const char *intern(HdContext *context, const char *name)
-{
-    return hd_intern(&context->arena, &context->names, name, strlen(name));
-}
-
 void hd_context_define_symbol(HdContext *context, const char *name, void *address, HdProgram *owner)
 {
     Definition *definition = hd_new(&context->arena, Definition);
     *definition = (Definition){address, owner};
-    hd_map_put(&context->arena, &context->symbols, intern(context, name), definition);
+    hd_map_put(&context->arena, &context->symbols,
+               hd_intern_string(&context->arena, &context->names, name), definition);
     if (owner)
         hd_push(&context->arena, &context->providers, hd_program_retain(owner));
 }
@@ -33,7 +27,8 @@ static void *find_symbol(void *user, const char *name)
     const Search *search = user;
     HdProgram *program = search->program;
     const HdHost *host = &search->context->host;
-    const Definition *found = hd_map_get(&search->context->symbols, intern(search->context, name));
+    const char *key = hd_intern_string(&search->context->arena, &search->context->names, name);
+    const Definition *found = hd_map_get(&search->context->symbols, key);
     if (!found)
         return host->find_symbol ? host->find_symbol(host->user, name) : NULL;
     if (found->owner)

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "editor/editor.h"
+#include "ir/globals.h"
 
 enum { DEEPEST = 64, MOST_NODES = 1 << 20, MOST_SCALARS = 1 << 28, WIDEST_INTEGER = 128 };
 
@@ -241,7 +243,7 @@ HdHandle hd_editor_aggregate(HdEditor *editor, HdHandle type, const HdHandle *el
 
 static bool is_reserved(const char *name)
 {
-    return !strncmp(name, "llvm.", strlen("llvm."));
+    return hd_starts_with(name, "llvm.");
 }
 
 static bool require_unused(HdEditor *editor, const char *name)
@@ -310,10 +312,7 @@ HdHandle hd_editor_string(HdEditor *editor, HdBytes bytes)
 {
     LLVMValueRef text =
         LLVMConstStringInContext2(editor->run->context, bytes.data, bytes.size, false);
-    LLVMValueRef global = LLVMAddGlobal(editor->input->module, LLVMTypeOf(text), ".str");
-    LLVMSetInitializer(global, text);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    LLVMValueRef global = hd_ir_private_constant(editor->input->module, ".str", text);
     LLVMSetUnnamedAddress(global, LLVMGlobalUnnamedAddr);
     editor->changed = true;
     return hd_value_handle(editor, global);

@@ -2,18 +2,17 @@
 #include <llvm-c/DebugInfo.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "editor/editor.h"
 #include "ir/edit.h"
 #include "ir/gep.h"
+#include "ir/globals.h"
 
 enum { NAMED_KINDS = HD_KINDS_SYMBOL | HD_KIND_BLOCK | HD_KIND_INSTRUCTION | HD_KIND_ARGUMENT };
 
 static bool require_ours(HdEditor *editor, const HdSlot *slot)
 {
-    size_t size;
-    const char *name = LLVMGetValueName2(slot->ref, &size);
-    return hd_require(editor,
-                      size < strlen("llvm.") || strncmp(name, "llvm.", strlen("llvm.")) != 0,
+    return hd_require(editor, !hd_starts_with(hd_ir_name(slot->ref), "llvm."),
                       "names that start with 'llvm.' are LLVM's");
 }
 

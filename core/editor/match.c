@@ -1,6 +1,7 @@
 /* What a pass can ask about one handle. */
 #include <string.h>
 
+#include "base/text.h"
 #include "editor/editor.h"
 #include "ir/location.h"
 #include "passes/general/reflect_queries.h"
@@ -150,7 +151,7 @@ bool hd_editor_calls(HdEditor *editor, HdHandle value, const char *name)
     if (!strcmp(name_of(callee).data, name))
         return true;
     /* The lookup would also take a name with other types in it. */
-    return hd_ir_calls_intrinsic(call, name) && !strncmp(name_of(callee).data, name, strlen(name));
+    return hd_ir_calls_intrinsic(call, name) && hd_starts_with(name_of(callee).data, name);
 }
 
 HdPlace hd_editor_place(HdEditor *editor, HdHandle of)

@@ -1,8 +1,9 @@
 /* Conversions and operators on scalars of either rate. */
-#include "emit/emitter.h"
-#include "spmd/soa.h"
-
 #include <math.h>
+
+#include "emit/emitter.h"
+#include "ir/lane_sets.h"
+#include "spmd/soa.h"
 
 enum { FLOAT_DIVIDE_COST = 6, INTEGER_DIVIDE_COST = 24 };
 
@@ -109,24 +110,11 @@ LLVMValueRef hd_emit_unary(HdSpmd *spmd, HdOperator op, const HdType *type, LLVM
     return (never_overflows(spmd, type) ? LLVMBuildNSWNeg : LLVMBuildNeg)(spmd->builder, a, "");
 }
 
-static bool can_trap(LLVMValueRef divisor)
-{
-    if (!LLVMIsConstant(divisor))
-        return true;
-    unsigned lanes = hd_ir_lanes(LLVMTypeOf(divisor));
-    for (unsigned i = 0; i < HD_MAX(lanes, 1u); i++) {
-        LLVMValueRef lane = lanes ? LLVMGetAggregateElement(divisor, i) : divisor;
-        if (!lane || !LLVMIsAConstantInt(lane) || LLVMIsNull(lane) || hd_ir_is_all_ones(lane))
-            return true;
-    }
-    return false;
-}
-
 /* An idle lane divides by one. */
 static LLVMValueRef safe_divisor(HdSpmd *spmd, LLVMValueRef divisor)
 {
     LLVMTypeRef type = LLVMTypeOf(divisor);
-    if (!can_trap(divisor))
+    if (!hd_divisor_may_trap(divisor))
         return divisor;
     hd_spmd_spend(spmd, INTEGER_DIVIDE_COST);
     hd_spmd_observe_if_unmasked(spmd);

@@ -47,11 +47,6 @@ static LLVMValueRef add_bytes(HdSpmdModule *module, LLVMValueRef pointer, uint64
     return pointer ? LLVMConstGEP2(module->byte, pointer, &offset, 1) : NULL;
 }
 
-static bool is_single_constant(const HdExpr *expr)
-{
-    return expr->kind == HD_EXPR_CONSTANT && !expr->constant.lanes;
-}
-
 static LLVMValueRef constant_address(HdUnitEmitter *unit, const HdExpr *place)
 {
     const HdExpr *base = place->operands[0];
@@ -65,7 +60,8 @@ static LLVMValueRef constant_address(HdUnitEmitter *unit, const HdExpr *place)
     }
     if (place->kind == HD_EXPR_DEREF)
         return place->columns ? NULL : hd_emit_constant(unit, base);
-    if (!base->object || (place->kind == HD_EXPR_INDEX && !is_single_constant(place->operands[1])))
+    if (!base->object ||
+        (place->kind == HD_EXPR_INDEX && !hd_expr_is_single_constant(place->operands[1])))
         return NULL;
     uint64_t index =
         place->kind == HD_EXPR_MEMBER ? place->member : place->operands[1]->constant.value.bits;
@@ -76,7 +72,7 @@ static LLVMValueRef constant_address(HdUnitEmitter *unit, const HdExpr *place)
 static LLVMValueRef constant_offset(HdUnitEmitter *unit, const HdExpr *expr)
 {
     const HdType *element = expr->type->element;
-    if (!is_single_constant(expr->operands[1]) || hd_type_soa_width(element))
+    if (!hd_expr_is_single_constant(expr->operands[1]) || hd_type_soa_width(element))
         return NULL;
     uint64_t size = element->kind == HD_TYPE_VOID ? 1 : hd_spmd_size(&unit->module, element);
     uint64_t bytes = expr->operands[1]->constant.value.bits * size;
@@ -198,7 +194,7 @@ bool hd_emit_reserve_data(HdUnitEmitter *unit, const HdVariable *variable)
 static bool is_all_zeros(const HdExpr *expr)
 {
     if (expr->kind != HD_EXPR_AGGREGATE)
-        return is_single_constant(expr) && !expr->constant.value.bits;
+        return hd_expr_is_single_constant(expr) && !expr->constant.value.bits;
     HD_EACH (i, expr->list)
         if (!is_all_zeros(expr->list.items[i]))
             return false;

@@ -1,8 +1,9 @@
 /* Expressions. A scalar is a value in a register, and an aggregate is a place in memory. */
+#include <assert.h>
+
 #include "emit/emitter.h"
 #include "spmd/soa.h"
 #include "spmd/tasks.h"
-#include <assert.h>
 
 static HdOperand scalar(LLVMValueRef value)
 {
@@ -110,18 +111,13 @@ static LLVMValueRef emit_difference(HdEmitter *emitter, const HdExpr *expr)
                               hd_ir_int(LLVMTypeOf(bytes), (int64_t)HD_MAX(size, 1u)), "");
 }
 
-static const HdType *lane_type(const HdType *type)
-{
-    return type->kind == HD_TYPE_VECTOR ? type->element : type;
-}
-
 /* One element of a conversion, an operator, or a choice by a vector of bools. */
 static LLVMValueRef apply(HdSpmd *spmd, const HdExpr *expr, const LLVMValueRef *operands)
 {
-    const HdType *type = lane_type(expr->operands[0]->type);
+    const HdType *type = hd_type_without_vector(expr->operands[0]->type);
     switch (expr->kind) {
     case HD_EXPR_CONVERT:
-        return hd_emit_convert(spmd, operands[0], type, lane_type(expr->type));
+        return hd_emit_convert(spmd, operands[0], type, hd_type_without_vector(expr->type));
     case HD_EXPR_UNARY:
         return hd_emit_unary(spmd, expr->op, type, operands[0]);
     case HD_EXPR_BINARY:

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/atomic.h"
 #include "ir/gang.h"
 
@@ -389,7 +390,7 @@ static LLVMValueRef build_atomic(Call call)
                                            call->arguments[i], bits, "");
     HdAtomic atomic = {
         .operation = hd_atomic_operation(operation),
-        .is_local = strncmp(call->function->primitive, "local", strlen("local")) == 0,
+        .is_local = hd_starts_with(call->function->primitive, "local"),
         .pointer = call->arguments[0],
         .value = call->arguments[count - 1],
         .mask = type->rate == HD_VARYING ? call->mask : NULL,

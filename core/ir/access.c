@@ -166,3 +166,9 @@ LLVMValueRef hd_access_offset(LLVMBuilderRef builder, LLVMValueRef pointer, LLVM
         return pointer;
     return LLVMBuildGEP2(builder, byte, pointer, &bytes, 1, "");
 }
+
+LLVMValueRef hd_access_offset_by(LLVMBuilderRef builder, LLVMValueRef pointer, uint64_t bytes)
+{
+    LLVMTypeRef int64 = LLVMInt64TypeInContext(LLVMGetBuilderContext(builder));
+    return hd_access_offset(builder, pointer, LLVMConstInt(int64, bytes, false));
+}

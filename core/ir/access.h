@@ -57,5 +57,6 @@ LLVMValueRef hd_access_crosses_page(LLVMBuilderRef builder, LLVMValueRef pointer
 LLVMValueRef hd_access_new_local(LLVMBuilderRef builder, LLVMTypeRef type, unsigned alignment);
 /* Adds bytes to a pointer. The result may lie outside the object, as an idle lane's address can. */
 LLVMValueRef hd_access_offset(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValueRef bytes);
+LLVMValueRef hd_access_offset_by(LLVMBuilderRef builder, LLVMValueRef pointer, uint64_t bytes);
 
 #endif

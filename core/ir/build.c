@@ -107,6 +107,22 @@ bool hd_ir_is_pointer(LLVMValueRef value)
     return LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(value))) == LLVMPointerTypeKind;
 }
 
+bool hd_ir_is_distinct_object(LLVMValueRef pointer)
+{
+    return LLVMIsAAllocaInst(pointer) || LLVMIsAGlobalVariable(pointer) ||
+           hd_ir_parameter_attribute(pointer, "noalias");
+}
+
+bool hd_ir_is_conditional(LLVMValueRef value)
+{
+    return LLVMIsABranchInst(value) && LLVMIsConditional(value);
+}
+
+bool hd_ir_is_division(LLVMOpcode opcode)
+{
+    return opcode == LLVMSDiv || opcode == LLVMUDiv || opcode == LLVMSRem || opcode == LLVMURem;
+}
+
 static LLVMValueRef shuffled_insert(LLVMValueRef value)
 {
     return LLVMIsAShuffleVectorInst(value) ? LLVMIsAInsertElementInst(LLVMGetOperand(value, 0))
@@ -158,6 +174,13 @@ LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name)
 {
     return LLVMAppendBasicBlockInContext(
         LLVMGetBuilderContext(builder), LLVMGetBasicBlockParent(LLVMGetInsertBlock(builder)), name);
+}
+
+LLVMBasicBlockRef hd_ir_next_block(LLVMBuilderRef builder, const char *name)
+{
+    LLVMBasicBlockRef block = hd_ir_new_block(builder, name);
+    LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(builder));
+    return block;
 }
 
 LLVMValueRef hd_ir_by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,

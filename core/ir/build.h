@@ -50,6 +50,12 @@ bool hd_ir_is_all_ones(LLVMValueRef value);
 bool hd_ir_is_mask(LLVMValueRef value);
 /* Whether a value is a pointer, or a vector of them. */
 bool hd_ir_is_pointer(LLVMValueRef value);
+/* Whether a pointer is a variable or a `noalias` parameter, which no other of those overlaps. */
+bool hd_ir_is_distinct_object(LLVMValueRef pointer);
+/* Whether a value is a branch that has a condition. */
+bool hd_ir_is_conditional(LLVMValueRef value);
+/* Whether it is an integer division or remainder. */
+bool hd_ir_is_division(LLVMOpcode opcode);
 /* The scalar that a shuffle puts in every lane; NULL for any other value. */
 LLVMValueRef hd_ir_splat_source(LLVMValueRef value);
 /* The same, but some lanes may be undefined. */
@@ -61,6 +67,8 @@ int64_t hd_ir_instruction_count(LLVMValueRef function);
 LLVMModuleRef hd_ir_builder_module(LLVMBuilderRef builder);
 /* Appends an empty block to the builder's function. */
 LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
+/* The same, but just after the builder's block. */
+LLVMBasicBlockRef hd_ir_next_block(LLVMBuilderRef builder, const char *name);
 
 /* An integer operation whose right operand is a constant. */
 LLVMValueRef hd_ir_by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,

@@ -198,3 +198,11 @@ void hd_blocks_sort(HdBlocks blocks)
     if (blocks.count)
         qsort((void *)blocks.items, blocks.count, sizeof *blocks.items, compare_blocks);
 }
+
+bool hd_loop_is_left_by(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef branch)
+{
+    for (unsigned side = 0; side < LLVMGetNumSuccessors(branch); side++)
+        if (!hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, side))))
+            return true;
+    return false;
+}

@@ -46,5 +46,7 @@ void hd_blocks_sort(HdBlocks blocks);
 /* A block dominates itself. These two are false for a NULL `block`. */
 bool hd_block_dominates(const HdBlock *dominator, const HdBlock *block);
 bool hd_loop_contains(const HdLoop *loop, const HdBlock *block);
+/* Whether a terminator has a successor outside a loop. */
+bool hd_loop_is_left_by(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef branch);
 
 #endif

@@ -29,6 +29,14 @@ LLVMValueRef hd_ir_first_non_phi(LLVMBasicBlockRef block)
     return instruction;
 }
 
+LLVMValueRef hd_ir_first_non_alloca(LLVMValueRef function)
+{
+    LLVMValueRef instruction = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
+    while (LLVMIsAAllocaInst(instruction))
+        instruction = LLVMGetNextInstruction(instruction);
+    return instruction;
+}
+
 void hd_ir_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from)
 {
     LLVMAddIncoming(phi, &value, &from, 1);
@@ -177,6 +185,37 @@ LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef the
     hd_ir_add_incoming(phi, then_value, LLVMGetInstructionParent(sides.then_end));
     hd_ir_add_incoming(phi, else_value, LLVMGetInstructionParent(sides.else_end));
     return phi;
+}
+
+HdBitLoop hd_ir_begin_bit_loop(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef bits,
+                               LLVMValueRef enters)
+{
+    HdBitLoop loop = {.before = hd_ir_split_before(builder, instruction)};
+    loop.after = LLVMGetInstructionParent(instruction);
+    loop.body = LLVMInsertBasicBlockInContext(LLVMGetBuilderContext(builder), loop.after, "lane");
+    hd_ir_reopen(builder, loop.before);
+    LLVMBuildCondBr(builder, enters, loop.body, loop.after);
+    LLVMPositionBuilderAtEnd(builder, loop.body);
+    loop.left = LLVMBuildPhi(builder, LLVMTypeOf(bits), "");
+    hd_ir_add_incoming(loop.left, bits, loop.before);
+    return loop;
+}
+
+LLVMValueRef hd_ir_current_bit(LLVMBuilderRef builder, const HdBitLoop *loop)
+{
+    LLVMValueRef is_not_zero =
+        LLVMConstAllOnes(LLVMInt1TypeInContext(LLVMGetBuilderContext(builder)));
+    return hd_ir_simple_intrinsic(builder, "llvm.cttz", (LLVMValueRef[]){loop->left, is_not_zero},
+                                  2);
+}
+
+void hd_ir_end_bit_loop(LLVMBuilderRef builder, const HdBitLoop *loop)
+{
+    LLVMValueRef below = hd_ir_by_constant(builder, LLVMAdd, loop->left, -1);
+    LLVMValueRef next = LLVMBuildAnd(builder, loop->left, below, "");
+    hd_ir_add_incoming(loop->left, next, loop->body);
+    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, next, ""), loop->body, loop->after);
+    hd_ir_position_before(builder, LLVMGetFirstInstruction(loop->after));
 }
 
 LLVMValueRef hd_ir_copy_of(const HdMap *copies, LLVMValueRef value)

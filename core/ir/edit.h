@@ -14,6 +14,8 @@ void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction);
 /* Puts it at the first place that can use the result of an instruction, which is no terminator. */
 void hd_ir_position_after(LLVMBuilderRef builder, LLVMValueRef instruction);
 LLVMValueRef hd_ir_first_non_phi(LLVMBasicBlockRef block);
+/* The first instruction of a function after its variables. */
+LLVMValueRef hd_ir_first_non_alloca(LLVMValueRef function);
 
 void hd_ir_add_incoming(LLVMValueRef phi, LLVMValueRef value, LLVMBasicBlockRef from);
 /* NULL if the phi has no edge from that block. */
@@ -48,6 +50,21 @@ HdIfElse hd_ir_if_else(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMVal
 /* A phi of one value from each side. */
 LLVMValueRef hd_ir_join(LLVMBuilderRef builder, HdIfElse sides, LLVMValueRef then_value,
                         LLVMValueRef else_value);
+
+/* A loop of one block, that goes round once for each set bit of an integer, from the lowest. */
+typedef struct HdBitLoop {
+    LLVMBasicBlockRef before, body, after;
+    LLVMValueRef left; /* the bits that are yet to have their turn, this one included */
+} HdBitLoop;
+
+/* Inserts one before an instruction, to be entered if `enters`, which implies that a bit is set.
+ * Leaves the builder after the body's phis. */
+HdBitLoop hd_ir_begin_bit_loop(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef bits,
+                               LLVMValueRef enters);
+/* The number of the bit whose turn it is. */
+LLVMValueRef hd_ir_current_bit(LLVMBuilderRef builder, const HdBitLoop *loop);
+/* Closes the body, and puts the builder before that instruction. */
+void hd_ir_end_bit_loop(LLVMBuilderRef builder, const HdBitLoop *loop);
 
 /* Copies blocks to just before `before`. `copies` maps each block and instruction to its copy. An
  * instruction that is in the map already is not copied: its entry stands in for it. Whatever is

@@ -205,8 +205,7 @@ static LLVMValueRef evaluate_phi(const Folder *folder, const HdBlock *block, LLV
 /* Where a branch or switch on a constant goes; NULL for any other terminator. */
 static LLVMBasicBlockRef destination(LLVMValueRef branch)
 {
-    if (LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-        LLVMIsAConstantInt(LLVMGetCondition(branch)))
+    if (hd_ir_is_conditional(branch) && LLVMIsAConstantInt(LLVMGetCondition(branch)))
         return LLVMGetSuccessor(branch, LLVMIsNull(LLVMGetCondition(branch)) ? 1 : 0);
     if (!LLVMIsASwitchInst(branch) || !LLVMIsAConstantInt(LLVMGetOperand(branch, 0)))
         return NULL;

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "ir/globals.h"
@@ -189,12 +190,12 @@ HdGangOp hd_gang_op(LLVMValueRef value)
         return HD_GANG_NONE;
     size_t size;
     const char *name = LLVMGetValueName2(function, &size);
-    if (size < sizeof prefix || strncmp(name, prefix, sizeof prefix - 1) != 0)
+    if (size < sizeof prefix || !hd_starts_with(name, prefix))
         return HD_GANG_NONE;
     LLVMTypeRef signature =
         value == function ? LLVMGlobalGetValueType(function) : LLVMGetCalledFunctionType(value);
     for (HdGangOp op = HD_GANG_NONE + 1; op < HD_GANG_OPS; op++)
-        if (strncmp(name + sizeof prefix - 1, op_names[op], strlen(op_names[op])) == 0)
+        if (hd_starts_with(name + sizeof prefix - 1, op_names[op]))
             return has_signature(op, signature) ? op : HD_GANG_NONE;
     return HD_GANG_NONE;
 }
@@ -252,7 +253,7 @@ uint64_t hd_gang_scratch_offset(LLVMValueRef export)
                                          : LLVMGetReturnType(LLVMGlobalGetValueType(export));
     LLVMTargetDataRef layout = LLVMGetModuleDataLayout(LLVMGetGlobalParent(export));
     uint64_t size = LLVMTypeIsSized(result) ? LLVMABISizeOfType(layout, result) : 0;
-    return HD_GRID_BARRIER_BYTES + (size + unit - 1) / unit * unit;
+    return HD_GRID_BARRIER_BYTES + hd_round_up(size, unit);
 }
 
 LLVMValueRef hd_gang_narrow(LLVMBuilderRef builder, LLVMValueRef mask, LLVMValueRef condition)
@@ -300,8 +301,7 @@ void hd_gang_mark_guard(LLVMValueRef branch)
 
 bool hd_gang_is_guard(LLVMValueRef branch)
 {
-    return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-           hd_ir_metadata(branch, guard_mark);
+    return hd_ir_is_conditional(branch) && hd_ir_metadata(branch, guard_mark);
 }
 
 LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)

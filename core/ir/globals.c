@@ -1,5 +1,6 @@
 #include "ir/globals.h"
 
+#include <stdlib.h>
 #include <string.h>
 
 LLVMValueRef hd_ir_next_global(LLVMModuleRef module, LLVMValueRef global)
@@ -53,6 +54,12 @@ const char *hd_ir_string_attribute(HdArena *arena, LLVMValueRef function, const 
     return hd_arena_copy(arena, size ? value : "", size);
 }
 
+uint64_t hd_ir_number_attribute(HdArena *arena, LLVMValueRef function, const char *key)
+{
+    const char *text = hd_ir_string_attribute(arena, function, key);
+    return text ? strtoull(text, NULL, 10) : 0;
+}
+
 void hd_ir_set_string_attribute(LLVMValueRef function, const char *key, const char *value)
 {
     LLVMContextRef context = LLVMGetTypeContext(LLVMTypeOf(function));
@@ -80,4 +87,13 @@ void hd_ir_align_by_value(LLVMValueRef call)
         if (alignment && hd_ir_attribute(callee, index, "byval"))
             LLVMAddCallSiteAttribute(call, index, alignment);
     }
+}
+
+LLVMValueRef hd_ir_private_constant(LLVMModuleRef module, const char *name, LLVMValueRef value)
+{
+    LLVMValueRef global = LLVMAddGlobal(module, LLVMTypeOf(value), name);
+    LLVMSetInitializer(global, value);
+    LLVMSetGlobalConstant(global, true);
+    LLVMSetLinkage(global, LLVMPrivateLinkage);
+    return global;
 }

@@ -15,6 +15,8 @@ LLVMValueRef hd_ir_next_global(LLVMModuleRef module, LLVMValueRef global);
 LLVMValueRef hd_ir_named_global(LLVMModuleRef module, const char *name);
 /* Whether other modules cannot refer to it. */
 bool hd_ir_is_local(LLVMValueRef global);
+/* Adds a constant that only this module can name. */
+LLVMValueRef hd_ir_private_constant(LLVMModuleRef module, const char *name, LLVMValueRef value);
 
 /* These last until the name changes. */
 const char *hd_ir_name(LLVMValueRef value);
@@ -22,6 +24,8 @@ const char *hd_ir_module_name(LLVMModuleRef module);
 
 /* A function's string attribute, or NULL. */
 const char *hd_ir_string_attribute(HdArena *arena, LLVMValueRef function, const char *key);
+/* The same as a decimal number; 0 if it is absent. */
+uint64_t hd_ir_number_attribute(HdArena *arena, LLVMValueRef function, const char *key);
 /* A NULL value removes it. */
 void hd_ir_set_string_attribute(LLVMValueRef function, const char *key, const char *value);
 

@@ -235,12 +235,8 @@ HdLaneSets *hd_lane_sets_analyse(HdArena *arena, const HdCfg *cfg)
     return sets;
 }
 
-bool hd_division_may_trap(LLVMValueRef instruction)
+bool hd_divisor_may_trap(LLVMValueRef divisor)
 {
-    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    if (opcode != LLVMSDiv && opcode != LLVMUDiv && opcode != LLVMSRem && opcode != LLVMURem)
-        return false;
-    LLVMValueRef divisor = LLVMGetOperand(instruction, 1);
     if (!LLVMIsConstant(divisor))
         return true;
     unsigned lanes = hd_ir_lanes(LLVMTypeOf(divisor));
@@ -250,6 +246,12 @@ bool hd_division_may_trap(LLVMValueRef instruction)
             return true;
     }
     return false;
+}
+
+bool hd_division_may_trap(LLVMValueRef instruction)
+{
+    return hd_ir_is_division(LLVMGetInstructionOpcode(instruction)) &&
+           hd_divisor_may_trap(LLVMGetOperand(instruction, 1));
 }
 
 LLVMValueRef hd_division_mask(LLVMValueRef division)

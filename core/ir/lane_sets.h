@@ -53,6 +53,8 @@ const HdLaneSet *hd_lanes_read_by(HdLaneSets *sets, LLVMValueRef user, unsigned 
 LLVMValueRef hd_mask_tested_by(LLVMValueRef condition);
 /* Whether an instruction is an integer division or remainder that some operands would make trap. */
 bool hd_division_may_trap(LLVMValueRef instruction);
+/* The same for its divisor alone. */
+bool hd_divisor_may_trap(LLVMValueRef divisor);
 /* The mask outside which such a division is by one; NULL if there is none. */
 LLVMValueRef hd_division_mask(LLVMValueRef division);
 

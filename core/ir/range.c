@@ -388,8 +388,7 @@ static int64_t most_on_edge(const HdRanges *ranges, const HdBlock *block, LLVMVa
 {
     int64_t most = any_value(bits_of(phi)).most;
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(LLVMGetIncomingBlock(phi, edge));
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        LLVMGetSuccessor(branch, 0) == LLVMGetSuccessor(branch, 1))
+    if (!hd_ir_is_conditional(branch) || LLVMGetSuccessor(branch, 0) == LLVMGetSuccessor(branch, 1))
         return most;
     LLVMValueRef test = LLVMGetCondition(branch), next = LLVMGetIncomingValue(phi, edge);
     if (!LLVMIsAICmpInst(test) || LLVMGetOperand(test, 0) != next)

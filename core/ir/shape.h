@@ -114,6 +114,9 @@ LLVMValueRef hd_shape_build_rank(LLVMBuilderRef builder, const HdShape *shape, i
 /* root + base + constant: a pointer if there is a root, or else an i64. */
 LLVMValueRef hd_shape_build_base(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
                                  LLVMValueRef before);
+/* The pointers that a shape's index, times its positive scale, gives from `start`. */
+LLVMValueRef hd_shape_build_indexed(LLVMBuilderRef builder, const HdShape *shape,
+                                    LLVMValueRef start);
 /* An i64. */
 LLVMValueRef hd_shape_build_stride(HdShapes *shapes, LLVMBuilderRef builder, const HdShape *shape,
                                    LLVMValueRef before);

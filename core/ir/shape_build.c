@@ -306,3 +306,14 @@ LLVMValueRef hd_shape_build_rank(LLVMBuilderRef builder, const HdShape *shape, i
         LLVMBuildIntCast2(builder, shape->index, type, !shape->index_is_unsigned, "");
     return least ? LLVMBuildSub(builder, index, hd_ir_int(type, least), "") : index;
 }
+
+LLVMValueRef hd_shape_build_indexed(LLVMBuilderRef builder, const HdShape *shape,
+                                    LLVMValueRef start)
+{
+    LLVMContextRef context = LLVMGetBuilderContext(builder);
+    LLVMTypeRef wide = hd_ir_type_like(LLVMInt64TypeInContext(context), LLVMTypeOf(shape->index));
+    LLVMValueRef index =
+        LLVMBuildIntCast2(builder, shape->index, wide, !shape->index_is_unsigned, "");
+    LLVMTypeRef unit = LLVMArrayType2(LLVMInt8TypeInContext(context), (uint64_t)shape->scale);
+    return LLVMBuildGEP2(builder, unit, start, &index, 1, "");
+}

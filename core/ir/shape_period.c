@@ -115,7 +115,7 @@ static HdRange range_at(const HdShapes *shapes, const HdCfg *cfg, const HdAtom *
         return range;
     const HdBlock *block = hd_cfg_block_of(cfg, atom->value);
     LLVMValueRef branch = block ? LLVMGetBasicBlockTerminator(block->ref) : NULL;
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch))
+    if (!hd_ir_is_conditional(branch))
         return known;
     LLVMValueRef test = LLVMIsAICmpInst(LLVMGetCondition(branch));
     const HdBlock *body = hd_cfg_block(cfg, LLVMGetSuccessor(branch, 0));

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static const char *find_in_line(const char *line, const char *end, const char *text)
 {
     size_t size = strlen(text);
@@ -16,8 +18,8 @@ static const char *find_definition(const char *line, const char *end, const char
 {
     line += strspn(line, " \t");
     const char *sigil = memchr(line, '@', (size_t)(end - line));
-    if (!sigil || (sigil != line && strncmp(line, "define ", strlen("define ")) != 0 &&
-                   strncmp(line, "declare ", strlen("declare ")) != 0))
+    if (!sigil ||
+        (sigil != line && !hd_starts_with(line, "define ") && !hd_starts_with(line, "declare ")))
         return NULL;
     const char *name = sigil + 1 + (sigil[1] == '"');
     size_t size = strlen(global);
@@ -39,8 +41,7 @@ HdLoc hd_ir_text_place(HdDiagnostics *diagnostics, const char *file, const char 
         if (found)
             return (HdLoc){file, number, (uint32_t)(found - line) + 1};
         const char *start = line + strspn(line, " \t");
-        if (loc.line &&
-            (*start == '}' || (name && strncmp(start, "define ", strlen("define ")) != 0)))
+        if (loc.line && (*start == '}' || (name && !hd_starts_with(start, "define "))))
             break;
         line = end + (*end == '\n');
     }

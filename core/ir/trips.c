@@ -32,8 +32,7 @@ static int64_t trips_by_test(const HdCfg *cfg, const HdLoop *loop, const HdBlock
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
     int64_t end;
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
+    if (!hd_ir_is_conditional(branch) || !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
         !read_small(LLVMGetOperand(LLVMGetCondition(branch), 1), &end) ||
         (hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, 0))) &&
          hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, 1)))))

@@ -1,6 +1,7 @@
 /* __attribute__ and __declspec. */
 #include <string.h>
 
+#include "base/text.h"
 #include "parse/grammar.h"
 
 static const char *parse_string_argument(HdParser *p)
@@ -72,7 +73,7 @@ static void parse_declspec(HdParser *p)
 {
     HdLoc loc = p->token->loc;
     const char *name = hd_parser_expect_name(p, "'safe' or a cost");
-    if (name && strcmp(name, "safe") != 0 && strncmp(name, "cost", strlen("cost")) != 0)
+    if (name && strcmp(name, "safe") != 0 && !hd_starts_with(name, "cost"))
         hd_sema_error(p->sema, loc, "__declspec takes 'safe' and costs such as 'cost2', not '%s'",
                       name);
 }

@@ -161,7 +161,7 @@ void hd_pp_include(HdPp *pp, HdToken header)
     if (!file) {
         if (!strcmp(header.text, "<amx.isph>") || !strcmp(header.text, "\"amx.isph\""))
             hd_pp_error(pp, header.loc, "AMX is not supported");
-        else if (!strncmp(header.text + 1, "intrinsics/", strlen("intrinsics/")))
+        else if (hd_starts_with(header.text + 1, "intrinsics/"))
             hd_pp_error(pp, header.loc,
                         "cannot find %s: ISPC's intrinsics headers are not supported", header.text);
         else

@@ -1,8 +1,6 @@
 /* The preprocessor's main loop, and the helpers that all of its parts use. */
 #include "parse/pp.h"
 
-#include <string.h>
-
 #include "base/scarcity.h"
 
 void hd_pp_error(HdPp *pp, HdLoc loc, const char *format, ...)
@@ -28,7 +26,7 @@ bool hd_pp_expect(HdPp *pp, HdToken token, HdTokenKind kind, const char *wanted)
 
 const char *hd_pp_intern(HdPp *pp, const char *text)
 {
-    return hd_intern(pp->context->arena, pp->context->names, text, strlen(text));
+    return hd_intern_string(pp->context->arena, pp->context->names, text);
 }
 
 HdToken hd_pp_token(HdPp *pp, HdToken place, HdTokenKind kind, const char *text)

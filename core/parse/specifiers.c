@@ -229,7 +229,7 @@ static const HdType *apply_sign(HdParser *p, const Specifiers *seen)
     HdTypes *types = p->sema->types;
     const HdType *type = seen->declaration.type;
 
-    const HdType *scalar = type->kind == HD_TYPE_VECTOR ? type->element : type;
+    const HdType *scalar = hd_type_without_vector(type);
     if (type->kind == HD_TYPE_POISON)
         return type;
     if (!hd_type_is_integer(scalar) || scalar->enumeration ||

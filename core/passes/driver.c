@@ -106,7 +106,7 @@ static bool choose_all(const HdPass *pass, HdPassRun *run)
         if (!choices)
             return false;
         hd_map_put(run->arena, &chooser->by_name,
-                   hd_intern(run->arena, &chooser->names, name, strlen(name)), choices);
+                   hd_intern_string(run->arena, &chooser->names, name), choices);
     }
     return true;
 }

@@ -81,18 +81,13 @@ HdExpr *hd_expr_reflect(HdSema *sema, HdLoc loc, const char *key)
     return query;
 }
 
-static bool is_same_in_all_lanes(const HdExpr *expr)
-{
-    return expr->kind == HD_EXPR_CONSTANT && !expr->constant.lanes;
-}
-
 bool hd_is_null_constant(const HdExpr *expr)
 {
     const HdType *type = expr->type;
     bool may_be_null = type->kind == HD_TYPE_POINTER
                            ? type->element->kind == HD_TYPE_VOID
                            : hd_type_is_integer(type) && type->kind != HD_TYPE_ENUM;
-    return may_be_null && is_same_in_all_lanes(expr) && !expr->constant.value.bits;
+    return may_be_null && hd_expr_is_single_constant(expr) && !expr->constant.value.bits;
 }
 
 bool hd_expr_read_integer(HdSema *sema, HdExpr *expr, const char *what, int64_t *value)
@@ -100,7 +95,7 @@ bool hd_expr_read_integer(HdSema *sema, HdExpr *expr, const char *what, int64_t 
     expr = hd_value(sema, expr);
     if (hd_is_poison(expr))
         return false;
-    if (!is_same_in_all_lanes(expr) ||
+    if (!hd_expr_is_single_constant(expr) ||
         !(hd_type_is_integer(expr->type) || expr->type->kind == HD_TYPE_BOOL)) {
         hd_sema_error(sema, expr->loc, "%s must be a uniform integer constant", what);
         return false;

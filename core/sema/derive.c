@@ -227,7 +227,7 @@ static const char *name_or_invent(HdSema *sema, HdLoc loc, const char *name)
     for (char *c = text; *c; c++)
         if (!(*c >= '0' && *c <= '9') && !((*c | 0x20) >= 'a' && (*c | 0x20) <= 'z'))
             *c = '_';
-    name = hd_intern(sema->arena, sema->names, text, strlen(text));
+    name = hd_intern_string(sema->arena, sema->names, text);
     unsigned *uses = hd_map_get(&sema->invented, name);
     if (uses)
         return hd_format(sema->arena, "%sn%u", name, ++*uses);

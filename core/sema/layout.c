@@ -12,11 +12,6 @@ typedef struct Layout {
 
 static Layout layout_of(HdTypes *types, const HdType *type, unsigned width);
 
-static uint64_t round_up(uint64_t size, uint64_t alignment)
-{
-    return (size + alignment - 1) & ~(alignment - 1);
-}
-
 static Layout lay_out_struct(HdTypes *types, const HdType *type, unsigned width)
 {
     uint32_t asked = type->record->alignment;
@@ -27,13 +22,13 @@ static Layout lay_out_struct(HdTypes *types, const HdType *type, unsigned width)
         asked = HD_MAX(type->record->members.items[i].alignment, member.asked_alignment);
         member.alignment = HD_MAX(member.alignment, asked);
         layout.asked_alignment = HD_MAX(layout.asked_alignment, asked);
-        layout.offsets[i] = round_up(layout.size, member.alignment);
+        layout.offsets[i] = hd_round_up(layout.size, member.alignment);
         layout.size = layout.offsets[i] + member.size;
         layout.alignment = HD_MAX(layout.alignment, member.alignment);
         layout.holds_uniform |= member.holds_uniform;
         layout.holds_varying |= member.holds_varying;
     }
-    layout.size = round_up(HD_MAX(layout.size, 1), layout.alignment);
+    layout.size = hd_round_up(HD_MAX(layout.size, 1), layout.alignment);
     return layout;
 }
 

@@ -44,11 +44,6 @@ static bool is_shift(HdOperator op)
     return op == HD_OP_SHIFT_LEFT || op == HD_OP_SHIFT_RIGHT;
 }
 
-static const HdType *scalar_of(const HdType *type)
-{
-    return type->kind == HD_TYPE_VECTOR ? type->element : type;
-}
-
 /* `shape` with another scalar type in it, at the same rate. */
 static const HdType *with_scalar(HdSema *sema, const HdType *shape, const HdType *scalar)
 {
@@ -66,7 +61,8 @@ static const HdType *with_kind(HdSema *sema, const HdType *shape, HdTypeKind kin
 /* There is no arithmetic on bools, so they count as int32 there. */
 static const HdType *arithmetic_form(HdSema *sema, const HdType *type)
 {
-    return scalar_of(type)->kind == HD_TYPE_BOOL ? with_kind(sema, type, HD_TYPE_INT32) : type;
+    return hd_type_without_vector(type)->kind == HD_TYPE_BOOL ? with_kind(sema, type, HD_TYPE_INT32)
+                                                              : type;
 }
 
 /* Unlike C, the language does not widen small integers first. */
@@ -87,12 +83,14 @@ static const HdType *more_general(HdSema *sema, const HdType *a, const HdType *b
 /* The type in which two numbers or vectors meet, or NULL. */
 static const HdType *common_number(HdSema *sema, const HdType *a, const HdType *b)
 {
-    if (!hd_type_is_number(scalar_of(a)) || !hd_type_is_number(scalar_of(b)) ||
+    if (!hd_type_is_number(hd_type_without_vector(a)) ||
+        !hd_type_is_number(hd_type_without_vector(b)) ||
         (a->count && b->count && a->count != b->count))
         return NULL;
     const HdType *shape =
         hd_type_with_rate(sema->types, a->count ? a : b, hd_rate_join(a->rate, b->rate));
-    return with_scalar(sema, shape, more_general(sema, scalar_of(a), scalar_of(b)));
+    return with_scalar(sema, shape,
+                       more_general(sema, hd_type_without_vector(a), hd_type_without_vector(b)));
 }
 
 /* Likewise, where at least one of the two is a pointer. */
@@ -161,7 +159,7 @@ HdExpr *hd_expr_unary(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *a)
     a = hd_value(sema, a);
     if (hd_is_poison(a))
         return a;
-    const HdType *scalar = scalar_of(a->type);
+    const HdType *scalar = hd_type_without_vector(a->type);
     bool fits = op == HD_OP_NOT ? hd_type_is_scalar(scalar) : hd_type_is_number(scalar);
     if (!fits || (op == HD_OP_COMPLEMENT && hd_type_is_float(scalar)))
         return report_operand(sema, loc, hd_operator_spelling(op), a);
@@ -209,7 +207,8 @@ static HdExpr *pointer_arithmetic(HdSema *sema, HdLoc loc, HdOperator op, HdExpr
 
 static HdExpr *logical(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *a, HdExpr *b)
 {
-    if (!hd_type_is_scalar(scalar_of(a->type)) || !hd_type_is_scalar(scalar_of(b->type)))
+    if (!hd_type_is_scalar(hd_type_without_vector(a->type)) ||
+        !hd_type_is_scalar(hd_type_without_vector(b->type)))
         return report_operands(sema, loc, op, a, b);
     a = hd_coerce(sema, a, with_kind(sema, a->type, HD_TYPE_BOOL));
     b = hd_coerce(sema, b, with_kind(sema, b->type, HD_TYPE_BOOL));
@@ -251,11 +250,11 @@ HdExpr *hd_expr_binary(HdSema *sema, HdLoc loc, HdOperator op, HdExpr *a, HdExpr
 
     const HdType *type = common_type(sema, a, b);
     bool needs_integers = op == HD_OP_REMAINDER || is_shift(op) || is_bitwise(op);
-    if (!type || (needs_integers &&
-                  (hd_type_is_float(scalar_of(a->type)) || hd_type_is_float(scalar_of(b->type)))))
+    if (!type || (needs_integers && (hd_type_is_float(hd_type_without_vector(a->type)) ||
+                                     hd_type_is_float(hd_type_without_vector(b->type)))))
         return report_operands(sema, loc, op, a, b);
     if (is_shift(op))
-        type = with_scalar(sema, type, scalar_of(a->type));
+        type = with_scalar(sema, type, hd_type_without_vector(a->type));
     if (!is_comparison(op) && !is_bitwise(op))
         type = arithmetic_form(sema, type);
 
@@ -276,7 +275,7 @@ static const HdType *conditional_type(HdSema *sema, const HdType *test, const Hd
     else
         type = common_type(sema, a, b);
     if (type && test->kind == HD_TYPE_VECTOR)
-        return common_number(sema, type, with_scalar(sema, test, scalar_of(type)));
+        return common_number(sema, type, with_scalar(sema, test, hd_type_without_vector(type)));
     return type ? hd_type_with_rate(sema->types, type, hd_rate_join(test->rate, type->rate)) : NULL;
 }
 

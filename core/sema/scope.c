@@ -1,6 +1,7 @@
 /* Scopes, the lookup of names, and suggestions for names that are not found. */
 #include <string.h>
 
+#include "base/text.h"
 #include "sema/internal.h"
 
 void hd_scope_push(HdSema *sema, HdStmt *owner)
@@ -112,7 +113,7 @@ static void offer_library(HdSema *sema, HdSuggestion *suggestion)
 {
     const char *name;
     for (size_t i = 0; (name = sema->loader.name_at(sema->loader.user, i)); i++)
-        if (strncmp(name, "__", 2) != 0)
+        if (!hd_starts_with(name, "__"))
             hd_suggestion_offer(suggestion, name);
 }
 

@@ -1,11 +1,10 @@
 /* The checker's state, its reports, its built-in names, and the making of nodes. */
-#include <string.h>
 
 #include "sema/internal.h"
 
 const char *hd_sema_intern(HdSema *sema, const char *text)
 {
-    return hd_intern(sema->arena, sema->names, text, strlen(text));
+    return hd_intern_string(sema->arena, sema->names, text);
 }
 
 HdExpr *hd_sema_error(HdSema *sema, HdLoc loc, const char *format, ...)

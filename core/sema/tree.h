@@ -282,4 +282,10 @@ typedef struct HdUnit {
     HdVariables globals;             /* the program's own at file scope, likewise */
 } HdUnit;
 
+/* Whether it is a constant that is the same in all lanes. */
+static inline bool hd_expr_is_single_constant(const HdExpr *expr)
+{
+    return expr->kind == HD_EXPR_CONSTANT && !expr->constant.lanes;
+}
+
 #endif

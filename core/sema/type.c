@@ -134,6 +134,11 @@ bool hd_type_points_to_soa(const HdType *type)
     return type->kind == HD_TYPE_POINTER && hd_type_soa_width(type->element);
 }
 
+const HdType *hd_type_without_vector(const HdType *type)
+{
+    return type->kind == HD_TYPE_VECTOR ? type->element : type;
+}
+
 bool hd_type_is_float(const HdType *type)
 {
     return type->kind == HD_TYPE_FLOAT16 || type->kind == HD_TYPE_FLOAT ||

@@ -117,6 +117,8 @@ unsigned hd_type_soa_width(const HdType *type);
 const HdType *hd_type_soa_element(HdTypes *types, const HdType *block);
 
 bool hd_type_points_to_soa(const HdType *type);
+/* A short vector's element; any other type itself. */
+const HdType *hd_type_without_vector(const HdType *type);
 bool hd_type_is_float(const HdType *type);
 bool hd_type_is_integer(const HdType *type);   /* enums count, bool does not */
 bool hd_type_is_signed(const HdType *type);    /* a signed integer */

@@ -2,7 +2,6 @@
  * service is called before each access to memory, in each loop, and for all that would end the
  * process. */
 #include <llvm-c/DebugInfo.h>
-#include <string.h>
 
 #include "codegen/attributes.h"
 #include "ir/cfg.h"
@@ -36,7 +35,7 @@ HdSimSite *hd_sim_new_site(HdSimLowering *lowering, LLVMValueRef at, const char 
     HdArena *arena = &lowering->simulation->arena;
     HdLoc loc = hd_ir_location(&lowering->arena, at);
     const char *file = loc.file ? loc.file : hd_ir_module_name(lowering->module);
-    loc.file = hd_intern(arena, &lowering->files, file, strlen(file));
+    loc.file = hd_intern_string(arena, &lowering->files, file);
     HdSimSite *site = hd_new(arena, HdSimSite);
     *site = (HdSimSite){lowering->simulation, loc, name, operation, .alignment = 1};
     return site;

@@ -2,6 +2,7 @@
 #include <fnmatch.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/edit.h"
 #include "ir/globals.h"
 #include "sim/arithmetic.h"
@@ -63,11 +64,6 @@ static const struct {
     {"vprintf", hd_sim_vprintf, 0},
     {"__assertfail", hd_sim_assert_fail, 0},
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return !strncmp(text, prefix, strlen(prefix));
-}
 
 static HdSimFormat format_of(LLVMTypeRef type)
 {
@@ -151,7 +147,7 @@ static LLVMValueRef lower_assembly(HdSimLowering *lowering, LLVMValueRef call, c
 
 static LLVMValueRef lower_gpu_call(HdSimLowering *lowering, LLVMValueRef call, const char *name)
 {
-    const char *short_name = name + (starts_with(name, "llvm.nvvm.") ? strlen("llvm.nvvm.") : 0);
+    const char *short_name = name + (hd_starts_with(name, "llvm.nvvm.") ? strlen("llvm.nvvm.") : 0);
     for (size_t i = 0; i < HD_COUNT(services); i++) {
         if (fnmatch(services[i].pattern, name, 0))
             continue;
@@ -175,14 +171,15 @@ static void check_bulk_access(HdSimLowering *lowering, LLVMValueRef call, bool r
 /* Returns false if it is none that x86 has too. */
 static bool lower_plain_intrinsic(HdSimLowering *lowering, LLVMValueRef call, const char *name)
 {
-    if (!starts_with(name, "llvm.") || starts_with(name, "llvm.nvvm.") ||
-        starts_with(name, "llvm.masked."))
+    if (!hd_starts_with(name, "llvm.") || hd_starts_with(name, "llvm.nvvm.") ||
+        hd_starts_with(name, "llvm.masked."))
         return false;
-    if (starts_with(name, "llvm.mem")) {
-        check_bulk_access(lowering, call, !starts_with(name, "llvm.memset"));
+    if (hd_starts_with(name, "llvm.mem")) {
+        check_bulk_access(lowering, call, !hd_starts_with(name, "llvm.memset"));
     } else if (!fnmatch("llvm.*trap", name, 0)) {
         hd_sim_build_trap(lowering, call, "the kernel trapped", NULL);
-    } else if (starts_with(name, "llvm.lifetime.")) { /* each local keeps its place, and its junk */
+    } else if (hd_starts_with(name,
+                              "llvm.lifetime.")) { /* each local keeps its place, and its junk */
         LLVMInstructionEraseFromParent(call);
     }
     return true;

@@ -77,8 +77,7 @@ HdPlace hd_spmd_part(HdSpmd *spmd, HdPlace aggregate, uint64_t index)
     HdPlace part = aggregate;
     part.type = hd_spmd_part_type(spmd->module, aggregate.type, index);
     if (offset)
-        part.address = hd_access_offset(spmd->builder, aggregate.address,
-                                        hd_ir_int(spmd->module->int64, (int64_t)offset));
+        part.address = hd_access_offset_by(spmd->builder, aggregate.address, (int64_t)offset);
     return in_columns(spmd, part, index);
 }
 

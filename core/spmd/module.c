@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ir/globals.h"
 #include "spmd/debug_info.h"
 
 /* No access gains from more than a cache line. */
@@ -145,10 +146,7 @@ LLVMValueRef hd_spmd_private_constant(HdSpmdModule *module, LLVMValueRef value, 
 {
     /* The dot keeps the name clear of any that the program gives to the linker. */
     LLVMValueRef global =
-        LLVMAddGlobal(module->llvm, LLVMTypeOf(value), hd_format(module->arena, ".%s", name));
-    LLVMSetInitializer(global, value);
-    LLVMSetGlobalConstant(global, true);
-    LLVMSetLinkage(global, LLVMPrivateLinkage);
+        hd_ir_private_constant(module->llvm, hd_format(module->arena, ".%s", name), value);
     LLVMSetUnnamedAddress(global, LLVMGlobalUnnamedAddr);
     return global;
 }

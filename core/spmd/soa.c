@@ -4,13 +4,6 @@
 
 enum { ADDRESS_BITS = 64 - HD_SOA_SLOT_BITS };
 
-static LLVMValueRef by_constant(HdSpmd *spmd, LLVMOpcode opcode, LLVMValueRef value,
-                                uint64_t number)
-{
-    return LLVMBuildBinOp(spmd->builder, opcode, value,
-                          hd_ir_int(LLVMTypeOf(value), (int64_t)number), "");
-}
-
 static LLVMValueRef bits_of(HdSpmd *spmd, LLVMValueRef pointer)
 {
     return LLVMBuildPtrToInt(spmd->builder, pointer,
@@ -19,13 +12,13 @@ static LLVMValueRef bits_of(HdSpmd *spmd, LLVMValueRef pointer)
 
 static LLVMValueRef slot_in(HdSpmd *spmd, LLVMValueRef pointer)
 {
-    return by_constant(spmd, LLVMLShr, bits_of(spmd, pointer), ADDRESS_BITS);
+    return hd_ir_by_constant(spmd->builder, LLVMLShr, bits_of(spmd, pointer), ADDRESS_BITS);
 }
 
 static LLVMValueRef block_number(HdSpmd *spmd, const HdSlice *slice)
 {
-    return by_constant(spmd, LLVMAShr, slice->index,
-                       (uint64_t)__builtin_ctz(hd_type_soa_width(slice->block)));
+    return hd_ir_by_constant(spmd->builder, LLVMAShr, slice->index,
+                             (uint64_t)__builtin_ctz(hd_type_soa_width(slice->block)));
 }
 
 HdPlace hd_soa_first(HdSpmd *spmd, HdPlace block)
@@ -39,7 +32,7 @@ HdPlace hd_soa_first(HdSpmd *spmd, HdPlace block)
 HdPlace hd_soa_pointee(HdSpmd *spmd, LLVMValueRef pointer, const HdType *block)
 {
     LLVMValueRef slot = slot_in(spmd, pointer);
-    LLVMValueRef tag = by_constant(spmd, LLVMShl, slot, ADDRESS_BITS);
+    LLVMValueRef tag = hd_ir_by_constant(spmd->builder, LLVMShl, slot, ADDRESS_BITS);
     LLVMValueRef start =
         hd_access_offset(spmd->builder, pointer, LLVMBuildNeg(spmd->builder, tag, ""));
     HdPlace element = hd_soa_first(spmd, (HdPlace){block, start, .reach = HD_REACH_POINTED});
@@ -66,10 +59,11 @@ HdPlace hd_soa_resolve(HdSpmd *spmd, HdPlace scalar)
     uint64_t size = hd_spmd_size(spmd->module, scalar.type);
     uint64_t gap =
         hd_spmd_size(spmd->module, slice->block) - hd_spmd_size(spmd->module, slice->columns);
-    LLVMValueRef offset = by_constant(spmd, LLVMMul, slice->index, size);
+    LLVMValueRef offset = hd_ir_by_constant(spmd->builder, LLVMMul, slice->index, size);
     if (gap)
-        offset = LLVMBuildAdd(spmd->builder, offset,
-                              by_constant(spmd, LLVMMul, block_number(spmd, slice), gap), "");
+        offset = LLVMBuildAdd(
+            spmd->builder, offset,
+            hd_ir_by_constant(spmd->builder, LLVMMul, block_number(spmd, slice), gap), "");
     scalar.address = hd_access_offset(spmd->builder, scalar.address, offset);
     scalar.slice = (HdSlice){0};
     if (!hd_ir_lanes(LLVMTypeOf(scalar.address)))
@@ -82,14 +76,16 @@ LLVMValueRef hd_soa_pointer(HdSpmd *spmd, HdPlace structure)
     const HdSlice *slice = &structure.slice;
     LLVMValueRef block =
         hd_spmd_advance(spmd, structure.address, slice->block, block_number(spmd, slice));
-    LLVMValueRef slot =
-        by_constant(spmd, LLVMAnd, slice->index, hd_type_soa_width(slice->block) - 1);
-    return hd_access_offset(spmd->builder, block, by_constant(spmd, LLVMShl, slot, ADDRESS_BITS));
+    LLVMValueRef slot = hd_ir_by_constant(spmd->builder, LLVMAnd, slice->index,
+                                          hd_type_soa_width(slice->block) - 1);
+    return hd_access_offset(spmd->builder, block,
+                            hd_ir_by_constant(spmd->builder, LLVMShl, slot, ADDRESS_BITS));
 }
 
 LLVMValueRef hd_soa_order(HdSpmd *spmd, LLVMValueRef pointer)
 {
-    LLVMValueRef block = by_constant(spmd, LLVMShl, bits_of(spmd, pointer), HD_SOA_SLOT_BITS);
+    LLVMValueRef block =
+        hd_ir_by_constant(spmd->builder, LLVMShl, bits_of(spmd, pointer), HD_SOA_SLOT_BITS);
     return LLVMBuildOr(spmd->builder, block, slot_in(spmd, pointer), "");
 }
 
@@ -102,6 +98,7 @@ LLVMValueRef hd_soa_difference(HdSpmd *spmd, LLVMValueRef a, LLVMValueRef b, con
         LLVMBuildSub(builder, bits_of(spmd, to.address), bits_of(spmd, from.address), "");
     LLVMValueRef size = hd_ir_int(LLVMTypeOf(bytes), (int64_t)hd_spmd_size(spmd->module, block));
     LLVMValueRef blocks = LLVMBuildExactSDiv(builder, bytes, size, "");
-    return LLVMBuildAdd(builder, by_constant(spmd, LLVMMul, blocks, hd_type_soa_width(block)),
+    return LLVMBuildAdd(builder,
+                        hd_ir_by_constant(spmd->builder, LLVMMul, blocks, hd_type_soa_width(block)),
                         LLVMBuildSub(builder, to.slice.index, from.slice.index, ""), "");
 }

@@ -12,7 +12,7 @@ typedef struct Block {
 static HdPlace next_field(HdSpmd *spmd, Block *block, const HdType *type)
 {
     unsigned alignment = hd_spmd_alignment(spmd->module, type);
-    uint64_t offset = (block->size + alignment - 1) / alignment * alignment;
+    uint64_t offset = hd_round_up(block->size, alignment);
     block->size = offset + hd_spmd_size(spmd->module, type);
     block->alignment = HD_MAX(block->alignment, alignment);
 

@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 static const HdGpu gpus[] = {
     {"sm_75", 75, 63},   {"sm_80", 80, 70},   {"sm_86", 86, 71},   {"sm_87", 87, 74},
     {"sm_88", 88, 90},   {"sm_89", 89, 78},   {"sm_90", 90, 78},   {"sm_100", 100, 86},
@@ -28,7 +30,7 @@ const HdGpu *hd_gpu_find(const char *name)
 static unsigned number_after(const char *prefix, const char *name)
 {
     enum { MOST_DIGITS = 4 };
-    if (strncmp(name, prefix, strlen(prefix)) != 0)
+    if (!hd_starts_with(name, prefix))
         return 0;
     const char *digits = name + strlen(prefix);
     unsigned number = 0;

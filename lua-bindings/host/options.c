@@ -196,15 +196,11 @@ void hd_options_push(lua_State *L, const HdOptions *options)
     SET_LIST(L, options, specializations, specialization_count, push_specialization);
     SET_LIST(L, options, passes, pass_count, push_pass);
     set_string(L, "more", options->more);
-    lua_pushboolean(L, options->has_debug_info);
-    lua_setfield(L, -2, "has_debug_info");
-    lua_pushboolean(L, options->is_variant);
-    lua_setfield(L, -2, "is_variant");
-    lua_pushboolean(L, options->build != NULL);
-    lua_setfield(L, -2, "is_built");
+    set_boolean(L, "has_debug_info", options->has_debug_info);
+    set_boolean(L, "is_variant", options->is_variant);
+    set_boolean(L, "is_built", options->build != NULL);
     if (options->isolation != HD_ISOLATE_IR) {
-        lua_pushboolean(L, options->isolation == HD_ISOLATE_ALWAYS);
-        lua_setfield(L, -2, "isolate");
+        set_boolean(L, "isolate", options->isolation == HD_ISOLATE_ALWAYS);
     }
     if (options->limits.script_seconds) {
         lua_pushnumber(L, options->limits.script_seconds);

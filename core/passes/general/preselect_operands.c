@@ -1,6 +1,6 @@
 /* Which operands must stay constant. Switch cases and shuffle masks are not operands at all. */
-#include <string.h>
 
+#include "base/text.h"
 #include "passes/general/preselect.h"
 
 /* Many intrinsics need a constant without saying immarg, so those that are neither listed here nor
@@ -31,7 +31,7 @@ static HdOperandRole argument_role(LLVMValueRef call, unsigned index)
     size_t length;
     const char *name = LLVMGetValueName2(callee, &length);
     for (size_t i = 0; length && i < HD_COUNT(callees); i++)
-        if (!strncmp(name, callees[i].prefix, strlen(callees[i].prefix)))
+        if (hd_starts_with(name, callees[i].prefix))
             return callees[i].role;
     bool takes_values = !LLVMGetIntrinsicID(callee) ||
                         hd_ir_attribute(callee, LLVMAttributeFunctionIndex, "speculatable");

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/edit.h"
 #include "ir/fold.h"
 #include "passes/general/reflect_queries.h"
@@ -46,7 +47,7 @@ static LLVMValueRef look_up(Reflector *reflector, const HdKey *key)
 {
     const HdPassInput *input = reflector->run->input;
     int64_t value = 0;
-    if (!strncmp(key->text, feature_prefix, strlen(feature_prefix)))
+    if (hd_starts_with(key->text, feature_prefix))
         value = hd_target_has(input->target, key->text + strlen(feature_prefix));
     else if (input->reflect && !input->reflect(reflector->run->reflect_user, key->text, &value))
         return NULL;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/fold.h"
 #include "ir/gep.h"
 #include "ir/location.h"
@@ -61,7 +62,7 @@ static bool only_converts(LLVMValueRef function)
     size_t size;
     const char *name = LLVMGetValueName2(function, &size);
     for (size_t i = 0; i < HD_COUNT(prefixes); i++)
-        if (size && strncmp(name, prefixes[i], strlen(prefixes[i])) == 0)
+        if (size && hd_starts_with(name, prefixes[i]))
             return true;
     if (LLVMIsDeclaration(function) || LLVMGetLinkage(function) == LLVMWeakAnyLinkage)
         return false;
@@ -165,7 +166,7 @@ static HdKey *string_key(Tracer *tracer, LLVMValueRef global, int64_t offset, LL
     const char *text = text_in(tracer->layout, global, offset);
     if (!text)
         return NULL;
-    text = hd_intern(tracer->arena, &tracer->names, text, strlen(text));
+    text = hd_intern_string(tracer->arena, &tracer->names, text);
     HdKey *key = hd_map_get(&tracer->by_text, text);
     if (!key) {
         key = new_key(tracer, (HdKey){.text = text, .query = query});

@@ -9,6 +9,7 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "ir/atomic.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
@@ -39,7 +40,7 @@ typedef struct Walk {
 
 static bool is_libdevice(LLVMValueRef function)
 {
-    return !strncmp(hd_ir_name(function), "__nv_", strlen("__nv_"));
+    return hd_starts_with(hd_ir_name(function), "__nv_");
 }
 
 /* The driver supplies these, or later passes do. */
@@ -64,8 +65,7 @@ HdWarpFunction *hd_warp_callee(HdWarpModule *module, LLVMValueRef call)
 bool hd_warp_call_may_read(LLVMValueRef call)
 {
     for (unsigned i = 0; i < LLVMGetNumArgOperands(call); i++)
-        if (LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(LLVMGetOperand(call, i)))) ==
-            LLVMPointerTypeKind)
+        if (hd_ir_is_pointer(LLVMGetOperand(call, i)))
             return true;
     return false;
 }
@@ -341,8 +341,8 @@ static void measure_stacks(HdWarpModule *module)
     HD_EACH (i, users) {
         HdWarpFunction *user = users.items[i];
         if (user->open_calls && user->gang)
-            user->stack_size = all_frames + hd_warp_round_up(user->options[HD_WARP_RECURSION_BYTES],
-                                                             HD_WARP_FRAME_ALIGNMENT);
+            user->stack_size = all_frames + hd_round_up(user->options[HD_WARP_RECURSION_BYTES],
+                                                        HD_WARP_FRAME_ALIGNMENT);
     }
 }
 

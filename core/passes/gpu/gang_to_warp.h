@@ -31,11 +31,6 @@ enum {
 };
 enum { HD_WARP_FRAME_ALIGNMENT = 128, HD_WARP_MOST_REGISTERS = 255 };
 
-static inline uint64_t hd_warp_round_up(uint64_t size, uint64_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
 typedef enum HdWarpHome {
     HD_HOME_COMMON,   /* in gang layout, where all the threads reach it */
     HD_HOME_REGISTER, /* only loaded and stored whole: each thread has its own part */
@@ -221,8 +216,6 @@ LLVMValueRef hd_warp_cross_lanes(HdWarpThread *thread, LLVMValueRef instruction)
 
 /* ---- gang_to_warp_memory.c ---- */
 
-/* An empty block that follows the builder's. */
-LLVMBasicBlockRef hd_warp_new_block(HdWarpThread *thread, const char *name);
 /* Puts the builder inside an `if`, which is the open one if that has this condition. */
 void hd_warp_enter_guard(HdWarpThread *thread, LLVMValueRef condition);
 /* Closes the open `if`, if there is one, and puts the builder after it. */

@@ -1,6 +1,7 @@
 /* gang-to-warp: a thread's element of a constant vector, as a cheap function of its lane if there
  * is one, or else from a table. An undefined lane may be anything. */
 #include "ir/edit.h"
+#include "ir/globals.h"
 #include "passes/gpu/gang_to_warp.h"
 
 enum { LANE_BITS = 5, LARGEST_WHOLE_FLOAT = 1024 };
@@ -169,10 +170,7 @@ static LLVMValueRef from_table(HdWarpThread *thread, LLVMValueRef constant)
         for (unsigned lane = 0; lane < HD_WARP_WIDTH; lane++)
             elements[lane] = LLVMGetAggregateElement(constant, lane);
         LLVMValueRef array = LLVMConstArray2(type, elements, HD_WARP_WIDTH);
-        table = LLVMAddGlobal(module->run->input->module, LLVMTypeOf(array), ".lanes");
-        LLVMSetInitializer(table, array);
-        LLVMSetGlobalConstant(table, true);
-        LLVMSetLinkage(table, LLVMPrivateLinkage);
+        table = hd_ir_private_constant(module->run->input->module, ".lanes", array);
         hd_map_put(thread->arena, &module->tables, constant, table);
     }
     LLVMValueRef address =

@@ -315,8 +315,7 @@ static bool is_harmless(Search *search, Region *region, LLVMValueRef instruction
         return stores_to_scratch(search, region, instruction);
     if (hd_warp_read_access(module, instruction, &access))
         return is_harmless_access(search, region, &access);
-    if (LLVMIsABranchInst(instruction) && LLVMIsConditional(instruction) &&
-        hd_warp_tested_mask(LLVMGetCondition(instruction)))
+    if (hd_ir_is_conditional(instruction) && hd_warp_tested_mask(LLVMGetCondition(instruction)))
         hd_push(search->arena, &region->votes, instruction);
     if (LLVMIsATerminatorInst(instruction) || LLVMIsAInsertElementInst(instruction) ||
         hd_is_elementwise(&module->intrinsics, instruction))
@@ -387,8 +386,7 @@ static bool is_skippable(Search *search, Region *region, HdBlock *start)
 static void try_branch(Search *search, const HdBlock *block)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        !hd_warp_tested_mask(LLVMGetCondition(branch)))
+    if (!hd_ir_is_conditional(branch) || !hd_warp_tested_mask(LLVMGetCondition(branch)))
         return;
     Region *region = hd_new(search->arena, Region);
     region->branch = branch;

@@ -34,8 +34,8 @@ static LLVMValueRef update(HdWarpThread *thread, LLVMValueRef call, HdAtomic ato
 /* Puts the builder inside an `if` that may hold blocks of its own. Returns the block after it. */
 static LLVMBasicBlockRef begin_if(HdWarpThread *thread, LLVMValueRef condition)
 {
-    LLVMBasicBlockRef after = hd_warp_new_block(thread, "");
-    LLVMBasicBlockRef inside = hd_warp_new_block(thread, "");
+    LLVMBasicBlockRef after = hd_ir_next_block(thread->builder, "");
+    LLVMBasicBlockRef inside = hd_ir_next_block(thread->builder, "");
     hd_ir_set_likely(LLVMBuildCondBr(thread->builder, condition, inside, after), false);
     LLVMPositionBuilderAtEnd(thread->builder, inside);
     return after;
@@ -102,8 +102,8 @@ static LLVMValueRef set_lock(HdWarpThread *thread, bool is_held)
 
 static void take_lock(HdWarpThread *thread)
 {
-    LLVMBasicBlockRef held = hd_warp_new_block(thread, "");
-    LLVMBasicBlockRef wait = hd_warp_new_block(thread, "wait");
+    LLVMBasicBlockRef held = hd_ir_next_block(thread->builder, "");
+    LLVMBasicBlockRef wait = hd_ir_next_block(thread->builder, "wait");
     go_on_at(thread, wait);
     LLVMBuildCondBr(thread->builder, LLVMBuildIsNull(thread->builder, set_lock(thread, true), ""),
                     held, wait);

@@ -118,12 +118,6 @@ static LLVMValueRef special_register(LLVMBuilderRef builder, const char *name)
     return hd_warp_nvvm(builder, name, NULL, 0);
 }
 
-static LLVMValueRef at_offset(HdWarpThread *thread, LLVMValueRef pointer, uint64_t bytes)
-{
-    return hd_access_offset(thread->builder, pointer,
-                            hd_ir_int(thread->module->int64, (int64_t)bytes));
-}
-
 static void begin(HdWarpThread *thread, HdWarpModule *module, HdWarpFunction *source,
                   LLVMValueRef function, bool takes_debug_info)
 {
@@ -154,8 +148,8 @@ static void begin(HdWarpThread *thread, HdWarpModule *module, HdWarpFunction *so
 static void branch_off(HdWarpThread *thread, LLVMValueRef condition, bool traps)
 {
     LLVMBuilderRef builder = thread->builder;
-    LLVMBasicBlockRef rest = hd_warp_new_block(thread, "");
-    LLVMBasicBlockRef exit = hd_warp_new_block(thread, traps ? "overflow" : "spare");
+    LLVMBasicBlockRef rest = hd_ir_next_block(thread->builder, "");
+    LLVMBasicBlockRef exit = hd_ir_next_block(thread->builder, traps ? "overflow" : "spare");
     LLVMBuildCondBr(builder, condition, exit, rest);
     LLVMPositionBuilderAtEnd(builder, exit);
     if (traps) {
@@ -175,7 +169,7 @@ static LLVMValueRef own_variable(HdWarpThread *thread, const HdWarpObject *local
         return LLVMBuildAlloca(thread->prologue, hd_warp_type(module, type), "");
     bool is_column = local->home == HD_HOME_COLUMNS;
     uint64_t size =
-        is_column ? hd_warp_round_up(local->size, HD_WARP_WIDTH) / HD_WARP_WIDTH : local->size;
+        is_column ? hd_round_up(local->size, HD_WARP_WIDTH) / HD_WARP_WIDTH : local->size;
     LLVMValueRef own = LLVMBuildAlloca(thread->prologue, LLVMArrayType2(module->byte, size), "");
     LLVMSetAlignment(own, is_column ? 16 : LLVMGetAlignment(local->value));
     return own;
@@ -186,7 +180,7 @@ static void place_locals(HdWarpThread *thread)
     const HdWarpFunction *source = thread->source;
     LLVMValueRef frame = thread->stack;
     if (source->frame_size) {
-        thread->stack = at_offset(thread, frame, source->frame_size);
+        thread->stack = hd_access_offset_by(thread->builder, frame, source->frame_size);
         if (thread->module->checks_stack)
             branch_off(
                 thread,
@@ -198,8 +192,9 @@ static void place_locals(HdWarpThread *thread)
         bool is_common = local->home == HD_HOME_COMMON;
         if (!is_common && LLVMIsAArgument(local->value))
             continue; /* each thread is passed a copy */
-        LLVMValueRef place =
-            is_common ? at_offset(thread, frame, local->frame_offset) : own_variable(thread, local);
+        LLVMValueRef place = is_common
+                                 ? hd_access_offset_by(thread->builder, frame, local->frame_offset)
+                                 : own_variable(thread, local);
         if (LLVMIsAArgument(local->value)) {
             hd_warp_copy(thread, place, hd_warp_value(thread, local->value),
                          hd_ir_int(thread->module->int64, (int64_t)local->size), 1, false);
@@ -355,7 +350,7 @@ static void receive(HdWarpThread *thread, Parameter parameter, LLVMValueRef give
     for (uint64_t i = 0; i < parameter.pieces; i++, gang = LLVMGetNextParam(gang))
         hd_map_put(thread->arena, &thread->values, gang,
                    LLVMBuildLoad2(builder, hd_warp_type(module, LLVMTypeOf(gang)),
-                                  at_offset(thread, room, i * PIECE_BYTES), ""));
+                                  hd_access_offset_by(thread->builder, room, i * PIECE_BYTES), ""));
 }
 
 static LLVMValueRef warps_in(HdWarpThread *thread, const char *threads)
@@ -384,12 +379,6 @@ static void find_place_in_grid(HdWarpThread *thread)
 static uint64_t scratch_offset(const HdWarpThread *thread)
 {
     return hd_gang_scratch_offset(thread->source->gang);
-}
-
-static uint64_t read_size(HdWarpThread *thread, const char *key)
-{
-    const char *text = hd_ir_string_attribute(thread->arena, thread->function, key);
-    return text ? strtoull(text, NULL, 10) : 0;
 }
 
 static void write_size(HdWarpThread *thread, const char *key, uint64_t size)
@@ -431,12 +420,14 @@ static LLVMValueRef stack_in_workspace(HdWarpThread *thread, uint64_t size)
 {
     LLVMBuilderRef builder = thread->builder;
     LLVMTypeRef int64 = thread->module->int64;
-    uint64_t fixed = HD_MAX(read_size(thread, workspace_key), scratch_offset(thread));
-    uint64_t per_warp = read_size(thread, per_warp_key);
+    uint64_t fixed = HD_MAX(hd_ir_number_attribute(thread->arena, thread->function, workspace_key),
+                            scratch_offset(thread));
+    uint64_t per_warp = hd_ir_number_attribute(thread->arena, thread->function, per_warp_key);
     write_size(thread, workspace_key, fixed + HD_WARP_FRAME_ALIGNMENT);
     write_size(thread, per_warp_key, per_warp + size);
     LLVMValueRef end =
-        advance(thread, at_offset(thread, thread->workspace, fixed), thread->warps, per_warp);
+        advance(thread, hd_access_offset_by(thread->builder, thread->workspace, fixed),
+                thread->warps, per_warp);
     LLVMValueRef padding =
         LLVMBuildAnd(builder, LLVMBuildNeg(builder, LLVMBuildPtrToInt(builder, end, int64, ""), ""),
                      hd_ir_int(int64, HD_WARP_FRAME_ALIGNMENT - 1), "");
@@ -454,7 +445,8 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
     thread.workspace = LLVMGetLastParam(source->kernel);
     if (scratch_offset(&thread) > HD_GRID_BARRIER_BYTES)
         write_size(&thread, workspace_key,
-                   HD_MAX(read_size(&thread, workspace_key), scratch_offset(&thread)));
+                   HD_MAX(hd_ir_number_attribute(thread.arena, thread.function, workspace_key),
+                          scratch_offset(&thread)));
     if (source->unbounded_calls)
         write_size(&thread, thread_stack_key,
                    module->own_bytes + (uint64_t)module->run->options[HD_WARP_THREAD_STACK_BYTES]);
@@ -463,12 +455,12 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
         receive(&thread, parameters.items[i], LLVMGetParam(source->kernel, (unsigned)i));
     if (returned_through_pointer(source->gang))
         hd_map_put(thread.arena, &thread.values, LLVMGetFirstParam(source->gang),
-                   at_offset(&thread, thread.workspace, HD_GRID_BARRIER_BYTES));
+                   hd_access_offset_by(thread.builder, thread.workspace, HD_GRID_BARRIER_BYTES));
     if (source->stack_size) {
         thread.stack = stack_in_shared_memory(&thread, source->stack_size);
         thread.stack =
             thread.stack ? thread.stack : stack_in_workspace(&thread, source->stack_size);
-        thread.stack_end = at_offset(&thread, thread.stack, source->stack_size);
+        thread.stack_end = hd_access_offset_by(thread.builder, thread.stack, source->stack_size);
     } else {
         thread.stack = thread.stack_end = LLVMConstNull(module->pointer);
     }
@@ -499,8 +491,9 @@ void hd_warp_return(HdWarpThread *thread, LLVMValueRef instruction)
         hd_warp_enter_guard(
             thread,
             LLVMBuildIsNull(builder, LLVMBuildOr(builder, thread->warp, thread->lane, ""), ""));
-        LLVMBuildStore(builder, result,
-                       at_offset(thread, thread->workspace, HD_GRID_BARRIER_BYTES));
+        LLVMBuildStore(
+            builder, result,
+            hd_access_offset_by(thread->builder, thread->workspace, HD_GRID_BARRIER_BYTES));
         hd_warp_close_guard(thread);
     }
     LLVMBuildRetVoid(builder);
@@ -522,12 +515,13 @@ static void meet_in_grid(HdWarpThread *thread)
     LLVMBuilderRef builder = thread->builder;
     unsigned scope = LLVMGetSyncScopeID(thread->module->run->context, "device", strlen("device"));
     write_size(thread, workspace_key,
-               HD_MAX(read_size(thread, workspace_key), HD_GRID_BARRIER_BYTES));
+               HD_MAX(hd_ir_number_attribute(thread->arena, thread->function, workspace_key),
+                      HD_GRID_BARRIER_BYTES));
     meet_in_block(thread);
-    LLVMBasicBlockRef after = hd_warp_new_block(thread, "");
-    LLVMBasicBlockRef leave = hd_warp_new_block(thread, "grid.leave");
-    LLVMBasicBlockRef wait = hd_warp_new_block(thread, "grid.wait");
-    LLVMBasicBlockRef arrive = hd_warp_new_block(thread, "grid.arrive");
+    LLVMBasicBlockRef after = hd_ir_next_block(thread->builder, "");
+    LLVMBasicBlockRef leave = hd_ir_next_block(thread->builder, "grid.leave");
+    LLVMBasicBlockRef wait = hd_ir_next_block(thread->builder, "grid.wait");
+    LLVMBasicBlockRef arrive = hd_ir_next_block(thread->builder, "grid.arrive");
     LLVMBuildCondBr(builder,
                     LLVMBuildIsNull(builder, special_register(builder, "read.ptx.sreg.tid.x"), ""),
                     arrive, after);
@@ -567,7 +561,7 @@ LLVMValueRef hd_warp_grid_operation(HdWarpThread *thread, LLVMValueRef call)
     case HD_GANG_GRID_WARPS:
         return thread->warps;
     case HD_GANG_GRID_WORKSPACE:
-        return at_offset(thread, thread->workspace, scratch_offset(thread));
+        return hd_access_offset_by(thread->builder, thread->workspace, scratch_offset(thread));
     default:
         (thread->is_alone ? hd_warp_meet : meet_in_grid)(thread);
         return NULL;

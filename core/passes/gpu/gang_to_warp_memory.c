@@ -18,13 +18,6 @@ static void move_before(LLVMBuilderRef builder, LLVMValueRef instruction)
     LLVMSetCurrentDebugLocation2(builder, place);
 }
 
-LLVMBasicBlockRef hd_warp_new_block(HdWarpThread *thread, const char *name)
-{
-    LLVMBasicBlockRef block = hd_ir_new_block(thread->builder, name);
-    LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(thread->builder));
-    return block;
-}
-
 void hd_warp_close_guard(HdWarpThread *thread)
 {
     if (thread->guard.condition)
@@ -37,8 +30,8 @@ void hd_warp_enter_guard(HdWarpThread *thread, LLVMValueRef condition)
     HdWarpGuard *guard = &thread->guard;
     if (guard->condition != condition) {
         hd_warp_close_guard(thread);
-        LLVMBasicBlockRef after = hd_warp_new_block(thread, "");
-        LLVMBasicBlockRef inside = hd_warp_new_block(thread, "active");
+        LLVMBasicBlockRef after = hd_ir_next_block(thread->builder, "");
+        LLVMBasicBlockRef inside = hd_ir_next_block(thread->builder, "active");
         guard->condition = condition;
         guard->branch = LLVMBuildCondBr(thread->builder, condition, inside, after);
         LLVMPositionBuilderAtEnd(thread->builder, inside);
@@ -177,8 +170,8 @@ void hd_warp_copy(HdWarpThread *thread, LLVMValueRef to, LLVMValueRef from, LLVM
                              hd_ir_int(unit, 0x0101010101010101), "");
 
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef after = hd_warp_new_block(thread, "");
-    LLVMBasicBlockRef loop = hd_warp_new_block(thread, "copy");
+    LLVMBasicBlockRef after = hd_ir_next_block(thread->builder, "");
+    LLVMBasicBlockRef loop = hd_ir_next_block(thread->builder, "copy");
     LLVMBuildBr(builder, loop);
     LLVMPositionBuilderAtEnd(builder, loop);
     LLVMValueRef done = LLVMBuildPhi(builder, int64, "");

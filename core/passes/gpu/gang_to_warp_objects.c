@@ -387,10 +387,10 @@ static void lay_out_frame(Finder *finder)
             hd_pass_report(finder->module->run, HD_SEVERITY_ERROR, local->value,
                            "the GPU cannot align a local variable to more than %d bytes",
                            HD_WARP_FRAME_ALIGNMENT);
-        local->frame_offset = hd_warp_round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));
+        local->frame_offset = hd_round_up(size, HD_MIN(alignment, HD_WARP_FRAME_ALIGNMENT));
         size = local->frame_offset + HD_MIN(HD_MAX(local->size, 1), LARGEST_FRAME + 1);
     }
-    function->frame_size = hd_warp_round_up(size, HD_WARP_FRAME_ALIGNMENT);
+    function->frame_size = hd_round_up(size, HD_WARP_FRAME_ALIGNMENT);
     if (size > LARGEST_FRAME)
         hd_pass_report(finder->module->run, HD_SEVERITY_ERROR, function->gang,
                        "this function's local variables take more than the %d MiB that a gang can "

@@ -251,9 +251,7 @@ static void copy_changing_parameters(HdPassRun *run, LLVMValueRef function)
             continue;
         LLVMTypeRef type = LLVMGetTypeAttributeValue(by_value);
         unsigned alignment = LLVMABIAlignmentOfType(run->layout, type);
-        LLVMValueRef start = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
-        while (LLVMIsAAllocaInst(start))
-            start = LLVMGetNextInstruction(start);
+        LLVMValueRef start = hd_ir_first_non_alloca(function);
         hd_pass_position(run, start);
         LLVMValueRef local = LLVMBuildAlloca(run->builder, type, "");
         LLVMReplaceAllUsesWith(LLVMGetParam(function, i), local);

@@ -194,8 +194,6 @@ void hd_grid_begin(HdSpread *spread);
 /* Gives the function the attributes that tell a launcher what it needs. */
 void hd_grid_finish(HdSpread *spread);
 void hd_grid_barrier(HdSpread *spread);
-/* Appends a block after the builder's. */
-LLVMBasicBlockRef hd_grid_block(LLVMBuilderRef builder, const char *name);
 /* The bytes that hd_grid_store writes. */
 uint64_t hd_grid_size(const HdSpread *spread, LLVMTypeRef type);
 void hd_grid_store(HdSpread *spread, LLVMValueRef value, LLVMValueRef address);

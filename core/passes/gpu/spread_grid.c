@@ -10,31 +10,12 @@
 
 enum { SLOT_ALIGNMENT = 8 };
 
-static uint64_t round_up(uint64_t size, uint64_t unit)
-{
-    return (size + unit - 1) / unit * unit;
-}
-
-static LLVMValueRef at_offset(const HdSpread *spread, LLVMValueRef pointer, uint64_t offset)
-{
-    return hd_access_offset(
-        spread->run->builder, pointer,
-        hd_ir_int(LLVMInt64TypeInContext(spread->run->context), (int64_t)offset));
-}
-
 HdOperandUses hd_operand_uses(HdArena *arena, LLVMValueRef value)
 {
     HdOperandUses uses = {0};
     HD_EACH_USE (use, value)
         hd_push(arena, &uses, (HdOperandUse){LLVMGetUser(use), hd_ir_operand_number(use)});
     return uses;
-}
-
-LLVMBasicBlockRef hd_grid_block(LLVMBuilderRef builder, const char *name)
-{
-    LLVMBasicBlockRef block = hd_ir_new_block(builder, name);
-    LLVMMoveBasicBlockAfter(block, LLVMGetInsertBlock(builder));
-    return block;
 }
 
 void hd_grid_begin(HdSpread *spread)
@@ -47,7 +28,8 @@ void hd_grid_begin(HdSpread *spread)
     spread->is_first = LLVMBuildIsNull(run->builder, spread->warp, "");
     spread->workspace = hd_gang_call(run->builder, HD_GANG_GRID_WORKSPACE,
                                      LLVMPointerTypeInContext(run->context, 0), NULL, 0);
-    spread->per_warp = at_offset(spread, spread->workspace, 1); /* hd_grid_finish knows where */
+    spread->per_warp = hd_access_offset_by(spread->run->builder, spread->workspace,
+                                           1); /* hd_grid_finish knows where */
 }
 
 static void set_number(LLVMValueRef function, const char *key, uint64_t value)
@@ -60,7 +42,7 @@ static void set_number(LLVMValueRef function, const char *key, uint64_t value)
 void hd_grid_finish(HdSpread *spread)
 {
     HdPassRun *run = spread->run;
-    uint64_t scratch = round_up(spread->workspace_size, HD_GRID_SCRATCH_ALIGNMENT);
+    uint64_t scratch = hd_round_up(spread->workspace_size, HD_GRID_SCRATCH_ALIGNMENT);
     LLVMSetOperand(spread->per_warp, 1,
                    hd_ir_int(LLVMInt64TypeInContext(run->context), (int64_t)scratch));
     hd_ir_set_string_attribute(spread->function, "heddle-grid",
@@ -91,8 +73,8 @@ static LLVMTypeRef stored_type(LLVMTypeRef type)
 uint64_t hd_grid_size(const HdSpread *spread, LLVMTypeRef type)
 {
     if (!hd_ir_is_aggregate(type))
-        return round_up(LLVMStoreSizeOfType(spread->run->layout, stored_type(type)),
-                        SLOT_ALIGNMENT);
+        return hd_round_up(LLVMStoreSizeOfType(spread->run->layout, stored_type(type)),
+                           SLOT_ALIGNMENT);
     uint64_t size = 0;
     for (unsigned i = 0; i < hd_ir_part_count(type); i++)
         size += hd_grid_size(spread, hd_ir_part_type(type, i));
@@ -110,7 +92,8 @@ void hd_grid_store(HdSpread *spread, LLVMValueRef value, LLVMValueRef address)
     }
     for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
         hd_grid_store(spread, LLVMBuildExtractValue(builder, value, i, ""), address);
-        address = at_offset(spread, address, hd_grid_size(spread, hd_ir_part_type(type, i)));
+        address = hd_access_offset_by(spread->run->builder, address,
+                                      hd_grid_size(spread, hd_ir_part_type(type, i)));
     }
 }
 
@@ -126,16 +109,17 @@ LLVMValueRef hd_grid_load(HdSpread *spread, LLVMTypeRef type, LLVMValueRef addre
     for (unsigned i = 0; i < hd_ir_part_count(type); i++) {
         LLVMValueRef member = hd_grid_load(spread, hd_ir_part_type(type, i), address);
         value = LLVMBuildInsertValue(builder, value, member, i, "");
-        address = at_offset(spread, address, hd_grid_size(spread, hd_ir_part_type(type, i)));
+        address = hd_access_offset_by(spread->run->builder, address,
+                                      hd_grid_size(spread, hd_ir_part_type(type, i)));
     }
     return value;
 }
 
 static LLVMValueRef reserve(HdSpread *spread, uint64_t size, uint64_t alignment)
 {
-    uint64_t offset = round_up(spread->workspace_size, alignment);
+    uint64_t offset = hd_round_up(spread->workspace_size, alignment);
     spread->workspace_size = offset + size;
-    return at_offset(spread, spread->workspace, offset);
+    return hd_access_offset_by(spread->run->builder, spread->workspace, offset);
 }
 
 void hd_grid_broadcast(HdSpread *spread, HdValues values, LLVMValueRef before)

@@ -49,7 +49,7 @@ static void guard_loop(HdSerial *serial, const HdSerialStep *step)
 
     LLVMBasicBlockRef before = LLVMGetInstructionParent(step->at);
     hd_ir_reopen(builder, before);
-    LLVMBasicBlockRef join = hd_grid_block(builder, "serial.done");
+    LLVMBasicBlockRef join = hd_ir_next_block(builder, "serial.done");
     LLVMBuildCondBr(builder, spread->is_first, step->loop->header->ref, join);
     LLVMPositionBuilderAtEnd(builder, join);
     HdValues phis = {0};
@@ -61,7 +61,7 @@ static void guard_loop(HdSerial *serial, const HdSerialStep *step)
     LLVMValueRef choice =
         LLVMBuildSwitch(builder, hd_ir_int(int32, 0), exits.items[0].to, (unsigned)exits.count);
     HD_EACH (e, exits) {
-        LLVMBasicBlockRef edge = hd_grid_block(builder, "serial.exit");
+        LLVMBasicBlockRef edge = hd_ir_next_block(builder, "serial.exit");
         hd_ir_redirect(exits.items[e].from->ref, exits.items[e].to, edge);
         LLVMPositionBuilderAtEnd(builder, edge);
         LLVMBuildBr(builder, join);
@@ -89,7 +89,7 @@ static void guard_tail(HdSerial *serial, const HdSerialStep *step)
     LLVMBuilderRef builder = spread->run->builder;
     LLVMBasicBlockRef tail = LLVMGetSuccessor(step->at, 0);
     hd_ir_reopen(builder, LLVMGetInstructionParent(step->at));
-    LLVMBasicBlockRef leave = hd_grid_block(builder, "leave");
+    LLVMBasicBlockRef leave = hd_ir_next_block(builder, "leave");
     LLVMBuildCondBr(builder, spread->is_first, tail, leave);
     LLVMPositionBuilderAtEnd(builder, leave);
     LLVMTypeRef result = LLVMGetReturnType(LLVMGlobalGetValueType(spread->function));

@@ -1,6 +1,6 @@
 /* Lists the objects that each instruction of a function reads and writes, through calls too. */
-#include <string.h>
 
+#include "base/text.h"
 #include "ir/access.h"
 #include "ir/atomic.h"
 #include "ir/edit.h"
@@ -308,7 +308,7 @@ static void scan_call(Scan *scan, LLVMValueRef call)
     } else if (hd_is_launch(call)) {
         add_unseen(scan, call);
         add_argument(scan, call, HD_LAUNCH_DATA, (Effects){.reads = true});
-    } else if (callee && strncmp(hd_ir_name(callee), libdevice, sizeof libdevice - 1) == 0) {
+    } else if (callee && hd_starts_with(hd_ir_name(callee), libdevice)) {
         add_arguments(scan, call, (Effects){.reads = true, .writes = true});
     } else if (!hd_ir_has_effects(call)) {
         add_arguments(scan, call, (Effects){.reads = true, .escapes = true});

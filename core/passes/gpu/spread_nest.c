@@ -26,7 +26,7 @@ static void skip_unless(Rewrite *rewrite, LLVMValueRef condition)
 {
     LLVMBuilderRef builder = rewrite->builder;
     hd_push(rewrite->nest->spread->run->arena, &rewrite->idle, LLVMGetInsertBlock(builder));
-    LLVMBasicBlockRef next = hd_grid_block(builder, "spread.enter");
+    LLVMBasicBlockRef next = hd_ir_next_block(builder, "spread.enter");
     LLVMBuildCondBr(builder, condition, next, rewrite->done);
     LLVMPositionBuilderAtEnd(builder, next);
 }
@@ -178,7 +178,7 @@ void hd_nest_spread(HdNest *nest)
 
     hd_ir_reopen(builder, outer->before);
     LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(outer->test));
-    rewrite.done = hd_grid_block(builder, "spread.done");
+    rewrite.done = hd_ir_next_block(builder, "spread.done");
     hoist_header(nest);
     HD_EACH (i, nest->carried) {
         HdCarried *carried = &nest->carried.items[i];
@@ -190,8 +190,8 @@ void hd_nest_spread(HdNest *nest)
     find_first_place(&rewrite);
 
     LLVMBasicBlockRef entry = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef step = hd_grid_block(builder, "spread.next");
-    LLVMBasicBlockRef head = hd_grid_block(builder, "spread");
+    LLVMBasicBlockRef step = hd_ir_next_block(builder, "spread.next");
+    LLVMBasicBlockRef head = hd_ir_next_block(builder, "spread");
     LLVMBuildBr(builder, head);
     leave(&rewrite, step);
 

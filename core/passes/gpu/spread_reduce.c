@@ -203,8 +203,7 @@ static bool is_reduction(HdNest *nest, HdCarried *carried)
     HdArena *arena = nest->spread->run->arena;
     size_t inner = nest->depth - 1;
     LLVMValueRef phi = carried->phis[inner];
-    if (LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(phi))) == LLVMPointerTypeKind ||
-        hd_ir_is_aggregate(LLVMTypeOf(phi)))
+    if (hd_ir_is_pointer(phi) || hd_ir_is_aggregate(LLVMTypeOf(phi)))
         return false;
     Chain chain = {.nest = nest, .carried = carried};
     HdValues tests = {0};
@@ -399,7 +398,7 @@ static void gather_group(Tree *tree, LLVMValueRef gap)
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
     HD_EACH (i, tree->lists)
         tree->lists.items[i].running = load_partial(tree, &tree->lists.items[i], tree->warp);
-    LLVMBasicBlockRef loop = hd_grid_block(builder, "reduce.gather");
+    LLVMBasicBlockRef loop = hd_ir_next_block(builder, "reduce.gather");
     LLVMBuildBr(builder, loop);
     LLVMPositionBuilderAtEnd(builder, loop);
     LLVMValueRef turn = LLVMBuildPhi(builder, tree->wide, "");
@@ -424,7 +423,7 @@ static void gather_group(Tree *tree, LLVMValueRef gap)
     LLVMValueRef next = LLVMBuildAdd(builder, turn, hd_ir_int(tree->wide, 1), "");
     hd_ir_add_incoming(turn, hd_ir_int(tree->wide, 1), before);
     hd_ir_add_incoming(turn, next, loop);
-    LLVMBasicBlockRef after = hd_grid_block(builder, "reduce.store");
+    LLVMBasicBlockRef after = hd_ir_next_block(builder, "reduce.store");
     LLVMBuildCondBr(builder,
                     LLVMBuildICmp(builder, LLVMIntULT, next, hd_ir_int(tree->wide, FAN_IN), ""),
                     loop, after);
@@ -439,10 +438,10 @@ static void build_tree(Tree *tree)
 {
     LLVMBuilderRef builder = tree->builder;
     LLVMBasicBlockRef before = LLVMGetInsertBlock(builder);
-    LLVMBasicBlockRef done = hd_grid_block(builder, "reduce.done");
-    LLVMBasicBlockRef latch = hd_grid_block(builder, "reduce.next");
-    LLVMBasicBlockRef lead = hd_grid_block(builder, "reduce.lead");
-    LLVMBasicBlockRef round = hd_grid_block(builder, "reduce");
+    LLVMBasicBlockRef done = hd_ir_next_block(builder, "reduce.done");
+    LLVMBasicBlockRef latch = hd_ir_next_block(builder, "reduce.next");
+    LLVMBasicBlockRef lead = hd_ir_next_block(builder, "reduce.lead");
+    LLVMBasicBlockRef round = hd_ir_next_block(builder, "reduce");
     LLVMBuildBr(builder, round);
     LLVMPositionBuilderAtEnd(builder, round);
     LLVMValueRef one = hd_ir_int(tree->wide, 1);

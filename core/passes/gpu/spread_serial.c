@@ -225,7 +225,7 @@ static void leave_to_first(HdSerial *serial, HdSerialStep *step)
     }
     HdValues results = hd_serial_results(serial, step);
     HD_EACH (i, results) {
-        if (LLVMGetTypeKind(hd_ir_scalar_type(LLVMTypeOf(results.items[i]))) != LLVMPointerTypeKind)
+        if (!hd_ir_is_pointer(results.items[i]))
             continue;
         HdValues roots = hd_memory_roots(serial->spread->memory, results.items[i]);
         HD_EACH (r, roots)
@@ -254,7 +254,7 @@ static bool is_harmless(LLVMValueRef instruction)
         return !hd_ir_has_effects(instruction) &&
                hd_ir_attribute(LLVMGetCalledValue(instruction), LLVMAttributeFunctionIndex,
                                "speculatable");
-    if (opcode == LLVMSDiv || opcode == LLVMUDiv || opcode == LLVMSRem || opcode == LLVMURem)
+    if (hd_ir_is_division(opcode))
         return LLVMIsConstant(LLVMGetOperand(instruction, 1));
     return opcode != LLVMLoad && !hd_ir_has_effects(instruction);
 }

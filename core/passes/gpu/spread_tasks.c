@@ -119,8 +119,8 @@ static void replace_with_loop(LLVMBuilderRef builder, LLVMValueRef launch, LLVMV
 {
     LLVMBasicBlockRef before = hd_ir_split_before(builder, launch);
     hd_ir_reopen(builder, before);
-    LLVMBasicBlockRef body = hd_grid_block(builder, "task");
-    LLVMBasicBlockRef header = hd_grid_block(builder, "tasks");
+    LLVMBasicBlockRef body = hd_ir_next_block(builder, "task");
+    LLVMBasicBlockRef header = hd_ir_next_block(builder, "tasks");
     LLVMBuildBr(builder, header);
     LLVMPositionBuilderAtEnd(builder, header);
     LLVMValueRef index = LLVMBuildPhi(builder, LLVMTypeOf(total), "");

@@ -56,8 +56,8 @@ static bool is_i64(LLVMValueRef value)
 static bool read_counter(Loop *loop)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(loop->body);
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        hd_ir_is_unrolling_settled(branch) || !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
+    if (!hd_ir_is_conditional(branch) || hd_ir_is_unrolling_settled(branch) ||
+        !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
         !LLVMIsABranchInst(LLVMGetBasicBlockTerminator(loop->before)))
         return false;
     LLVMValueRef test = LLVMGetCondition(branch), next = LLVMGetOperand(test, 0);
@@ -201,18 +201,12 @@ static LLVMValueRef root_of(LLVMValueRef access)
     return hd_ir_gep_base(address_of(access));
 }
 
-static bool is_distinct_object(LLVMValueRef root)
-{
-    return LLVMIsAAllocaInst(root) || LLVMIsAGlobalVariable(root) ||
-           hd_ir_parameter_attribute(root, "noalias");
-}
-
 static bool may_conflict(LLVMValueRef a, LLVMValueRef b)
 {
     if ((!LLVMIsAStoreInst(a) && !LLVMIsAStoreInst(b)) || address_of(a) == address_of(b))
         return false;
-    return root_of(a) == root_of(b) || !is_distinct_object(root_of(a)) ||
-           !is_distinct_object(root_of(b));
+    return root_of(a) == root_of(b) || !hd_ir_is_distinct_object(root_of(a)) ||
+           !hd_ir_is_distinct_object(root_of(b));
 }
 
 /* Addresses that advance alike stay the same distance apart, so one test serves. */

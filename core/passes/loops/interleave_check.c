@@ -3,13 +3,14 @@
  * Unless they go in lockstep, the front end vouches that a gang may run guarded code with no lane
  * on. What is left to show is that only such guards differ between gangs, that an idle gang does
  * not trap, and that no gang overtakes an earlier one's access to the same bytes. */
-#include <string.h>
 
+#include "base/text.h"
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/elementwise.h"
 #include "ir/gang.h"
 #include "ir/gep.h"
+#include "ir/globals.h"
 #include "ir/shape_parts.h"
 #include "passes/loops/interleave.h"
 
@@ -379,10 +380,7 @@ static bool check_store(Check *check, LLVMValueRef store)
 
 static bool is_reduction(LLVMValueRef call)
 {
-    static const char prefix[] = "llvm.vector.reduce.";
-    size_t length;
-    return !strncmp(LLVMGetValueName2(LLVMGetCalledValue(call), &length), prefix,
-                    sizeof prefix - 1);
+    return hd_starts_with(hd_ir_name(LLVMGetCalledValue(call)), "llvm.vector.reduce.");
 }
 
 static bool check_call(Check *check, LLVMValueRef call)

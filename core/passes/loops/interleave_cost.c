@@ -4,7 +4,6 @@
  * to see past, and they share uniform work. They cost registers, and each runs the guarded code and
  * the iterations that any other wants. */
 #include <math.h>
-#include <stdlib.h>
 
 #include "ir/access.h"
 #include "ir/edit.h"
@@ -218,10 +217,8 @@ static Likelihood likelihood_of(const Model *model, const HdBlock *block)
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->dominator->ref);
     if (block->predecessors.count != 1 || LLVMGetNumSuccessors(branch) < 2)
         return likelihood;
-    for (unsigned i = 0; i < LLVMGetNumSuccessors(branch); i++)
-        if (!hd_loop_contains(block->dominator->loop,
-                              hd_cfg_block(model->plan->cfg, LLVMGetSuccessor(branch, i))))
-            return likelihood;
+    if (hd_loop_is_left_by(model->plan->cfg, block->dominator->loop, branch))
+        return likelihood;
     if (!hd_ir_likely_condition(branch))
         likelihood.share *= LLVMGetSuccessor(branch, 0) != block->ref;
     else if (hd_interleave_is_own(model->plan, branch))
@@ -319,10 +316,8 @@ static bool has_varying_exit(const Model *model, const HdLoop *loop)
         if (step->block->loop != loop || !LLVMIsABranchInst(step->instruction) ||
             !hd_interleave_is_own(model->plan, step->instruction))
             continue;
-        for (unsigned side = 0; side < LLVMGetNumSuccessors(step->instruction); side++)
-            if (!hd_loop_contains(loop, hd_cfg_block(model->plan->cfg,
-                                                     LLVMGetSuccessor(step->instruction, side))))
-                return true;
+        if (hd_loop_is_left_by(model->plan->cfg, loop, step->instruction))
+            return true;
     }
     return false;
 }

@@ -36,8 +36,8 @@ static bool read_counter(const HdCfg *cfg, const HdLoop *natural, HdForeachLoop 
 {
     const HdBlock *header = natural->header;
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(header->ref);
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
-        !LLVMIsAICmpInst(LLVMGetCondition(branch)) || header->predecessors.count != 2)
+    if (!hd_ir_is_conditional(branch) || !LLVMIsAICmpInst(LLVMGetCondition(branch)) ||
+        header->predecessors.count != 2)
         return false;
     LLVMValueRef test = LLVMGetCondition(branch);
     for (LLVMValueRef other = hd_ir_first_non_phi(header->ref); other != branch;
@@ -72,8 +72,7 @@ static bool is_short(const HdBlock *header)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(header->ref);
     int64_t end;
-    return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-           LLVMIsAICmpInst(LLVMGetCondition(branch)) &&
+    return hd_ir_is_conditional(branch) && LLVMIsAICmpInst(LLVMGetCondition(branch)) &&
            hd_ir_read_int(LLVMGetOperand(LLVMGetCondition(branch), 1), &end) &&
            end <= MOST_UNROLLED_TRIPS;
 }
@@ -94,9 +93,8 @@ bool hd_interleave_read_uniform(const HdPassRun *run, const HdCfg *cfg, const Hd
         const HdBlock *block = cfg->tree[body->tree_index + i];
         hd_push(run->arena, &loop->blocks, block->ref);
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(block->ref);
-        for (unsigned side = 0; side < LLVMGetNumSuccessors(branch); side++)
-            if (!hd_loop_contains(natural, hd_cfg_block(cfg, LLVMGetSuccessor(branch, side))))
-                return false;
+        if (hd_loop_is_left_by(cfg, natural, branch))
+            return false;
         if (block->loop && block->loop->header == block && !is_short(block))
             HD_EACH_PHI (phi, block->ref)
                 carries_vector |= hd_ir_lanes(LLVMTypeOf(phi)) > 0;

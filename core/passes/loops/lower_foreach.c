@@ -70,7 +70,7 @@ static LLVMValueRef plain_meaning(LLVMBuilderRef builder, LLVMValueRef marker)
 static bool only_tests(LLVMBasicBlockRef header, LLVMValueRef counter, LLVMValueRef end)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(header);
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch))
+    if (!hd_ir_is_conditional(branch))
         return false;
     HD_EACH_INSTRUCTION (instruction, header)
         if (instruction != branch && hd_ir_has_effects(instruction))

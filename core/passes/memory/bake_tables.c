@@ -111,13 +111,9 @@ static LLVMValueRef redirect_gather(HdPassRun *run, HdShapes *shapes, const Tabl
         shape.constant + range.most * shape.scale + access->size > table->size)
         return NULL;
     LLVMBuilderRef builder = run->builder;
-    LLVMTypeRef int64 = LLVMInt64TypeInContext(run->context);
     hd_pass_position(run, access->call);
-    LLVMValueRef start = hd_access_offset(builder, table->copy, hd_ir_int(int64, shape.constant));
-    LLVMValueRef index = LLVMBuildIntCast2(
-        builder, shape.index, LLVMVectorType(int64, access->lanes), !shape.index_is_unsigned, "");
-    LLVMTypeRef step = LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)shape.scale);
-    return hd_access_build(builder, access, LLVMBuildGEP2(builder, step, start, &index, 1, ""));
+    LLVMValueRef start = hd_access_offset_by(builder, table->copy, shape.constant);
+    return hd_access_build(builder, access, hd_shape_build_indexed(builder, &shape, start));
 }
 
 static void bake(HdPassRun *run, LLVMValueRef function, LLVMValueRef pointer)

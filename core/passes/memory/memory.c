@@ -147,13 +147,7 @@ static LLVMValueRef separate_index(HdPassRun *run, const HdCfg *cfg, HdShapes *s
         return NULL;
     LLVMBuilderRef builder = run->builder;
     LLVMValueRef base = hd_shape_build_base(shapes, builder, address, access->call);
-    LLVMValueRef index =
-        LLVMBuildIntCast2(builder, address->index,
-                          LLVMVectorType(LLVMInt64TypeInContext(run->context), access->lanes),
-                          !address->index_is_unsigned, "");
-    LLVMTypeRef unit =
-        LLVMArrayType2(LLVMInt8TypeInContext(run->context), (uint64_t)address->scale);
-    return hd_access_build(builder, access, LLVMBuildGEP2(builder, unit, base, &index, 1, ""));
+    return hd_access_build(builder, access, hd_shape_build_indexed(builder, address, base));
 }
 
 /* NULL to keep the access. */

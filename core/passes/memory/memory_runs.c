@@ -31,8 +31,7 @@ void hd_runs_mark_test(LLVMValueRef branch, bool is_test)
 
 bool hd_runs_is_test(LLVMValueRef branch)
 {
-    return LLVMIsABranchInst(branch) && LLVMIsConditional(branch) &&
-           hd_ir_metadata(branch, test_mark);
+    return hd_ir_is_conditional(branch) && hd_ir_metadata(branch, test_mark);
 }
 
 static LLVMTypeRef int64_type(LLVMBuilderRef builder)

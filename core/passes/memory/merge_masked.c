@@ -33,12 +33,6 @@ static LLVMValueRef address_of(LLVMValueRef instruction)
     return LLVMGetOperand(instruction, LLVMIsAStoreInst(instruction) ? 1 : 0);
 }
 
-static bool is_own_object(LLVMValueRef pointer)
-{
-    return LLVMIsAAllocaInst(pointer) || LLVMIsAGlobalVariable(pointer) ||
-           hd_ir_parameter_attribute(pointer, "noalias");
-}
-
 static LLVMValueRef without_offsets(LLVMValueRef address)
 {
     for (unsigned i = 0; i < MAX_DISTANCE && LLVMIsAGetElementPtrInst(address); i++)
@@ -59,7 +53,7 @@ static bool are_apart(LLVMValueRef address, LLVMValueRef other)
         }
         return true;
     }
-    return address != other && is_own_object(address) && is_own_object(other);
+    return address != other && hd_ir_is_distinct_object(address) && hd_ir_is_distinct_object(other);
 }
 
 static int64_t size_of(const HdPassRun *run, LLVMValueRef instruction)

@@ -107,7 +107,7 @@ static LLVMValueRef permute_span(LLVMBuilderRef builder, const Permute *permute,
     if (first + half >= hd_ir_lanes(LLVMTypeOf(source)))
         return low;
     LLVMValueRef high = permute_span(builder, permute, source, first + half, half, indices);
-    LLVMValueRef bit = LLVMBuildAnd(builder, indices, hd_ir_int(LLVMTypeOf(indices), half), "");
+    LLVMValueRef bit = hd_ir_by_constant(builder, LLVMAnd, indices, half);
     return LLVMBuildSelect(builder, LLVMBuildIsNotNull(builder, bit, ""), high, low, "");
 }
 

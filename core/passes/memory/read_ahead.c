@@ -141,8 +141,7 @@ static Queue refill(HdPassRun *run, const HdAccess *gather, LLVMValueRef before)
     Queue all = {.spare = hd_ir_int(int64, TRIPS - 1)};
     hd_pass_position(run, sides.else_end);
     for (int64_t i = 0; i < TRIPS; i++) {
-        LLVMValueRef address =
-            hd_access_offset(builder, gather->address, hd_ir_int(int64, i * gather->size));
+        LLVMValueRef address = hd_access_offset_by(builder, gather->address, i * gather->size);
         all.elements[i] =
             hd_ir_masked_load(builder, type, address, gather->mask, gather->alignment);
         one.elements[i] = LLVMGetPoison(type);

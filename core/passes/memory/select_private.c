@@ -151,7 +151,7 @@ static LLVMValueRef choose_by_bits(const Lookup *lookup, LLVMValueRef rank, int6
     if (!fits(lookup, lookup->least + first + half))
         return low;
     LLVMValueRef high = choose_by_bits(lookup, rank, first + half, half);
-    LLVMValueRef bit = LLVMBuildAnd(builder, rank, hd_ir_int(LLVMTypeOf(rank), half), "");
+    LLVMValueRef bit = hd_ir_by_constant(builder, LLVMAnd, rank, half);
     return LLVMBuildSelect(builder, LLVMBuildIsNotNull(builder, bit, ""), high, low, "");
 }
 

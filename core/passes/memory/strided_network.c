@@ -11,12 +11,6 @@ LLVMTypeRef hd_strided_type(const HdStrided *group, unsigned size, unsigned elem
                           size / element_size);
 }
 
-static LLVMValueRef offset_pointer(const HdStrided *group, LLVMValueRef pointer, int64_t offset)
-{
-    return hd_access_offset(group->run->builder, pointer,
-                            hd_ir_int(LLVMInt64TypeInContext(group->run->context), offset));
-}
-
 void hd_strided_set_pointer(HdStrided *group, LLVMValueRef pointer)
 {
     LLVMBuilderRef builder = group->run->builder;
@@ -33,16 +27,17 @@ void hd_strided_set_pointer(HdStrided *group, LLVMValueRef pointer)
         LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, lane), "");
         LLVMValueRef is_on = LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
         group->records[lane] = LLVMBuildSelect(
-            builder, is_on, offset_pointer(group, pointer, group->offsets[lane]), spare, "");
+            builder, is_on, hd_access_offset_by(group->run->builder, pointer, group->offsets[lane]),
+            spare, "");
         hd_ir_mark_unpredictable(group->records[lane]);
     }
 }
 
 LLVMValueRef hd_strided_address(const HdStrided *group, unsigned lane, int64_t offset)
 {
-    return group->is_by_lane
-               ? offset_pointer(group, group->records[lane], offset - group->offsets[lane])
-               : offset_pointer(group, group->pointer, offset);
+    return group->is_by_lane ? hd_access_offset_by(group->run->builder, group->records[lane],
+                                                   offset - group->offsets[lane])
+                             : hd_access_offset_by(group->run->builder, group->pointer, offset);
 }
 
 /* Turns a choice of bytes into one of elements, if each stays whole. */

@@ -249,8 +249,7 @@ static LLVMValueRef load_entries(const Table *table, LLVMValueRef start)
     LLVMValueRef entries = LLVMGetPoison(LLVMVectorType(access->element, table->count));
     LLVMTypeRef int64 = LLVMInt64TypeInContext(run->context);
     for (unsigned i = 0; i < table->count; i++) {
-        LLVMValueRef pointer =
-            hd_access_offset(builder, start, hd_ir_int(int64, i * table->shape.scale));
+        LLVMValueRef pointer = hd_access_offset_by(builder, start, i * table->shape.scale);
         entries = LLVMBuildInsertElement(builder, entries, load(table, access->element, pointer),
                                          hd_ir_int(int64, i), "");
     }

@@ -1,6 +1,5 @@
 /* Keeps the notes from which remarks are made. */
 #include <llvm-c/DebugInfo.h>
-#include <string.h>
 
 #include "ir/edit.h"
 #include "ir/metadata.h"
@@ -25,7 +24,7 @@ void hd_remarks_append(HdRemarks *remarks, const HdRemarks *other)
 
 static const char *keep(HdRemarks *remarks, const char *text)
 {
-    return hd_intern(remarks->arena, remarks->names, text, strlen(text));
+    return hd_intern_string(remarks->arena, remarks->names, text);
 }
 
 bool hd_remarks_read_touch(LLVMValueRef instruction, HdTouch *touch)
@@ -131,9 +130,8 @@ LLVMValueRef hd_remark_loop_test(const HdCfg *cfg, const HdLoop *loop)
     HD_EACH (i, loop->header->predecessors) {
         const HdBlock *latch = loop->header->predecessors.items[i];
         LLVMValueRef branch = LLVMGetBasicBlockTerminator(latch->ref);
-        for (unsigned s = 0; hd_loop_contains(loop, latch) && s < LLVMGetNumSuccessors(branch); s++)
-            if (!hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, s))))
-                return branch;
+        if (hd_loop_contains(loop, latch) && hd_loop_is_left_by(cfg, loop, branch))
+            return branch;
     }
     return LLVMGetBasicBlockTerminator(loop->header->ref);
 }

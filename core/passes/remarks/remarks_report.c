@@ -183,17 +183,13 @@ static void read_access(Report *report, LLVMValueRef instruction, HdTouch touch)
 
 static bool leaves_loop(const HdCfg *cfg, const HdBlock *block, LLVMValueRef branch)
 {
-    for (unsigned i = 0; block->loop && i < LLVMGetNumSuccessors(branch); i++)
-        if (!hd_loop_contains(block->loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, i))))
-            return true;
-    return false;
+    return block->loop && hd_loop_is_left_by(cfg, block->loop, branch);
 }
 
 static bool divides_lanes(LLVMValueRef instruction)
 {
     LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
-    return (opcode == LLVMSDiv || opcode == LLVMUDiv || opcode == LLVMSRem || opcode == LLVMURem) &&
-           hd_ir_lanes(LLVMTypeOf(instruction));
+    return hd_ir_is_division(opcode) && hd_ir_lanes(LLVMTypeOf(instruction));
 }
 
 static void read_division(Report *report, LLVMValueRef division)
@@ -337,7 +333,7 @@ static bool is_news(Report *report, const HdNote *note)
     bool has_many = note->outcome == HD_LOOP_VERSIONED || note->outcome == HD_SAID_BY_HOST;
     const char *words = hd_format(&report->arena, "%d %s %s", (int)note->remark.kind,
                                   note->remark.outcome, has_many ? note->remark.reason : "");
-    uintptr_t detail = (uintptr_t)hd_intern(&report->arena, &report->keys, words, strlen(words));
+    uintptr_t detail = (uintptr_t)hd_intern_string(&report->arena, &report->keys, words);
     if (recall(report, IS_LISTED, note, detail))
         return false;
     learn(report, IS_LISTED, note, detail, report);
@@ -357,8 +353,7 @@ static const HdRemark *list_found(Report *report, size_t *count)
             remark.path = path != HD_PATH_OUTSIDE    ? (HdRemarkPath)path
                           : is_reached(report, note) ? HD_PATH_FALLBACK
                                                      : HD_PATH_MAIN;
-            remark.reason =
-                hd_intern(remarks->arena, remarks->names, remark.reason, strlen(remark.reason));
+            remark.reason = hd_intern_string(remarks->arena, remarks->names, remark.reason);
             hd_push(remarks->arena, &list, remark);
         }
     }

@@ -6,6 +6,7 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/globals.h"
 #include "ir/lane_sets.h"
 #include "ir/metadata.h"
 #include "passes/memory/covering_stores.h"
@@ -250,10 +251,7 @@ static LLVMValueRef spare(const HdPassRun *run)
     LLVMValueRef global = LLVMGetNamedGlobal(run->input->module, ".spare");
     if (!global) {
         LLVMTypeRef type = LLVMArrayType2(LLVMInt8TypeInContext(run->context), SPARE_BYTES);
-        global = LLVMAddGlobal(run->input->module, type, ".spare");
-        LLVMSetInitializer(global, LLVMConstNull(type));
-        LLVMSetGlobalConstant(global, true);
-        LLVMSetLinkage(global, LLVMPrivateLinkage);
+        global = hd_ir_private_constant(run->input->module, ".spare", LLVMConstNull(type));
         LLVMSetAlignment(global, SPARE_BYTES);
     }
     return global;

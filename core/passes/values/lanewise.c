@@ -2,6 +2,7 @@
 
 #include "ir/edit.h"
 #include "ir/gang.h"
+#include "ir/globals.h"
 #include "ir/metadata.h"
 #include "ir/shape_parts.h"
 
@@ -137,10 +138,7 @@ static LLVMValueRef zeros(HdPassRun *run, LLVMTypeRef type)
         hd_format(run->arena, "heddle.zeros.%u", (unsigned)LLVMGetArrayLength2(type));
     LLVMValueRef global = LLVMGetNamedGlobal(run->input->module, name);
     if (!global) {
-        global = LLVMAddGlobal(run->input->module, type, name);
-        LLVMSetInitializer(global, LLVMConstNull(type));
-        LLVMSetGlobalConstant(global, true);
-        LLVMSetLinkage(global, LLVMPrivateLinkage);
+        global = hd_ir_private_constant(run->input->module, name, LLVMConstNull(type));
         LLVMSetAlignment(global, SPARE_ALIGNMENT);
     }
     return global;
@@ -238,25 +236,16 @@ static LLVMBasicBlockRef copy_lanes(HdLanewise *lanewise, const HdAccess *access
     HdPassRun *run = lanewise->run;
     LLVMBuilderRef builder = run->builder;
     LLVMTypeRef offset_type = LLVMInt64TypeInContext(run->context);
-    LLVMBasicBlockRef head = hd_ir_split_before(builder, access->call);
-    LLVMBasicBlockRef tail = LLVMGetInstructionParent(access->call);
-    LLVMBasicBlockRef loop = LLVMInsertBasicBlockInContext(run->context, tail, "lane");
-    hd_ir_reopen(builder, head);
-    LLVMBuildCondBr(builder, enters, loop, tail);
-
-    LLVMPositionBuilderAtEnd(builder, loop);
-    LLVMValueRef left = LLVMBuildPhi(builder, LLVMTypeOf(bits), "");
+    HdBitLoop loop = hd_ir_begin_bit_loop(builder, access->call, bits, enters);
     LLVMValueRef rank = NULL;
     if (access->form == HD_ACCESS_PACKED) {
         rank = LLVMBuildPhi(builder, offset_type, "");
-        hd_ir_add_incoming(rank, offset_constant(lanewise, 0), head);
+        hd_ir_add_incoming(rank, offset_constant(lanewise, 0), loop.before);
         hd_ir_add_incoming(rank, LLVMBuildAdd(builder, rank, offset_constant(lanewise, 1), ""),
-                           loop);
+                           loop.body);
     }
-    LLVMValueRef arguments[] = {left, LLVMConstAllOnes(LLVMInt1TypeInContext(run->context))};
     LLVMValueRef lane =
-        LLVMBuildIntCast2(builder, hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2),
-                          offset_type, false, "");
+        LLVMBuildIntCast2(builder, hd_ir_current_bit(builder, &loop), offset_type, false, "");
     LLVMValueRef start = lane_start(lanewise, access, addresses, rank ? rank : lane);
     LLVMValueRef memory =
         add_index(lanewise, &addresses->shape, start, integer_index(addresses), lane);
@@ -264,13 +253,8 @@ static LLVMBasicBlockRef copy_lanes(HdLanewise *lanewise, const HdAccess *access
     LLVMValueRef element = aligned(
         access, LLVMBuildLoad2(builder, access->element, access->is_store ? slot : memory, ""));
     aligned(access, LLVMBuildStore(builder, element, access->is_store ? memory : slot));
-    LLVMValueRef below = LLVMBuildAdd(builder, left, LLVMConstAllOnes(LLVMTypeOf(bits)), "");
-    LLVMValueRef next = LLVMBuildAnd(builder, left, below, "");
-    hd_ir_add_incoming(left, bits, head);
-    hd_ir_add_incoming(left, next, loop);
-    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, next, ""), loop, tail);
-    hd_pass_position(run, access->call);
-    return loop;
+    hd_ir_end_bit_loop(builder, &loop);
+    return loop.body;
 }
 
 static LLVMValueRef load_vector(const HdLanewise *lanewise, const HdAccess *access,

@@ -198,9 +198,7 @@ static bool broadcast_parameters(HdPassRun *run, LLVMValueRef function)
         if (lanes < 2 || hd_ir_is_mask(parameter) || !LLVMGetFirstUse(parameter) ||
             !only_gets_broadcasts(function, i))
             continue;
-        LLVMValueRef start = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));
-        while (LLVMIsAAllocaInst(start))
-            start = LLVMGetNextInstruction(start);
+        LLVMValueRef start = hd_ir_first_non_alloca(function);
         hd_ir_position_before(run->builder, start);
         LLVMValueRef lane = LLVMBuildExtractElement(
             run->builder, parameter, hd_ir_int(LLVMInt32TypeInContext(run->context), 0), "");

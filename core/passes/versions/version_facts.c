@@ -184,7 +184,7 @@ static bool is_read_after(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef val
 static LLVMValueRef find_guard(const HdCfg *cfg, const HdLoop *loop, LLVMValueRef counter)
 {
     LLVMValueRef branch = LLVMGetBasicBlockTerminator(loop->header->ref);
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch) ||
+    if (!hd_ir_is_conditional(branch) ||
         hd_loop_contains(loop, hd_cfg_block(cfg, LLVMGetSuccessor(branch, 1))))
         return NULL;
     LLVMValueRef guard = LLVMIsAICmpInst(LLVMGetCondition(branch));

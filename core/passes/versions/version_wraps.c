@@ -27,7 +27,7 @@ static LLVMBasicBlockRef unlikely_side(LLVMValueRef branch)
 
 static bool is_wrap_test(LLVMValueRef branch)
 {
-    if (!LLVMIsABranchInst(branch) || !LLVMIsConditional(branch))
+    if (!hd_ir_is_conditional(branch))
         return false;
     HdAccess access;
     HD_EACH_INSTRUCTION (instruction, unlikely_side(branch))

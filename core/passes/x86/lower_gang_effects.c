@@ -56,16 +56,9 @@ static LLVMValueRef update_running_lanes(HdPassRun *run, LLVMValueRef call, cons
     LLVMTypeRef bits_type = LLVMIntTypeInContext(run->context, HD_MAX(hd_ir_lanes(type), 32));
     LLVMValueRef bits = LLVMBuildZExt(builder, hd_gang_bits(builder, lanes->mask), bits_type, "");
 
-    LLVMBasicBlockRef head = hd_ir_split_before(builder, call);
-    LLVMBasicBlockRef tail = LLVMGetInstructionParent(call);
-    LLVMBasicBlockRef loop = LLVMInsertBasicBlockInContext(run->context, tail, "lane");
-    hd_ir_reopen(builder, head);
-    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, bits, ""), loop, tail);
-
-    LLVMPositionBuilderAtEnd(builder, loop);
-    LLVMValueRef left = LLVMBuildPhi(builder, bits_type, "");
-    LLVMValueRef arguments[] = {left, LLVMConstAllOnes(LLVMInt1TypeInContext(run->context))};
-    LLVMValueRef lane = hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2);
+    HdBitLoop loop =
+        hd_ir_begin_bit_loop(builder, call, bits, LLVMBuildIsNotNull(builder, bits, ""));
+    LLVMValueRef lane = hd_ir_current_bit(builder, &loop);
     HdAtomic one = {lanes->operation, lanes->is_local,
                     .pointer = load_lane(builder, pointers, lane)};
     one.value = load_lane(builder, values, lane);
@@ -75,13 +68,8 @@ static LLVMValueRef update_running_lanes(HdPassRun *run, LLVMValueRef call, cons
     /* x86 has one instruction for more operations if nothing wants the old value. */
     if (LLVMGetFirstUse(call))
         LLVMBuildStore(builder, old, lane_address(builder, values, lane));
-    LLVMValueRef below = LLVMBuildAdd(builder, left, LLVMConstAllOnes(bits_type), "");
-    LLVMValueRef next = LLVMBuildAnd(builder, left, below, "");
-    hd_ir_add_incoming(left, bits, head);
-    hd_ir_add_incoming(left, next, loop);
-    LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, next, ""), loop, tail);
+    hd_ir_end_bit_loop(builder, &loop);
 
-    hd_pass_position(run, call);
     LLVMValueRef found = LLVMBuildLoad2(builder, type, values.local, "");
     LLVMSetAlignment(found, LOCAL_ALIGNMENT);
     return found;

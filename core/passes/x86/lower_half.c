@@ -43,7 +43,7 @@ static LLVMValueRef bits_of(HdPassRun *run, LLVMValueRef value, unsigned bits)
 
 static LLVMValueRef with(HdPassRun *run, LLVMValueRef value, LLVMOpcode opcode, int64_t number)
 {
-    return LLVMBuildBinOp(run->builder, opcode, value, hd_ir_int(LLVMTypeOf(value), number), "");
+    return hd_ir_by_constant(run->builder, opcode, value, number);
 }
 
 static LLVMValueRef if_below(HdPassRun *run, LLVMValueRef value, int64_t limit, LLVMValueRef below,

@@ -218,8 +218,7 @@ static LLVMValueRef use_instruction(Lowering *lowering, const HdAccess *access)
     LLVMValueRef indices = build_indices(builder, &shape, unit, type);
     if (is_biased) {
         indices = LLVMBuildXor(builder, indices, hd_ir_int(type, INT32_MIN), "");
-        base = hd_access_offset(builder, base,
-                                hd_ir_int(LLVMInt64TypeInContext(run->context), unit << 31));
+        base = hd_access_offset_by(builder, base, unit << 31);
     }
     /* Or licm would add the indices to the root before the loop, and so make them 64 bits wide. */
     const HdBlock *block = hd_cfg_block_of(lowering->cfg, access->call);

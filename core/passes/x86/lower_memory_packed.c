@@ -2,18 +2,10 @@
 #include "passes/x86/lower_memory_packed.h"
 
 #include "ir/gang.h"
+#include "ir/globals.h"
 
 enum { LANES = 8, LANE_BYTES = 4, INDEX_BITS = 4 };
 enum { QUAD = 4, QUAD_BYTES = 16, QUAD_ROW = 32 };
-
-static LLVMValueRef add_table(HdPassRun *run, const char *name, LLVMValueRef contents)
-{
-    LLVMValueRef table = LLVMAddGlobal(run->input->module, LLVMTypeOf(contents), name);
-    LLVMSetInitializer(table, contents);
-    LLVMSetGlobalConstant(table, true);
-    LLVMSetLinkage(table, LLVMPrivateLinkage);
-    return table;
-}
 
 static LLVMValueRef permute_table(HdPassRun *run, bool is_store)
 {
@@ -30,7 +22,8 @@ static LLVMValueRef permute_table(HdPassRun *run, bool is_store)
                 row |= is_store ? lane << INDEX_BITS * rank : rank << INDEX_BITS * lane;
         rows[mask] = hd_ir_int(int32, row);
     }
-    return add_table(run, name, LLVMConstArray2(int32, rows, HD_COUNT(rows)));
+    return hd_ir_private_constant(run->input->module, name,
+                                  LLVMConstArray2(int32, rows, HD_COUNT(rows)));
 }
 
 static LLVMValueRef permute(HdPassRun *run, bool is_store, LLVMValueRef value, LLVMValueRef bits)
@@ -87,8 +80,9 @@ static LLVMValueRef quad_table(HdPassRun *run)
             left = left & (left - 1) ? left & (left - 1) : left;
         }
     }
-    table = add_table(
-        run, name, LLVMConstStringInContext2(run->context, (const char *)rows, sizeof rows, true));
+    table = hd_ir_private_constant(
+        run->input->module, name,
+        LLVMConstStringInContext2(run->context, (const char *)rows, sizeof rows, true));
     LLVMSetAlignment(table, QUAD_BYTES);
     return table;
 }
@@ -115,8 +109,7 @@ static LLVMValueRef store_quad(HdPassRun *run, const HdAccess *access)
         LLVMValueRef pointer = start;
         if (i) {
             LLVMValueRef offset = LLVMBuildLoad2(
-                builder, int8, hd_access_offset(builder, row, hd_ir_int(int64, QUAD_BYTES + i)),
-                "");
+                builder, int8, hd_access_offset_by(builder, row, QUAD_BYTES + i), "");
             pointer = hd_access_offset(builder, start, LLVMBuildZExt(builder, offset, int64, ""));
         }
         store = LLVMBuildStore(
