@@ -169,15 +169,20 @@ end
 
 check.strings = check.list(check.string)
 
---- A table from names to integers.
----@type heddle.Checker
-function check.integers(value, what)
-  local map = {}
-  for name, integer in pairs(check.table(value, what)) do
-    map[name] = check.integer(integer, what .. "." .. check.string(name, "a key of " .. what))
+--- A table whose keys are any strings.
+---@param check_item heddle.Checker
+---@return heddle.Checker
+function check.map(check_item)
+  return function(value, what)
+    local map = {}
+    for name, item in pairs(check.table(value, what)) do
+      map[name] = check_item(item, what .. "." .. check.string(name, "a key of " .. what))
+    end
+    return map
   end
-  return map
 end
+
+check.integers = check.map(check.integer)
 
 --- A table whose fields are all optional, and all among those given.
 ---@param checkers table<string, heddle.Checker>

@@ -96,15 +96,9 @@ end
 local check_passes = check.fields(policies.pass_settings)
 
 --- Only a pass knows its settings, so they are checked when the pipeline reaches it.
----@type heddle.Checker
-local function check_lua_passes(value, what)
-  local passes = {}
-  for name, settings in pairs(check.table(value, what)) do
-    local which = what .. "." .. check.string(name, "a key of " .. what)
-    passes[name] = check.table(spell_out(settings), which)
-  end
-  return passes
-end
+local check_lua_passes = check.map(function(settings, what)
+  return check.table(spell_out(settings), what)
+end)
 
 local FEATURES = native.features()
 FEATURES.nvptx = true

@@ -87,14 +87,9 @@ local function check_read_file(value, what)
 end
 
 --- The context checks the values, as it takes their addresses.
----@type heddle.Checker
-local function check_symbols(value, what)
-  local symbols = {}
-  for name, symbol in pairs(check.table(value, what)) do
-    symbols[check.string(name, "a key of " .. what)] = symbol
-  end
-  return symbols
-end
+local check_symbols = check.map(function(symbol)
+  return symbol
+end)
 
 ---@type heddle.Checker
 local function check_folder(value, what)

@@ -30,19 +30,9 @@ local function as_list(value)
 end
 
 --- Gives a copy in which every value is a list of numbers.
----@type heddle.Checker
-function specialize.check(value, what)
-  local exports = {}
-  for export, parameters in pairs(check.table(value, what)) do
-    local path = what .. "." .. check.string(export, "a key of " .. what)
-    exports[export] = {}
-    for name, given in pairs(check.table(parameters, path)) do
-      local field = path .. "." .. check.string(name, "a key of " .. path)
-      exports[export][name] = check.list(check_number)(as_list(given), field)
-    end
-  end
-  return exports
-end
+specialize.check = check.map(check.map(function(given, what)
+  return check.list(check_number)(as_list(given), what)
+end))
 
 --- Adds what follows `--specialize=`.
 ---@param exports heddle.Specialization

@@ -7,18 +7,9 @@
 
 #include "heddle/heddle.h"
 #include "heddle/ir.h"
-
-#define CHECK(condition) check((condition), #condition, __LINE__)
+#include "spec/support/host.h"
 
 enum { THREADS = 4, ROUNDS = 12, VALUES = 3 };
-
-static void check(bool holds, const char *condition, int line)
-{
-    if (holds)
-        return;
-    (void)fprintf(stderr, "line %d: %s\n", line, condition);
-    abort();
-}
 
 static bool read_file(void *user, const char *path, HdBytes *bytes)
 {
@@ -42,7 +33,7 @@ static bool compile(const HdOptions *options, int expected)
 {
     HdReport *report;
     HdProgram *program = hd_compile(options, &report);
-    check(program, hd_report_text(report), __LINE__);
+    CHECK_SAYING(program, hd_report_text(report));
     CHECK(((int (*)(void))hd_program_function(program, "f"))() == expected);
     CHECK(strstr(hd_report_text(report), "take care"));
     size_t reported, kept;

@@ -1,5 +1,6 @@
 -- `heddle opt`, and IR on the command line of a compile.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 
 local X86 = 'target triple = "x86_64-pc-linux-gnu"\n'
 local QUERY = [[
@@ -71,7 +72,7 @@ describe("heddle opt", function()
     )
     local passes = "instcombine,globaldce,licm, lower-packed<width=4>,function(dce,sroa)"
     local text = workspace:succeeds(("heddle opt v.ll '--passes=%s'"):format(passes))
-    assert.equal(2, select(2, text:gsub("mul <4 x i32>", "")))
+    assert.equal(2, count(text, "mul <4 x i32>"))
   end)
 
   it("refuses a bad list of passes", function()

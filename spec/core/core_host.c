@@ -8,13 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define CHECK(condition)                                                                           \
-    do {                                                                                           \
-        if (!(condition)) {                                                                        \
-            printf("line %d: %s\n", __LINE__, #condition);                                         \
-            exit(1);                                                                               \
-        }                                                                                          \
-    } while (0)
+#include "spec/support/host.h"
 
 static const HdTargetOptions baseline = {.name = "base", .cpu = "x86-64", .width = 4};
 
@@ -174,7 +168,7 @@ static void check_targets(void)
         {{.name = "t", .cpu = "skx", .width = 8, .codegen_level = 4}, "not 4"},
         {{.name = "a b", .cpu = "skx", .width = 8}, "target name"},
     };
-    for (size_t i = 0; i < sizeof refused / sizeof *refused; i++)
+    for (size_t i = 0; i < COUNT(refused); i++)
         CHECK(!hd_target_create(context, &refused[i].options) &&
               last_says(context, refused[i].message));
     hd_context_destroy(context);
@@ -196,7 +190,7 @@ static void check_llvm_pipelines(void)
         {"default<O9>", "bad LLVM pipeline"},
         {"", "bad LLVM pipeline"},
     };
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+    for (size_t i = 0; i < COUNT(cases); i++) {
         HdContext *context = hd_context_create(NULL);
         HdModule *module = create_module(context, "export void f(uniform int x[]) {"
                                                   "  while (x[0]) x[1] += x[2] * x[0]--; }");
@@ -368,21 +362,13 @@ static void check_custom_passes(void)
 
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*check)(void);
-    } cases[] = {
+    static const HostCase cases[] = {
         {"reflection", check_reflection},           {"threads", check_threads},
         {"floating-point", check_floating_point},   {"targets", check_targets},
         {"llvm-pipelines", check_llvm_pipelines},   {"unfinished-code", check_unfinished_code},
         {"repeated-output", check_repeated_output}, {"custom-passes", check_custom_passes},
         {"foreign-ir", check_foreign_ir},           {"ptx", check_ptx},
     };
-    for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
-        if (!strcmp(cases[i].name, arguments[1])) {
-            cases[i].check();
-            return 0;
-        }
-    }
-    return 2;
+    CHECK(count == 2 && run_case(cases, COUNT(cases), arguments[1]));
+    return 0;
 }

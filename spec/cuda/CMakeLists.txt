@@ -3,7 +3,7 @@ add_library(mock-cuda MODULE mock_driver.c mock_device.c mock_kernels.c)
 set_target_properties(mock-cuda PROPERTIES
                       OUTPUT_NAME cuda SUFFIX .so.1 C_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/mock")
-target_include_directories(mock-cuda PRIVATE "${PROJECT_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}/core"
+target_include_directories(mock-cuda PRIVATE "${PROJECT_SOURCE_DIR}/core"
                                              "${PROJECT_SOURCE_DIR}/core/include")
 target_link_libraries(mock-cuda PRIVATE Threads::Threads)
 target_sources(mock-cuda PRIVATE declarations.c)

@@ -8,8 +8,7 @@
 #include <string.h>
 
 #include "runtime/cuda.h"
-
-#define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
+#include "spec/support/host.h"
 
 #define PTX                                                                                        \
     ".version 6.3\n.target sm_75\n.address_size 64\n"                                              \
@@ -27,12 +26,6 @@ static const char ptx[] =
         "stack=0\n";
 
 enum { WARPS_IN_BLOCK = 4, THREADS = 4, ROUNDS = 50 };
-
-__attribute__((noreturn)) static void fail(int line, const char *condition)
-{
-    printf("line %d: %s\n", line, condition);
-    exit(1);
-}
 
 static bool poke(const HdGpuLaunch *launch, const float *at, float value)
 {
@@ -185,7 +178,7 @@ int main(int count, char **words)
                  {"threads", use_threads},
                  {"context", use_own_context},
                  {"misuse", misuse}};
-    for (size_t i = 0; count == 2 && i < sizeof cases / sizeof *cases; i++) {
+    for (size_t i = 0; count == 2 && i < COUNT(cases); i++) {
         if (strcmp(words[1], cases[i].name) != 0)
             continue;
         HdGpuError error;

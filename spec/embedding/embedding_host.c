@@ -9,24 +9,13 @@
 #include <string.h>
 
 #include "heddle/ir.h"
-
-#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
-#define CHECK(condition) check((condition), #condition, __LINE__)
-
-static void check(bool holds, const char *text, int line)
-{
-    if (holds)
-        return;
-    printf("line %d: %s\n", line, text);
-    (void)fflush(stdout);
-    _Exit(EXIT_FAILURE);
-}
+#include "spec/support/host.h"
 
 static HdProgram *compile(const HdOptions *options)
 {
     HdReport *report;
     HdProgram *program = hd_compile(options, &report);
-    check(program && !*hd_report_text(report), hd_report_text(report), __LINE__);
+    CHECK_SAYING(program && !*hd_report_text(report), hd_report_text(report));
     hd_report_destroy(report);
     return program;
 }
@@ -44,7 +33,7 @@ static bool is_refused(const HdOptions *options, const char *cause)
 {
     HdReport *report;
     CHECK(!hd_compile(options, &report) && !hd_report_succeeded(report));
-    check(strstr(hd_report_text(report), cause), hd_report_text(report), __LINE__);
+    CHECK_SAYING(strstr(hd_report_text(report), cause), hd_report_text(report));
     hd_report_destroy(report);
     return true;
 }
@@ -126,7 +115,7 @@ static void test_translation(void)
         HdReport *report = hd_translate(&(HdOptions){.source = RETURNS("1")}, (HdOutput)kind);
         HdBytes output = hd_report_output(report);
         CHECK(hd_report_succeeded(report) && !output.data[output.size]);
-        check(strstr(output.data, marks[kind]), output.data, __LINE__);
+        CHECK_SAYING(strstr(output.data, marks[kind]), output.data);
         hd_report_destroy(report);
     }
     HdReport *report =
@@ -369,7 +358,7 @@ static void test_gpu(void)
     HdGpuError error;
     HdOptions options = {.source = "export void f(uniform float x[]) { x[programIndex] = 1; }",
                          .gpu = hd_gpu_open(0, &error)};
-    check(options.gpu, error.message, __LINE__);
+    CHECK_SAYING(options.gpu, error.message);
     HdReport *report = hd_translate(&options, HD_OUTPUT_ASSEMBLY);
     CHECK(strstr(hd_report_output(report).data, ".target sm_"));
     hd_report_destroy(report);
@@ -412,10 +401,7 @@ static void print_report(char **words)
 
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {
+    static const HostCase cases[] = {
         {"options", test_options},         {"misuse", test_misuse},
         {"translation", test_translation}, {"files", test_files},
         {"passes", test_passes},           {"hard-conditions", test_hard_conditions},
@@ -423,12 +409,8 @@ int main(int count, char **arguments)
         {"cancel", test_cancel},           {"exit", test_exit},
     };
     CHECK(count > 1);
-    for (size_t i = 0; i < COUNT(cases); i++) {
-        if (!strcmp(cases[i].name, arguments[1])) {
-            cases[i].run();
-            return 0;
-        }
-    }
+    if (run_case(cases, COUNT(cases), arguments[1]))
+        return 0;
     CHECK(!strcmp(arguments[1], "report") && count % 2 == 0);
     print_report(arguments + 2);
     return 0;

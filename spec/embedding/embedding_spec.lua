@@ -1,5 +1,6 @@
 -- hd_compile and hd_translate, through the host beside this file.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local dir = require "pl.dir"
 local heddle = require "heddle"
 local path = require "pl.path"
@@ -212,7 +213,7 @@ describe("a C host", function()
       space:succeeds(compiler .. STRICT .. " -fsyntax-only " .. utils.quote_arg(headers))
       local example, output =
         utils.readfile("docs/embedding.md"):match("```c\n(.-)```.-```\n+```text\n(.-)```")
-      assert.is_true(select(2, example:gsub("\n", "")) < 20)
+      assert.is_true(count(example, "\n") < 20)
       space:write("first.c", example)
       local library = utils.quote_arg(space.build .. "/lib")
       local sanitizers = space.build:find("sanitize$") and " -fsanitize=address,undefined" or ""

@@ -1,5 +1,6 @@
 -- heddle.explain and `heddle explain`.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local heddle = require "heddle"
 
 require("spec.support.docs").describe("docs/explain.md")
@@ -94,12 +95,12 @@ export void f(uniform float x[], uniform float a, uniform float b, uniform int n
   end)
 
   it("says so if a plain compile gives other code", function()
-    local count = 0
+    local calls = 0
     local explanation = assert(heddle.explain {
       source = 'export uniform int f() { return __nvvm_reflect("K"); }',
       reflect = function()
-        count = count + 1
-        return count
+        calls = calls + 1
+        return calls
       end,
     })
     assert.is_false(explanation.is_same_code)
@@ -188,7 +189,7 @@ describe("what an explanation shows of hostile text", function()
     local escaped = "&lt;/script&gt;&lt;img src=x onerror=alert(1)&gt; &amp;" .. SHOWN:sub(2)
     assert.matches(escaped, page, 1, true)
     assert.matches("<title>&lt;b&gt;&quot;\\x1b\\x0a&amp;.ispc", page, 1, true)
-    assert.equal(1, select(2, page:gsub("</script", "")))
+    assert.equal(1, count(page, "</script"))
     assert.no.matches("<img", page)
     assert.no.matches("https?:", page)
     assert.truthy(utf8.len(page))

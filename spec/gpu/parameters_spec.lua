@@ -1,4 +1,5 @@
 -- A GPU kernel's parameters: their space, and the workspace that ends them.
+local count = require "spec.support.count"
 local heddle = require "heddle"
 local ptxas = require "spec.support.ptxas"
 
@@ -29,7 +30,7 @@ describe("a GPU kernel's parameters", function()
         foreach (i = 0 ... n) b[i] = a[n - 1 - i];
       }]]
     local ptx = assert(heddle.translate { source = source, target = "nvptx", emit = "assembly" })
-    assert.equal(2, select(2, ptx:gsub("atom%.global%.add", "")))
+    assert.equal(2, count(ptx, "atom%.global%.add"))
   end)
 
   it("are an error at the export when no GPU has room", function()

@@ -14,8 +14,7 @@
 #include <unistd.h>
 
 #include "heddle/ir.h"
-
-#define CHECK(condition) ((condition) ? (void)0 : fail(#condition, __LINE__))
+#include "spec/support/host.h"
 
 static const char good_ir[] = "define i32 @answer() { ret i32 42 }";
 static const char good_kernel[] = "export uniform int answer() { return reduce_max(42); }";
@@ -23,12 +22,6 @@ static const char crashing_ir[] = "!llvm.dependent-libraries = !{!0}\n!0 = !{nul
 static const char endless_ir[] =
     "module asm \".rept 1000000000\"\nmodule asm \".rept 1000000000\"\n"
     "module asm \".endr\"\nmodule asm \".endr\"";
-
-static void fail(const char *condition, int line)
-{
-    printf("line %d: %s\n", line, condition);
-    exit(EXIT_FAILURE);
-}
 
 static void check_answer_take(HdProgram *program)
 {
@@ -266,16 +259,11 @@ static void orphans(void)
 
 int main(int count, char **arguments)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } scenarios[] = {{"handlers", handlers}, {"reaping", reaping},       {"files", files},
-                     {"locks", locks},       {"cancelling", cancelling}, {"live", live},
-                     {"orphans", orphans}};
+    static const HostCase cases[] = {
+        {"handlers", handlers},     {"reaping", reaping}, {"files", files},    {"locks", locks},
+        {"cancelling", cancelling}, {"live", live},       {"orphans", orphans}};
     alarm(120);
-    for (size_t i = 0; i < sizeof scenarios / sizeof *scenarios; i++)
-        if (count == 2 && !strcmp(arguments[1], scenarios[i].name))
-            scenarios[i].run();
+    CHECK(count == 2 && run_case(cases, COUNT(cases), arguments[1]));
     CHECK(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
     check_answer_take(hd_compile(&(HdOptions){.source = good_kernel}, NULL));
     return EXIT_SUCCESS;

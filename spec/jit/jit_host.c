@@ -11,21 +11,14 @@
 #include <unwind.h>
 
 #include "heddle/steps.h"
-
-#define CHECK(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
-
-_Noreturn static void fail(int line, const char *what)
-{
-    (void)fprintf(stderr, "line %d: %s\n", line, what);
-    _Exit(1);
-}
+#include "spec/support/host.h"
 
 /* Gang IR is lowered by the default pipeline, and the result is read back to make an image. */
 static HdBytes make_image(HdContext *context, const char *source)
 {
     HdReport *report = hd_translate(&(HdOptions){.source = source}, HD_OUTPUT_BITCODE);
     if (!hd_report_succeeded(report))
-        fail(__LINE__, hd_report_text(report));
+        fail_at(__LINE__, hd_report_text(report));
     HdModule *module = hd_module_read(context, "k.bc", hd_report_output(report));
     HdBytes image;
     CHECK(module && hd_module_emit_image(module, &image));
@@ -344,7 +337,7 @@ int main(int count, char **arguments)
         {"symbols", check_symbols},     {"jobs", check_jobs},     {"task-calls", check_task_calls},
         {"unwinding", check_unwinding}, {"cycles", check_cycles}, {"chain", check_chain},
     };
-    for (size_t i = 0; count == 2 && i < sizeof checks / sizeof *checks; i++) {
+    for (size_t i = 0; count == 2 && i < COUNT(checks); i++) {
         if (strcmp(arguments[1], checks[i].name) != 0)
             continue;
         HdContext *context = hd_context_create(NULL);

@@ -1,5 +1,6 @@
 -- What one object file shows to another, and to C: names, conventions and alignments.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 
@@ -228,7 +229,7 @@ describe("a pragma on a foreach", function()
     local source = "export void f(uniform float a[], uniform int n) {\n#pragma %s\n"
       .. "foreach (i = 0 ... n) a[i] *= 3; }"
     local assembly = kernel.translate(source:format(pragma), "assembly", { target = "avx2" })
-    return select(2, assembly:gsub("vmulps", ""))
+    return count(assembly, "vmulps")
   end
 
   it("unrolls its main loop", function()

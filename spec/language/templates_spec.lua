@@ -1,5 +1,6 @@
 -- Function templates: deduction, choice among overloads, instances, and their errors.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 local masked = require "spec.support.masked"
 
@@ -259,7 +260,7 @@ describe("a mistake", function()
       local diagnostics, compiled = kernel.diagnose(source .. " void g() { f<1>(); }")
       assert.is_false(compiled)
       assert.matches(limit, tostring(diagnostics), 1, true)
-      assert.equal(1, select(2, tostring(diagnostics):gsub("error:", "")))
+      assert.equal(1, count(tostring(diagnostics), "error:"))
     end)
   end
 end)

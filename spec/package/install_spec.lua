@@ -1,5 +1,6 @@
 -- Projects that use Heddle. `./dev check-package` also tries the .deb and FetchContent.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local path = require "pl.path"
 local utils = require "pl.utils"
 
@@ -114,7 +115,7 @@ describe("an installed Heddle", function()
 
       local function build()
         local log = workspace:succeeds("cmake --build 'the build'")
-        return { select(2, log:gsub("Compiling kernel", "")), workspace:succeeds("the?build/main") }
+        return { count(log, "Compiling kernel"), workspace:succeeds("the?build/main") }
       end
       assert.same({ 2, "12 105" }, build())
       assert.same({ 0, "12 105" }, build())

@@ -1,4 +1,5 @@
 -- The passes that act on calls: version-all-on, inline-masked and limit-inlining.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 describe("version-all-on", function()
@@ -31,7 +32,7 @@ describe("version-all-on", function()
     local function plain_stores(largest)
       local target = { extends = "avx2", passes = { ["version-all-on"] = { largest = largest } } }
       local ir = kernel.translate(source, "ir", { target = target })
-      return select(2, ir:match("define internal.-\n}"):gsub("store <8 x i32>[^\n]*ptr %%0,", ""))
+      return count(ir:match("define internal.-\n}"), "store <8 x i32>[^\n]*ptr %%0,")
     end
     assert.equal(0, plain_stores(0))
     assert.is_true(plain_stores(1000) > 0)
@@ -77,19 +78,19 @@ describe("limit-inlining", function()
     local function calls(copies, callee)
       local target = { extends = "avx2", passes = { ["limit-inlining"] = { copies = copies } } }
       local ir = kernel.translate(source, "ir", { target = target })
-      return select(2, ir:gsub("call [^\n]*@" .. callee, ""))
+      return count(ir, "call [^\n]*@" .. callee)
     end
     assert.is_true(calls(2, "sin_") >= 32)
     assert.same({ 0, 0 }, { calls(2, "abs_"), calls(34, "sin_") })
   end)
 
   it("leaves the large calls inside a much copied callee that takes a pointer", function()
-    local function calls(count)
+    local function calls(times)
       local text =
         "static inline void g(float &v) { v = sin(v); } float f(float v) { %s return v; }"
       local target = { extends = "avx2", passes = { ["limit-inlining"] = { copies = 1 } } }
-      local ir = kernel.translate(text:format(("g(v);"):rep(count)), "ir", { target = target })
-      return select(2, ir:gsub("call [^\n]*@sin_", ""))
+      local ir = kernel.translate(text:format(("g(v);"):rep(times)), "ir", { target = target })
+      return count(ir, "call [^\n]*@sin_")
     end
     assert.equal(0, calls(4))
     assert.is_true(calls(5) >= 5)

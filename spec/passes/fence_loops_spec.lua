@@ -1,20 +1,21 @@
 -- The fence-loops pass.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
---- A function with `count` loops that only read, and `between` after each.
-local function source_of(count, between)
+--- A function with `loops` loops that only read, and `between` after each.
+local function source_of(loops, between)
   local loop = "for (uniform int k = 0; k < n; k++) sum += a[a[programIndex] + k];" .. between
   return ([[
     export void f(uniform int a[], uniform int out[], uniform int n) {
       int sum = 0;
       if (programIndex != 1) { %s }
       out[programIndex] = sum;
-    }]]):format(loop:rep(count))
+    }]]):format(loop:rep(loops))
 end
 
 local function fences(source)
   local text = kernel.translate(source, "ir", { target = "avx2" })
-  return select(2, text:gsub("call void @llvm%.sideeffect", ""))
+  return count(text, "call void @llvm%.sideeffect")
 end
 
 describe("fence-loops", function()

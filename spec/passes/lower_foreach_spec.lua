@@ -1,4 +1,5 @@
 -- The lower-foreach pass.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
@@ -36,9 +37,9 @@ describe("lower-foreach", function()
     end
 
     it("visits each index once, up to the ends of int", function()
-      for _, count in ipairs(counts) do
-        for _, first in ipairs { 0, 3, -5, INT_MIN, INT_MAX - count } do
-          check_visits(first, first + count)
+      for _, length in ipairs(counts) do
+        for _, first in ipairs { 0, 3, -5, INT_MIN, INT_MAX - length } do
+          check_visits(first, first + length)
         end
       end
     end)
@@ -72,9 +73,9 @@ describe("lower-foreach", function()
     local ir = kernel.translate(source:format(loop), "ir", { target = "avx2", pipeline = pipeline })
     assert.not_matches("call [^\n]*@heddle", ir)
     return {
-      bodies = select(2, ir:gsub("= fmul", "")),
-      plain = select(2, ir:gsub("store <8 x float>", "")),
-      masked = select(2, ir:gsub("call void @llvm.masked.s", "")),
+      bodies = count(ir, "= fmul"),
+      plain = count(ir, "store <8 x float>"),
+      masked = count(ir, "call void @llvm.masked.s"),
     }
   end
 

@@ -1,4 +1,5 @@
 -- The lower-gang pass.
+local count = require "spec.support.count"
 local heddle = require "heddle"
 local kernel = require "spec.support.kernel"
 
@@ -25,9 +26,9 @@ for _, type in ipairs(TYPES) do
   source = source .. SHUFFLE:gsub("%$", type)
 end
 
-local function numbers(count, value_of)
+local function numbers(length, value_of)
   local values = {}
-  for lane = 0, count - 1 do
+  for lane = 0, length - 1 do
     values[lane + 1] = value_of(lane)
   end
   return values
@@ -84,7 +85,7 @@ describe("lower-gang", function()
     for target, instruction in pairs { sse4 = "pshufb", avx2 = "vperm", avx512 = "vperm" } do
       local floats = SHUFFLE:gsub("%$", "float"):gsub("export", "export unmasked")
       local text = kernel.translate(floats, "assembly", { target = target })
-      assert.equal(1, select(2, text:gsub(instruction, "")), target)
+      assert.equal(1, count(text, instruction), target)
     end
   end)
 end)

@@ -1,18 +1,19 @@
 -- The memory passes: results under every mask and across wrapping indices, and the code chosen.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 local UNTOUCHED = 99
 
-local function filled(count, value_of)
+local function filled(length, value_of)
   local values = {}
-  for i = 0, count - 1 do
+  for i = 0, length - 1 do
     values[i + 1] = value_of(i)
   end
   return values
 end
 
-local function untouched(count)
-  return filled(count, function()
+local function untouched(length)
+  return filled(length, function()
     return UNTOUCHED
   end)
 end
@@ -126,18 +127,18 @@ local function check_packing(gang, options)
   )
   it("packs and unpacks the active lanes", function()
     for _, mask in ipairs(gang:masks()) do
-      local packed, count = untouched(gang.width), 0
+      local packed, stored = untouched(gang.width), 0
       local unpacked = gang:lanes(function(lane)
         if not mask.on[lane] then
           return -1
         end
-        count = count + 1
-        packed[count] = 10 + lane
+        stored = stored + 1
+        packed[stored] = 10 + lane
         return 10 + lane
       end)
       local out, lanes =
         kernel.buffer("int", untouched(gang.width)), kernel.buffer("int", gang.width)
-      assert.equal(count, exports.pack(out, mask.buffer))
+      assert.equal(stored, exports.pack(out, mask.buffer))
       assert.same(packed, out:totable(), mask.name)
       exports.unpack(out, lanes, mask.buffer)
       assert.same(unpacked, lanes:totable(), mask.name)
@@ -397,7 +398,7 @@ describe("memory", function()
           }]]
         local text = kernel.translate(source, "ir", { target = "avx2", width = width })
         assert.not_matches("call[^\n]*llvm%.masked", text)
-        return select(2, text:gsub(" br ", ""))
+        return count(text, " br ")
       end
       assert.is_true(branches(32) <= branches(8))
     end)

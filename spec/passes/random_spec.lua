@@ -1,14 +1,15 @@
 -- Random modules through reflect, scalarize-phis, lower-packed and preselect.
 -- HEDDLE_SEEDS=FIRST-LAST chooses the seeds, for a longer search or to look at one failure.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local differential = require "spec.support.differential"
 local random_module = require "spec.support.random.module"
 
 local BATCH = 100
 
---- Calls `each(first, last)` for the batches of the chosen seeds, or else of 1 to `count`.
-local function for_batches(count, each)
-  local first, last = (os.getenv("HEDDLE_SEEDS") or "1-" .. count):match("^(%d+)-(%d+)$")
+--- Calls `each(first, last)` for the batches of the chosen seeds, or else of 1 to `usual`.
+local function for_batches(usual, each)
+  local first, last = (os.getenv("HEDDLE_SEEDS") or "1-" .. usual):match("^(%d+)-(%d+)$")
   assert(first, "HEDDLE_SEEDS must look like 1-1000")
   for from = tonumber(first), tonumber(last), BATCH do
     each(from, math.min(from + BATCH - 1, tonumber(last)))
@@ -24,7 +25,7 @@ describe("random programs", function()
     local function check_same(passes)
       workspace:write("in.ll", random_module(first, last))
       expected = expected or differential.output(workspace, "in.ll")
-      assert.equal(last - first + 1, select(2, expected:gsub("\n", "")))
+      assert.equal(last - first + 1, count(expected, "\n"))
       differential.check(workspace, differential.opt(passes, "in.ll", "out.ll"))
       local actual = differential.output(workspace, "out.ll"):gmatch("[^\n]+")
       for line in expected:gmatch("[^\n]+") do

@@ -1,4 +1,5 @@
 -- Tails and other copies that seldom run.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 local HISTORY = [[
@@ -113,7 +114,7 @@ describe("rare copies", function()
 
   it("call a marked function in a large module, where the common copy inlines it", function()
     local function calls(limit)
-      return select(2, translate(source, { large_module = limit }):gsub("call [^\n]*@mix", ""))
+      return count(translate(source, { large_module = limit }), "call [^\n]*@mix")
     end
     assert.equal(0, calls(math.maxinteger))
     assert.equal(2, calls(0))

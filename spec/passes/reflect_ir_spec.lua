@@ -1,4 +1,5 @@
 -- The reflect pass on IR that other front ends make.
+local count = require "spec.support.count"
 local heddle = require "heddle"
 
 local PRELUDE = [=[
@@ -271,7 +272,7 @@ describe("reflect on libdevice", function()
       local sqrt = ir:match "\ndefine [^\n]*@__nv_sqrtf%(.-\n}"
       local wanted = (precise == 1 and "rn" or "approx") .. (ftz == 1 and ".ftz" or "") .. ".f"
       assert.same({ wanted }, { sqrt:match "llvm%.nvvm%.sqrt%.([%w.]+)" })
-      assert.equal(1, select(2, sqrt:gsub("llvm%.nvvm%.sqrt", "")))
+      assert.equal(1, count(sqrt, "llvm%.nvvm%.sqrt"))
     end
   end)
 end)

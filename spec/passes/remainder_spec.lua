@@ -1,4 +1,5 @@
 -- The iterations that interleave leaves over.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 local SOURCE = [[
@@ -20,7 +21,7 @@ end
 
 local function stores(target, per_access)
   local text = kernel.translate(SOURCE, "ir", { target = target, policy = policy(per_access) })
-  return select(2, text:gsub("store <%d+ x i32>", ""))
+  return count(text, "store <%d+ x i32>")
 end
 
 describe("what interleave leaves over", function()

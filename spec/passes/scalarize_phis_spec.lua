@@ -1,4 +1,5 @@
 -- The scalarize-phis pass.
+local count = require "spec.support.count"
 local heddle = require "heddle"
 
 local function results(module)
@@ -62,7 +63,7 @@ describe("scalarize-phis", function()
     assert_no_aggregate_phi(ir)
     assert.not_matches("extractvalue", ir)
     assert.not_matches("insertvalue", ir)
-    assert.equal(11, select(2, ir:gsub("= phi ", "")))
+    assert.equal(11, count(ir, "= phi "))
   end)
 
   it("gives repeated edges one value, and builds a whole for a use that needs it", function()

@@ -10,16 +10,7 @@
 #include <unistd.h>
 
 #include "heddle/heddle.h"
-
-#define CHECK(condition) check((condition), __LINE__, #condition)
-
-static void check(bool holds, int line, const char *text)
-{
-    if (holds)
-        return;
-    (void)fprintf(stderr, "line %d: %s\n", line, text);
-    _exit(1);
-}
+#include "spec/support/host.h"
 
 static const char versioned[] = "export uniform int version() { return __nvvm_reflect(\"V\"); }";
 
@@ -257,21 +248,13 @@ static void test_swaps(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {
+    static const HostCase cases[] = {
         {"holders", test_holders}, {"busy", test_busy},   {"callback", test_callback},
         {"threads", test_threads}, {"swaps", test_swaps},
     };
     if (argc > 2)
         rounds = (int)strtol(argv[2], NULL, 10);
     alarm(120 + (10 * rounds)); /* a deadlock must fail */
-    for (size_t i = 0; argc > 1 && i < sizeof cases / sizeof *cases; i++) {
-        if (strcmp(argv[1], cases[i].name) == 0) {
-            cases[i].run();
-            return 0;
-        }
-    }
-    return 2;
+    CHECK(argc > 1 && run_case(cases, COUNT(cases), argv[1]));
+    return 0;
 }

@@ -13,9 +13,7 @@
 #include <unistd.h>
 
 #include "runtime/tasks.h"
-
-#define CHECK(condition)                                                                           \
-    ((condition) ? (void)0 : (fprintf(stderr, "line %d: %s\n", __LINE__, #condition), _exit(1)))
+#include "spec/support/host.h"
 
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define TASK(name)                                                                                 \
@@ -208,21 +206,14 @@ static void exiting(void)
 
 int main(int argc, char **argv)
 {
-    static const struct {
-        const char *name;
-        void (*run)(void);
-    } cases[] = {{"grid", grid},   {"memory", memory},     {"nested", nested},
-                 {"hosts", hosts}, {"parallel", parallel}, {"rounding", rounding},
-                 {"fork", forked}, {"unload", unload},     {"exit", exiting}};
+    static const HostCase cases[] = {
+        {"grid", grid},   {"memory", memory},     {"nested", nested},
+        {"hosts", hosts}, {"parallel", parallel}, {"rounding", rounding},
+        {"fork", forked}, {"unload", unload},     {"exit", exiting}};
     CHECK(argc == 3);
     alarm(60); /* a deadlock fails instead of hanging */
     library_path = argv[1];
     load();
-    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
-        if (strcmp(cases[i].name, argv[2]) == 0) {
-            cases[i].run();
-            return 0;
-        }
-    }
-    return 2;
+    CHECK(run_case(cases, COUNT(cases), argv[2]));
+    return 0;
 }

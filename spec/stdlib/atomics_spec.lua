@@ -1,4 +1,5 @@
 -- Atomics under partial masks. Lanes may go in any order, so each result is checked against some.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 
 local INTEGERS = { "int32", "uint32", "int64", "uint64" }
@@ -234,7 +235,7 @@ describe("atomics", function()
       "assembly",
       { target = "avx2" }
     )
-    assert.equal(1, select(2, assembly:match("\nf:.-retq"):gsub("lock", "")))
+    assert.equal(1, count(assembly:match("\nf:.-retq"), "lock"))
   end)
 
   local function ptx_of(body)
@@ -244,7 +245,7 @@ describe("atomics", function()
 
   it("gives each thread of a GPU one instruction, without a fence", function()
     local ptx = ptx_of "if (programIndex < n) atomic_add_global(a + programIndex % n, 1);"
-    assert.equal(1, select(2, ptx:gsub("atom%.global%.add", "")))
+    assert.equal(1, count(ptx, "atom%.global%.add"))
     assert.not_matches("shfl", ptx)
     assert.not_matches("fence", ptx .. ptx_of "atomic_add_global(a, n);")
   end)

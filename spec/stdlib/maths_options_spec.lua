@@ -1,5 +1,6 @@
 -- The choice of maths library, fast-math, disable-fma and deterministic code.
 local Workspace = require "spec.support.workspace"
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 local maths = require "spec.support.maths"
 
@@ -118,7 +119,7 @@ describe("the system's maths library", function()
         system
       )
       for _, mask in ipairs(gang:masks()) do
-        local running = select(2, table.concat(mask.buffer:totable()):gsub("1", ""))
+        local running = count(table.concat(mask.buffer:totable()), "1")
         assert.equal(
           running,
           program.exports.count(mask.buffer, kernel.buffer("float", gang.width))

@@ -1,4 +1,5 @@
 -- A function's body is parsed only when a program uses it, so this uses every one.
+local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 local lfs = require "lfs"
 local ptxas = require "spec.support.ptxas"
@@ -68,7 +69,7 @@ describe("every overload in the library", function()
     local options = { target = "nvptx", hide_performance_warnings = true }
     local ptx, diagnostics = kernel.translate(table.concat(callers(), "\n"), "assembly", options)
     assert.equal("", tostring(diagnostics))
-    assert.is_true(select(2, ptx:gsub("%.visible %.func", "")) > 1000)
+    assert.is_true(count(ptx, "%.visible %.func") > 1000)
     assert.is_nil(ptx:match "%.extern %.func[^\n]*")
     if ptxas.is_installed then
       ptxas.check(ptx)

@@ -1,0 +1,18 @@
+# The C programs and modules that specs run.
+
+include_directories("${PROJECT_SOURCE_DIR}")
+add_subdirectory(builder)
+add_subdirectory(cache)
+add_subdirectory(core)
+add_subdirectory(cuda)
+add_subdirectory(embedding)
+add_subdirectory(fuzz EXCLUDE_FROM_ALL)
+add_subdirectory(isolation)
+add_subdirectory(jit)
+add_subdirectory(package)
+add_subdirectory(random_kernels)
+add_subdirectory(reloading)
+add_subdirectory(runtime)
+add_subdirectory(safety)
+add_subdirectory(stress)
+add_subdirectory(variants)
