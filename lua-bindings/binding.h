@@ -35,6 +35,17 @@ void hd_lua_define_class(lua_State *L, const char *name, const luaL_Reg *methods
 void hd_lua_note_core_call(lua_State *L);
 void hd_lua_open_bounds(lua_State *L);
 
+/* collector.c */
+
+/* lua_pcall for a child process, with no arguments and one result. Garbage is still collected. */
+int hd_lua_call_without_finalizers(lua_State *L);
+/* A full collection, which inside that call runs no finalizer. */
+void hd_lua_collect(lua_State *L);
+/* lua_getallocf and lua_setallocf, beneath that call's allocator. Two that each refuse once would
+ * make Lua give up, so that one must be asked first. */
+lua_Alloc hd_lua_get_allocator(lua_State *L, void **data);
+void hd_lua_set_allocator(lua_State *L, lua_Alloc function, void *data);
+
 /* gpu.c */
 
 typedef struct HdLuaDeviceBuffer {

@@ -36,7 +36,6 @@ typedef struct Bounds {
     bool has_called_core;                  /* since the last check */
     int64_t bytes, most_bytes, collect_at; /* beyond what the state had at the start */
     size_t refused_size; /* Lua collects and asks again, so a first refusal is not final */
-    bool must_refuse_next;
     Limit passed;
     char place[LUA_IDSIZE + sizeof ":2147483647: "];
 } Bounds;
@@ -85,10 +84,6 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size)
 {
     Bounds *bounds = data;
     int64_t growth = (int64_t)size - (block ? (int64_t)old_size : 0);
-    if (bounds->must_refuse_next) {
-        bounds->must_refuse_next = false;
-        return NULL;
-    }
     if (growth >= LARGE_BLOCK && bounds->bytes > bounds->most_bytes - growth) {
         /* A block that is being resized may be the stack, which cannot then be read. */
         if ((!block || size > LARGEST_STACK) && !bounds->passed && !bounds->refused_size)
@@ -107,7 +102,7 @@ static void *allocate(void *data, void *block, size_t old_size, size_t size)
 static Bounds *bounds_of(lua_State *L)
 {
     void *data;
-    return lua_getallocf(L, &data) == allocate ? data : NULL;
+    return hd_lua_get_allocator(L, &data) == allocate ? data : NULL;
 }
 
 void hd_lua_note_core_call(lua_State *L)
@@ -129,19 +124,6 @@ static bool is_out_of_time(Bounds *bounds)
     return bounds->seconds > bounds->most_seconds;
 }
 
-/* A stopped collector, as in a child process, must call no finalizer. The collection that Lua makes
- * when it is refused memory calls none. */
-static void collect_garbage(Bounds *bounds, lua_State *L)
-{
-    if (lua_gc(L, LUA_GCISRUNNING)) {
-        lua_gc(L, LUA_GCCOLLECT);
-        return;
-    }
-    bounds->must_refuse_next = true;
-    lua_newtable(L);
-    lua_pop(L, 1);
-}
-
 /* Garbage does not count. It is collected halfway to the limit, as Lua's string buffers would
  * otherwise be refused for it. */
 static bool is_out_of_memory(Bounds *bounds, lua_State *L)
@@ -149,7 +131,7 @@ static bool is_out_of_memory(Bounds *bounds, lua_State *L)
     int64_t most = bounds->most_bytes;
     if (bounds->bytes <= bounds->collect_at)
         return false;
-    collect_garbage(bounds, L);
+    hd_lua_collect(L);
     bounds->collect_at = bounds->bytes / 2 + most / 2 + most / 16;
     return bounds->bytes > most;
 }
@@ -231,7 +213,7 @@ static int call_bounded(lua_State *L)
         lua_call(L, lua_gettop(L) - FUNCTION, LUA_MULTRET);
         return lua_gettop(L) - (FUNCTION - 1);
     }
-    bounds.host.allocate = lua_getallocf(L, &bounds.host.data);
+    bounds.host.allocate = hd_lua_get_allocator(L, &bounds.host.data);
     if (lua_gethook(L) != hook) {
         bounds.host.hook = lua_gethook(L);
         bounds.host.mask = lua_gethookmask(L);
@@ -239,12 +221,12 @@ static int call_bounded(lua_State *L)
     }
     bounds.collect_at = bounds.most_bytes / 2;
     bounds.last_check = cpu_seconds();
-    lua_setallocf(L, allocate, &bounds);
+    hd_lua_set_allocator(L, allocate, &bounds);
     check_every(&bounds, L, INSTRUCTIONS_PER_CHECK);
     int status = lua_pcall(L, lua_gettop(L) - FUNCTION, LUA_MULTRET, 0);
     if (lua_gethook(L) == hook)
         lua_sethook(L, bounds.host.hook, bounds.host.mask, bounds.host.count);
-    lua_setallocf(L, bounds.host.allocate, bounds.host.data);
+    hd_lua_set_allocator(L, bounds.host.allocate, bounds.host.data);
 
     /* A compile that was stopped has said so itself. */
     if (bounds.passed == LIMIT_TIME || bounds.passed == LIMIT_MEMORY || bounds.refused_size) {

@@ -5,10 +5,10 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "heddle/internal/child.h"
+#include "heddle/internal/posix.h"
 #include "lua-bindings/fields.h"
 
 /* The arguments of `start`. */
@@ -19,21 +19,12 @@ enum { PAGE_BYTES = 4096 };
 /* A signal's handler can reach nothing but a global. */
 static volatile sig_atomic_t is_interrupted;
 
-static double now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
-
-/* The child calls the function on top of the stack. Its finalizers are the host's, so none runs. */
+/* The child calls the function on top of the stack. */
 static HdBytes work(void *data)
 {
     lua_State *L = data;
     HdBytes bytes = {0};
-    if (lua_toboolean(L, IS_BOUNDED))
-        lua_gc(L, LUA_GCSTOP);
-    if (lua_pcall(L, 0, 1, 0) == LUA_OK)
+    if (hd_lua_call_without_finalizers(L) == LUA_OK)
         bytes.data = lua_tolstring(L, -1, &bytes.size);
     return bytes;
 }
@@ -82,9 +73,15 @@ static int start(lua_State *L)
     return 1;
 }
 
+static int collect(lua_State *L)
+{
+    hd_lua_collect(L);
+    return 0;
+}
+
 static int push_now(lua_State *L)
 {
-    lua_pushnumber(L, now());
+    lua_pushnumber(L, hd_seconds_now());
     return 1;
 }
 
@@ -153,6 +150,7 @@ int hd_lua_open_processes(lua_State *L)
 {
     static const luaL_Reg functions[] = {
         {"start", start},
+        {"collect", collect},
         {"now", push_now},
         {"call_lower", call_lower},
         {"catch_interrupt", catch_interrupt},

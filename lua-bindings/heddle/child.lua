@@ -15,6 +15,21 @@ child.is_inside = false
 ---@field value any what the function returned, if it finished
 ---@field problem string? what it raised
 
+--- Stands in for `collectgarbage`, which would run the host's finalizers.
+---@param original function
+---@return function
+local function without_finalizers(original)
+  return function(option, ...)
+    if option == nil or option == "collect" or option == "step" then
+      processes.collect()
+      return option == "step" or 0
+    elseif option == "restart" or option == "incremental" or option == "generational" then
+      return option == "restart" and 0 or option
+    end
+    return original(option, ...)
+  end
+end
+
 --- CUDA cannot be used after a fork. So a child that asks for the GPUs is started again, once its
 --- parent has listed them.
 ---@param work fun(): any
@@ -23,6 +38,7 @@ child.is_inside = false
 local function run_inside(work, gpus)
   local wants_gpus = false
   if not child.is_inside then
+    rawset(_G, "collectgarbage", without_finalizers(rawget(_G, "collectgarbage")))
     rawset(native, "gpus", function()
       wants_gpus = not gpus
       return gpus or error("the GPUs are not known")
@@ -38,7 +54,7 @@ end
 
 --- Returns a function to call once, which waits.
 ---@param context heddle.native.Context gives the limits, and reads the child's files
----@param is_bounded boolean whether the default limits apply, and no finalizer runs
+---@param is_bounded boolean whether the default limits apply
 ---@param work fun(): any returns plain data
 ---@return fun(): heddle.Outcome
 function child.start(context, is_bounded, work)

@@ -13,6 +13,7 @@
 
 ---@class heddle.processes
 ---@field start fun(context, is_bounded: boolean, work: fun(): string): function
+---@field collect fun()
 ---@field is_interrupted fun(): boolean
 ---@field now fun(): number
 ---@field call_lower fun(bytes: integer, work: function, ...): any
