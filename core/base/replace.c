@@ -12,6 +12,7 @@
 
 #include "base/os.h"
 #include "base/text.h"
+#include "heddle/internal/posix.h"
 
 typedef struct Draft {
     HdArena *arena;
@@ -104,16 +105,27 @@ static bool put_in_place(Draft *draft)
     return true;
 }
 
+/* Returns how many drafts got through, from the first on. */
+static size_t take_stage(bool (*stage)(Draft *), Draft *drafts, size_t count)
+{
+    size_t done = 0;
+    while (done < count && stage(&drafts[done]))
+        done++;
+    return done;
+}
+
 const HdNewFile *hd_replace_files(HdArena *arena, const HdNewFile *files, size_t count)
 {
-    static bool (*const stages[])(Draft *) = {write_draft, finish_writing, put_in_place};
     Draft *drafts = hd_new_array(arena, Draft, count);
     for (size_t i = 0; i < count; i++)
         drafts[i] = (Draft){arena, files[i].bytes, files[i].path, .file = -1};
-    const HdNewFile *failed = NULL;
-    for (size_t stage = 0; stage < HD_COUNT(stages); stage++)
-        for (size_t i = 0; i < count && !failed; i++)
-            failed = stages[stage](&drafts[i]) ? NULL : &files[i];
+    size_t done = take_stage(write_draft, drafts, count);
+    if (done == count)
+        done = take_stage(finish_writing, drafts, count);
+    /* Those stages may wait for a pipe, but this one is brief, and a Ctrl-C can wait for it. */
+    sigset_t signals = hd_block_signals();
+    if (done == count)
+        done = take_stage(put_in_place, drafts, count);
     int error = errno;
     for (size_t i = 0; i < count; i++) {
         if (drafts[i].temporary)
@@ -121,6 +133,7 @@ const HdNewFile *hd_replace_files(HdArena *arena, const HdNewFile *files, size_t
         if (drafts[i].file >= 0)
             close(drafts[i].file);
     }
+    hd_restore_signals(&signals);
     errno = error;
-    return failed;
+    return done < count ? &files[done] : NULL;
 }

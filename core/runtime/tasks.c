@@ -9,13 +9,13 @@
 #include <limits.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
 #include <xmmintrin.h>
 
 #include "heddle/heddle.h"
+#include "heddle/internal/posix.h"
 
 enum {
     MAX_THREADS = CPU_SETSIZE,
@@ -211,17 +211,9 @@ static void start_pool(void)
     for (int index = pool.thread_count; index-- > 0;)
         free_indices[pool.free_index_count++] = index;
 
-    /* Workers leave the host's signals to the host's threads, but faults must reach a handler. */
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
-    sigset_t blocked, before;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_sigmask(SIG_SETMASK, &blocked, &before);
     while (!pool.stopping && pool.worker_count < pool.thread_count - 1 &&
-           pthread_create(&workers[pool.worker_count], NULL, work, NULL) == 0)
+           hd_start_thread(&workers[pool.worker_count], work, NULL))
         pool.worker_count++;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 /* Workers must not outlive their code when it is unloaded. If tasks are running, the process is

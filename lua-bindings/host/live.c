@@ -1,11 +1,11 @@
 /* Hot reload: a worker thread compiles, and swaps the program that other threads acquire. */
-#define _GNU_SOURCE /* a thread's name and first signal mask, and pthread_cond_clockwait */
+#define _GNU_SOURCE /* a thread's name, and pthread_cond_clockwait */
 #include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
+#include "heddle/internal/posix.h"
 #include "lua-bindings/host/options.h"
 #include "lua-bindings/host/report.h"
 #include "lua-bindings/host/signatures.h"
@@ -178,22 +178,6 @@ static void *work(void *data)
     return NULL;
 }
 
-/* The host's signals go to the host's threads, but a fault must still reach its handler. */
-static bool start_worker(HdLive *live)
-{
-    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
-    sigset_t blocked;
-    sigfillset(&blocked);
-    for (size_t i = 0; i < sizeof faults / sizeof *faults; i++)
-        sigdelset(&blocked, faults[i]);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    bool has_started = pthread_attr_setsigmask_np(&attributes, &blocked) == 0 &&
-                       pthread_create(&live->worker, &attributes, work, live) == 0;
-    pthread_attr_destroy(&attributes);
-    return has_started;
-}
-
 /* ---- The host's side ---- */
 
 static void free_live(HdLive *live)
@@ -222,7 +206,7 @@ HdLive *hd_live_create(const HdOptions *options, const HdLiveOptions *live_optio
         .is_idle = PTHREAD_COND_INITIALIZER,
         .is_requested = true,
     };
-    if (live->options && start_worker(live))
+    if (live->options && hd_start_thread(&live->worker, work, live))
         return live;
     free_live(live);
     return NULL;

@@ -7,6 +7,8 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "heddle/internal/posix.h"
+
 enum {
     /* The coarsest clock of a file system. A second write within it can leave the same stamp. */
     STAMP_SECONDS = 2,
@@ -29,9 +31,7 @@ typedef struct HdWatchedFile {
 
 int64_t hd_watch_milliseconds(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (now.tv_sec * 1000) + (now.tv_nsec / 1000000);
+    return (int64_t)(hd_seconds_now() * 1000);
 }
 
 static Stamp stamp_of(const char *path)
