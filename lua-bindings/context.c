@@ -203,7 +203,10 @@ static int new_context(lua_State *L)
     HdLuaContext *box = hd_lua_push_empty_context(L);
     lua_insert(L, 1);
     box->context = hd_context_create(NULL);
-    return box->context ? context_configure(L) : luaL_error(L, "not enough memory for a compile");
+    if (box->context)
+        return context_configure(L);
+    lua_pushliteral(L, "not enough memory for a compile"); /* no line of a script is to blame */
+    return lua_error(L);
 }
 
 static int context_close(lua_State *L)

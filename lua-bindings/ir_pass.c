@@ -1,10 +1,14 @@
 /* Runs a pass that is written in Lua, or a C host's, which asks Lua for reflect values. No error
  * may jump across the core, so each callback is protected, and what it raised is raised again once
  * the core has returned. */
+#include <string.h>
+
 #include "lua-bindings/ir.h"
 
 /* In the registry: the passes of a C host, by their names. */
 static const char host_passes[] = "heddle.host_passes";
+
+static const char raised[] = "a pass raised an error";
 
 typedef struct Session {
     lua_State *L; /* the coroutine that called in */
@@ -55,7 +59,7 @@ static HdHandle rewrite(HdEditor *editor, HdHandle subject, void *user)
     lua_pushlightuserdata(L, session);
     session->has_raised = lua_pcall(L, 3, 0, session->run_index + 1) != LUA_OK;
     if (session->has_raised)
-        hd_editor_report(editor, HD_SEVERITY_ERROR, (HdHandle){0}, "a pass raised an error");
+        hd_editor_report(editor, HD_SEVERITY_ERROR, (HdHandle){0}, raised);
     return session->result;
 }
 
@@ -90,6 +94,14 @@ static int raise_again(lua_State *L)
     return lua_error(L);
 }
 
+/* A compile that has stopped takes no more errors: the pass raised only to unwind. */
+static bool has_recorded_raise(lua_State *L)
+{
+    size_t count;
+    const HdDiagnostic *all = hd_context_diagnostics(hd_lua_module_context(L), &count);
+    return count && strstr(all[count - 1].message, raised);
+}
+
 int hd_lua_run_custom_pass(lua_State *L)
 {
     const int pass = 2, fields = 3;
@@ -120,7 +132,7 @@ int hd_lua_run_custom_pass(lua_State *L)
     bool succeeded = hd_module_run_custom_pass(module, &custom, &(HdPassRequest){0}, &changed);
     session.run->editor = NULL;
     hd_lua_unlock_module(L);
-    if (session.has_raised)
+    if (session.has_raised && has_recorded_raise(L))
         return raise_again(L);
     lua_pushboolean(L, succeeded);
     lua_pushboolean(L, changed);

@@ -62,6 +62,11 @@ void hd_diagnostics_withdraw_error(HdDiagnostics *diagnostics)
     diagnostics->errors--;
 }
 
+void hd_diagnostics_give_up(HdDiagnostics *diagnostics)
+{
+    diagnostics->errors = HD_MAX(diagnostics->errors, (size_t)HD_MAX_ERRORS + 1);
+}
+
 static const char *line_key(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity)
 {
     return intern(diagnostics, hd_format(&diagnostics->arena, "%s:%u:%d", loc.file ? loc.file : "",

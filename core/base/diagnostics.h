@@ -42,6 +42,8 @@ const char *hd_diagnostics_source(HdDiagnostics *diagnostics, const char *file);
 void hd_diagnostics_clear(HdDiagnostics *diagnostics);
 /* Forgets the last diagnostic, if it is an error. */
 void hd_diagnostics_withdraw_error(HdDiagnostics *diagnostics);
+/* Hides every later diagnostic: what the stages say as they unwind from a stop is noise. */
+void hd_diagnostics_give_up(HdDiagnostics *diagnostics);
 /* Drops later diagnostics of one severity on that line. */
 void hd_diagnostics_silence(HdDiagnostics *diagnostics, HdLoc loc, HdSeverity severity);
 

@@ -18,7 +18,7 @@
 #include "base/scarcity.h"
 #include "base/text.h"
 
-enum { STACK_SIZE = 256 << 20, GUARD_SIZE = 1 << 20 };
+enum { STACK_SIZE = HD_STACK_MIB << 20, GUARD_SIZE = 1 << 20 };
 
 typedef struct Reading {
     int file, error;
@@ -103,7 +103,8 @@ bool hd_stack_create(HdStack *stack)
 
 void hd_stack_destroy(HdStack *stack)
 {
-    hd_os_unmap_stacks(stack->memory, STACK_SIZE);
+    if (stack->memory)
+        hd_os_unmap_stacks(stack->memory, STACK_SIZE);
 }
 
 typedef struct Job {

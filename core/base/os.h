@@ -20,7 +20,9 @@ void *hd_os_find_symbol(const char *name);
 char *hd_os_map_stacks(size_t size);
 void hd_os_unmap_stacks(char *memory, size_t size);
 
-/* A stack that is large enough for the deepest input that the compiler accepts. */
+/* A stack that is large enough for the deepest input that the compiler accepts. It has no memory
+ * until it is created. */
+enum { HD_STACK_MIB = 256 };
 typedef struct HdStack {
     char *memory;
     bool is_in_use;

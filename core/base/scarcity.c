@@ -11,20 +11,35 @@ enum { RESERVE_SIZE = 32 << 20 };
 /* Memory runs out for a whole process, so that has one reserve. Its pages are never touched. */
 static _Atomic(void *) reserve;
 static _Thread_local jmp_buf *escape;
+static _Thread_local size_t largest_block;
 
-static void *map_room(void)
+static void *map_room(size_t size)
 {
-    void *room =
-        mmap(NULL, RESERVE_SIZE, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    void *room = mmap(NULL, size, PROT_READ | PROT_WRITE,
+                      MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     return room == MAP_FAILED ? NULL : room;
+}
+
+static bool holds_reserve(void)
+{
+    if (reserve)
+        return true;
+    void *room = map_room(RESERVE_SIZE), *none = NULL;
+    if (room && !atomic_compare_exchange_strong(&reserve, &none, room))
+        munmap(room, RESERVE_SIZE);
+    return room;
 }
 
 bool hd_memory_is_ample(void)
 {
-    void *room = map_room(), *none = NULL;
-    if (room && atomic_compare_exchange_strong(&reserve, &none, room))
-        room = map_room();
-    return room && munmap(room, RESERVE_SIZE) == 0;
+    size_t size = RESERVE_SIZE + 2 * largest_block;
+    void *room = holds_reserve() ? map_room(size) : NULL;
+    return room && munmap(room, size) == 0;
+}
+
+void hd_forget_largest_block(void)
+{
+    largest_block = 0;
 }
 
 bool hd_attempt(void (*work)(void *data), void *data)
@@ -51,8 +66,10 @@ void hd_insist(void (*work)(void *data), void *data)
 void *hd_obtain_zeroed(size_t size)
 {
     void *memory = calloc(1, size);
-    if (memory)
+    if (memory) {
+        largest_block = size > largest_block ? size : largest_block;
         return memory;
+    }
     if (escape)
         longjmp(*escape, 1);
 

@@ -1,6 +1,6 @@
 /* What happens when the system refuses an arena memory. Work that owns all its frames is abandoned.
- * Any other goes on, in the room that giving up a reserve makes, and the next step does not start
- * until the reserve is back. */
+ * Any other goes on to its next look at hd_is_interrupted, in the room that giving up a reserve
+ * makes. Those looks also stop it before a refusal, once the room that is left is small. */
 #ifndef HD_BASE_SCARCITY_H
 #define HD_BASE_SCARCITY_H
 
@@ -10,8 +10,10 @@
 #define HD_NO_MEMORY "not enough memory for a compile"
 
 /* Whether the reserve is held, and the system would give as much again. That is for LLVM, which
- * cannot survive a refusal. */
+ * cannot survive a refusal. There must also be room for this thread's largest list to double. */
 bool hd_memory_is_ample(void);
+/* Says that this thread starts on other work, whose lists are not those of the last. */
+void hd_forget_largest_block(void);
 
 /* Runs `work`, or jumps out of it and returns false if an arena cannot grow. Lists, maps and texts
  * stay whole. So `work` must hold nothing but its caller's arenas, and must go through hd_insist to

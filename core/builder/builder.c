@@ -132,7 +132,7 @@ void hd_builder_end_spelling(HdBuilder *b, HdDetour detour)
 
 HdNode hd_builder_add_node(HdBuilder *b, HdBuiltNode node)
 {
-    if (!hd_builder_ok(b))
+    if (hd_is_interrupted(b->sema->diagnostics) || !hd_builder_ok(b))
         return (HdNode){0};
     hd_push(b->sema->arena, &b->nodes, node);
     return (HdNode){b->identity, b->nodes.count};

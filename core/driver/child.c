@@ -13,6 +13,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "heddle/internal/posix.h"
+
 enum {
     DEFAULT_SECONDS = 60,
     MILLISECONDS_PER_LOOK = 2,
@@ -149,6 +151,7 @@ static bool has_run_out(HdChild *child)
 static bool must_stop(HdChild *child)
 {
     const char *cause = hd_context_stop_cause(child->context);
+    child->context->has_stopped_child = cause;
     if (!cause && child->last_look > 0 && has_run_out(child))
         cause = hd_format(&child->context->arena, "passed its time limit of %d s", DEFAULT_SECONDS);
     if (cause) {

@@ -9,15 +9,49 @@
 #include "base/scarcity.h"
 #include "driver/child.h"
 
+static bool has_memory(HdContext *context)
+{
+    context->is_starved = context->is_starved || !hd_memory_is_ample();
+    if (context->is_starved)
+        hd_error(&context->diagnostics, (HdLoc){0}, HD_NO_MEMORY);
+    return !context->is_starved;
+}
+
+/* Many a context only describes a target, so the address space is not taken before the first step.
+ */
+static bool has_stack(HdContext *context)
+{
+    if (context->stack.memory || hd_stack_create(&context->stack))
+        return true;
+    context->is_starved = true;
+    hd_error(&context->diagnostics, (HdLoc){0},
+             HD_NO_MEMORY
+             ": the system refused %d MiB of address space for its stack; see ulimit -v",
+             HD_STACK_MIB);
+    return false;
+}
+
+/* The stages ask this in their long loops. */
+static bool should_stop(void *data)
+{
+    HdContext *context = data;
+    if (hd_context_should_stop(context))
+        return true;
+    if (!has_memory(context))
+        hd_diagnostics_give_up(&context->diagnostics);
+    return context->is_starved;
+}
+
 HdContext *hd_context_create(const HdContextOptions *options)
 {
-    HdStack stack;
-    if (!hd_memory_is_ample() || !hd_stack_create(&stack))
+    hd_forget_largest_block();
+    if (!hd_memory_is_ample())
         return NULL;
     HdArena arena = {0};
     HdContext *context = hd_new(&arena, HdContext);
     context->arena = arena;
-    context->stack = stack;
+    context->diagnostics.should_stop = should_stop;
+    context->diagnostics.stop_user = context;
     if (options)
         hd_context_configure(context, options);
     return context;
@@ -64,11 +98,10 @@ LLVMContextRef hd_context_llvm(HdContext *context)
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
 {
     size_t errors = context->diagnostics.errors;
-    context->is_starved = context->is_starved || !hd_memory_is_ample();
-    if (context->is_starved) {
-        hd_error(&context->diagnostics, (HdLoc){0}, HD_NO_MEMORY);
+    if (!context->depth)
+        hd_forget_largest_block();
+    if (!has_stack(context) || !has_memory(context))
         return false;
-    }
     if (context->depth++ == 0)
         hd_child_note_step(context, "working on the module");
     hd_stack_run(&context->stack, work, data);

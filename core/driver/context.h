@@ -23,9 +23,10 @@ struct HdContext {
     HdMap file_indices;   /* by interned path */
     uint32_t custom_runs; /* of hosts' passes: the generation of their handles */
     bool has_read_clock, is_from_cache;
-    bool is_starved; /* a step was refused for lack of memory; no later one may build on the gap */
+    bool is_starved; /* a step lacked memory; no later one may build on the gap */
     bool is_in_child;
-    unsigned depth; /* of calls of hd_context_run, since any fork */
+    bool has_stopped_child; /* whoever waited for it has reported `stop_cause` */
+    unsigned depth;         /* of calls of hd_context_run, since any fork */
     HD_LIST(struct HdChild *) children;
     HdMap served; /* by interned path, the HdBytes that a child was given */
     HdLimits limits;
@@ -58,7 +59,6 @@ void hd_context_add_included(HdContext *context, const char *path);
  * bytes. */
 HdBytes hd_context_fetch_for_child(HdContext *context, const char *path);
 
-double hd_seconds_now(void);
 /* NULL, or why the compile must stop, to follow the words "the compile". It reports nothing. */
 const char *hd_context_stop_cause(HdContext *context);
 

@@ -1,14 +1,6 @@
 /* Cancels a compile, and bounds its time. */
-#include <time.h>
-
 #include "driver/context.h"
-
-double hd_seconds_now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
+#include "heddle/internal/posix.h"
 
 const char *hd_context_stop_cause(HdContext *context)
 {
@@ -28,15 +20,10 @@ bool hd_context_should_stop(HdContext *context)
     HdDiagnostics *diagnostics = &context->diagnostics;
     if (!hd_context_stop_cause(context))
         return false;
-    hd_error(diagnostics, (HdLoc){0}, "the compile %s", context->stop_cause);
-    /* What the stages say as they unwind is noise, and this hides it. */
-    diagnostics->errors = HD_MAX(diagnostics->errors, (size_t)HD_MAX_ERRORS + 1);
+    if (!context->has_stopped_child || !diagnostics->errors)
+        hd_error(diagnostics, (HdLoc){0}, "the compile %s", context->stop_cause);
+    hd_diagnostics_give_up(diagnostics);
     return true;
-}
-
-static bool should_stop(void *context)
-{
-    return hd_context_should_stop(context);
 }
 
 void hd_context_set_limits(HdContext *context, const HdLimits *limits)
@@ -44,6 +31,5 @@ void hd_context_set_limits(HdContext *context, const HdLimits *limits)
     context->limits = *limits;
     context->start = hd_seconds_now();
     context->stop_cause = NULL;
-    context->diagnostics.should_stop = should_stop;
-    context->diagnostics.stop_user = context;
+    context->has_stopped_child = false;
 }

@@ -88,7 +88,9 @@ HdHandle hd_editor_build(HdEditor *editor, const char *opcode, const char *detai
 {
     enum { MOST_OPERANDS = 1024 };
     const HdOpcode *row = hd_opcode_find(opcode);
-    if (!hd_require(editor, row && row->build, "'%.200s' cannot be built", opcode))
+    if (!hd_require(editor, !hd_is_interrupted(editor->input->diagnostics),
+                    "the compile has stopped") ||
+        !hd_require(editor, row && row->build, "'%.200s' cannot be built", opcode))
         return (HdHandle){0};
     bool needs_detail = row->signature[0] == 'd';
     LLVMValueRef values[MOST_OPERANDS];

@@ -229,7 +229,8 @@ static bool has_scope(const HdStmt *stmt)
 void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
 {
     HdSpmd *spmd = &emitter->spmd;
-    if (!spmd->mask && !stmt->has_entry)
+    /* A compile that must stop passes over all that it would if it were dead code. */
+    if (!stmt->has_entry && (!spmd->mask || hd_is_interrupted(emitter->unit->diagnostics)))
         return;
     if (stmt->kind == HD_STMT_CASE) {
         emit_case(emitter, stmt);
@@ -246,9 +247,7 @@ void hd_emit_statement(HdEmitter *emitter, const HdStmt *stmt)
         emit_unscoped(emitter, stmt);
         break;
     case HD_STMT_EXPR:
-        /* Nothing refers to such a statement, so the rest can be emitted without it. */
-        if (!hd_is_interrupted(emitter->unit->diagnostics))
-            hd_emit_effects(emitter, stmt->expr);
+        hd_emit_effects(emitter, stmt->expr);
         break;
     case HD_STMT_DECLARE:
         hd_emit_declaration(emitter, stmt->variable);

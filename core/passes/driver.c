@@ -137,7 +137,7 @@ static bool rewrite_function(const HdPass *pass, HdPassRun *run, LLVMValueRef fu
     bool changed = false;
     HD_EACH (i, *list) {
         LLVMValueRef instruction = list->items[i];
-        if (!LLVMGetInstructionParent(instruction))
+        if (!LLVMGetInstructionParent(instruction) || hd_is_interrupted(run->input->diagnostics))
             continue;
         hd_pass_position(run, instruction);
         LLVMValueRef result = pass->rewrite(run, instruction);

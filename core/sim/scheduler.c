@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/os.h"
+#include "base/scarcity.h"
 #include "sim/grid.h"
 
 enum {
@@ -237,8 +238,7 @@ static void start_block(HdSimulation *simulation, unsigned place)
         .warps = &launch->warps[place * launch->block_warps],
         .index = launch->order[launch->started++],
         .live = launch->block_warps * HD_WARP_WIDTH,
-        .shared = block->shared ? block->shared
-                                : hd_arena_alloc(&launch->arena, simulation->window_bytes),
+        .shared = block->shared,
     };
     fill_with_junk(simulation, block->shared, simulation->window_bytes);
     if (launch->window_owner == block)
@@ -308,12 +308,32 @@ static bool make_stacks(HdSimulation *simulation)
     return simulation->stacks != NULL;
 }
 
+typedef struct Preparation {
+    HdSimulation *simulation;
+    const HdKernelInfo *info;
+    unsigned resident;
+    bool fits;
+} Preparation;
+
+/* Takes all the memory that a grid needs, before any of its threads starts. */
+static void prepare_grid(void *data)
+{
+    Preparation *grid = data;
+    HdSimulation *simulation = grid->simulation;
+    HdSimLaunch *launch = &simulation->launch;
+    grid->resident = shape_grid(simulation, grid->info);
+    launch->warp_count = grid->resident * launch->block_warps;
+    launch->blocks = hd_new_array(&launch->arena, HdSimBlock, grid->resident);
+    for (unsigned i = 0; i < grid->resident; i++)
+        launch->blocks[i].shared = hd_arena_alloc(&launch->arena, simulation->window_bytes);
+    launch->warps = hd_new_array(&launch->arena, HdSimWarp, launch->warp_count);
+    launch->release_times = hd_new_array(&launch->arena, uint64_t, launch->block_count);
+    grid->fits = make_workspace(simulation, grid->info) && make_stacks(simulation);
+}
+
 static void run_grid(HdSimulation *simulation, unsigned resident)
 {
     HdSimLaunch *launch = &simulation->launch;
-    launch->blocks = hd_new_array(&launch->arena, HdSimBlock, resident);
-    launch->warps = hd_new_array(&launch->arena, HdSimWarp, launch->warp_count);
-    launch->release_times = hd_new_array(&launch->arena, uint64_t, launch->block_count);
     while (!launch->fault) {
         for (unsigned i = 0; i < resident && launch->started < launch->block_count; i++)
             if (!launch->blocks[i].live)
@@ -337,13 +357,12 @@ uint64_t hd_sim_launch(const HdSimSite *site, const uint64_t *operands)
         (HdSimLaunch){.arguments = hd_sim_pointer(operands[1]), .start_time = simulation->time};
     memcpy(&launch->entry, &operands[0], sizeof launch->entry);
 
-    unsigned resident = shape_grid(simulation, site->detail);
-    launch->warp_count = resident * launch->block_warps;
-    if (make_workspace(simulation, site->detail) && make_stacks(simulation)) {
+    Preparation grid = {.simulation = simulation, .info = site->detail};
+    if (hd_attempt(prepare_grid, &grid) && grid.fits) {
         fenv_t environment;
         fegetenv(&environment);
         fesetenv(FE_DFL_ENV);
-        run_grid(simulation, resident);
+        run_grid(simulation, grid.resident);
         fesetenv(&environment);
     } else {
         launch->fault = hd_format(&launch->arena, "%s: the grid needs too much memory to simulate",

@@ -69,7 +69,8 @@ static Job perform(const HdOptions *options, const HdOutput *kind)
     job.context = hd_context_create(&(HdContextOptions){.host = options->host});
     if (job.context) {
         hd_context_set_limits(job.context, &options->limits);
-        hd_context_run(job.context, run, &job);
+        if (!hd_context_run(job.context, run, &job) && !job.report)
+            job.report = hd_report_create(job.context, (HdBytes){0});
     }
     hd_context_destroy(job.context);
     if (!job.report)

@@ -43,10 +43,64 @@ describe("a limit on address space", function()
         print(select(2, compile((";"):rep(3000000))))
         print(compile("export uniform int f() { return 7; }").exports.f())]]
       )
-      assert.equal(
-        "a.ispc: error: not enough memory for a compile\n7\n",
+      assert.matches(
+        "^[^\n]*error: not enough memory for a compile\n7\n$",
         workspace:succeeds("ulimit -v 500000 && heddle run script.lua")
       )
     end)
+
+    it("leaves the command room for one stack, or is named as the cause", function()
+      workspace:write("k.ispc", "export uniform int f() { return 7; }")
+      workspace:succeeds("ulimit -v 450000 && heddle k.ispc -o k.o")
+      assert.equal(
+        "heddle: error: not enough memory for a compile: the system refused 256 MiB of address"
+          .. " space for its stack; see ulimit -v\n",
+        workspace:run("ulimit -v 300000 && heddle k.ispc -o k.o").errors
+      )
+    end)
+
+    it("is a fault of a simulated grid whose workspace does not fit", function()
+      workspace:write(
+        "script.lua",
+        [[
+        local heddle = require "heddle"
+        local program = assert(heddle.compile { target = "nvptx-sim", source = [=[
+          export void f(uniform float x[], uniform int n) {
+            uniform float all[200000000];
+            foreach (i = 0 ... n) all[i] = i;
+            foreach (i = 0 ... n) x[i] = all[n - 1 - i];
+          }]=] })
+        print(select(2, pcall(program.exports.f, heddle.buffer("float", 4), 4)))]]
+      )
+      assert.matches(
+        "the grid needs too much memory to simulate",
+        workspace:succeeds("ulimit -v 600000 && heddle run script.lua")
+      )
+    end)
+
+    local growing = {
+      ["the emitter"] = [[source = "export void f(uniform float x[]) { float y = x[0];"
+        .. ("{ float z = y; if (z > 1) { float w[40] = {z}; } }"):rep(30000) .. "}"]],
+      ["the builder"] = [[build = function(k)
+        k.export("f", {}, function() while true do k.var("int", 1) end end)
+      end]],
+      ["a pass"] = [[source = "export void f(uniform int x[]) { x[0] = x[1]; }",
+        pipeline = heddle.pass { name = "grow", opcode = "load", rewrite = function(run, load)
+          while true do run:load(load:type(), load:operand(1)) end
+        end }]],
+    }
+    for stage, options in pairs(growing) do
+      it(("stops %s before memory is refused"):format(stage), function()
+        local script = [[
+          local heddle = require "heddle"
+          print(select(2, heddle.compile { target = "sse2", %s }))
+          print(heddle.compile { source = "export uniform int f() { return 7; }" }.exports.f())]]
+        workspace:write("script.lua", script:format(options))
+        assert.equal(
+          "error: not enough memory for a compile\n7\n",
+          workspace:succeeds("ulimit -v 450000 && heddle run script.lua")
+        )
+      end)
+    end
   end
 end)

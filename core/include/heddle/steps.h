@@ -49,7 +49,7 @@ typedef struct HdContextOptions {
 } HdContextOptions;
 
 /* A context is cheap, and frees nothing until it is destroyed: make one for each compile. `options`
- * may be NULL. Returns NULL only if the system refuses the address space for its stack. */
+ * may be NULL. Returns NULL only if the system is short of memory. */
 HdContext *hd_context_create(const HdContextOptions *options);
 /* Starts the clock anew, and forgets a cancel. The limits on scripts are for whoever runs those. */
 void hd_context_set_limits(HdContext *context, const HdLimits *limits);
