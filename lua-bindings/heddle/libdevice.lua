@@ -22,4 +22,11 @@ function libdevice.find()
   return Trace.record("libdevice", "", search())
 end
 
+--- The toolkit's own library is trusted, as the compiler's own files are.
+---@param path string
+---@return boolean
+function libdevice.is_toolkits(path)
+  return path == search()
+end
+
 return libdevice

@@ -3,6 +3,7 @@ local Editor = require "heddle.pipeline_edits"
 local Observer = require "heddle.pipeline_observer"
 local Overrides = require "heddle.policy_overrides"
 local ReflectMap = require "heddle.reflect_map"
+local Rehearsal = require "heddle.rehearsal"
 local Trace = require "heddle.trace"
 local bounds = require "heddle.bounds"
 local check = require "heddle.check"
@@ -45,6 +46,7 @@ local REQUIRED = {
 ---@field policy heddle.Policy
 ---@field reflect table<string, integer|boolean> the pipeline may edit it, but the user's keys win
 ---@field package module heddle.native.Module
+---@field package link fun(file: string): boolean?
 ---@field package target heddle.native.Target
 ---@field package reflect_map heddle.ReflectMap
 ---@field package overrides heddle.Overrides
@@ -246,7 +248,7 @@ function Run:link_needed(name, file)
   check_self(self, "link_needed")
   check.string(file, "the file to link")
   local function work()
-    return self.module:link_ir(file, nil, true), true
+    return self.link(file) or false, true
   end
   take(self, { name = check.string(name, "a step's name"), work = work, minimum = work })
 end
@@ -426,6 +428,7 @@ local function run_pipeline(unit, module, history)
   local run = setmetatable({
     policy = policy,
     module = module,
+    link = Rehearsal.linker(unit, module),
     target = unit.target,
     reflect_map = ReflectMap.new(policy.reflect, request, history and history.asked or {}),
     overrides = Overrides.new(policy.functions or {}, module, history and history.matched or {}),

@@ -1,6 +1,7 @@
 -- One module on its way through the compiler, for the Lua API and the command alike. A step that
 -- fails returns nil, and leaves the reason in the context's diagnostics.
 local ReflectMap = require "heddle.reflect_map"
+local Rehearsal = require "heddle.rehearsal"
 local bounds = require "heddle.bounds"
 local check = require "heddle.check"
 local lazy = require "heddle.lazy"
@@ -247,7 +248,9 @@ end
 ---@return T?
 function Unit.contain(context, request, work, is_repeated)
   return bounds.until_stopped(context, request, function()
-    if not Unit.is_isolated(request) then
+    local is_isolated = Unit.is_isolated(request) or Rehearsal.has_linked[context]
+    local _ <close> = Rehearsal.offer(not is_isolated and request.isolate == nil and work or nil)
+    if not is_isolated then
       return work()
     end
     local name = Unit.name_of(request)

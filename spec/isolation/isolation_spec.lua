@@ -167,27 +167,6 @@ describe("a child process", function()
     assert.equal("the pipeline is running", workspace:read("log1"))
   end)
 
-  it("collects a bounded script's garbage, and calls no finalizer of the host's", function()
-    local held = setmetatable({}, {
-      __gc = function()
-        os.remove(workspace:path("unsaved"))
-      end,
-    })
-    local function pipeline()
-      held = nil
-      for i = 1, 1000 do
-        local _ = ("x"):rep(10000 + i)
-      end
-    end
-    workspace:write("unsaved", "work")
-    assert.equal(
-      42,
-      answer { ir = GOOD, pipeline = pipeline, isolate = true, script_bytes = 8 << 20 }
-    )
-    assert.equal("work", workspace:read("unsaved"))
-    assert.is_table(held)
-  end)
-
   it("starts under a limit on the size of files", function()
     workspace:write("k.ll", GOOD)
     workspace:succeeds("ulimit -f 1000 && heddle k.ll -o k.o")
@@ -226,6 +205,147 @@ describe("a child process", function()
       "heddle k.ll --memory-limit=4M"
     )
     workspace:succeeds("heddle k.ll --no-isolate -o k.o")
+  end)
+end)
+
+describe("IR that a pipeline links", function()
+  local workspace = Workspace.new()
+  local CALLER = 'extern "C" uniform int f(); export uniform int answer() { return f(); }'
+  local CALLEE = "define i32 @f() { ret i32 42 }\n"
+  local function linking(ir, options)
+    options.source, options.name = CALLER, "k.ispc"
+    workspace:write("lib.ll", ir)
+    options.pipeline = workspace:write(
+      "p.lua",
+      ("return function(p) p:link_needed('link', %q) p:include('release') end"):format(
+        workspace:path("lib.ll")
+      )
+    )
+    return options
+  end
+
+  it("cannot end the host in a later step", function()
+    local function crashes(...)
+      assert.equal(workspace:path("lib.ll") .. ": error: " .. CRASH, failure(...))
+    end
+    crashes(heddle.compile(linking(CALLEE .. CRASHING, {})))
+    crashes(heddle.compile(linking(CALLEE .. CRASHING, { cache = workspace:path("cache") })))
+    crashes(heddle.explain(linking(CALLEE .. CRASHING, {})))
+    local family <close> = heddle.family(linking(CALLEE .. CRASHING, { variants = { { A = 1 } } }))
+    assert.matches(CRASH, tostring(select(2, family:pick { A = 1 })), 1, true)
+    local live <close> = heddle.live(linking(CALLEE .. CRASHING, {}))
+    local succeeded, diagnostics = live:wait()
+    crashes(succeeded or nil, diagnostics)
+    local module <close> = assert(heddle.module(linking(CALLEE .. CRASHING, {})))
+    assert(module:run())
+    assert.equal("k.ispc: error: " .. CRASH, failure(module:load()))
+  end)
+
+  it("is stopped by the time limit, with one error", function()
+    local endless = ENDLESS:gsub("void @f%b() {", "i32 @f() { %%p = inttoptr i64 8 to ptr")
+    local options = linking((endless:gsub("ret void", "ret i32 0")), { time_limit = 0.3 })
+    assert.matches("time limit of 0.3 s", failure(heddle.compile(options)))
+  end)
+
+  it("may be damaged bitcode, even as a policy's libdevice", function()
+    local bitcode = assert(heddle.translate {
+      ir = [[
+        define float @__nv_f(float %x) {
+          %p = alloca [4 x float]
+          %q = getelementptr [4 x float], ptr %p, i32 0, i32 1
+          store float %x, ptr %q, !nontemporal !0
+          %y = call float @llvm.fabs.f32(float %x)
+          ret float %y
+        }
+        !0 = !{i32 1}]],
+      emit = "bitcode",
+      pipeline = {},
+    })
+    local said = {}
+    for at = #bitcode - 150, #bitcode - 130 do -- the function's body, where the reader is unwary
+      local byte = string.char(bitcode:byte(at) ~ 1 << 6)
+      local path = workspace:write("lib.bc", bitcode:sub(1, at - 1) .. byte .. bitcode:sub(at + 1))
+      local _, diagnostics = heddle.translate {
+        source = 'extern "C" uniform float __nv_f(uniform float);'
+          .. "export void g(uniform float x[]) { x[0] = __nv_f(x[0]); }",
+        target = { extends = "nvptx", libdevice = path },
+        emit = "assembly",
+      }
+      said[#said + 1] = tostring(diagnostics)
+    end
+    assert.matches("lib.bc: error: the compile crashed %b() while reading", table.concat(said))
+  end)
+
+  it("leaves a script's effects as they would be, and is read as a dependency", function()
+    local seen = {}
+    local options = linking(CALLEE, {})
+    function options.pipeline(p)
+      seen[#seen + 1] = "before"
+      p:link_needed("link", workspace:path("lib.ll"))
+      seen[#seen + 1] = "after"
+      p:include("release")
+    end
+    assert.equal(42, answer(options))
+    assert.same({ "before", "after" }, seen)
+    options = linking(CALLEE, { cache = workspace:path("cache") })
+    assert.equal(42, answer(options))
+    workspace:write("lib.ll", (CALLEE:gsub("42", "43")))
+    assert.equal(43, answer(options))
+    assert.matches("lib.ll:1:1: error: ", failure(heddle.compile(linking("bad", {}))))
+  end)
+end)
+
+describe("garbage in a child process", function()
+  local workspace = Workspace.new()
+  local held
+  before_each(function()
+    workspace:write("unsaved", "work")
+    held = setmetatable({}, {
+      __gc = function()
+        os.remove(workspace:path("unsaved"))
+      end,
+    })
+  end)
+  after_each(function()
+    getmetatable(held).__gc = nil
+  end)
+
+  --- Makes 100 MB of garbage, and the host's object with it, and then returns how much is left.
+  local function litter()
+    held = nil
+    local before, block = collectgarbage("count"), ("x"):rep(100000)
+    for i = 1, 1000 do
+      local _ = block .. i
+    end
+    local grown = collectgarbage("count") - before
+    collectgarbage()
+    collectgarbage("step", 1 << 20)
+    return grown <= before + (16 << 10)
+  end
+
+  it("is collected with no finalizer of the host's, under a script's limit or none", function()
+    local function pipeline()
+      assert(litter())
+    end
+    for _, bytes in ipairs { false, 8 << 20 } do
+      local options =
+        { ir = GOOD, pipeline = pipeline, isolate = true, script_bytes = bytes or nil }
+      assert.equal(42, answer(options))
+    end
+    assert.equal("work", workspace:read("unsaved"))
+  end)
+
+  it("is collected likewise with no default limits, and in a child's child", function()
+    local context <close> = require("heddle.native").context {}
+    local child = require "heddle.child"
+    local function start(work)
+      return child.start(context, false, work)().value
+    end
+    assert.is_true(start(litter))
+    assert.is_true(start(function()
+      return start(litter)
+    end))
+    assert.equal("work", workspace:read("unsaved"))
   end)
 end)
 
@@ -276,6 +396,24 @@ describe("a cancel", function()
     assert.matches("time limit of 0.1 s", failure(heddle.compile(options)))
   end)
 
+  it("stops a pass that builds without end", function()
+    local is_building = false
+    local function grow(run, exit)
+      is_building = true
+      while true do
+        run:alloca(exit:operand(1):type())
+      end
+    end
+    local options = {
+      source = KERNEL,
+      pipeline = heddle.pass { name = "grow", opcode = "ret", rewrite = grow },
+      cancel = function()
+        return is_building
+      end,
+    }
+    assert.equal("error: the compile was cancelled", failure(heddle.compile(options)))
+  end)
+
   it("comes from a time limit, or from a callback that raises", function()
     local late = failure(heddle.compile { source = KERNEL, time_limit = 1e-9 })
     assert.equal("error: the compile passed its time limit of 1e-09 s", late)
@@ -319,6 +457,20 @@ describe("a host in C", function()
 
   it("cancels a live compile by reloading, and by destroying", function()
     assert.equal("1\n", sees("live"))
+  end)
+
+  it("may be suspended, which counts as a second of a child's default limit", function()
+    assert.equal(
+      "passed its time limit of 60 s after 61 looks\n",
+      workspace:succeeds("interrupted-host suspend")
+    )
+  end)
+
+  it("may be killed as it renames outputs, and leaves them all new", function()
+    workspace:write("a", "old")
+    workspace:write("b", "old")
+    local seen = workspace:run("interrupted-host replace; echo $?; ls -A | grep heddle-; cat a b")
+    assert.equal("143\nnewnew", seen.output)
   end)
 
   it("leaves no orphan when it dies", function()
