@@ -211,6 +211,7 @@ static void start_pool(void)
     for (int index = pool.thread_count; index-- > 0;)
         free_indices[pool.free_index_count++] = index;
 
+    pool.worker_count = 0;
     while (!pool.stopping && pool.worker_count < pool.thread_count - 1 &&
            hd_start_thread(&workers[pool.worker_count], work, NULL))
         pool.worker_count++;

@@ -1,5 +1,5 @@
--- Guards a compile that is not isolated against IR that its pipeline links. That comes to light only
--- halfway, so the compile waits there while a child process goes through all of it.
+-- Guards a compile that is not isolated against IR that its pipeline links. That comes to light
+-- only halfway, so the compile waits there while a child process goes through all of it.
 local lazy = require "heddle.lazy"
 
 ---@module "heddle.child"
