@@ -98,7 +98,7 @@ describe("a limit on address space", function()
         workspace:write("script.lua", script:format(options))
         assert.equal(
           "error: not enough memory for a compile\n7\n",
-          workspace:succeeds("ulimit -v 450000 && heddle run script.lua")
+          workspace:succeeds("ulimit -v 550000 && heddle run script.lua")
         )
       end)
     end
