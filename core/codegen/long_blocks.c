@@ -2,23 +2,10 @@
  * of its length, or with the cube of its stores. */
 #include "codegen/long_blocks.h"
 
+#include "codegen/long_functions.h"
 #include "ir/edit.h"
 
-/* An access weighs more, because the scheduler orders it against each of the others. */
-enum { HEAVIEST_WHOLE = 4096, PIECE = 1024, WRITE_WEIGHT = 8 };
-
-static int64_t weight_of(LLVMValueRef instruction)
-{
-    return hd_ir_has_effects(instruction) ? WRITE_WEIGHT : 1;
-}
-
-static bool is_long(LLVMBasicBlockRef block)
-{
-    int64_t weight = 0;
-    HD_EACH_INSTRUCTION (instruction, block)
-        weight += weight_of(instruction);
-    return weight > HEAVIEST_WHOLE;
-}
+enum { HEAVIEST_WHOLE = 4096, PIECE = 1024 };
 
 /* An alloca that left the entry block would be made at run time. */
 static LLVMValueRef first_movable(LLVMBasicBlockRef block)
@@ -43,13 +30,16 @@ static void keep_apart(LLVMBasicBlockRef block)
     LLVMSetSection(holder, "llvm.metadata");
 }
 
-static void cut(LLVMBuilderRef builder, LLVMBasicBlockRef block)
+typedef HD_LIST(LLVMBasicBlockRef) Pieces;
+
+/* Lists each piece but the first. */
+static void cut(HdArena *arena, LLVMBuilderRef builder, LLVMBasicBlockRef block, Pieces *pieces)
 {
     LLVMBasicBlockRef first = NULL;
     int64_t weight = 0;
     for (LLVMValueRef each = first_movable(block); !LLVMIsATerminatorInst(each);
          each = LLVMGetNextInstruction(each)) {
-        weight += weight_of(each);
+        weight += hd_instruction_weight(each);
         if (weight < PIECE)
             continue;
         LLVMBasicBlockRef piece = hd_ir_split_before(builder, each);
@@ -58,16 +48,29 @@ static void cut(LLVMBuilderRef builder, LLVMBasicBlockRef block)
     }
     for (LLVMBasicBlockRef piece = first; piece && piece != block;) {
         piece = LLVMGetSuccessor(LLVMGetBasicBlockTerminator(piece), 0);
-        keep_apart(piece);
+        hd_push(arena, pieces, piece);
     }
 }
 
-void hd_cut_long_blocks(LLVMModuleRef module)
+void hd_cut_long_blocks(LLVMModuleRef module, bool is_from_source)
 {
+    HdArena arena = {0};
     LLVMBuilderRef builder = LLVMCreateBuilderInContext(LLVMGetModuleContext(module));
-    HD_EACH_FUNCTION (function, module)
+    Pieces pieces = {0};
+    /* Backwards, so that the new functions are not visited. */
+    for (LLVMValueRef function = LLVMGetLastFunction(module); function;
+         function = LLVMGetPreviousFunction(function)) {
+        bool splits = is_from_source && hd_is_long_function(function);
+        if (splits)
+            hd_ir_remove_unreachable(&arena, builder, function);
         HD_EACH_BLOCK (block, function)
-            if (is_long(block))
-                cut(builder, block);
+            if (hd_block_weight(block) > HEAVIEST_WHOLE)
+                cut(&arena, builder, block, &pieces);
+        if (splits)
+            hd_split_long_function(builder, function);
+    }
+    HD_EACH (i, pieces)
+        keep_apart(pieces.items[i]);
     LLVMDisposeBuilder(builder);
+    hd_arena_release(&arena);
 }

@@ -216,7 +216,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
     if (target->architecture == HD_ARCH_NVPTX)
         return generate_ptx(machine, module, ptx);
     hd_store_only_lanes(module);
-    hd_cut_long_blocks(module);
+    hd_cut_long_blocks(module, !machine->ir_files.count);
     hd_pin_mask_registers(target, module);
     if (hd_ir_has_line_tables(module) && type == LLVMAssemblyFile)
         hd_ir_label_lines(module);
