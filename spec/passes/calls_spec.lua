@@ -92,8 +92,8 @@ describe("limit-inlining", function()
       local ir = kernel.translate(text:format(("g(v);"):rep(times)), "ir", { target = target })
       return count(ir, "call [^\n]*@sin_")
     end
-    assert.equal(0, calls(4))
-    assert.is_true(calls(5) >= 5)
+    assert.equal(0, calls(1))
+    assert.is_true(calls(2) >= 2)
   end)
 
   kernel.each_cpu_gang(function(gang)

@@ -1,8 +1,7 @@
 /* Leaves calls as calls once a function has made many to the same large callee, as a generated
  * kernel does to sin. Hundreds of copies outgrow the instruction cache, and the time to allocate
  * their registers grows faster than their number. A callee that takes a pointer is spared: the
- * call would keep its caller's variables in memory. After many more, its own large callees stay
- * calls instead.
+ * call would keep its caller's variables in memory. Its own large callees stay calls instead.
  *
  * Run it before inlining. */
 #include "ir/gang.h"
@@ -16,8 +15,6 @@ static const HdPassOption options[] = {
     [OPTION_SIZE] = {"size", 100, 1, 1000,
                      "the fewest instructions, with those that it calls, that make a callee large"},
 };
-
-enum { SPARED_FACTOR = 4 };
 
 typedef struct Callee {
     int64_t calls;
@@ -81,12 +78,12 @@ static bool limit_inlining(HdPassRun *run, LLVMValueRef function)
                 callee = hd_new(run->arena, Callee);
                 hd_map_put(run->arena, &callees, target, callee);
             }
-            if (callee->calls++ == run->options[OPTION_COPIES])
+            if (callee->calls++ == run->options[OPTION_COPIES]) {
                 callee->is_limited = may_stay_a_call(run, target);
-            if (!callee->is_limited &&
-                callee->calls == SPARED_FACTOR * run->options[OPTION_COPIES] + 1 &&
-                hd_ir_attribute(target, LLVMAttributeFunctionIndex, "alwaysinline"))
-                changed |= limit_calls_in(run, target);
+                if (!callee->is_limited &&
+                    hd_ir_attribute(target, LLVMAttributeFunctionIndex, "alwaysinline"))
+                    changed |= limit_calls_in(run, target);
+            }
             if (callee->is_limited)
                 hd_ir_add_attribute(call, LLVMAttributeFunctionIndex, "noinline", 0);
             changed |= callee->is_limited;
