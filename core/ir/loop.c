@@ -42,8 +42,9 @@ bool hd_loop_read(HdArena *arena, const HdCfg *cfg, const HdLoop *loop, int64_t 
     }
     for (size_t i = 0; i < header->tree_size; i++) {
         const HdBlock *block = cfg->tree[header->tree_index + i];
-        if (hd_loop_contains(loop, block) &&
-            (!add_block(arena, simple, block->ref) || simple->size > largest))
+        if (!hd_loop_contains(loop, block))
+            i += block->tree_size - 1; /* nor is anything that it dominates */
+        else if (!add_block(arena, simple, block->ref) || simple->size > largest)
             return false;
     }
     return simple->last != NULL;

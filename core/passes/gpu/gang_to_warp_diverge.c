@@ -369,7 +369,8 @@ static bool check_uses(const Search *search, const Region *region, LLVMValueRef 
 
 static bool is_skippable(Search *search, Region *region, HdBlock *start)
 {
-    if (!find_extent(search, region, start) || !evaluate_all(search, region))
+    if (search->visits_left < 0 || !find_extent(search, region, start) ||
+        !evaluate_all(search, region))
         return false;
     HD_EACH (i, region->instructions)
         if (!is_harmless(search, region, region->instructions.items[i]) ||
