@@ -1,6 +1,7 @@
 -- The first steps on gang IR, for every target: inline, and put variables in registers.
 ---@param p heddle.PipelineRun
 return function(p)
+  p:run("promote-brief")
   p:stage(
     "inline",
     [[

@@ -3,8 +3,8 @@ local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
 local UNROLL_SMALL = "loop-unroll<O2;no-partial;no-runtime;no-peeling>"
 -- Its time grows with the square of a function's branches, or worse.
 local MOST_BLOCKS_FOR_GVN = 1500
--- For each loop or load, these two walk all the blocks before it.
-local MOST_BLOCKS_FOR_ROTATE_AND_LICM = 3000
+-- For each loop or load, loop-rotate, licm and loop-deletion walk all the blocks before it.
+local MOST_BLOCKS_FOR_LOOP_PASSES = 3000
 
 ---@param p heddle.PipelineRun
 return function(p)
@@ -62,7 +62,7 @@ return function(p)
 
   p:run("fence-loops")
   p:run("keep-rolled")
-  local is_huge = is_large and p:most_blocks() > MOST_BLOCKS_FOR_ROTATE_AND_LICM
+  local is_huge = is_large and p:most_blocks() > MOST_BLOCKS_FOR_LOOP_PASSES
   if is_large then
     p:stage("loops", {
       "instcombine, simplifycfg",
@@ -75,7 +75,8 @@ return function(p)
     end
     p:stage("unroll", {
       unrolls and UNROLL_SMALL,
-      "sroa, early-cse, simplifycfg, loop(loop-deletion)",
+      "sroa, early-cse, simplifycfg",
+      not is_huge and "loop(loop-deletion)",
     })
   else
     -- The first unrolling turns small arrays into registers, which lets more loops fit the second.

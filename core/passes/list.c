@@ -35,6 +35,7 @@
     X(note_records)                                                                                \
     X(outline_masked)                                                                              \
     X(preselect)                                                                                   \
+    X(promote_brief)                                                                               \
     X(read_ahead)                                                                                  \
     X(records)                                                                                     \
     X(reflect)                                                                                     \

@@ -1,6 +1,7 @@
 /* Tells LLVM's unroller to pass over each loop whose number of trips comes from outside the
  * function. It would find that out too, but only after pricing every instruction of the loop, at
- * each of the pipeline's four unrollings.
+ * each of the pipeline's four unrollings. It also passes over all the loops of a function that has
+ * very many, because for each one that it unrolls it walks the others.
  *
  * Run it after inlining and before loop-rotate. It also stops unrolling with a remainder, unless a
  * later pass asks for that. */
@@ -10,6 +11,12 @@
 #include "ir/loop.h"
 #include "ir/metadata.h"
 #include "passes/pass.h"
+
+enum { OPTION_LOOPS };
+
+static const HdPassOption options[] = {
+    [OPTION_LOOPS] = {"loops", 1000, 0, INT32_MAX, "the most loops in a function that is unrolled"},
+};
 
 enum { DEEPEST = 8 };
 
@@ -70,15 +77,19 @@ static bool keep_rolled(HdPassRun *run, LLVMValueRef function)
 {
     enum { LARGEST = 10000 };
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
+    bool has_too_many = cfg->loops.count > (size_t)run->options[OPTION_LOOPS];
     bool changed = false;
     HD_EACH (i, cfg->loops) {
         HdSimpleLoop loop;
         if (!hd_loop_read(run->arena, cfg, cfg->loops.items[i], LARGEST, &loop) ||
-            !is_open_ended(&loop))
+            !(has_too_many || is_open_ended(&loop)))
             continue;
         LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(loop.latch);
         if (!hd_ir_is_unrolling_settled(back_edge)) {
-            hd_ir_keep_rolled(back_edge);
+            if (has_too_many)
+                hd_ir_request_unrolling(back_edge, 1);
+            else
+                hd_ir_keep_rolled(back_edge);
             changed = true;
         }
     }
@@ -88,5 +99,7 @@ static bool keep_rolled(HdPassRun *run, LLVMValueRef function)
 const HdPass hd_pass_keep_rolled = {
     .name = "keep-rolled",
     .summary = "spares LLVM's unroller the loops whose trips cannot be counted",
+    .options = options,
+    .option_count = HD_COUNT(options),
     .run_function = keep_rolled,
 };

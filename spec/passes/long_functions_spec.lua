@@ -1,0 +1,96 @@
+-- What keeps a very long function's compile time in line: promote-brief, and compiling it in parts.
+local kernel = require "spec.support.kernel"
+
+local STEP = [[
+  if (y > $) { y -= 3; trail[programIndex] += $; } else y += 7;
+  for (uniform int k = 0; k < n; k++) y = (y * 5 + first) & 1023;
+  if (y == $ && x > 0 ? round == 1 : false) break;
+]]
+
+--- Several values live through all the steps, and lanes leave the loop round them at any one.
+local function source_of(steps)
+  local lines = {}
+  for i = 1, steps do
+    lines[i] = STEP:gsub("%$", i)
+  end
+  return ([[
+    export void f(uniform int a[], uniform int trail[], uniform int on[], uniform int n) {
+      int x = a[programIndex], y = x, first = x * 3;
+      if (on[programIndex]) for (int round = 0; round < n; round++) { %s }
+      a[programIndex] = y + x;
+    }]]):format(table.concat(lines))
+end
+
+local function model(steps, x, n)
+  local y, trail = x, 0
+  for round = 0, n - 1 do
+    for i = 1, steps do
+      trail, y = trail + (y > i and i or 0), y + (y > i and -3 or 7)
+      for _ = 1, n do
+        y = (y * 5 + x * 3) & 1023
+      end
+      if y == i and x > 0 and round == 1 then
+        return y + x, trail
+      end
+    end
+  end
+  return y + x, trail
+end
+
+local function check(gang, steps, options)
+  local program <close> = gang:compile(source_of(steps), options)
+  for _, mask in ipairs(gang:masks()) do
+    local values, trails = {}, {}
+    local a = kernel.buffer(
+      "int",
+      gang:lanes(function(lane)
+        local value, trail = model(steps, lane, mask.on[lane] and 3 or 0)
+        values[lane + 1], trails[lane + 1] = value, trail
+        return lane
+      end)
+    )
+    local trail = kernel.buffer("int", gang.width)
+    program.exports.f(a, trail, mask.buffer, 3)
+    assert.same({ values, trails }, { a:totable(), trail:totable() })
+  end
+end
+
+describe("promote-brief", function()
+  it("leaves SROA only the variables that live long", function()
+    local function variables(blocks)
+      local pipeline = ("promote-brief<blocks=%d>"):format(blocks)
+      local text = kernel.translate(source_of(20), "ir", { target = "avx2", pipeline = pipeline })
+      return select(2, text:gsub(" = alloca ", ""))
+    end
+    assert.is_true(variables(1000) > 60)
+    assert.is_true(variables(0) < 15)
+  end)
+
+  kernel.each_gang(function(gang)
+    if gang.pipeline ~= "debug" then
+      it("keeps the results", function()
+        check(gang, 3, { policy = { passes = { ["promote-brief"] = { blocks = 0 } } } })
+      end)
+    end
+  end)
+end)
+
+describe("a very long function", function()
+  local STEPS = 400
+
+  it("is compiled in parts, unless it is short or has debug info", function()
+    local function has_parts(steps, debug_info)
+      local options = { target = "avx2", pipeline = "debug", debug_info = debug_info }
+      return kernel.translate(source_of(steps), "assembly", options):find("f.part", 1, true) ~= nil
+    end
+    assert.same({ true, false, false }, { has_parts(100), has_parts(20), has_parts(100, true) })
+  end)
+
+  kernel.each_cpu_gang(function(gang)
+    if gang.pipeline == "release" and gang.width == 8 then
+      it("keeps the results", function()
+        check(gang, STEPS)
+      end)
+    end
+  end)
+end)
