@@ -197,6 +197,9 @@ static const char *declare_function(Writer *writer, const HdType *type, const ch
     hd_text_printf(&list, ")");
     const HdType *result = hd_type_with_const(writer->unit->types, type->element, false);
     declarator = add_suffix(writer, declarator, list.bytes);
+    /* C cannot return an array, and only kernels call through such a pointer. */
+    if (is_lane_array(result) && result->kind != HD_TYPE_VOID)
+        return hd_format(&writer->arena, "void %s", declarator);
     return named ? declare_passed(writer, result, declarator)
                  : declare(writer, result, declarator, false);
 }

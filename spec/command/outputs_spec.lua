@@ -234,6 +234,31 @@ describe("ahead-of-time output", function()
       end)
     end
 
+    it("declares pointers to functions with varying results", function()
+      write_kernel(
+        "k",
+        [[
+        struct Methods {
+          float (*sample)(const varying float &at, int index);
+          float<3> (*gradient)(float<3> at);
+          uniform float *(*find)(uniform int key);
+          int last;
+        };
+        export uniform int last_of(const uniform Methods &methods) { return methods.last; }]]
+      )
+      assert.equal(
+        "7",
+        run_in_both(
+          { "k" },
+          [[
+        int main(void) {
+          struct Methods methods = {0, 0, 0, 7};
+          printf("%d", last_of(REFER(methods)));
+        }]]
+        )
+      )
+    end)
+
     it("declares references, arrays, vectors, enums and varying data", function()
       write_kernel("k", TYPES .. [[
         export uniform Mode mix(const uniform Outer &o, uniform int &count, uniform Mode mode,
