@@ -142,11 +142,12 @@ static HdFunction *redeclare(HdSema *sema, HdFunction *old, HdFunction *fresh, b
         hd_sema_note(sema, old->loc, "the earlier declaration is here");
         return fresh;
     }
-    if (old->linkage == HD_LINKAGE_GLOBAL || fresh->linkage == HD_LINKAGE_EXPORT)
+    /* A later `inline` or `static` must not hide what a header has promised to other files. */
+    if ((old->linkage == HD_LINKAGE_GLOBAL && fresh->linkage != HD_LINKAGE_STATIC) ||
+        fresh->linkage == HD_LINKAGE_EXPORT)
         old->linkage = fresh->linkage;
     old->is_unmangled |= fresh->is_unmangled;
     old->is_external_only |= fresh->is_external_only;
-    old->is_inline |= fresh->is_inline;
     old->is_noinline |= fresh->is_noinline;
     old->is_inline &= !old->is_noinline;
     if (fresh->deprecation)

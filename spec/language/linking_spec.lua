@@ -26,8 +26,8 @@ local CALLEE = [[
   const uniform float scale = 0.5;
   static int hidden(int x) { return -x; }
   int (*uniform hook)(int) = hidden;
-  int twice(int x) { counter++; return 2 * x; }
-  float twice(float x) { return 2 * x + 0.5; }
+  inline int twice(int x) { counter++; return 2 * x; } // the header's declaration decides
+  static float twice(float x) { return 2 * x + 0.5; }
   Sample widen(Sample s, uniform int &calls) { calls++; s.weight[2] = s.key; return s; }
   export void mark(uniform int out[], uniform int value) { out[programIndex] = value; }
   unmasked uniform int lanes_on() { return popcnt(lanemask()); }
