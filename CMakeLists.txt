@@ -1,3 +1,4 @@
+# The core and the runtime; each other folder describes its own targets.
 cmake_minimum_required(VERSION 3.25)
 file(STRINGS core/include/heddle/heddle.h version REGEX "define HD_VERSION")
 string(REGEX MATCH "[0-9.]+" version "${version}")

@@ -1,3 +1,4 @@
+# The C parts of the benchmarks.
 heddle_add_lua_module(bench_native native.c)
 target_link_libraries(bench_native PRIVATE m ${CMAKE_DL_LIBS})
 

@@ -2,8 +2,6 @@
  * checking. A complaint of that call is raised. */
 #include "lua-bindings/ir.h"
 
-#include <string.h>
-
 enum { MOST_ARGUMENTS = 1024 };
 
 /* Each method's upvalues are its name and a number from its row. */

@@ -3,11 +3,12 @@
 
 #include <string.h>
 
+#include "ir/gang.h"
 #include "ir/globals.h"
 
 static HdKernelGrid read_grid(HdArena *arena, LLVMValueRef kernel)
 {
-    const char *text = hd_ir_string_attribute(arena, kernel, "heddle-grid");
+    const char *text = hd_ir_string_attribute(arena, kernel, HD_GRID_KEY);
     if (text && strcmp(text, "spread") == 0)
         return HD_KERNEL_GRID_SPREAD;
     if (text && strcmp(text, "cooperative") == 0)
@@ -21,9 +22,9 @@ HdKernelInfo hd_kernel_info(LLVMValueRef kernel)
     HdKernelInfo info = {
         .grid = read_grid(&arena, kernel),
         .block_size = (unsigned)hd_ir_number_attribute(&arena, kernel, "nvvm.maxntid"),
-        .workspace = hd_ir_number_attribute(&arena, kernel, "heddle-workspace"),
-        .workspace_per_warp = hd_ir_number_attribute(&arena, kernel, "heddle-workspace-per-warp"),
-        .thread_stack = hd_ir_number_attribute(&arena, kernel, "heddle-thread-stack"),
+        .workspace = hd_ir_number_attribute(&arena, kernel, HD_WORKSPACE_KEY),
+        .workspace_per_warp = hd_ir_number_attribute(&arena, kernel, HD_WARP_WORKSPACE_KEY),
+        .thread_stack = hd_ir_number_attribute(&arena, kernel, HD_THREAD_STACK_KEY),
     };
     hd_arena_release(&arena);
     return info;

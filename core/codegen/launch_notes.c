@@ -2,6 +2,7 @@
 #include "codegen/launch_notes.h"
 
 #include "codegen/kernel_info.h"
+#include "ir/gang.h"
 #include "ir/globals.h"
 #include "target/target.h"
 
@@ -9,7 +10,7 @@ bool hd_is_export_kernel(HdArena *arena, LLVMValueRef function)
 {
     return function && LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv &&
            !LLVMIsDeclaration(function) && LLVMCountParams(function) &&
-           hd_ir_string_attribute(arena, function, "heddle-grid");
+           hd_ir_string_attribute(arena, function, HD_GRID_KEY);
 }
 
 HdText hd_launch_notes(HdArena *arena, LLVMModuleRef module)

@@ -4,7 +4,6 @@
 
 #include <llvm-c/Linker.h>
 #include <llvm-c/Target.h>
-#include <string.h>
 
 #include "ir/globals.h"
 #include "ir/text_place.h"

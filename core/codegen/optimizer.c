@@ -7,7 +7,7 @@
 
 #include "codegen/attributes.h"
 #include "codegen/llvm_faults.h"
-#include "ir/globals.h"
+#include "ir/build.h"
 
 enum { DEEPEST_PIPELINE = 32 };
 
@@ -135,9 +135,7 @@ static void disguise_queries(LLVMModuleRef module, bool is_disguised)
         if (is_disguised)
             hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, nomerge, 0);
         else
-            LLVMRemoveEnumAttributeAtIndex(
-                function, LLVMAttributeFunctionIndex,
-                LLVMGetEnumAttributeKindForName(nomerge, strlen(nomerge)));
+            hd_ir_remove_attribute(function, nomerge);
     }
 }
 

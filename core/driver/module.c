@@ -7,6 +7,7 @@
 #include "driver/context.h"
 #include "driver/header.h"
 #include "editor/editor.h"
+#include "ir/gang.h"
 #include "ir/globals.h"
 #include "ir/location.h"
 #include "passes/general/reflect_queries.h"
@@ -291,7 +292,7 @@ bool hd_module_has_gang_code(HdModule *module)
         return true;
     HD_EACH_FUNCTION (function, module->llvm)
         if (LLVMGetFunctionCallConv(function) != LLVMPTXKernelCallConv &&
-            hd_ir_string_attribute(&module->context->arena, function, "heddle-export"))
+            hd_ir_string_attribute(&module->context->arena, function, HD_EXPORT_KEY))
             return true;
     return false;
 }

@@ -1,6 +1,5 @@
 /* The front end's chain: source text, tokens, a checked unit, gang IR. */
 #include <llvm-c/Core.h>
-#include <string.h>
 
 #include "base/scarcity.h"
 #include "builder/run.h"

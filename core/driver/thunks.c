@@ -4,13 +4,14 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/gang.h"
 #include "ir/globals.h"
 
 typedef struct Thunk {
     HdArena *arena;
     LLVMBuilderRef builder;
     LLVMValueRef callee;
-    /* What is left of its "heddle-export": "first:pieces:size:alignment" for each split struct. */
+    /* What is left of its HD_EXPORT_KEY: "first:pieces:size:alignment" for each split struct. */
     const char *splits;
     HD_LIST(LLVMValueRef) arguments;
 } Thunk;
@@ -152,7 +153,7 @@ const char *hd_add_thunk(HdArena *arena, LLVMModuleRef module, const HdExport *e
     LLVMValueRef callee = LLVMGetNamedFunction(module, export->name);
     if (!callee || LLVMIsFunctionVarArg(LLVMGlobalGetValueType(callee)))
         return "";
-    const char *splits = hd_ir_string_attribute(arena, callee, "heddle-export");
+    const char *splits = hd_ir_string_attribute(arena, callee, HD_EXPORT_KEY);
     if (hd_passes_aggregate(export) && !(is_from_source && splits))
         return "";
 

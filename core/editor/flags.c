@@ -149,8 +149,7 @@ void hd_editor_set_flag(HdEditor *editor, HdHandle value, const char *flag, bool
     } else if (is_on) {
         hd_ir_add_attribute(ref, LLVMAttributeFunctionIndex, flag, 0);
     } else {
-        LLVMRemoveEnumAttributeAtIndex(ref, LLVMAttributeFunctionIndex,
-                                       LLVMGetEnumAttributeKindForName(flag, strlen(flag)));
+        hd_ir_remove_attribute(ref, flag);
     }
     editor->changed = true;
 }

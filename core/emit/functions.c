@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "emit/emitter.h"
+#include "ir/gang.h"
 #include "ir/globals.h"
 #include "spmd/tasks.h"
 
@@ -149,7 +150,7 @@ static void mark_export(HdSpmdModule *module, const HdAbi *abi, LLVMValueRef ent
                            (unsigned)hd_spmd_size(module, passing->type),
                            hd_spmd_alignment(module, passing->type));
     }
-    hd_ir_set_string_attribute(entry, "heddle-export", structs.bytes);
+    hd_ir_set_string_attribute(entry, HD_EXPORT_KEY, structs.bytes);
 }
 
 static void return_from_version(HdEmitter *entry, const HdFunction *function, const HdPlace *baked)

@@ -1,9 +1,7 @@
 /* Bounds what `inline` may cost. Forty functions that each call the last twice would otherwise
  * become a million million instructions. */
-#include <string.h>
 
 #include "emit/emitter.h"
-#include "ir/gang.h"
 
 enum {
     MOST_INSTRUCTIONS = 1000000, /* in a file, with all that `inline` asks for */
@@ -52,9 +50,7 @@ static LLVMValueRef instruction_after(LLVMValueRef instruction)
 
 static void stop_forcing(LLVMValueRef function)
 {
-    LLVMRemoveEnumAttributeAtIndex(
-        function, LLVMAttributeFunctionIndex,
-        LLVMGetEnumAttributeKindForName("alwaysinline", strlen("alwaysinline")));
+    hd_ir_remove_attribute(function, "alwaysinline");
 }
 
 static void end_chain(const Counter *counter, const Count *count)

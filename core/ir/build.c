@@ -281,10 +281,21 @@ LLVMValueRef hd_ir_call_variadic(LLVMBuilderRef builder, const char *name, LLVMT
     return call_as(builder, name, type_taking(result, arguments, fixed, true), arguments, count);
 }
 
+unsigned hd_ir_attribute_kind(const char *name)
+{
+    return LLVMGetEnumAttributeKindForName(name, strlen(name));
+}
+
+void hd_ir_remove_attribute(LLVMValueRef function, const char *name)
+{
+    LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                   hd_ir_attribute_kind(name));
+}
+
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
                          uint64_t value)
 {
-    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    unsigned kind = hd_ir_attribute_kind(name);
     assert(kind);
     LLVMAttributeRef attribute = LLVMCreateEnumAttribute(LLVMGetValueContext(target), kind, value);
     if (LLVMIsAFunction(target))
@@ -295,8 +306,7 @@ void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const ch
 
 LLVMAttributeRef hd_ir_attribute(LLVMValueRef function, LLVMAttributeIndex index, const char *name)
 {
-    return LLVMGetEnumAttributeAtIndex(function, index,
-                                       LLVMGetEnumAttributeKindForName(name, strlen(name)));
+    return LLVMGetEnumAttributeAtIndex(function, index, hd_ir_attribute_kind(name));
 }
 
 void hd_ir_tag_call(LLVMValueRef call, const char *tag)
@@ -324,8 +334,8 @@ LLVMAttributeRef hd_ir_parameter_attribute(LLVMValueRef value, const char *name)
 
 unsigned hd_ir_argument_alignment(LLVMValueRef call, unsigned index)
 {
-    LLVMAttributeRef alignment = LLVMGetCallSiteEnumAttribute(
-        call, index + 1, LLVMGetEnumAttributeKindForName("align", strlen("align")));
+    LLVMAttributeRef alignment =
+        LLVMGetCallSiteEnumAttribute(call, index + 1, hd_ir_attribute_kind("align"));
     return alignment ? (unsigned)LLVMGetEnumAttributeValue(alignment) : 1;
 }
 

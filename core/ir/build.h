@@ -98,10 +98,13 @@ LLVMValueRef hd_ir_call_named(LLVMBuilderRef builder, const char *name, LLVMType
 LLVMValueRef hd_ir_call_variadic(LLVMBuilderRef builder, const char *name, LLVMTypeRef result,
                                  unsigned fixed, LLVMValueRef *arguments, unsigned count);
 
+/* LLVM's number for an enum attribute. */
+unsigned hd_ir_attribute_kind(const char *name);
 /* Adds an enum attribute to a function or a call; `index` is as in LLVMAddAttributeAtIndex. */
 void hd_ir_add_attribute(LLVMValueRef target, LLVMAttributeIndex index, const char *name,
                          uint64_t value);
 
+void hd_ir_remove_attribute(LLVMValueRef function, const char *name);
 /* A tag is a string attribute of a call, without a value. */
 void hd_ir_tag_call(LLVMValueRef call, const char *tag);
 bool hd_ir_has_tag(LLVMValueRef call, const char *tag);

@@ -245,6 +245,13 @@ LLVMValueRef hd_gang_baked_table(LLVMValueRef value)
                : NULL;
 }
 
+bool hd_gang_is_export(LLVMValueRef function)
+{
+    return !LLVMIsDeclaration(function) &&
+           LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, HD_EXPORT_KEY,
+                                         strlen(HD_EXPORT_KEY));
+}
+
 uint64_t hd_gang_scratch_offset(LLVMValueRef export)
 {
     const uint64_t unit = HD_GRID_SCRATCH_ALIGNMENT;

@@ -85,6 +85,17 @@ LLVMValueRef hd_gang_bake(LLVMBuilderRef builder, LLVMValueRef pointer, LLVMValu
 /* The table, if a value is such a pointer; or else NULL. */
 LLVMValueRef hd_gang_baked_table(LLVMValueRef value);
 
+/* String attributes. The first marks the form of an export that C calls; the rest say how to launch
+ * its kernel, and give sizes in decimal bytes. */
+#define HD_EXPORT_KEY "heddle-export"
+#define HD_GRID_KEY "heddle-grid"
+#define HD_WORKSPACE_KEY "heddle-workspace"
+#define HD_WARP_WORKSPACE_KEY "heddle-workspace-per-warp"
+#define HD_THREAD_STACK_KEY "heddle-thread-stack"
+
+/* Whether a function has that first one, and a body. */
+bool hd_gang_is_export(LLVMValueRef function);
+
 /* A launch's workspace holds the barrier's state, the export's result, and then the scratch. */
 enum { HD_GRID_BARRIER_BYTES = 64, HD_GRID_SCRATCH_ALIGNMENT = 64 };
 uint64_t hd_gang_scratch_offset(LLVMValueRef export);

@@ -2,7 +2,6 @@
 #include "ir/loop_step.h"
 
 #include "ir/edit.h"
-#include "ir/gang.h"
 #include "ir/gep.h"
 #include "ir/range.h"
 

@@ -1,5 +1,4 @@
 /* What is known about addresses whose shapes have parts that only the run will tell. */
-#include "ir/edit.h"
 #include "ir/shape_parts.h"
 
 /* Keeps periods small enough to multiply. */

@@ -1,6 +1,5 @@
 /* soa<N> S: a block of N elements. It is a struct of its own, in which each scalar of S has become
  * a column of N, so layout, initializers and headers need no rules for it. */
-#include <string.h>
 
 #include "sema/internal.h"
 

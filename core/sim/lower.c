@@ -6,6 +6,7 @@
 #include "codegen/attributes.h"
 #include "ir/cfg.h"
 #include "ir/edit.h"
+#include "ir/gang.h"
 #include "ir/globals.h"
 #include "ir/location.h"
 #include "sim/lowering.h"
@@ -385,7 +386,7 @@ static void add_launcher(HdSimLowering *lowering, LLVMValueRef kernel, const HdE
     LLVMValueRef launcher =
         begin_function(lowering, name, LLVMFunctionType(result, taken, hidden + count, false));
     if (export) /* no struct is passed in pieces */
-        hd_ir_set_string_attribute(launcher, "heddle-export", "");
+        hd_ir_set_string_attribute(launcher, HD_EXPORT_KEY, "");
     LLVMValueRef arguments = LLVMBuildAlloca(builder, record, "");
     for (unsigned i = 0; i < count; i++) {
         size_t size;

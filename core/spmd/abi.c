@@ -1,7 +1,5 @@
 #include "spmd/abi.h"
 
-#include <string.h>
-
 enum { PIECE_SIZE = 8, MOST_PIECES = 2, INTEGER_REGISTERS = 6, FLOAT_REGISTERS = 8 };
 
 typedef enum PieceClass { PIECE_EMPTY, PIECE_FLOAT, PIECE_INTEGER } PieceClass;
@@ -105,8 +103,7 @@ static void add_type_attribute(HdSpmdModule *module, LLVMValueRef target, unsign
                                const char *name, const HdType *type)
 {
     LLVMAttributeRef attribute = LLVMCreateTypeAttribute(
-        module->context, LLVMGetEnumAttributeKindForName(name, strlen(name)),
-        hd_spmd_memory_type(module, type));
+        module->context, hd_ir_attribute_kind(name), hd_spmd_memory_type(module, type));
     (LLVMIsAFunction(target) ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(target, index,
                                                                                    attribute);
 }

@@ -2,7 +2,6 @@
 
 #include <assert.h>
 
-#include "ir/edit.h"
 #include "ir/metadata.h"
 
 static void enter_loop(HdSpmd *spmd, HdRegion *region)

@@ -1,3 +1,4 @@
+# The demo's scalar C, as a Lua module.
 heddle_add_lua_module(demo_native native.c)
 target_include_directories(demo_native PRIVATE ..)
 target_link_libraries(demo_native PRIVATE m)

@@ -1,3 +1,4 @@
+# The Lua module that gives the examples a clock and PNG files.
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(STB REQUIRED IMPORTED_TARGET stb)
 

@@ -1,3 +1,4 @@
+# Hosts for the steps of the C API, and for the reader of images.
 add_executable(core-host core_host.c)
 target_link_libraries(core-host PRIVATE heddle-core Threads::Threads m)
 

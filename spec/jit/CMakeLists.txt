@@ -1,3 +1,4 @@
+# Hosts that load code, and that gdb and perf watch.
 add_executable(jit-host jit_host.c)
 target_link_libraries(jit-host PRIVATE heddle-shared Threads::Threads m)
 

@@ -1,3 +1,4 @@
+# A host for live programs.
 add_executable(live-host live_host.c)
 target_link_libraries(live-host PRIVATE heddle-shared Threads::Threads)
 

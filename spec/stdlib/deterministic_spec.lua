@@ -54,7 +54,7 @@ describe("deterministic code", function()
     local expected
 
     kernel.each_gang(function(gang)
-      if gang.is_gpu and gang.pipeline == "debug" then
+      if gang == kernel.gangs[1] or gang.is_gpu and gang.pipeline == "debug" then
         return
       end
       it(("gives the same bits for %s with the %s library"):format(type, library), function()

@@ -5,7 +5,6 @@
  *
  * Run it after inlining and before loop-rotate. It also stops unrolling with a remainder, unless a
  * later pass asks for that. */
-#include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "ir/loop.h"

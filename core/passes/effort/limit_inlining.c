@@ -4,7 +4,6 @@
  * call would keep its caller's variables in memory. Its own large callees stay calls instead.
  *
  * Run it before inlining. */
-#include "ir/gang.h"
 #include "passes/pass.h"
 
 enum { OPTION_COPIES, OPTION_SIZE };

@@ -85,7 +85,7 @@ static void find_thread_code(Walk *walk, LLVMModuleRef module)
 {
     HdValues found = {0};
     HD_EACH_FUNCTION (function, module) {
-        walk->has_exports |= hd_warp_is_export(function);
+        walk->has_exports |= hd_gang_is_export(function);
         if (LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv ||
             (is_libdevice(function) && !LLVMIsDeclaration(function)))
             hd_push(walk->arena, &found, function);
@@ -157,7 +157,7 @@ static void follow_constant(Walk *walk, LLVMValueRef first, LLVMValueRef user)
 
 static bool is_only_launched(LLVMValueRef function)
 {
-    return hd_warp_is_export(function) && !LLVMGetFirstUse(function);
+    return hd_gang_is_export(function) && !LLVMGetFirstUse(function);
 }
 
 static const char *objection(LLVMValueRef function, LLVMValueRef instruction)
@@ -224,7 +224,7 @@ static void find_functions(Walk *walk, LLVMModuleRef llvm)
 {
     HdWarpModule *module = walk->module;
     HD_EACH_FUNCTION (function, llvm)
-        if (walk->has_exports ? hd_warp_is_export(function) : !LLVMIsDeclaration(function))
+        if (walk->has_exports ? hd_gang_is_export(function) : !LLVMIsDeclaration(function))
             reach(walk, function, NULL);
     HD_EACH (i, module->functions) {
         HdWarpFunction *function = module->functions.items[i];

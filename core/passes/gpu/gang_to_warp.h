@@ -11,7 +11,8 @@
  *     gang_to_warp_lanes.c      votes, shuffles and reductions
  *     gang_to_warp_memory.c     loads, stores and copies
  *     gang_to_warp_effects.c    the lanes' atomics, print and assert
- *     gang_to_warp_entry.c      signatures, kernels, the warp's stack and the grid */
+ *     gang_to_warp_entry.c      signatures, kernels and the warp's stack
+ *     gang_to_warp_grid.c       the grid's operations */
 #ifndef HD_PASSES_GPU_GANG_TO_WARP_H
 #define HD_PASSES_GPU_GANG_TO_WARP_H
 
@@ -240,7 +241,6 @@ void hd_warp_fence_atomics(HdWarpThread *thread);
 
 /* ---- gang_to_warp_entry.c ---- */
 
-bool hd_warp_is_export(LLVMValueRef function);
 LLVMTypeRef hd_warp_function_type(HdWarpModule *module, LLVMTypeRef type, bool uses_stack);
 /* Those of a function's or a call's parameters that say how they are passed. */
 void hd_warp_copy_passing(LLVMValueRef from, unsigned from_index, LLVMValueRef to,
@@ -249,6 +249,13 @@ void hd_warp_declare(HdWarpModule *module, HdWarpFunction *function);
 /* Builds its kernel, its ordinary form, or both. */
 void hd_warp_define(HdWarpModule *module, HdWarpFunction *function);
 void hd_warp_return(HdWarpThread *thread, LLVMValueRef instruction);
+/* Reads a special register, by the name of its intrinsic after "llvm.nvvm.". */
+LLVMValueRef hd_warp_register(LLVMBuilderRef builder, const char *name);
+/* Makes a kernel ask its launch for at least this many bytes. */
+void hd_warp_need_workspace(HdWarpThread *thread, uint64_t size);
+
+/* ---- gang_to_warp_grid.c ---- */
+
 LLVMValueRef hd_warp_grid_operation(HdWarpThread *thread, LLVMValueRef call);
 
 #endif

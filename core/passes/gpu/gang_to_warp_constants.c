@@ -1,6 +1,5 @@
 /* gang-to-warp: a thread's element of a constant vector, as a cheap function of its lane if there
  * is one, or else from a table. An undefined lane may be anything. */
-#include "ir/edit.h"
 #include "ir/globals.h"
 #include "passes/gpu/gang_to_warp.h"
 

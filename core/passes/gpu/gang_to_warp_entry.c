@@ -8,25 +8,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/globals.h"
 #include "passes/gpu/gang_to_warp.h"
 
 enum { SHARED_SPACE = 3, PIECE_BYTES = 8, MOST_PIECES = 2 };
-
-static const char export_key[] = "heddle-export";
-static const char grid_key[] = "heddle-grid";
-static const char workspace_key[] = "heddle-workspace";
-static const char per_warp_key[] = "heddle-workspace-per-warp";
-static const char thread_stack_key[] = "heddle-thread-stack";
-
-bool hd_warp_is_export(LLVMValueRef function)
-{
-    return !LLVMIsDeclaration(function) &&
-           LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, export_key,
-                                         strlen(export_key));
-}
 
 /* ---- Signatures ---- */
 
@@ -43,11 +29,6 @@ LLVMTypeRef hd_warp_function_type(HdWarpModule *module, LLVMTypeRef type, bool u
                             LLVMIsFunctionVarArg(type));
 }
 
-static unsigned kind_of(const char *name)
-{
-    return LLVMGetEnumAttributeKindForName(name, strlen(name));
-}
-
 void hd_warp_copy_passing(LLVMValueRef from, unsigned from_index, LLVMValueRef to,
                           unsigned to_index)
 {
@@ -55,8 +36,8 @@ void hd_warp_copy_passing(LLVMValueRef from, unsigned from_index, LLVMValueRef t
     bool is_function = LLVMIsAFunction(from) != NULL;
     for (size_t i = 0; i < HD_COUNT(names); i++) {
         LLVMAttributeRef attribute =
-            (is_function ? LLVMGetEnumAttributeAtIndex
-                         : LLVMGetCallSiteEnumAttribute)(from, from_index, kind_of(names[i]));
+            (is_function ? LLVMGetEnumAttributeAtIndex : LLVMGetCallSiteEnumAttribute)(
+                from, from_index, hd_ir_attribute_kind(names[i]));
         if (attribute)
             (is_function ? LLVMAddAttributeAtIndex : LLVMAddCallSiteAttribute)(to, to_index,
                                                                                attribute);
@@ -87,10 +68,9 @@ static LLVMValueRef add_function(HdWarpModule *module, LLVMValueRef gang, LLVMTy
     for (unsigned i = 0; i < count; i++)
         LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex, attributes[i]);
     for (size_t i = 0; i < HD_COUNT(no_longer_true); i++)
-        LLVMRemoveEnumAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                                       kind_of(no_longer_true[i]));
+        hd_ir_remove_attribute(function, no_longer_true[i]);
     hd_ir_add_attribute(function, LLVMAttributeFunctionIndex, "convergent", 0);
-    hd_ir_set_string_attribute(function, export_key, NULL);
+    hd_ir_set_string_attribute(function, HD_EXPORT_KEY, NULL);
     return function;
 }
 
@@ -100,8 +80,8 @@ void hd_warp_declare(HdWarpModule *module, HdWarpFunction *function)
     LLVMValueRef thread = add_function(
         module, gang,
         hd_warp_function_type(module, LLVMGlobalGetValueType(gang), function->uses_stack));
-    LLVMSetLinkage(thread, hd_warp_is_export(gang) ? LLVMInternalLinkage : LLVMGetLinkage(gang));
-    if (hd_warp_is_export(gang)) {
+    LLVMSetLinkage(thread, hd_gang_is_export(gang) ? LLVMInternalLinkage : LLVMGetLinkage(gang));
+    if (hd_gang_is_export(gang)) {
         const char *name = hd_format(module->run->arena, "%s.called", hd_ir_name(gang));
         LLVMSetValueName2(thread, name, strlen(name));
     }
@@ -113,7 +93,7 @@ void hd_warp_declare(HdWarpModule *module, HdWarpFunction *function)
 
 /* ---- What all functions do ---- */
 
-static LLVMValueRef special_register(LLVMBuilderRef builder, const char *name)
+LLVMValueRef hd_warp_register(LLVMBuilderRef builder, const char *name)
 {
     return hd_warp_nvvm(builder, name, NULL, 0);
 }
@@ -139,7 +119,7 @@ static void begin(HdWarpThread *thread, HdWarpModule *module, HdWarpFunction *so
         thread->builder,
         scope ? LLVMDIBuilderCreateDebugLocation(run->context, 0, 0, scope, NULL) : NULL);
     thread->lane =
-        LLVMBuildAnd(thread->prologue, special_register(thread->prologue, "read.ptx.sreg.tid.x"),
+        LLVMBuildAnd(thread->prologue, hd_warp_register(thread->prologue, "read.ptx.sreg.tid.x"),
                      hd_warp_int(thread, HD_WARP_WIDTH - 1), "lane");
     thread->is_first_lane = LLVMBuildIsNull(thread->prologue, thread->lane, "");
 }
@@ -256,7 +236,7 @@ static unsigned next_number(const char **text)
 static Parameters read_parameters(HdArena *arena, LLVMValueRef gang)
 {
     Parameters parameters = {0};
-    const char *text = hd_ir_string_attribute(arena, gang, export_key);
+    const char *text = hd_ir_string_attribute(arena, gang, HD_EXPORT_KEY);
     unsigned count = LLVMCountParams(gang);
     for (unsigned i = returned_through_pointer(gang) != NULL;;) {
         const char *rest = text;
@@ -301,8 +281,8 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
                                                         (unsigned)parameters.count + 1, false));
     LLVMSetFunctionCallConv(kernel, LLVMPTXKernelCallConv);
     hd_ir_add_attribute(kernel, (unsigned)parameters.count + 1, "align", HD_GRID_SCRATCH_ALIGNMENT);
-    if (!hd_ir_string_attribute(run->arena, kernel, grid_key))
-        hd_ir_set_string_attribute(kernel, grid_key, "one"); /* it marks an export's kernel */
+    if (!hd_ir_string_attribute(run->arena, kernel, HD_GRID_KEY))
+        hd_ir_set_string_attribute(kernel, HD_GRID_KEY, "one"); /* it marks an export's kernel */
     hd_ir_set_string_attribute(
         kernel, "nvvm.maxntid",
         hd_format(run->arena, "%" PRId64, source->options[HD_WARP_BLOCK_SIZE]));
@@ -321,7 +301,7 @@ static LLVMValueRef declare_kernel(HdWarpModule *module, const HdWarpFunction *s
         }
         LLVMAddAttributeAtIndex(
             kernel, (unsigned)i + 1,
-            LLVMCreateTypeAttribute(run->context, kind_of("byval"),
+            LLVMCreateTypeAttribute(run->context, hd_ir_attribute_kind("byval"),
                                     LLVMArrayType2(module->byte, parameter.size)));
         hd_ir_add_attribute(kernel, (unsigned)i + 1, "align", parameter.alignment);
     }
@@ -355,7 +335,7 @@ static void receive(HdWarpThread *thread, Parameter parameter, LLVMValueRef give
 
 static LLVMValueRef warps_in(HdWarpThread *thread, const char *threads)
 {
-    return LLVMBuildLShr(thread->builder, special_register(thread->builder, threads),
+    return LLVMBuildLShr(thread->builder, hd_warp_register(thread->builder, threads),
                          hd_warp_int(thread, __builtin_ctz(HD_WARP_WIDTH)), "");
 }
 
@@ -364,9 +344,9 @@ static void find_place_in_grid(HdWarpThread *thread)
     LLVMBuilderRef builder = thread->builder;
     LLVMValueRef per_block = warps_in(thread, "read.ptx.sreg.ntid.x");
     LLVMValueRef first =
-        LLVMBuildNSWMul(builder, special_register(builder, "read.ptx.sreg.ctaid.x"), per_block, "");
+        LLVMBuildNSWMul(builder, hd_warp_register(builder, "read.ptx.sreg.ctaid.x"), per_block, "");
     thread->warp = LLVMBuildNSWAdd(builder, first, warps_in(thread, "read.ptx.sreg.tid.x"), "warp");
-    thread->warps = LLVMBuildNSWMul(builder, special_register(builder, "read.ptx.sreg.nctaid.x"),
+    thread->warps = LLVMBuildNSWMul(builder, hd_warp_register(builder, "read.ptx.sreg.nctaid.x"),
                                     per_block, "warps");
     if (!thread->is_alone)
         return;
@@ -385,6 +365,12 @@ static void write_size(HdWarpThread *thread, const char *key, uint64_t size)
 {
     hd_ir_set_string_attribute(thread->function, key,
                                size ? hd_format(thread->arena, "%" PRIu64, size) : NULL);
+}
+
+void hd_warp_need_workspace(HdWarpThread *thread, uint64_t size)
+{
+    uint64_t asked = hd_ir_number_attribute(thread->arena, thread->function, HD_WORKSPACE_KEY);
+    write_size(thread, HD_WORKSPACE_KEY, HD_MAX(asked, size));
 }
 
 static LLVMValueRef advance(HdWarpThread *thread, LLVMValueRef pointer, LLVMValueRef count,
@@ -420,11 +406,13 @@ static LLVMValueRef stack_in_workspace(HdWarpThread *thread, uint64_t size)
 {
     LLVMBuilderRef builder = thread->builder;
     LLVMTypeRef int64 = thread->module->int64;
-    uint64_t fixed = HD_MAX(hd_ir_number_attribute(thread->arena, thread->function, workspace_key),
-                            scratch_offset(thread));
-    uint64_t per_warp = hd_ir_number_attribute(thread->arena, thread->function, per_warp_key);
-    write_size(thread, workspace_key, fixed + HD_WARP_FRAME_ALIGNMENT);
-    write_size(thread, per_warp_key, per_warp + size);
+    uint64_t fixed =
+        HD_MAX(hd_ir_number_attribute(thread->arena, thread->function, HD_WORKSPACE_KEY),
+               scratch_offset(thread));
+    uint64_t per_warp =
+        hd_ir_number_attribute(thread->arena, thread->function, HD_WARP_WORKSPACE_KEY);
+    write_size(thread, HD_WORKSPACE_KEY, fixed + HD_WARP_FRAME_ALIGNMENT);
+    write_size(thread, HD_WARP_WORKSPACE_KEY, per_warp + size);
     LLVMValueRef end =
         advance(thread, hd_access_offset_by(thread->builder, thread->workspace, fixed),
                 thread->warps, per_warp);
@@ -440,15 +428,13 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
     source->kernel = declare_kernel(module, source, parameters);
     HdWarpThread thread;
     begin(&thread, module, source, source->kernel, true);
-    const char *grid = hd_ir_string_attribute(thread.arena, source->kernel, grid_key);
+    const char *grid = hd_ir_string_attribute(thread.arena, source->kernel, HD_GRID_KEY);
     thread.is_alone = !grid || !strcmp(grid, "one");
     thread.workspace = LLVMGetLastParam(source->kernel);
     if (scratch_offset(&thread) > HD_GRID_BARRIER_BYTES)
-        write_size(&thread, workspace_key,
-                   HD_MAX(hd_ir_number_attribute(thread.arena, thread.function, workspace_key),
-                          scratch_offset(&thread)));
+        hd_warp_need_workspace(&thread, scratch_offset(&thread));
     if (source->unbounded_calls)
-        write_size(&thread, thread_stack_key,
+        write_size(&thread, HD_THREAD_STACK_KEY,
                    module->own_bytes + (uint64_t)module->run->options[HD_WARP_THREAD_STACK_BYTES]);
     find_place_in_grid(&thread);
     HD_EACH (i, parameters)
@@ -469,7 +455,7 @@ static void define_kernel(HdWarpModule *module, HdWarpFunction *source)
 
 void hd_warp_define(HdWarpModule *module, HdWarpFunction *function)
 {
-    if (hd_warp_is_export(function->gang))
+    if (hd_gang_is_export(function->gang))
         define_kernel(module, function);
     if (function->thread)
         define_function(module, function);
@@ -497,73 +483,4 @@ void hd_warp_return(HdWarpThread *thread, LLVMValueRef instruction)
         hd_warp_close_guard(thread);
     }
     LLVMBuildRetVoid(builder);
-}
-
-/* ---- The grid ---- */
-
-static void meet_in_block(HdWarpThread *thread)
-{
-    hd_warp_nvvm(thread->builder, "barrier.cta.sync.all", (LLVMValueRef[]){hd_warp_int(thread, 0)},
-                 1);
-}
-
-/* A block's barrier orders its threads' accesses with those of its first thread, and that one's
- * fences round a relaxed count make a release and an acquire for the whole GPU. The blocks add up
- * to 2^31 between them, so the last one flips the top bit and leaves the count ready for reuse. */
-static void meet_in_grid(HdWarpThread *thread)
-{
-    LLVMBuilderRef builder = thread->builder;
-    unsigned scope = LLVMGetSyncScopeID(thread->module->run->context, "device", strlen("device"));
-    write_size(thread, workspace_key,
-               HD_MAX(hd_ir_number_attribute(thread->arena, thread->function, workspace_key),
-                      HD_GRID_BARRIER_BYTES));
-    meet_in_block(thread);
-    LLVMBasicBlockRef after = hd_ir_next_block(thread->builder, "");
-    LLVMBasicBlockRef leave = hd_ir_next_block(thread->builder, "grid.leave");
-    LLVMBasicBlockRef wait = hd_ir_next_block(thread->builder, "grid.wait");
-    LLVMBasicBlockRef arrive = hd_ir_next_block(thread->builder, "grid.arrive");
-    LLVMBuildCondBr(builder,
-                    LLVMBuildIsNull(builder, special_register(builder, "read.ptx.sreg.tid.x"), ""),
-                    arrive, after);
-
-    LLVMPositionBuilderAtEnd(builder, arrive);
-    LLVMValueRef is_first =
-        LLVMBuildIsNull(builder, special_register(builder, "read.ptx.sreg.ctaid.x"), "");
-    LLVMValueRef rest = LLVMBuildSub(builder, hd_warp_int(thread, INT32_MIN + 1),
-                                     special_register(builder, "read.ptx.sreg.nctaid.x"), "");
-    LLVMValueRef share = LLVMBuildSelect(builder, is_first, rest, hd_warp_int(thread, 1), "");
-    LLVMBuildFenceSyncScope(builder, LLVMAtomicOrderingAcquireRelease, scope, "");
-    LLVMValueRef before =
-        LLVMBuildAtomicRMWSyncScope(builder, LLVMAtomicRMWBinOpAdd, thread->workspace, share,
-                                    LLVMAtomicOrderingMonotonic, scope);
-    LLVMBuildBr(builder, wait);
-
-    LLVMPositionBuilderAtEnd(builder, wait);
-    LLVMValueRef now = LLVMBuildLoad2(builder, thread->module->int32, thread->workspace, "");
-    LLVMSetOrdering(now, LLVMAtomicOrderingMonotonic);
-    LLVMSetAtomicSyncScopeID(now, scope);
-    LLVMValueRef has_flipped = LLVMBuildICmp(
-        builder, LLVMIntSLT, LLVMBuildXor(builder, before, now, ""), hd_warp_int(thread, 0), "");
-    LLVMBuildCondBr(builder, has_flipped, leave, wait);
-
-    LLVMPositionBuilderAtEnd(builder, leave);
-    LLVMBuildFenceSyncScope(builder, LLVMAtomicOrderingAcquireRelease, scope, "");
-    LLVMBuildBr(builder, after);
-    LLVMPositionBuilderAtEnd(builder, after);
-    meet_in_block(thread);
-}
-
-LLVMValueRef hd_warp_grid_operation(HdWarpThread *thread, LLVMValueRef call)
-{
-    switch (hd_gang_op(call)) {
-    case HD_GANG_GRID_WARP:
-        return thread->warp;
-    case HD_GANG_GRID_WARPS:
-        return thread->warps;
-    case HD_GANG_GRID_WORKSPACE:
-        return hd_access_offset_by(thread->builder, thread->workspace, scratch_offset(thread));
-    default:
-        (thread->is_alone ? hd_warp_meet : meet_in_grid)(thread);
-        return NULL;
-    }
 }

@@ -1,7 +1,6 @@
 /* gang-to-warp: what crosses lanes, as votes and shuffles of the whole warp. */
 #include <stdio.h>
 
-#include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/reduction.h"
 #include "passes/gpu/gang_to_warp.h"

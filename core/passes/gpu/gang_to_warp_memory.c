@@ -2,7 +2,6 @@
  * the mask. Accesses under one mask share the branch, so that their loads are in flight together.
  */
 #include "ir/edit.h"
-#include "ir/gang.h"
 #include "ir/metadata.h"
 #include "passes/gpu/gang_to_warp.h"
 

@@ -1,8 +1,6 @@
 /* gang-to-warp: finds the object that each pointer points into, and gives each local variable a
  * home. One that no thread needs to see in another's memory stays with the thread. */
-#include "ir/edit.h"
 #include "ir/fold.h"
-#include "ir/gang.h"
 #include "passes/gpu/gang_to_warp.h"
 
 enum {

@@ -338,20 +338,14 @@ static void spread_export(HdCallees *callees, const HdMap *is_worker, LLVMValueR
     hd_ir_erase_dead(run->arena, function);
 }
 
-static bool is_export(HdPassRun *run, LLVMValueRef function)
-{
-    return !LLVMIsDeclaration(function) &&
-           hd_ir_string_attribute(run->arena, function, "heddle-export");
-}
-
 /* Whether code that may run refers to an export. Its form for other kernels may be a mere jump. */
-static bool is_called(HdPassRun *run, LLVMValueRef function)
+static bool is_called(LLVMValueRef function)
 {
     HD_EACH_USE (use, function) {
         if (!LLVMIsAInstruction(LLVMGetUser(use)))
             return true;
         LLVMValueRef caller = LLVMGetBasicBlockParent(LLVMGetInstructionParent(LLVMGetUser(use)));
-        if (LLVMGetFirstUse(caller) || is_export(run, caller))
+        if (LLVMGetFirstUse(caller) || hd_gang_is_export(caller))
             return true;
     }
     return false;
@@ -379,11 +373,10 @@ static bool spread_module(HdPassRun *run)
     HdMap is_kernel = {0};
     HdValues kernels = {0};
     HD_EACH_FUNCTION (function, run->input->module) {
-        if (!is_export(run, function) || !hd_pass_enter(run, function) ||
-            !run->options[OPTION_GRID] ||
-            hd_ir_string_attribute(run->arena, function, "heddle-grid"))
+        if (!hd_gang_is_export(function) || !hd_pass_enter(run, function) ||
+            !run->options[OPTION_GRID] || hd_ir_string_attribute(run->arena, function, HD_GRID_KEY))
             continue;
-        if (is_called(run, function)) {
+        if (is_called(function)) {
             hd_pass_report(run, HD_SEVERITY_PERFORMANCE, function,
                            "this export runs on one warp, because a call of it was not inlined");
             continue;

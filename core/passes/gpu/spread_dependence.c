@@ -7,7 +7,6 @@
 
 #include "ir/access.h"
 #include "ir/atomic.h"
-#include "ir/edit.h"
 #include "passes/gpu/spread_address.h"
 
 enum { MOST_FAMILIES = 24, NEARBY_BYTES = 256, MOST_SOURCES = 1024 };

@@ -45,14 +45,14 @@ void hd_grid_finish(HdSpread *spread)
     uint64_t scratch = hd_round_up(spread->workspace_size, HD_GRID_SCRATCH_ALIGNMENT);
     LLVMSetOperand(spread->per_warp, 1,
                    hd_ir_int(LLVMInt64TypeInContext(run->context), (int64_t)scratch));
-    hd_ir_set_string_attribute(spread->function, "heddle-grid",
+    hd_ir_set_string_attribute(spread->function, HD_GRID_KEY,
                                spread->has_barrier ? "cooperative" : "spread");
     if (!spread->has_barrier && !scratch)
         return;
-    set_number(spread->function, "heddle-workspace",
+    set_number(spread->function, HD_WORKSPACE_KEY,
                hd_gang_scratch_offset(spread->function) + scratch);
     if (spread->per_warp_size)
-        set_number(spread->function, "heddle-workspace-per-warp", spread->per_warp_size);
+        set_number(spread->function, HD_WARP_WORKSPACE_KEY, spread->per_warp_size);
 }
 
 void hd_grid_barrier(HdSpread *spread)

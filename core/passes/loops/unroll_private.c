@@ -5,7 +5,6 @@
  *
  * Run it after loop-rotate and indvars, and follow it with loop-unroll and SROA. */
 #include "ir/access.h"
-#include "ir/edit.h"
 #include "ir/heat.h"
 #include "ir/metadata.h"
 #include "ir/trips.h"

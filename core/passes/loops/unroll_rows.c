@@ -3,13 +3,12 @@
  * gathers of neighbouring trips then become one load for each lane, in `strided` or `records`.
  *
  * Run it after unroll-private, and follow it with loop-unroll. */
-#include "ir/edit.h"
-#include "ir/loop_step.h"
-#include "passes/pass.h"
-#include "passes/remarks/remarks.h"
 #include <llvm-c/DebugInfo.h>
 
+#include "ir/loop_step.h"
 #include "ir/metadata.h"
+#include "passes/pass.h"
+#include "passes/remarks/remarks.h"
 
 enum { OPTION_MOST, OPTION_LARGEST };
 enum { LOAD_BYTES = 16, MOST_FOR_EACH = 3 };

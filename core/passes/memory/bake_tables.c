@@ -6,7 +6,6 @@
 #include "ir/access.h"
 #include "ir/edit.h"
 #include "ir/gang.h"
-#include "ir/gep.h"
 #include "ir/shape.h"
 #include "passes/pass.h"
 

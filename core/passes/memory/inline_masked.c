@@ -5,7 +5,6 @@
  * Run it after LLVM's inliner, and follow it with always-inline. With `defer`, calls in functions
  * that take a mask wait for a second run, after version-all-on, which leaves the rare ones alone.
  */
-#include <string.h>
 
 #include "ir/access.h"
 #include "ir/gang.h"
@@ -55,7 +54,7 @@ static void defer_calls(LLVMValueRef function)
 
 static bool release_calls(LLVMValueRef function)
 {
-    unsigned noinline = LLVMGetEnumAttributeKindForName("noinline", strlen("noinline"));
+    unsigned noinline = hd_ir_attribute_kind("noinline");
     bool changed = false;
     HD_EACH_USE (use, function) {
         LLVMValueRef call = LLVMGetUser(use);

@@ -6,7 +6,6 @@
  *
  * Run it after unrolling, and follow it with blend-private, SROA and common subexpressions. */
 #include "ir/access.h"
-#include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/gep.h"
 #include "ir/shape.h"

@@ -7,7 +7,6 @@
 
 #include "passes/memory/strided.h"
 
-#include "ir/edit.h"
 #include "passes/remarks/remarks.h"
 
 enum { OPTION_REACH, OPTION_LOADS, OPTION_STORES, OPTION_MASKED };

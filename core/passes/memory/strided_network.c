@@ -1,7 +1,6 @@
 /* The shuffles, masks and addresses from which strided loads and stores are both built. */
 #include "passes/memory/strided.h"
 
-#include "ir/edit.h"
 #include "ir/gang.h"
 #include "ir/metadata.h"
 

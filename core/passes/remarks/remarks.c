@@ -1,7 +1,6 @@
 /* Keeps the notes from which remarks are made. */
 #include <llvm-c/DebugInfo.h>
 
-#include "ir/edit.h"
 #include "ir/metadata.h"
 #include "passes/remarks/remarks_parts.h"
 

@@ -2,6 +2,7 @@
 #include <llvm-c/DebugInfo.h>
 
 #include "ir/edit.h"
+#include "ir/gang.h"
 #include "passes/remarks/remarks_parts.h"
 
 static void mark_block(LLVMBasicBlockRef block, HdRemarkPath path)
@@ -69,10 +70,8 @@ static void follow(Search *search, LLVMValueRef instruction)
 
 static bool is_entry(LLVMValueRef function)
 {
-    static const char name[] = "heddle-export";
     return LLVMGetFunctionCallConv(function) == LLVMPTXKernelCallConv ||
-           LLVMGetStringAttributeAtIndex(function, LLVMAttributeFunctionIndex, name,
-                                         sizeof name - 1);
+           hd_gang_is_export(function);
 }
 
 void hd_remarks_find_paths(HdRemarks *remarks, LLVMModuleRef module)

@@ -2,7 +2,6 @@
  * An unrolled search then carries its best cost along, and does not compute it again at each step.
  *
  * Run it after SROA and common subexpressions, and follow it with instcombine. */
-#include "ir/edit.h"
 #include "passes/pass.h"
 
 /* Equal bytes mean the same result. */

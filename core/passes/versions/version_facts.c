@@ -2,7 +2,6 @@
  * signed, for a whole iteration. */
 #include "passes/versions/version_facts.h"
 
-#include "ir/edit.h"
 #include "ir/predicate.h"
 
 enum { MOST_BITS = 62 }; /* so that the tests cannot overflow */

@@ -63,10 +63,10 @@ bool hd_guess_address(HdGuesser *guesser, LLVMValueRef address)
     return fact && fact->inputs[0];
 }
 
-HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask, HdTruth likely)
+HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask)
 {
     hd_ir_position_before(guesser->builder, guesser->place);
-    HdFact *fact = hd_fact_truth(guesser, mask, likely, 0);
+    HdFact *fact = hd_fact_truth(guesser, mask, HD_TRUTH_TRUE, 0);
     if (fact->truth)
         adopt(guesser, fact);
     return fact->truth;

@@ -33,7 +33,7 @@ bool hd_guess_extends_affine(HdShapes *shapes, LLVMValueRef value);
 /* These adopt the guesses that make an address affine, or a mask constant, and say if there are
  * such. What they build for nothing is left to hd_ir_erase_dead. */
 bool hd_guess_address(HdGuesser *guesser, LLVMValueRef address);
-HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask, HdTruth likely);
+HdTruth hd_guess_mask(HdGuesser *guesser, LLVMValueRef mask);
 
 /* Whether all the adopted guesses are right: an i1 that is never poison. */
 LLVMValueRef hd_guess_build_test(HdGuesser *guesser);

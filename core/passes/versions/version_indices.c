@@ -118,11 +118,11 @@ static int64_t guess(HdGuesser *guesser, HdAccesses accesses)
         }
     }
     if (commonest)
-        (void)hd_guess_mask(guesser, commonest, HD_TRUTH_TRUE);
+        (void)hd_guess_mask(guesser, commonest);
     int64_t gains = 0;
     HD_EACH (i, accesses) {
         const HdAccess *access = &accesses.items[i];
-        HdTruth truth = hd_guess_mask(guesser, access->mask, HD_TRUTH_TRUE);
+        HdTruth truth = hd_guess_mask(guesser, access->mask);
         bool is_straight = truth != HD_TRUTH_FALSE && access->form == HD_ACCESS_SCATTERED &&
                            hd_guess_address(guesser, access->address);
         gains += is_straight || (truth && !LLVMIsConstant(access->mask));

@@ -3,7 +3,6 @@
  *
  * Run it just before lower-memory, which then lowers the shared functions. */
 #include "ir/access.h"
-#include "ir/gang.h"
 #include "ir/heat.h"
 #include "ir/rare.h"
 #include "passes/pass.h"
