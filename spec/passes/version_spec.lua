@@ -166,6 +166,11 @@ end)
 describe("version-indices", function()
   check_against_debug(INDICES)
 
+  it("does not guess that lanes far apart have one quotient", function()
+    local body = "PIXELS O = s[x * r / w];"
+    assert.not_matches("branch_weights", ir_of(body))
+  end)
+
   local indices = { "clamp(x + k, 0, w - 1)", "mirror(x + k, w)", "(x + k) % w", "x + k & w" }
   for _, index in ipairs(indices) do
     it("gives a vector load to " .. index, function()

@@ -2,9 +2,12 @@
  * signed, for a whole iteration. */
 #include "passes/versions/version_facts.h"
 
+#include <stdlib.h>
+
 #include "ir/predicate.h"
 
-enum { MOST_BITS = 62 }; /* so that the tests cannot overflow */
+enum { MOST_BITS = 62 };     /* so that the tests cannot overflow */
+enum { STEEPEST = 1 << 16 }; /* also stands for a factor that is not known */
 
 static LLVMTypeRef wide_type(const HdGuesser *g)
 {
@@ -51,6 +54,7 @@ static void take_bounds(HdFact *fact, const HdFact *from)
     fact->most = from->most;
     fact->bits = from->bits;
     fact->varies = from->varies;
+    fact->steepness = from->steepness;
     fact->moves = from->moves;
 }
 
@@ -61,6 +65,7 @@ bool hd_fact_read_operands(HdGuesser *g, HdFact *fact, unsigned count, unsigned 
         if (!fact->inputs[i]->least)
             return false;
         fact->varies |= fact->inputs[i]->varies;
+        fact->steepness = HD_MAX(fact->steepness, fact->inputs[i]->steepness);
         fact->moves |= fact->inputs[i]->moves;
     }
     return true;
@@ -242,6 +247,10 @@ static void bound_product(HdGuesser *g, HdFact *fact, const HdFact *a, const HdF
         bound_product(g, fact, b, a);
         return;
     }
+    if (fact->varies)
+        fact->steepness = hd_fact_is_number(b, &factor) && factor > -STEEPEST && factor < STEEPEST
+                              ? HD_MIN(HD_MAX(a->steepness, 1) * llabs(factor), STEEPEST)
+                              : STEEPEST;
     require_fit(g, fact, a, a->bits + b->bits > MOST_BITS ? MOST_BITS / 2 : a->bits);
     require_fit(g, fact, b, a->bits + b->bits > MOST_BITS ? MOST_BITS / 2 : b->bits);
     fact->bits = HD_MIN(a->bits + b->bits, MOST_BITS);
@@ -332,7 +341,9 @@ static bool bound_in_period(HdGuesser *g, HdFact *fact, LLVMOpcode opcode)
     period = shifts              ? LLVMBuildShl(builder, one, period, "")
              : opcode == LLVMAnd ? LLVMBuildAdd(builder, period, one, "")
                                  : period;
-    if (LLVMIsAConstantInt(period) && is_short_period(fact, LLVMConstIntGetSExtValue(period)))
+    if (x->steepness == STEEPEST ||
+        (LLVMIsAConstantInt(period) &&
+         is_short_period(fact, LLVMConstIntGetSExtValue(period) / HD_MAX(x->steepness, 1))))
         return false;
     require_fit(g, fact, x, HD_MIN(width_of(fact->value), 32));
     require_fit(g, fact, n, 32);

@@ -14,6 +14,7 @@ struct HdFact {
     LLVMValueRef least, most; /* NULL if unknown; the same value if there is only one */
     unsigned bits;            /* both fit in this many */
     bool varies;              /* from lane to lane */
+    int64_t steepness;        /* what the differences between lanes were multiplied by, or 0 */
     bool moves;               /* with some loop */
     HdTruth truth;            /* of a condition */
 
