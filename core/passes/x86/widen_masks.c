@@ -77,7 +77,8 @@ static bool is_wide_comparison(const Widening *widening, LLVMValueRef value)
  */
 static bool is_worth_carrying(const Widening *widening, LLVMValueRef logic)
 {
-    if (LLVMIsAPHINode(logic))
+    /* A select on a uniform condition ends as a phi. */
+    if (LLVMIsAPHINode(logic) || !hd_ir_is_mask(LLVMGetOperand(logic, 0)))
         return true;
     for (int i = 0; i < LLVMGetNumOperands(logic); i++) {
         LLVMValueRef operand = LLVMGetOperand(logic, i);
