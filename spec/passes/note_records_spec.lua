@@ -44,7 +44,62 @@ local function check_branch(gang, index)
   end)
 end
 
+-- Every lane reads the middle field, and the array holds nothing before the first lane's or after
+-- the last lane's. The lanes between read the others.
+local INNER = [[
+  export uniform int run(uniform int data[], uniform int wanted[]) {
+    uniform int * p = data + $STEP * programIndex;
+    int r = p[0];
+    if (r > wanted[0] && programIndex > wanted[0] - 1) r += 100 * p[-1];
+    if (r > wanted[0] && programIndex < programCount - wanted[0]) r += 10000 * (p[1] + p[2]);
+    return reduce_add(r);
+  }]]
+
+local function check_inner(gang, step)
+  it(("reads a masked field only among those of all lanes, %d apart"):format(step), function()
+    local program <close> = gang:compile((INNER:gsub("%$STEP", step)))
+    local function element(index)
+      return index % 7
+    end
+    local elements, expected = {}, 0
+    for index = 0, step * (gang.width - 1) do
+      elements[index + 1] = string.pack("i4", element(index))
+    end
+    for lane = 0, gang.width - 1 do
+      local at = step * lane
+      local r = element(at)
+      r = r + (r > 1 and lane > 0 and 100 * element(at - 1) or 0)
+      local late = r > 1 and lane < gang.width - 1
+      expected = expected + r + (late and 10000 * (element(at + 1) + element(at + 2)) or 0)
+    end
+    local arrays = {
+      { initial = table.concat(elements), low = 0 },
+      { initial = string.pack("i4", 1), low = 0 },
+    }
+    assert(guarded.isolate(function()
+      for _, at_end in ipairs { false, true } do
+        assert.equal(expected, (guarded.run(program.exports.run, arrays, at_end, 0)))
+      end
+    end))
+  end)
+end
+
 describe("a record", function()
+  kernel.each_cpu_gang(function(gang)
+    if gang.pipeline ~= "debug" then
+      check_inner(gang, 4)
+      check_inner(gang, 17)
+    end
+  end)
+
+  it("needs no gather for a masked field once all lanes have read another", function()
+    local source = [[
+      export void f(uniform int a[], uniform int b[], uniform int n) {
+        foreach (i = 0 ... n) if (a[8 * i] > a[8 * i + 1]) b[i] = a[8 * i + 5];
+      }]]
+    assert.same({}, (kernel.diagnose(source, { target = "avx2" })))
+  end)
+
   for _, index in ipairs(INDICES) do
     kernel.each_cpu_gang(function(gang)
       if gang.pipeline ~= "debug" then

@@ -1,6 +1,6 @@
 /* Turns the gathers and scatters of an array of structs or an interleaved image into wide accesses
- * and shuffles. No load passes the first or last byte that the source reads, and no store touches a
- * byte that the source does not write.
+ * and shuffles. No load passes the first or last byte that the source reaches, and no store touches
+ * a byte that the source does not write.
  *
  * Run it after unrolling and the last instcombine, and before lower-memory. */
 #include <inttypes.h>
@@ -10,6 +10,7 @@
 #include "passes/remarks/remarks.h"
 
 enum { OPTION_REACH, OPTION_LOADS, OPTION_STORES, OPTION_MASKED };
+enum { MOST_LOOKED_BACK = 128 }; /* accesses, which keeps time linear */
 
 static const HdPassOption options[] = {
     /* A gap that is read must be too small to hold a page. */
@@ -62,6 +63,37 @@ static bool is_wanted(const HdPassRun *run, const HdAccess *access)
            (run->options[OPTION_MASKED] || hd_ir_is_all_ones(access->mask));
 }
 
+/* The bytes round a masked load, from its address in lane 0, that lie between others which every
+ * lane has accessed. After `if (all[i].alive)`, that covers all records but the last. */
+static HdByteSpan find_reached(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
+                               HdAccesses accesses, const HdField *load)
+{
+    if (load->access->is_store || hd_ir_is_all_ones(load->access->mask))
+        return (HdByteSpan){0};
+    const HdBlock *block = hd_cfg_block_of(cfg, load->access->call);
+    if (!hd_ir_attribute(LLVMGetBasicBlockParent(block->ref), LLVMAttributeFunctionIndex, "nofree"))
+        return (HdByteSpan){0};
+    HdByteSpan span = {INT64_MAX, INT64_MIN};
+    int64_t reach = run->options[OPTION_REACH];
+    for (int back = 1; back <= HD_MIN(load->access - accesses.items, MOST_LOOKED_BACK); back++) {
+        const HdAccess *earlier = load->access - back;
+        if (earlier->form != HD_ACCESS_SCATTERED || earlier->lanes != load->access->lanes ||
+            !hd_ir_is_all_ones(earlier->mask) ||
+            !hd_block_dominates(hd_cfg_block_of(cfg, earlier->call), block))
+            continue;
+        HdShape address = hd_shape(shapes, earlier->address);
+        int64_t distance;
+        if (!hd_shape_distance(&load->address, &address, &distance) || distance < -reach ||
+            distance > reach)
+            continue;
+        for (unsigned lane = 0; lane < earlier->lanes; lane++) {
+            span.start = HD_MIN(span.start, distance + address.offsets[lane]);
+            span.end = HD_MAX(span.end, distance + address.offsets[lane] + earlier->size);
+        }
+    }
+    return span.start < span.end ? span : (HdByteSpan){0};
+}
+
 /* The masked tail of a loop whose accesses are now wide should be small, and give no warning. */
 static void mark_tails(HdArena *arena, const HdCfg *cfg, HdAccesses accesses)
 {
@@ -99,7 +131,10 @@ static bool widen_groups(HdPassRun *run, LLVMValueRef function)
     HD_EACH (i, groups) {
         const HdAccess *first = groups.items[i]->items[0].access;
         HdStrided group;
-        if (!is_wanted(run, first) || !hd_strided_plan(run, *groups.items[i], &group))
+        if (!is_wanted(run, first) ||
+            !hd_strided_plan(run, *groups.items[i],
+                             find_reached(run, cfg, shapes, accesses, groups.items[i]->items),
+                             &group))
             continue;
         remark_fields(&group);
         if (first->is_store)

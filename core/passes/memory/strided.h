@@ -38,6 +38,10 @@ typedef struct HdWord {
     LLVMValueRef value; /* in all lanes */
 } HdWord;
 
+typedef struct HdByteSpan {
+    int64_t start, end;
+} HdByteSpan;
+
 typedef struct HdStrided {
     HdPassRun *run;
     HdFields fields;
@@ -48,6 +52,7 @@ typedef struct HdStrided {
     int64_t step;           /* the least distance between two different records */
     int64_t least, end;     /* the offsets of the first byte of all, and past the last */
     LLVMValueRef mask;      /* NULL if every lane is on */
+    HdByteSpan reached;     /* offsets that a load may read whatever the mask; often empty */
 
     bool has_masks;  /* accesses are masked byte by byte */
     bool is_by_lane; /* an access serves one lane, and goes to a spare if that is idle */
@@ -60,8 +65,14 @@ typedef struct HdStrided {
     LLVMValueRef *records; /* with `is_by_lane`, each lane's record or the spare */
 } HdStrided;
 
-/* Returns false if the group is better left as it is. */
-bool hd_strided_plan(HdPassRun *run, HdFields fields, HdStrided *group);
+/* Returns false if the group is better left as it is. `reached` is from the first field of lane 0.
+ */
+bool hd_strided_plan(HdPassRun *run, HdFields fields, HdByteSpan reached, HdStrided *group);
+static inline bool hd_strided_is_reached(const HdStrided *group, int64_t offset, int64_t size)
+{
+    return group->reached.start <= offset && offset + size <= group->reached.end;
+}
+
 /* These build at the builder, for lane 0's record at `pointer`. The second returns a store. */
 void hd_strided_load(HdStrided *group, LLVMValueRef pointer);
 LLVMValueRef hd_strided_store(HdStrided *group, LLVMValueRef pointer);

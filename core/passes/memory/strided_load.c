@@ -12,15 +12,11 @@ typedef struct Cluster {
     HdPlaces *places;
 } Cluster;
 
-typedef struct Span {
-    int64_t start, end;
-} Span;
-
 /* The bytes that hold the cluster in some lanes. */
-static Span span_of(const Cluster *cluster, unsigned first, unsigned count)
+static HdByteSpan span_of(const Cluster *cluster, unsigned first, unsigned count)
 {
     const int64_t *offsets = cluster->group->offsets;
-    Span span = {INT64_MAX, INT64_MIN};
+    HdByteSpan span = {INT64_MAX, INT64_MIN};
     for (unsigned lane = first; lane < first + count; lane++) {
         span.start = HD_MIN(span.start, offsets[lane] + cluster->start);
         span.end = HD_MAX(span.end, offsets[lane] + cluster->end);
@@ -31,7 +27,7 @@ static Span span_of(const Cluster *cluster, unsigned first, unsigned count)
 static bool blocks_fit(const Cluster *cluster, unsigned block)
 {
     for (unsigned lane = 0; lane < cluster->group->lanes; lane += block) {
-        Span span = span_of(cluster, lane, block);
+        HdByteSpan span = span_of(cluster, lane, block);
         if (span.end - span.start > cluster->group->window_size)
             return false;
     }
@@ -39,11 +35,11 @@ static bool blocks_fit(const Cluster *cluster, unsigned block)
 }
 
 /* What a window that serves a lane may read without a mask. */
-static Span readable(const HdStrided *group, unsigned lane)
+static HdByteSpan readable(const HdStrided *group, unsigned lane)
 {
     if (group->is_by_lane)
-        return (Span){group->offsets[lane], group->offsets[lane] + group->extent};
-    return (Span){group->least, group->end};
+        return (HdByteSpan){group->offsets[lane], group->offsets[lane] + group->extent};
+    return (HdByteSpan){group->least, group->end};
 }
 
 static bool masks_windows(const HdStrided *group)
@@ -55,10 +51,10 @@ static bool masks_windows(const HdStrided *group)
 static int64_t preferred_start(const Cluster *cluster, unsigned lane, unsigned block)
 {
     const HdStrided *group = cluster->group;
-    Span span = span_of(cluster, lane, block);
+    HdByteSpan span = span_of(cluster, lane, block);
     if (group->is_by_lane)
         return span.start;
-    Span piece = span_of(cluster, lane - lane % group->piece_lanes, group->piece_lanes);
+    HdByteSpan piece = span_of(cluster, lane - lane % group->piece_lanes, group->piece_lanes);
     int64_t start = span.start - (span.start - piece.start + cluster->start) % group->window_size;
     return start + group->window_size >= span.end ? start : span.start;
 }
@@ -80,6 +76,8 @@ static LLVMValueRef load_masked(const Cluster *cluster, unsigned first, unsigned
             owners[group->offsets[lane] + byte - start] = (int)lane;
     LLVMTypeRef type;
     LLVMValueRef mask = hd_strided_mask(group, owners, group->window_size, &type);
+    if (hd_strided_is_reached(group, start, group->window_size))
+        mask = LLVMConstAllOnes(LLVMTypeOf(mask));
     LLVMValueRef load = hd_ir_masked_load(group->run->builder, type,
                                           hd_strided_address(group, first, start), mask, 1);
     if (LLVMIsACallInst(load))

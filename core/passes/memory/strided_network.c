@@ -23,11 +23,12 @@ void hd_strided_set_pointer(HdStrided *group, LLVMValueRef pointer)
     LLVMTypeRef type = LLVMTypeOf(bits);
     group->records = hd_new_array(group->run->arena, LLVMValueRef, group->lanes);
     for (unsigned lane = 0; lane < group->lanes; lane++) {
+        group->records[lane] = hd_access_offset_by(builder, pointer, group->offsets[lane]);
+        if (hd_strided_is_reached(group, group->offsets[lane], group->extent))
+            continue;
         LLVMValueRef bit = LLVMBuildShl(builder, hd_ir_int(type, 1), hd_ir_int(type, lane), "");
         LLVMValueRef is_on = LLVMBuildIsNotNull(builder, LLVMBuildAnd(builder, bits, bit, ""), "");
-        group->records[lane] = LLVMBuildSelect(
-            builder, is_on, hd_access_offset_by(group->run->builder, pointer, group->offsets[lane]),
-            spare, "");
+        group->records[lane] = LLVMBuildSelect(builder, is_on, group->records[lane], spare, "");
         hd_ir_mark_unpredictable(group->records[lane]);
     }
 }

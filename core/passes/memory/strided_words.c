@@ -132,6 +132,11 @@ static void choose_sizes(HdStrided *group, unsigned largest)
         is_exact ? HD_MAX(PIECE_SIZE, 2 * readable - 1) : readable, group->piece_size);
 }
 
+static bool is_partly_reached(const HdStrided *group)
+{
+    return hd_strided_is_reached(group, group->offsets[group->lanes / 2], group->extent);
+}
+
 /* Whether wide accesses beat one for each lane and field. */
 static bool pays(const HdStrided *group, bool is_store, bool repeats)
 {
@@ -146,7 +151,7 @@ static bool pays(const HdStrided *group, bool is_store, bool repeats)
         end = word->offset + word->length;
         bytes += __builtin_popcount(word->used);
     }
-    if (has_neighbours)
+    if (has_neighbours || is_partly_reached(group))
         return true;
     if (group->is_by_lane)
         return false;
@@ -166,10 +171,11 @@ static bool is_sparse(const HdStrided *group, bool is_store)
         return false;
     if (is_store)
         return bytes == group->extent && bytes <= 3 * PIECE_SIZE;
-    return group->mask && group->extent <= 2 * bytes && bytes <= 2 * PIECE_SIZE;
+    return group->mask && !is_partly_reached(group) && group->extent <= 2 * bytes &&
+           bytes <= 2 * PIECE_SIZE;
 }
 
-bool hd_strided_plan(HdPassRun *run, HdFields fields, HdStrided *group)
+bool hd_strided_plan(HdPassRun *run, HdFields fields, HdByteSpan reached, HdStrided *group)
 {
     const HdAccess *first = fields.items[0].access;
     const HdTarget *target = run->input->target;
@@ -182,6 +188,10 @@ bool hd_strided_plan(HdPassRun *run, HdFields fields, HdStrided *group)
         .has_masks = hd_target_has(target, "avx512bw") && hd_target_has(target, "avx512vl"),
     };
     bool repeats = measure(group);
+    int64_t shift = offset_of(group, &fields.items[0]);
+    group->reached = (HdByteSpan){reached.start + shift, reached.end + shift};
+    if (hd_strided_is_reached(group, group->least, group->end - group->least))
+        group->mask = NULL;
     unsigned smallest = 8;
     unsigned largest = 1;
     HD_EACH (i, fields) {
