@@ -48,17 +48,10 @@ static uint64_t number(lua_State *L, int index)
     return (uint64_t)luaL_checkinteger(L, index);
 }
 
-static size_t length(lua_State *L, int list)
-{
-    luaL_checktype(L, list, LUA_TTABLE);
-    luaL_argcheck(L, lua_rawlen(L, list) <= INT_MAX, list, "a list is too long");
-    return lua_rawlen(L, list);
-}
-
 /* These three leave their array on the stack. */
 static const HdNode *nodes(lua_State *L, int list)
 {
-    size_t count = length(L, list);
+    size_t count = list_length(L, list);
     HdNode *items = lua_newuserdatauv(L, count * sizeof *items, 0);
     for (size_t i = 0; i < count; i++) {
         lua_rawgeti(L, list, (lua_Integer)i + 1);
@@ -71,7 +64,7 @@ static const HdNode *nodes(lua_State *L, int list)
 /* Takes names and types in turn. */
 static const HdField *fields(lua_State *L, int list)
 {
-    size_t count = length(L, list) / 2;
+    size_t count = list_length(L, list) / 2;
     HdField *items = lua_newuserdatauv(L, count * sizeof *items, 0);
     for (size_t i = 0; i < count; i++) {
         lua_rawgeti(L, list, 2 * (lua_Integer)i + 1);
@@ -85,7 +78,7 @@ static const HdField *fields(lua_State *L, int list)
 /* Takes names, starts and ends in turn. */
 static const HdBuiltRange *ranges(lua_State *L, int list)
 {
-    size_t count = length(L, list) / 3;
+    size_t count = list_length(L, list) / 3;
     HdBuiltRange *items = lua_newuserdatauv(L, count * sizeof *items, 0);
     for (size_t i = 0; i < count; i++) {
         for (int part = 1; part <= 3; part++)
@@ -135,8 +128,8 @@ static int give_node(lua_State *L, HdNode made)
     return 5;
 }
 
-#define NODES(index) nodes(L, index), length(L, index)
-#define FIELDS(index) fields(L, index), length(L, index) / 2
+#define NODES(index) nodes(L, index), list_length(L, index)
+#define FIELDS(index) fields(L, index), list_length(L, index) / 2
 #define SIGNATURE text(L, 2), (unsigned)number(L, 3), type(L, 4), FIELDS(5)
 
 /* What each call gives, its name, and its arguments. */
@@ -198,7 +191,7 @@ static int give_node(lua_State *L, HdNode made)
     X(STATUS, do, (b)) \
     X(STATUS, do_test, (b)) \
     X(STATUS, end_do, (b, node(L, 2))) \
-    X(STATUS, foreach, (b, ranges(L, 2), length(L, 2) / 3, lua_toboolean(L, 3))) \
+    X(STATUS, foreach, (b, ranges(L, 2), list_length(L, 2) / 3, lua_toboolean(L, 3))) \
     X(STATUS, foreach_active, (b, text(L, 2))) \
     X(STATUS, foreach_unique, (b, text(L, 2), node(L, 3)))
 /* clang-format on */

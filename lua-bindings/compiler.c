@@ -410,9 +410,7 @@ static int module_keep_only_exports(lua_State *L)
 static const int32_t *integers_field(lua_State *L, int table, const char *field, size_t *count)
 {
     int list = push_field(L, table, field);
-    luaL_checktype(L, list, LUA_TTABLE);
-    *count = lua_rawlen(L, list);
-    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
+    *count = list_length(L, list);
     int32_t *integers = lua_newuserdatauv(L, *count * sizeof *integers, 0);
     for (size_t i = 0; i < *count; i++) {
         lua_rawgeti(L, list, (lua_Integer)i + 1);

@@ -4,6 +4,13 @@
 
 #include "lua-bindings/binding.h"
 
+static inline size_t list_length(lua_State *L, int list)
+{
+    luaL_checktype(L, list, LUA_TTABLE);
+    luaL_argcheck(L, lua_rawlen(L, list) <= INT_MAX, list, "a list is too long");
+    return lua_rawlen(L, list);
+}
+
 /* The field readers leave what they read on the stack, which keeps it alive. */
 static inline int push_field(lua_State *L, int table, const char *field)
 {
@@ -39,9 +46,7 @@ static inline const char *const *strings_field(lua_State *L, int table, const ch
                                                size_t *count)
 {
     int list = push_field(L, table, field);
-    luaL_checktype(L, list, LUA_TTABLE);
-    *count = lua_rawlen(L, list);
-    luaL_argcheck(L, *count <= INT_MAX, table, "a list is too long");
+    *count = list_length(L, list);
     const char **strings = (const char **)lua_newuserdatauv(L, *count * sizeof *strings, 0);
     for (size_t i = 0; i < *count; i++) {
         lua_rawgeti(L, list, (lua_Integer)i + 1);

@@ -24,9 +24,7 @@ static HdMathOptions check_math(lua_State *L)
 /* Takes the list on top of the stack; what it makes is kept alive by the table `owner`. */
 static const HdNumber *check_numbers(lua_State *L, int owner, size_t *count)
 {
-    luaL_checktype(L, -1, LUA_TTABLE);
-    *count = lua_rawlen(L, -1);
-    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
+    *count = list_length(L, -1);
     HdNumber *numbers = lua_newuserdatauv(L, *count * sizeof *numbers, 0);
     lua_rawsetp(L, owner, numbers);
     for (size_t i = 0; i < *count; i++) {
@@ -41,9 +39,7 @@ static const HdNumber *check_numbers(lua_State *L, int owner, size_t *count)
 static const HdSpecialization *check_specializations(lua_State *L, size_t *count)
 {
     int list = push_field(L, 2, "specializations");
-    luaL_checktype(L, list, LUA_TTABLE);
-    *count = lua_rawlen(L, list);
-    luaL_argcheck(L, *count <= INT_MAX, 2, "a list is too long");
+    *count = list_length(L, list);
     HdSpecialization *all = lua_newuserdatauv(L, *count * sizeof *all, 0);
     lua_newtable(L);
     int owner = lua_gettop(L);

@@ -31,10 +31,8 @@ int hd_lua_run_stock_pass(lua_State *L)
 {
     enum { NAME = 2, CHOICES, OVERRIDES, HOSTS_ANSWER, KEEPER };
     lua_settop(L, HOSTS_ANSWER);
-    luaL_checktype(L, OVERRIDES, LUA_TTABLE);
+    size_t count = list_length(L, OVERRIDES);
     lua_newtable(L);
-    size_t count = lua_rawlen(L, OVERRIDES);
-    luaL_argcheck(L, count <= INT_MAX, OVERRIDES, "a list is too long");
     HdPassOverride *overrides = lua_newuserdatauv(L, count * sizeof *overrides, 0);
     for (size_t i = 0; i < count; i++) {
         lua_rawgeti(L, OVERRIDES, (lua_Integer)i + 1);

@@ -358,6 +358,20 @@ bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name)
            LLVMGetIntrinsicID(callee) == LLVMLookupIntrinsicID(name, length);
 }
 
+bool hd_ir_calls_one_of(LLVMValueRef value, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (hd_ir_calls_intrinsic(value, names[i]))
+            return true;
+    return false;
+}
+
+bool hd_ir_is_hint(LLVMValueRef value)
+{
+    return hd_ir_calls_intrinsic(value, "llvm.experimental.noalias.scope.decl") ||
+           hd_ir_calls_intrinsic(value, "llvm.assume");
+}
+
 static LLVMValueRef aligned(LLVMValueRef access, unsigned alignment)
 {
     LLVMSetAlignment(access, alignment);

@@ -119,6 +119,9 @@ unsigned hd_ir_argument_alignment(LLVMValueRef call, unsigned index);
 LLVMValueRef hd_ir_defined_callee(LLVMValueRef value);
 /* Whether a value is a call of an intrinsic, named without its overloaded types. */
 bool hd_ir_calls_intrinsic(LLVMValueRef value, const char *name);
+bool hd_ir_calls_one_of(LLVMValueRef value, const char *const *names, size_t count);
+/* Whether it is an assumption or the declaration of a scope, which only inform the optimizer. */
+bool hd_ir_is_hint(LLVMValueRef value);
 
 /* Loads or stores a vector under a mask. A vector of pointers gathers or scatters, and one pointer
  * with a mask that is all on gives a plain access. Idle lanes of a load are undefined. */

@@ -29,6 +29,14 @@ LLVMValueRef hd_ir_first_non_phi(LLVMBasicBlockRef block)
     return instruction;
 }
 
+LLVMValueRef hd_ir_first_place(LLVMBasicBlockRef block)
+{
+    LLVMValueRef first = hd_ir_first_non_phi(block);
+    bool is_pad = LLVMIsALandingPadInst(first) || LLVMIsAFuncletPadInst(first) ||
+                  LLVMIsACatchSwitchInst(first);
+    return is_pad ? LLVMGetNextInstruction(first) : first;
+}
+
 LLVMValueRef hd_ir_first_non_alloca(LLVMValueRef function)
 {
     LLVMValueRef instruction = LLVMGetFirstInstruction(LLVMGetEntryBasicBlock(function));

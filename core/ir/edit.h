@@ -14,6 +14,8 @@ void hd_ir_position_before(LLVMBuilderRef builder, LLVMValueRef instruction);
 /* Puts it at the first place that can use the result of an instruction, which is no terminator. */
 void hd_ir_position_after(LLVMBuilderRef builder, LLVMValueRef instruction);
 LLVMValueRef hd_ir_first_non_phi(LLVMBasicBlockRef block);
+/* The first place in a block where an ordinary instruction can go; NULL if there is none. */
+LLVMValueRef hd_ir_first_place(LLVMBasicBlockRef block);
 /* The first instruction of a function after its variables. */
 LLVMValueRef hd_ir_first_non_alloca(LLVMValueRef function);
 

@@ -200,27 +200,21 @@ HdGangOp hd_gang_op(LLVMValueRef value)
     return HD_GANG_NONE;
 }
 
-static unsigned mark_kind(LLVMValueRef value, HdGangMark mark)
-{
-    static const char *const names[] = {
-        [HD_MARK_UNOBSERVED] = "heddle.unobserved",
-        [HD_MARK_REMAINDER] = "heddle.remainder",
-        [HD_MARK_PARAMETER] = "heddle.parameter",
-        [HD_MARK_UNSET] = "heddle.unset",
-    };
-    return hd_ir_metadata_kind(LLVMGetValueContext(value), names[mark]);
-}
+static const char *const mark_names[] = {
+    [HD_MARK_UNOBSERVED] = "heddle.unobserved",
+    [HD_MARK_REMAINDER] = "heddle.remainder",
+    [HD_MARK_PARAMETER] = "heddle.parameter",
+    [HD_MARK_UNSET] = "heddle.unset",
+};
 
 void hd_gang_mark(LLVMValueRef instruction, HdGangMark mark)
 {
-    LLVMContextRef context = LLVMGetValueContext(instruction);
-    LLVMSetMetadata(instruction, mark_kind(instruction, mark),
-                    LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, NULL, 0)));
+    hd_ir_attach(instruction, mark_names[mark], NULL, 0);
 }
 
 bool hd_gang_has_mark(LLVMValueRef value, HdGangMark mark)
 {
-    return LLVMIsAInstruction(value) && LLVMGetMetadata(value, mark_kind(value, mark));
+    return LLVMIsAInstruction(value) && hd_ir_metadata(value, mark_names[mark]);
 }
 
 static const char annotation[] = "llvm.ptr.annotation";

@@ -13,6 +13,14 @@ bool hd_ir_is_gep(LLVMValueRef value)
            (LLVMIsAConstantExpr(value) && LLVMGetConstOpcode(value) == LLVMGetElementPtr);
 }
 
+bool hd_ir_has_variable_index(LLVMValueRef value)
+{
+    for (int i = 1; LLVMIsAGetElementPtrInst(value) && i < LLVMGetNumOperands(value); i++)
+        if (!LLVMIsConstant(LLVMGetOperand(value, i)))
+            return true;
+    return false;
+}
+
 LLVMValueRef hd_ir_gep_base(LLVMValueRef pointer)
 {
     while (hd_ir_is_gep(pointer))

@@ -17,6 +17,8 @@ typedef struct HdGepStep {
 } HdGepStep;
 
 bool hd_ir_is_gep(LLVMValueRef value);
+/* Whether a value is such an instruction, with an index that is no constant. */
+bool hd_ir_has_variable_index(LLVMValueRef value);
 /* The pointer that a chain of GEPs in reachable code starts from. */
 LLVMValueRef hd_ir_gep_base(LLVMValueRef pointer);
 bool hd_ir_next_gep_step(LLVMTargetDataRef layout, HdGepStep *step);

@@ -4,6 +4,7 @@
 
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/gep.h"
 #include "ir/metadata.h"
 
 /* A larger local stays in memory anyway, so the copies share it. */
@@ -23,12 +24,7 @@ static bool is_small_local(LLVMTargetDataRef layout, LLVMValueRef value)
 /* Whether an instruction keeps what its operands point into from becoming registers. */
 static bool needs_memory(LLVMValueRef instruction)
 {
-    if (!LLVMIsAGetElementPtrInst(instruction))
-        return hd_ir_defined_callee(instruction);
-    for (int i = 1; i < LLVMGetNumOperands(instruction); i++)
-        if (!LLVMIsConstant(LLVMGetOperand(instruction, i)))
-            return true;
-    return false;
+    return hd_ir_defined_callee(instruction) || hd_ir_has_variable_index(instruction);
 }
 
 static LLVMValueRef object_of(LLVMValueRef pointer)

@@ -226,10 +226,7 @@ static bool is_lanewise_call(LLVMValueRef call)
         "llvm.ceil",   "llvm.trunc", "llvm.roundeven", "llvm.sqrt",    "llvm.minnum",
         "llvm.maxnum", "llvm.fma",   "llvm.copysign",  "llvm.fmuladd",
     };
-    for (size_t i = 0; i < HD_COUNT(names); i++)
-        if (hd_ir_calls_intrinsic(call, names[i]))
-            return true;
-    return false;
+    return hd_ir_calls_one_of(call, names, HD_COUNT(names));
 }
 
 static bool is_lanewise(LLVMValueRef instruction)

@@ -377,13 +377,6 @@ static void connect_phi(HdPacking *packing, Lowered phi)
     }
 }
 
-static LLVMValueRef first_free_place(LLVMBasicBlockRef block)
-{
-    LLVMValueRef place = hd_ir_first_non_phi(block);
-    bool is_pad = LLVMIsALandingPadInst(place) || LLVMIsAFuncletPadInst(place);
-    return is_pad ? LLVMGetNextInstruction(place) : place;
-}
-
 /* Users go first, so a use that remains is one that needs the whole value. */
 static void erase_lowered(Lowering *lowering)
 {
@@ -397,7 +390,7 @@ static void erase_lowered(Lowering *lowering)
             if (LLVMIsAPHINode(old.instruction)) {
                 if (block != LLVMGetInstructionParent(old.instruction)) {
                     block = LLVMGetInstructionParent(old.instruction);
-                    after_phis = first_free_place(block);
+                    after_phis = hd_ir_first_place(block);
                 }
                 hd_pass_position(packing->run, after_phis);
             }

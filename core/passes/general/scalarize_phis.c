@@ -132,23 +132,14 @@ static Leaf *leaves_of(Splitter *splitter, LLVMValueRef value)
     return leaves;
 }
 
-/* The first place in a block where an ordinary instruction can go; NULL if there is none. */
-static LLVMValueRef first_place(LLVMBasicBlockRef block)
-{
-    LLVMValueRef first = hd_ir_first_non_phi(block);
-    bool is_pad = LLVMIsALandingPadInst(first) || LLVMIsAFuncletPadInst(first) ||
-                  LLVMIsACatchSwitchInst(first);
-    return is_pad ? LLVMGetNextInstruction(first) : first;
-}
-
 static LLVMValueRef place_after(LLVMValueRef value, LLVMValueRef function)
 {
     if (!LLVMIsAInstruction(value))
-        return first_place(LLVMGetEntryBasicBlock(function));
+        return hd_ir_first_place(LLVMGetEntryBasicBlock(function));
     if (LLVMIsAInvokeInst(value))
-        return first_place(LLVMGetNormalDest(value));
+        return hd_ir_first_place(LLVMGetNormalDest(value));
     if (LLVMIsAPHINode(value))
-        return first_place(LLVMGetInstructionParent(value));
+        return hd_ir_first_place(LLVMGetInstructionParent(value));
     return LLVMGetNextInstruction(value);
 }
 
@@ -172,7 +163,7 @@ static LLVMValueRef materialize(Splitter *splitter, const Leaf *leaf, LLVMValueR
 static bool is_out_of_reach(LLVMValueRef value)
 {
     return LLVMIsACallBrInst(value) ||
-           (LLVMIsAPHINode(value) && !first_place(LLVMGetInstructionParent(value)));
+           (LLVMIsAPHINode(value) && !hd_ir_first_place(LLVMGetInstructionParent(value)));
 }
 
 static bool can_split(Splitter *splitter, LLVMValueRef phi)

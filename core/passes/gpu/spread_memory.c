@@ -287,10 +287,8 @@ static bool is_hint(LLVMValueRef call)
     static const char *const names[] = {
         "llvm.lifetime.start", "llvm.lifetime.end", "llvm.prefetch",
         "llvm.assume",         "llvm.trap",         "llvm.experimental.noalias.scope.decl"};
-    for (size_t i = 0; i < HD_COUNT(names); i++)
-        if (hd_ir_calls_intrinsic(call, names[i]))
-            return true;
-    return hd_gang_op(call) == HD_GANG_ASSERT || hd_is_sync(call);
+    return hd_ir_calls_one_of(call, names, HD_COUNT(names)) || hd_gang_op(call) == HD_GANG_ASSERT ||
+           hd_is_sync(call);
 }
 
 static void scan_call(Scan *scan, LLVMValueRef call)

@@ -64,7 +64,7 @@ static LLVMValueRef clone(Weave *weave, LLVMValueRef original, unsigned gang)
 /* Copies an instruction for one gang. The first gang's copy of what is shared serves them all. */
 static void copy_for(Weave *weave, LLVMValueRef original, unsigned gang)
 {
-    if (hd_map_get(&weave->copies[gang], original) || hd_interleave_is_hint(original))
+    if (hd_map_get(&weave->copies[gang], original) || hd_ir_is_hint(original))
         return;
     LLVMValueRef copy = clone(weave, original, gang);
     if (hd_interleave_is_own(weave->plan, original))
@@ -117,7 +117,7 @@ static void copy_alone(Weave *weave, LLVMValueRef first, unsigned gang)
     HdMap *copies = &weave->copies[gang];
     for (LLVMValueRef original = first; !LLVMIsATerminatorInst(original);
          original = LLVMGetNextInstruction(original))
-        if (!hd_map_get(copies, original) && !hd_interleave_is_hint(original))
+        if (!hd_map_get(copies, original) && !hd_ir_is_hint(original))
             hd_map_put(weave->arena, copies, original, clone(weave, original, gang));
 }
 

@@ -54,7 +54,5 @@ bool hd_interleave_is_crowded(const HdInterleaving *plan, const HdBlock *block);
 /* For a gang's own condition: 1 if it holds when lanes want the code behind it, -1 if it holds when
  * none do, and 0 if it is no such vote. */
 int hd_interleave_vote(const HdInterleaving *plan, LLVMValueRef condition);
-/* Whether an instruction only tells LLVM something, which may not hold across gangs. */
-bool hd_interleave_is_hint(LLVMValueRef instruction);
 
 #endif

@@ -151,12 +151,6 @@ int hd_interleave_vote(const HdInterleaving *plan, LLVMValueRef condition)
     return vote_within(plan, condition, DEEPEST_SEARCH);
 }
 
-bool hd_interleave_is_hint(LLVMValueRef instruction)
-{
-    return hd_ir_calls_intrinsic(instruction, "llvm.experimental.noalias.scope.decl") ||
-           hd_ir_calls_intrinsic(instruction, "llvm.assume");
-}
-
 /* Memory */
 
 typedef struct Touch {
@@ -399,7 +393,7 @@ static bool check_call(Check *check, LLVMValueRef call)
     HdGangOp op = hd_gang_op(call);
     return op == HD_GANG_FOREACH_MASK || op == HD_GANG_RCP || op == HD_GANG_RSQRT ||
            op == HD_GANG_SCALE || op == HD_GANG_DOT || op == HD_GANG_SHUFFLE ||
-           call == plan->loop->next || hd_interleave_is_hint(call) || is_reduction(call) ||
+           call == plan->loop->next || hd_ir_is_hint(call) || is_reduction(call) ||
            (hd_is_elementwise(&check->intrinsics, call) && !hd_ir_has_effects(call));
 }
 

@@ -5,6 +5,7 @@
  *
  * Run it after loop-rotate and indvars, and follow it with loop-unroll and SROA. */
 #include "ir/access.h"
+#include "ir/gep.h"
 #include "ir/heat.h"
 #include "ir/metadata.h"
 #include "ir/trips.h"
@@ -57,12 +58,7 @@ static bool is_foldable(const HdPassRun *run, LLVMValueRef pointer)
 
 static bool indexes_array(const HdPassRun *run, LLVMValueRef instruction)
 {
-    if (!LLVMIsAGetElementPtrInst(instruction))
-        return false;
-    for (int i = 1; i < LLVMGetNumOperands(instruction); i++)
-        if (!LLVMIsConstant(LLVMGetOperand(instruction, i)))
-            return is_foldable(run, instruction);
-    return false;
+    return hd_ir_has_variable_index(instruction) && is_foldable(run, instruction);
 }
 
 /* Notes the loops whose counters add a constant to every lane of an address. */

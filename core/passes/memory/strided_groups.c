@@ -330,8 +330,7 @@ static void visit_plain_access(Finder *finder, LLVMValueRef instruction)
 static bool is_barrier(LLVMValueRef instruction)
 {
     if (LLVMIsABranchInst(instruction) || LLVMIsASwitchInst(instruction) ||
-        hd_ir_calls_intrinsic(instruction, "llvm.assume") ||
-        hd_ir_calls_intrinsic(instruction, "llvm.experimental.noalias.scope.decl"))
+        hd_ir_is_hint(instruction))
         return false;
     return hd_ir_has_effects(instruction) || hd_ir_call_uses_memory(instruction);
 }

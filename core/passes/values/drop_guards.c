@@ -125,13 +125,6 @@ static LLVMValueRef when_idle(Guard *guard, LLVMValueRef value, unsigned depth)
     return known;
 }
 
-static bool is_one_of(LLVMValueRef call, const char *const *names)
-{
-    while (*names && !hd_ir_calls_intrinsic(call, *names))
-        names++;
-    return *names != NULL;
-}
-
 static int64_t call_cost(Guard *guard, LLVMValueRef call)
 {
     static const char *const cheap[] = {
@@ -139,7 +132,6 @@ static int64_t call_cost(Guard *guard, LLVMValueRef call)
         "llvm.fabs",   "llvm.floor", "llvm.ceil",     "llvm.trunc",    "llvm.roundeven",
         "llvm.fma",    "llvm.ctpop", "llvm.copysign", "llvm.fmuladd",  "llvm.minnum",
         "llvm.maxnum", "llvm.fshl",  "llvm.fshr",     "llvm.uadd.sat", "llvm.usub.sat",
-        NULL,
     };
     const int64_t *costs = guard->run->options;
     HdAccess access;
@@ -154,7 +146,8 @@ static int64_t call_cost(Guard *guard, LLVMValueRef call)
     if (hd_ir_calls_intrinsic(call, "llvm.sqrt"))
         return costs[OPTION_DIVIDE];
     HdGangOp op = hd_gang_op(call);
-    return op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_SCALE || is_one_of(call, cheap)
+    return op == HD_GANG_RCP || op == HD_GANG_RSQRT || op == HD_GANG_SCALE ||
+                   hd_ir_calls_one_of(call, cheap, HD_COUNT(cheap))
                ? 1
                : NEVER;
 }

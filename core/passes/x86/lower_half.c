@@ -139,10 +139,7 @@ static bool calls_rounded_intrinsic(LLVMValueRef call)
         "llvm.vector.reduce.fmin",
         "llvm.vector.reduce.fmax",
     };
-    for (size_t i = 0; i < HD_COUNT(names); i++)
-        if (hd_ir_calls_intrinsic(call, names[i]))
-            return true;
-    return false;
+    return hd_ir_calls_one_of(call, names, HD_COUNT(names));
 }
 
 static LLVMValueRef call_in_float(HdPassRun *run, LLVMValueRef call)
