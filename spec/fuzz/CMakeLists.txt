@@ -5,16 +5,20 @@ set(patterns base/* builder/* driver/* emit/* ir/* parse/* sema/* spmd/* target/
 list(TRANSFORM patterns REPLACE ".+" "${core}/\\0.c")
 file(GLOB fuzzed_sources CONFIGURE_DEPENDS ${patterns})
 
-add_library(fuzzed STATIC harness.c ${fuzzed_sources} $<TARGET_OBJECTS:heddle-library>)
+add_library(fuzzed STATIC ${fuzzed_sources} $<TARGET_OBJECTS:heddle-library>)
+set_target_properties(fuzzed PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # lint them once
 target_include_directories(fuzzed PUBLIC "${core}" "${core}/include")
 target_link_libraries(fuzzed PUBLIC heddle-llvm)
 # Tracing comparisons takes a third of the time, and the dictionary has what it would find.
 set(coverage -fsanitize=fuzzer-no-link -fno-sanitize-coverage=trace-cmp)
 target_compile_options(fuzzed PUBLIC "$<$<C_COMPILER_ID:Clang>:${coverage}>")
 
+add_library(fuzz-harness STATIC harness.c)
+target_link_libraries(fuzz-harness PUBLIC fuzzed)
+
 foreach(name preprocessor checker emitter cache)
   add_executable(fuzz-${name} ${name}.c)
-  target_link_libraries(fuzz-${name} PRIVATE fuzzed -fsanitize=fuzzer)
+  target_link_libraries(fuzz-${name} PRIVATE fuzz-harness -fsanitize=fuzzer)
   if(NOT name STREQUAL "cache")
     target_sources(fuzz-${name} PRIVATE token_mutator.c)
   endif()
@@ -22,4 +26,4 @@ endforeach()
 target_compile_definitions(fuzz-cache PRIVATE "STORE=\"${CMAKE_CURRENT_BINARY_DIR}/store\"")
 
 add_executable(cache-seeds cache_seeds.c)
-target_link_libraries(cache-seeds PRIVATE fuzzed)
+target_link_libraries(cache-seeds PRIVATE fuzz-harness)

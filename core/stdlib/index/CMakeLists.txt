@@ -4,9 +4,12 @@ set(core "${PROJECT_SOURCE_DIR}/core")
 file(GLOB shared_sources CONFIGURE_DEPENDS
      "${core}/base/*.c" "${core}/parse/lexer.c" "${core}/parse/preprocessor.c"
      "${core}/parse/pp_*.c" "${core}/parse/token_text.c")
-add_executable(heddle-index-library main.c generics.c ${shared_sources})
-target_include_directories(heddle-index-library PRIVATE "${core}" "${core}/include")
-target_link_libraries(heddle-index-library PRIVATE m)
+add_library(heddle-index-core OBJECT ${shared_sources})
+set_target_properties(heddle-index-core PROPERTIES EXPORT_COMPILE_COMMANDS OFF) # lint them once
+target_include_directories(heddle-index-core PUBLIC "${core}" "${core}/include")
+
+add_executable(heddle-index-library main.c generics.c)
+target_link_libraries(heddle-index-library PRIVATE heddle-index-core m)
 set_target_properties(heddle-index-library PROPERTIES
                       RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 
