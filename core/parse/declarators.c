@@ -184,7 +184,7 @@ HdDeclaration hd_parse_declarator(HdParser *p, const HdDeclaration *specifiers, 
 
 const HdType *hd_parse_type_name(HdParser *p)
 {
-    HdDeclaration specifiers = hd_parse_specifiers(p);
+    HdDeclaration specifiers = hd_parse_type_specifiers(p);
     hd_parser_forbid_storage(p, &specifiers, "this type");
     HdDeclaration abstract = hd_parse_declarator(p, &specifiers, false);
     if (abstract.name)

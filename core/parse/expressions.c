@@ -265,7 +265,7 @@ static HdExpr *parse_new(HdParser *p)
     if (p->kind != HD_KEYWORD_NEW)
         hd_parser_advance(p);
     hd_parser_advance(p);
-    HdDeclaration made = hd_parse_specifiers(p);
+    HdDeclaration made = hd_parse_type_specifiers(p);
     hd_parser_forbid_storage(p, &made, "this type");
 
     HdExpr *count = NULL, *values = NULL;

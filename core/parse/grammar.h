@@ -111,6 +111,9 @@ const char *hd_parse_operator_name(HdParser *p);
 bool hd_parser_sees_type(HdParser *p, size_t ahead);
 /* Gives all of a declaration but what its declarator adds. */
 HdDeclaration hd_parse_specifiers(HdParser *p);
+/* The same for a type's name or a member, where `uniform` or `varying` replaces a typedef's rate.
+ */
+HdDeclaration hd_parse_type_specifiers(HdParser *p);
 
 /* attributes.c */
 

@@ -25,7 +25,7 @@ bool hd_parser_sees_type(HdParser *p, size_t ahead)
 /* members: specifiers (declarator ("," declarator)*)? ";" */
 static void parse_members(HdParser *p, const HdType *structure)
 {
-    HdDeclaration specifiers = hd_parse_specifiers(p);
+    HdDeclaration specifiers = hd_parse_type_specifiers(p);
     hd_parser_forbid_storage(p, &specifiers, "a member");
     if (hd_parser_accept(p, HD_TOKEN_SEMICOLON))
         return;
@@ -247,7 +247,7 @@ static const HdType *apply_sign(HdParser *p, const Specifiers *seen)
                                         : scalar;
 }
 
-HdDeclaration hd_parse_specifiers(HdParser *p)
+static HdDeclaration parse_specifiers(HdParser *p, bool replaces_rate)
 {
     Specifiers seen = {.declaration.loc = p->token->loc};
     hd_parser_enter(p);
@@ -263,9 +263,19 @@ HdDeclaration hd_parse_specifiers(HdParser *p)
     const HdType *type = has_sign ? apply_sign(p, &seen) : seen.declaration.type;
     if (!type)
         type = hd_parser_expected(p, "a type")->type;
-    type = hd_derive_rate(p->sema, seen.declaration.loc, type, seen.rate);
+    type = hd_derive_rate(p->sema, seen.declaration.loc, type, seen.rate, replaces_rate);
     if (seen.soa_width)
         type = hd_derive_soa(p->sema, seen.declaration.loc, type, seen.soa_width);
     seen.declaration.type = seen.is_const ? hd_type_with_const(p->sema->types, type, true) : type;
     return seen.declaration;
+}
+
+HdDeclaration hd_parse_specifiers(HdParser *p)
+{
+    return parse_specifiers(p, false);
+}
+
+HdDeclaration hd_parse_type_specifiers(HdParser *p)
+{
+    return parse_specifiers(p, true);
 }

@@ -49,12 +49,13 @@ bool hd_require_complete(HdSema *sema, HdLoc loc, const HdType *type, const char
     return false;
 }
 
-const HdType *hd_derive_rate(HdSema *sema, HdLoc loc, const HdType *type, HdRate rate)
+const HdType *hd_derive_rate(HdSema *sema, HdLoc loc, const HdType *type, HdRate rate,
+                             bool replaces)
 {
     if (rate == HD_UNBOUND || type->kind <= HD_TYPE_VOID)
         return type;
     /* In a template, the keyword overrides the rate that an argument brings. */
-    bool overrides = sema->scope->instance || sema->scope->is_pattern;
+    bool overrides = replaces || sema->scope->instance || sema->scope->is_pattern;
     if (type->rate != HD_UNBOUND && type->rate != rate && !overrides)
         return hd_sema_error(sema, loc, "'%s' cannot be both uniform and varying",
                              hd_spell(sema, type))

@@ -72,8 +72,10 @@ const HdType *hd_name_unknown_type(HdSema *sema, HdLoc loc, const char *name);
 
 /* Types. These take unbound types, and give each part the language's default rate. */
 
-/* Applies `uniform`, `varying` or neither. */
-const HdType *hd_derive_rate(HdSema *sema, HdLoc loc, const HdType *type, HdRate rate);
+/* Applies `uniform`, `varying` or neither. Unless it `replaces`, the type must not have the other.
+ */
+const HdType *hd_derive_rate(HdSema *sema, HdLoc loc, const HdType *type, HdRate rate,
+                             bool replaces);
 const HdType *hd_derive_pointer(HdSema *sema, HdLoc loc, const HdType *element, HdRate rate);
 const HdType *hd_derive_reference(HdSema *sema, HdLoc loc, const HdType *element);
 /* `count` is NULL for an unsized array. */

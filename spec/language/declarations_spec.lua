@@ -12,6 +12,15 @@ local cases = {
     end,
   },
   {
+    "replaces a typedef's rate in a member, a cast and sizeof",
+    "typedef uniform int U; typedef varying int V; struct S { varying U lanes; uniform V one; };",
+    [[uniform S s = { (varying U)i, 100 };
+      return s.lanes + s.one + sizeof(varying U) / programCount + sizeof(uniform V);]],
+    function(i)
+      return i + 108
+    end,
+  },
+  {
     "folds constants that differ by lane",
     "const int odd = programIndex * 2 + 1; static const float halves = odd > 3 ? odd * .5 : 0;",
     "return halves;",
