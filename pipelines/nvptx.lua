@@ -1,5 +1,8 @@
 -- Fast code for a GPU: the gang becomes a warp, and what remains is scalar code.
 local UNROLL_WHOLE = "loop-unroll<O3;no-partial;no-runtime;no-peeling>"
+-- As in the release pipeline: past these, the passes take far more than linear time.
+local MOST_BLOCKS_FOR_GVN, MOST_BLOCKS_FOR_LOOP_PASSES = 1500, 3000
+local MOST_LOOPS_FOR_REMAINDERS = 128
 
 ---@param p heddle.PipelineRun
 local function compile_kernels(p)
@@ -18,10 +21,12 @@ local function compile_kernels(p)
     "ipsccp, globalopt, deadargelim, cgscc(inline, function-attrs), globaldce",
     "always-inline, globaldce"
   )
+  local is_huge = p:most_blocks() > MOST_BLOCKS_FOR_LOOP_PASSES
+  p:run("keep-rolled", { open = false })
   p:stage("loops", {
     "sroa, early-cse<memssa>, instcombine, simplifycfg",
-    "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
-    "loop(indvars, loop-deletion, loop-unroll-full)",
+    not is_huge and "loop-mssa(loop-rotate, licm, simple-loop-unswitch<nontrivial>), simplifycfg",
+    not is_huge and "loop(indvars, loop-deletion, loop-unroll-full)",
     UNROLL_WHOLE,
     "sroa, early-cse, instcombine, simplifycfg",
   })
@@ -29,10 +34,16 @@ local function compile_kernels(p)
   p:run("unroll-private")
   p:stage("unroll", { UNROLL_WHOLE, "early-cse, instcombine, simplifycfg" })
   p:run("select-private")
-  p:stage("clean-up", { "sroa, gvn, memcpyopt, dse, instcombine, adce, simplifycfg" })
+  p:stage("clean-up", {
+    "sroa",
+    p:most_blocks() > MOST_BLOCKS_FOR_GVN and "early-cse<memssa>" or "gvn",
+    "memcpyopt, dse, instcombine, adce, simplifycfg",
+  })
   p:run("reuse-selects")
+  p:run("keep-rolled", { open = false, loops = MOST_LOOPS_FOR_REMAINDERS })
   p:stage("finish", {
-    "loop-mssa(licm), infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg",
+    not is_huge and "loop-mssa(licm)",
+    "infer-alignment, loop-unroll<O3;no-peeling>, instcombine, simplifycfg",
   })
   p:run("version-aligned")
 end

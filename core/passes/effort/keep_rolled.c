@@ -11,9 +11,10 @@
 #include "ir/metadata.h"
 #include "passes/pass.h"
 
-enum { OPTION_LOOPS };
+enum { OPTION_OPEN, OPTION_LOOPS };
 
 static const HdPassOption options[] = {
+    [OPTION_OPEN] = {"open", 1, 0, 1, "mark the loops whose trips come from outside"},
     [OPTION_LOOPS] = {"loops", 1000, 0, INT32_MAX, "the most loops in a function that is unrolled"},
 };
 
@@ -81,7 +82,7 @@ static bool keep_rolled(HdPassRun *run, LLVMValueRef function)
     HD_EACH (i, cfg->loops) {
         HdSimpleLoop loop;
         if (!hd_loop_read(run->arena, cfg, cfg->loops.items[i], LARGEST, &loop) ||
-            !(has_too_many || is_open_ended(&loop)))
+            !(has_too_many || (run->options[OPTION_OPEN] && is_open_ended(&loop))))
             continue;
         LLVMValueRef back_edge = LLVMGetBasicBlockTerminator(loop.latch);
         if (!hd_ir_is_unrolling_settled(back_edge)) {
