@@ -83,6 +83,24 @@ end)
 shape("switch-cases", 100, function(n)
   return kernel("switch (k) {" .. repeated(n, "case $: x = x * y + a[$]; break;") .. "}")
 end)
+shape("state-machine", 100, function(n)
+  local cases = repeated(n, "case $: x = x * y + a[$]; y = y - x * $; break;")
+  return kernel("for (uniform int pc = 0; pc < n; pc++) switch (b[pc]) {" .. cases .. "}")
+end)
+repeating("ternaries", 100, "", "x = b[$] > 0 ? x * y : y + a[$]; y = k > $ ? x : y * 2;")
+shape("live-across-ifs", 50, function(n)
+  return kernel(
+    repeated(n, "float v$ = x * $.5;")
+      .. repeated(n, "if (b[$] > n) { v$ = v$ * y; a[i] = v$; }")
+      .. repeated(n, "y = y * x + v$;")
+  )
+end)
+repeating(
+  "local-arrays",
+  30,
+  "",
+  "{ float t[4]; for (uniform int j = 0; j < 4; j++) t[j] = x * j + $; x = t[k & 3]; }"
+)
 shape("struct-members", 100, function(n)
   return ("struct S { %s };\n"):format(repeated(n, "float m$;"))
     .. kernel("S s;" .. repeated(n, "s.m$ = x + $;") .. "S t = s;" .. repeated(n, "y *= t.m$;"))

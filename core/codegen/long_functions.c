@@ -16,8 +16,8 @@
 enum { EFFECT_WEIGHT = 8, LOOP_WEIGHT = 40 };
 /* By weight. Only a loop that is longer than LONGEST_WHOLE_LOOP gets a call in it. */
 enum {
-    LONGEST_WHOLE = 50000,
-    LONGEST_WHOLE_LOOP = 16000,
+    LONGEST_WHOLE = 32000,
+    LONGEST_WHOLE_LOOP = 12000,
     LONGEST_PART = 4000,
     SHORTEST_PART = 400
 };

@@ -1,23 +1,25 @@
--- What keeps a very long function's compile time in line: promote-brief, and compiling it in parts.
+-- What keeps a very long function's compile time in line: promote-brief, parts, nested switches.
 local kernel = require "spec.support.kernel"
 
 local STEP = [[
   if (y > $) { y -= 3; trail[programIndex] += $; } else y += 7;
-  for (uniform int k = 0; k < n; k++) y = (y * 5 + first) & 1023;
   if (y == $ && x > 0 ? round == 1 : false) break;
 ]]
+local LOOP, STEPS_TO_A_LOOP = "for (uniform int k = 0; k < n; k++) y = (y * 5 + first) & 1023;", 10
 
 --- Several values live through all the steps, and lanes leave the loop round them at any one.
 local function source_of(steps)
   local lines = {}
   for i = 1, steps do
-    lines[i] = STEP:gsub("%$", i)
+    lines[i] = (i % STEPS_TO_A_LOOP == 1 and LOOP or "") .. STEP:gsub("%$", i)
   end
   return ([[
     export void f(uniform int a[], uniform int trail[], uniform int on[], uniform int n) {
-      int x = a[programIndex], y = x, first = x * 3;
-      if (on[programIndex]) for (int round = 0; round < n; round++) { %s }
-      a[programIndex] = y + x;
+      unmasked {
+        int x = a[programIndex], y = x, first = x * 3;
+        if (on[programIndex]) for (int round = 0; round < n; round++) { %s }
+        a[programIndex] = y + x;
+      }
     }]]):format(table.concat(lines))
 end
 
@@ -25,10 +27,10 @@ local function model(steps, x, n)
   local y, trail = x, 0
   for round = 0, n - 1 do
     for i = 1, steps do
-      trail, y = trail + (y > i and i or 0), y + (y > i and -3 or 7)
-      for _ = 1, n do
+      for _ = 1, i % STEPS_TO_A_LOOP == 1 and n or 0 do
         y = (y * 5 + x * 3) & 1023
       end
+      trail, y = trail + (y > i and i or 0), y + (y > i and -3 or 7)
       if y == i and x > 0 and round == 1 then
         return y + x, trail
       end
@@ -62,7 +64,7 @@ describe("promote-brief", function()
       local text = kernel.translate(source_of(20), "ir", { target = "avx2", pipeline = pipeline })
       return select(2, text:gsub(" = alloca ", ""))
     end
-    assert.is_true(variables(1000) > 60)
+    assert.is_true(variables(1000) > 40)
     assert.is_true(variables(0) < 15)
   end)
 
@@ -76,14 +78,15 @@ describe("promote-brief", function()
 end)
 
 describe("a very long function", function()
-  local STEPS = 400
+  local STEPS = 700
 
   it("is compiled in parts, unless it is short or has debug info", function()
     local function has_parts(steps, debug_info)
-      local options = { target = "avx2", pipeline = "debug", debug_info = debug_info }
+      local target = { extends = "avx2", codegen_level = 0 }
+      local options = { target = target, pipeline = "debug", debug_info = debug_info }
       return kernel.translate(source_of(steps), "assembly", options):find("f.part", 1, true) ~= nil
     end
-    assert.same({ true, false, false }, { has_parts(100), has_parts(20), has_parts(100, true) })
+    assert.same({ true, false, false }, { has_parts(220), has_parts(20), has_parts(220, true) })
   end)
 
   kernel.each_cpu_gang(function(gang)
@@ -91,6 +94,28 @@ describe("a very long function", function()
       it("keeps the results", function()
         check(gang, STEPS)
       end)
+    end
+  end)
+end)
+
+describe("a switch of very many cases", function()
+  it("reaches each case, and what follows it for any other value", function()
+    local cases = {}
+    for i = -600, 600 do
+      -- Every fifth has no code, and so goes straight to the phi after the switch.
+      local effect = i % 5 == 0 and "" or ("y = a[%d] + %d;"):format(i & 1, i)
+      cases[#cases + 1] = ("case %d: %s break;"):format(i, effect)
+    end
+    local program <close> = kernel.compile(([[
+      export uniform int f(uniform int a[], uniform int x) {
+        uniform int y = 7;
+        switch (x) { %s default: y = 9; }
+        return y;
+      }]]):format(table.concat(cases)))
+    local a = kernel.buffer("int", { 1000, 2000 })
+    for x = -800, 800 do
+      local expected = math.abs(x) > 600 and 9 or x % 5 == 0 and 7 or 1000 + 1000 * (x & 1) + x
+      assert.equal(expected, program.exports.f(a, x))
     end
   end)
 end)
