@@ -1,6 +1,7 @@
 -- What it costs to call an export from Lua, and to reach a buffer's elements. Each figure is the
 -- least of several runs, in CPU time, and includes the Lua loop around the statement.
 local heddle = require "heddle"
+local statistics = require "bench.statistics"
 
 local program <close> = assert(heddle.compile {
   source = [[
@@ -51,11 +52,9 @@ local COUNT, RUNS = 100000, 15
 print("| Operation | Statement | ns |\n|---|---|---|")
 for _, case in ipairs(CASES) do
   local loop = assert(load(("%s for i = 1, count do %s end"):format(PRELUDE, case[2])))
-  local least = math.huge
-  for _ = 1, RUNS do
-    local structs, start = program:reflection().structs, os.clock()
+  local structs = program:reflection().structs
+  local least = statistics.least_time(RUNS, function()
     loop(heddle, program.exports, structs, COUNT)
-    least = math.min(least, os.clock() - start)
-  end
+  end)
   print(("| %s | `%s` | %.0f |"):format(case[1], case[2], least / COUNT * 1e9))
 end

@@ -1,19 +1,17 @@
 -- What a child process adds to the compile of a small .ll: the least of 40, in milliseconds.
 local heddle = require "heddle"
 local now = require("heddle.processes").now
+local statistics = require "bench.statistics"
 
 local IR = "define i32 @f(i32 %x) { %r = add i32 %x, 1 ret i32 %r }"
 
 ---@param isolate boolean
 ---@return number
 local function time(isolate)
-  local least = math.huge
-  for _ = 1, 40 do
-    local start = now()
+  local function compile()
     assert(heddle.compile { ir = IR, isolate = isolate }):close()
-    least = math.min(least, now() - start)
   end
-  return 1000 * least
+  return 1000 * statistics.least_time(40, compile, now)
 end
 
 print(("in a child, with LLVM never used by the host  %6.2f"):format(time(true)))

@@ -10,6 +10,22 @@ function statistics.quantile(values, share)
   return sorted[math.ceil(#sorted * share)]
 end
 
+--- The least time that one of several runs takes.
+---@param runs integer
+---@param work function
+---@param clock? fun(): number by default, CPU seconds
+---@return number
+function statistics.least_time(runs, work, clock)
+  clock = clock or os.clock
+  local least = math.huge
+  for _ = 1, runs do
+    local start = clock()
+    work()
+    least = math.min(least, clock() - start)
+  end
+  return least
+end
+
 ---@param values number[]
 ---@return number
 function statistics.geometric_mean(values)

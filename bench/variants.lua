@@ -1,6 +1,7 @@
 -- Times families of variants against a plain compile of each map.
 -- usage: lua5.4 variants.lua
 local heddle = require "heddle"
+local statistics = require "bench.statistics"
 
 local PICKS = 1000000
 
@@ -25,12 +26,10 @@ local function kernel(details)
 end
 
 local function report(what, work)
-  local least, compiles = math.huge, nil
-  for _ = 1, 3 do
-    local start = os.clock()
+  local compiles
+  local least = statistics.least_time(3, function()
     compiles = work()
-    least = math.min(least, os.clock() - start)
-  end
+  end)
   print(("| %s | %s | %.0f |"):format(what, compiles or "", least * 1e3))
 end
 

@@ -8,7 +8,7 @@ target_include_directories(mock-cuda PRIVATE "${PROJECT_SOURCE_DIR}/core"
 target_link_libraries(mock-cuda PRIVATE Threads::Threads)
 target_sources(mock-cuda PRIVATE declarations.c)
 
-find_path(HEDDLE_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_PATH PATHS /usr/local/cuda
+find_path(HEDDLE_CUDA_INCLUDE_DIR cuda.h HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda
           PATH_SUFFIXES include)
 if(HEDDLE_CUDA_INCLUDE_DIR)
   target_include_directories(mock-cuda SYSTEM PRIVATE "${HEDDLE_CUDA_INCLUDE_DIR}")

@@ -10,7 +10,6 @@ local drivers = {}
 local build = require("spec.support.built").folder
 
 drivers.kernels = path.abspath("spec/cuda/kernels.ispc")
-drivers.toolkit = os.getenv("CUDA_PATH") or "/usr/local/cuda"
 
 --- What a command starts with, to get the mock. `settings` are as in mock.h.
 function drivers.mock(settings)

@@ -1,9 +1,11 @@
 -- The GPU runtime from C, and the header that launches kernels through it.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local drivers = require "spec.cuda.drivers"
 local heddle = require "heddle"
 local path = require "pl.path"
 local quote = require("pl.utils").quote_arg
+local toolkit = require "spec.support.toolkit"
 
 local includes = ("-I%s -I%s"):format(
   quote(path.abspath("core")),
@@ -66,7 +68,7 @@ describe("the GPU runtime", function()
     assert.matches("^the NVIDIA driver is too old: it lacks cu", result.output)
   end)
 
-  local stub = drivers.toolkit .. "/lib64/stubs/libcuda.so"
+  local stub = toolkit.folder .. "/lib64/stubs/libcuda.so"
   local with_toolkit = path.exists(stub) and it or pending
 
   with_toolkit("declares the driver as NVIDIA's header does", function()
@@ -74,7 +76,7 @@ describe("the GPU runtime", function()
     local source = quote(path.abspath("spec/cuda/declarations.c"))
     drivers.expect(
       "",
-      workspace:run(command:format(quote(drivers.toolkit .. "/include"), includes, source))
+      workspace:run(command:format(quote(toolkit.folder .. "/include"), includes, source))
     )
   end)
 
@@ -132,7 +134,7 @@ describe("the header for a GPU", function()
     local compile = "heddle %s --target=nvptx -o k.ptx -h k.h --wno-perf"
     drivers.expect("", workspace:run(compile:format(quote(drivers.kernels))))
     local runtime = quote(workspace.build .. "/lib/libheddle-runtime.a")
-      .. (workspace.build:find("sanitize$") and " -fsanitize=address,undefined" or "")
+      .. (" " .. built.link_flags)
     for _, compiler in ipairs { "cc -std=c99", "c++ -std=c++11 -x c++" } do
       -- Not pedantic, as a kernel takes a _Float16.
       local command = "%s -Wall -Wextra -Werror %s host.c -x none %s -o host && %s./host <k.ptx"

@@ -1,5 +1,6 @@
 -- hd_compile and hd_translate, through the host beside this file.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local count = require "spec.support.count"
 local dir = require "pl.dir"
 local heddle = require "heddle"
@@ -216,7 +217,7 @@ describe("a C host", function()
       assert.is_true(count(example, "\n") < 20)
       space:write("first.c", example)
       local library = utils.quote_arg(space.build .. "/lib")
-      local sanitizers = space.build:find("sanitize$") and " -fsanitize=address,undefined" or ""
+      local sanitizers = " " .. built.link_flags
       space:succeeds(
         ("%s%s%s first.c -o first -L%s -Wl,-rpath,%s -lheddle"):format(
           compiler,

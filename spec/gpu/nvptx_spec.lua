@@ -3,9 +3,7 @@ local Workspace = require "spec.support.workspace"
 local heddle = require "heddle"
 local path = require "pl.path"
 local quote = require("pl.utils").quote_arg
-
-local CUDA = os.getenv "CUDA_HOME" or "/usr/local/cuda"
-local PTXAS, LIBDEVICE = CUDA .. "/bin/ptxas", CUDA .. "/nvvm/libdevice/libdevice.10.bc"
+local toolkit = require "spec.support.toolkit"
 
 --- `body` is on line 2, and turns the float %x or the integer %n into something to store.
 local function kernel(body, rest)
@@ -37,9 +35,9 @@ describe("NVPTX", function()
     options.target, options.emit = "nvptx", "assembly"
     local text, diagnostics = heddle.translate(options)
     assert.equal("", tostring(diagnostics))
-    if path.exists(PTXAS) then
+    if path.exists(toolkit.ptxas) then
       workspace:write("k.ptx", text)
-      local command = ("%s -O0 -arch=%s k.ptx"):format(quote(PTXAS), options.cpu or "sm_75")
+      local command = ("%s -O0 -arch=%s k.ptx"):format(quote(toolkit.ptxas), options.cpu or "sm_75")
       local result = workspace:run(command)
       assert.same({ 0, "" }, { result.status, result.errors })
     end
@@ -144,14 +142,14 @@ describe("NVPTX", function()
     end
   end)
 
-  if not path.exists(LIBDEVICE) then
+  if not path.exists(toolkit.libdevice) then
     return pending("links libdevice, where CUDA is installed")
   end
 
   it("takes what a kernel needs from libdevice, with precise roots by default", function()
     local ir =
       stores("float", "call float @__nv_sqrtf(float %x)", "declare float @__nv_sqrtf(float)")
-    local link = { { file = LIBDEVICE, only_needed = true } }
+    local link = { { file = toolkit.libdevice, only_needed = true } }
     local precise = ptx { ir = ir, link = link }
     assert.matches("sqrt.rn.f32", precise, 1, true)
     assert.not_matches("%.func", precise)
@@ -160,7 +158,8 @@ describe("NVPTX", function()
   end)
 
   it("finds every function of libdevice legal", function()
-    local module <close> = heddle.module { file = LIBDEVICE, codegen_level = 0, target = "nvptx" }
+    local module <close> =
+      heddle.module { file = toolkit.libdevice, codegen_level = 0, target = "nvptx" }
     assert(module:run("reflect"))
     local text, diagnostics = module:emit("assembly")
     assert.equal("", tostring(diagnostics))

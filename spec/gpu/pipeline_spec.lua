@@ -6,8 +6,7 @@ local kernel = require "spec.support.kernel"
 local merge = require("heddle.tables").merge
 local path = require "pl.path"
 local ptxas = require "spec.support.ptxas"
-
-local LIBDEVICE = (os.getenv "CUDA_HOME" or "/usr/local/cuda") .. "/nvvm/libdevice/libdevice.10.bc"
+local toolkit = require "spec.support.toolkit"
 
 local function ptx_of(source, options)
   local ptx = kernel.translate(source, "assembly", merge({ target = "nvptx" }, options))
@@ -79,7 +78,7 @@ describe("libdevice", function()
     assert.matches("cannot read .*none.bc", tostring((kernel.diagnose(CALLER, options))))
   end)
 
-  if not path.exists(LIBDEVICE) then
+  if not path.exists(toolkit.libdevice) then
     return pending("is found and linked, where CUDA is installed")
   end
 

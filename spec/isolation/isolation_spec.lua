@@ -1,5 +1,6 @@
 -- Compiles in a child process, and cancelling.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local heddle = require "heddle"
 
 local GOOD = "define i32 @answer() { ret i32 42 }"
@@ -98,7 +99,7 @@ describe("a child process", function()
     })
     math.randomseed(9)
     -- A process under AddressSanitizer is slow to fork.
-    local refused, flips = 0, workspace.build:find("sanitize") and 40 or 300
+    local refused, flips = 0, built.is_sanitized and 40 or 300
     for flip = 1, flips do
       local at = math.random(#bitcode)
       local byte = string.char(bitcode:byte(at) ~ 1 << math.random(0, 7))

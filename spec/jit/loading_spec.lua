@@ -1,5 +1,6 @@
 -- Linking compiled code into the process.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local heddle = require "heddle"
 
 describe("a host in C", function()
@@ -37,17 +38,10 @@ describe("a host in C", function()
     )
     workspace:write("main.c", '#include "k.h"\nint main(void) { run((double[]){0, 1, 2, 3}, 4); }')
     local runtime = ("'%s/lib/libheddle-runtime.a'"):format(workspace.build)
-    local is_sanitized = workspace:succeeds("nm " .. runtime):find "__asan"
     for _, flags in ipairs { "--target=sse2", "--math-lib=system" } do
-      local output = workspace:succeeds(
-        ([[
+      local output = workspace:succeeds(([[
         heddle k.ispc --woff %s -o k.o -h k.h && cc %s main.c k.o %s -lm && ./a.out && nm a.out
-        readelf -d a.out]]):format(
-          flags,
-          is_sanitized and "-fsanitize=address,undefined" or "",
-          runtime
-        )
-      )
+        readelf -d a.out]]):format(flags, built.link_flags, runtime))
       assert.matches("^2 8\n", output)
       for _, absent in ipairs { "LLVM", "lua", "libheddle", "stdc++" } do
         assert.is_nil(output:find(absent, 1, true))

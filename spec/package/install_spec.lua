@@ -1,5 +1,6 @@
 -- Projects that use Heddle. `./dev check-package` also tries the .deb and FetchContent.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local count = require "spec.support.count"
 local path = require "pl.path"
 local utils = require "pl.utils"
@@ -7,7 +8,7 @@ local utils = require "pl.utils"
 local quote = utils.quote_arg
 
 -- These try build files. A sanitized library would need its flags in each project, for no gain.
-local cache_file = (os.getenv("HEDDLE_BUILD") or "build") .. "/CMakeCache.txt"
+local cache_file = built.folder .. "/CMakeCache.txt"
 if (utils.readfile(cache_file) or ""):find("\nHEDDLE_SANITIZE:STRING=%S") then
   return
 end

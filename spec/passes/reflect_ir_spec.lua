@@ -1,6 +1,7 @@
 -- The reflect pass on IR that other front ends make.
 local count = require "spec.support.count"
 local heddle = require "heddle"
+local toolkit = require "spec.support.toolkit"
 
 local PRELUDE = [=[
 @a = private constant [2 x i8] c"A\00"
@@ -254,7 +255,7 @@ describe("reflect on foreign IR", function()
 end)
 
 describe("reflect on libdevice", function()
-  local path = (os.getenv "CUDA_HOME" or "/usr/local/cuda") .. "/nvvm/libdevice/libdevice.10.bc"
+  local path = toolkit.libdevice
   local file <close> = io.open(path)
   local when_installed = file and it or pending
 

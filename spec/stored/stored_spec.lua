@@ -1,6 +1,7 @@
 -- What users stored with a release opens in every later one. The files in a release's folder are
 -- as that release wrote them: never write them again, and add a folder when a form changes.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local drivers = require "spec.cuda.drivers"
 local path = require "pl.path"
 local quote = require("pl.utils").quote_arg
@@ -11,7 +12,7 @@ describe("what 0.1 stored", function()
   local link = ("cc -I%s main.c %%s %s -lm %s"):format(
     quote(path.abspath("core/include")),
     quote(workspace.build .. "/lib/libheddle-runtime.a"),
-    workspace.build:find("sanitize$") and "-fsanitize=address,undefined" or ""
+    built.link_flags
   )
 
   before_each(function()

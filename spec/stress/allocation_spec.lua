@@ -1,6 +1,7 @@
 -- Memory that the system refuses gives an error, leaks nothing and leaves the host able to go on.
 -- HEDDLE_STRESS_SAMPLES is how many allocations of each scenario to refuse; 0 is all of them.
 local Workspace = require "spec.support.workspace"
+local built = require "spec.support.built"
 local drivers = require "spec.cuda.drivers"
 local path = require "pl.path"
 local quote = require("pl.utils").quote_arg
@@ -25,13 +26,11 @@ describe("a refused allocation", function()
   end
 end)
 
--- AddressSanitizer cannot start under a limit on address space.
-local is_sanitized = (os.getenv("HEDDLE_BUILD") or ""):find("sanitize$")
-
 describe("a limit on address space", function()
   local workspace = Workspace.new()
 
-  if not is_sanitized then
+  -- AddressSanitizer cannot start under a limit on address space.
+  if not built.is_sanitized then
     it("fails a source that outgrows it, and then lets a small one compile", function()
       workspace:write(
         "script.lua",

@@ -3,6 +3,9 @@ local path = require "pl.path"
 local utils = require "pl.utils"
 
 local built = { folder = path.abspath(os.getenv("HEDDLE_BUILD") or "build") }
+built.is_sanitized = built.folder:find("sanitize$") ~= nil
+--- What a C compiler needs in order to link with the build's libraries.
+built.link_flags = built.is_sanitized and "-fsanitize=address,undefined" or ""
 
 --- Returns all that a program of the build prints. It must succeed.
 --- `environment` is assignments as the shell spells them.
