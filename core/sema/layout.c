@@ -20,7 +20,7 @@ static Layout lay_out_struct(HdTypes *types, const HdType *type, unsigned width)
     HD_EACH (i, type->record->members) {
         Layout member = layout_of(types, hd_type_member(types, type, i), width);
         asked = HD_MAX(type->record->members.items[i].alignment, member.asked_alignment);
-        member.alignment = HD_MAX(member.alignment, asked);
+        member.alignment = HD_MAX(member.alignment, HD_MAX(asked, 1u));
         layout.asked_alignment = HD_MAX(layout.asked_alignment, asked);
         layout.offsets[i] = hd_round_up(layout.size, member.alignment);
         layout.size = layout.offsets[i] + member.size;
