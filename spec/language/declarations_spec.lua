@@ -13,8 +13,8 @@ local cases = {
   },
   {
     "replaces a typedef's rate in a member, a cast and sizeof",
-    "typedef uniform int U; typedef varying int V; struct S { varying U lanes; uniform V one; };",
-    [[uniform S s = { (varying U)i, 100 };
+    "typedef uniform int U; typedef varying int V; struct R { varying U lanes; uniform V one; };",
+    [[uniform R s = { (varying U)i, 100 };
       return s.lanes + s.one + sizeof(varying U) / programCount + sizeof(uniform V);]],
     function(i)
       return i + 108
