@@ -61,6 +61,7 @@ HdSource hd_lua_check_source(lua_State *L)
         .name = string_field(L, 2, "name"),
         .is_preprocessed = boolean_field(L, 2, "is_preprocessed"),
         .wraps_signed_integers = boolean_field(L, 2, "wraps_signed_integers"),
+        .allows_intrinsics = boolean_field(L, 2, "allows_intrinsics"),
         .is_whole_program = boolean_field(L, 2, "is_whole_program"),
         .disables_assertions = boolean_field(L, 2, "disables_assertions"),
         .is_instrumented = boolean_field(L, 2, "is_instrumented"),

@@ -1,4 +1,4 @@
--- AVX-512 as on Granite Rapids. AMX is not used.
+-- AVX-512 as on Granite Rapids.
 ---@type heddle.Policy
 return {
   extends = "avx512spr",

@@ -1,4 +1,4 @@
--- AVX-512 with FP16, as on Sapphire Rapids. AMX is not used.
+-- AVX-512 with FP16, as on Sapphire Rapids. Only a call of an intrinsic uses its AMX.
 ---@type heddle.Policy
 return {
   extends = "avx512icl",

@@ -34,6 +34,15 @@ static const struct {
     {"avx.*", {"avx"}},
     {"avx2.vpdp*", {0}},
     {"avx2.*", {"avx2"}},
+    {"??tilecfg", {"amx-tile"}},
+    {"tilerelease", {"amx-tile"}},
+    {"tilezero", {"amx-tile"}},
+    {"tileloadd64", {"amx-tile"}},
+    {"tileloaddt164", {"amx-tile"}},
+    {"tilestored64", {"amx-tile"}},
+    {"tdpb[su][su]d", {"amx-int8"}},
+    {"tdpbf16ps", {"amx-bf16"}},
+    {"tdpfp16ps", {"amx-fp16"}},
     {"avx512.vp2intersect.*", {0}},
     {"avx512.vpdp*", {"avx512vl", "avx512vnni"}},
     {"avx512.vpmadd52*", {"avx512vl", "avx512ifma"}},
@@ -124,6 +133,21 @@ static const char *x86_objection(HdArena *arena, const HdTarget *target, const c
     return "is not supported";
 }
 
+/* LLVM adds a tile's number to that of the first, and checks nothing. */
+static bool names_missing_tile(LLVMValueRef function)
+{
+    enum { TILES = 8 };
+    const char *name = hd_ir_name(function);
+    if (!hd_starts_with(name, "llvm.x86.tile") && !hd_starts_with(name, "llvm.x86.tdp"))
+        return false;
+    HD_EACH_USE (use, function)
+        for (unsigned i = 0; i < LLVMCountParams(function); i++)
+            if (hd_ir_attribute(function, i + 1, "immarg") &&
+                LLVMConstIntGetZExtValue(LLVMGetOperand(LLVMGetUser(use), i)) >= TILES)
+                return true;
+    return false;
+}
+
 /* Returns the rest of a sentence that starts with the function's name, or NULL if it is legal. */
 static const char *objection(HdLegality *check, const HdTarget *target, LLVMValueRef function)
 {
@@ -139,6 +163,8 @@ static const char *objection(HdLegality *check, const HdTarget *target, LLVMValu
         return NULL;
     if (!LLVMGetIntrinsicID(function))
         return "is not an intrinsic that LLVM knows";
+    if (names_missing_tile(function))
+        return "is given a tile that is not from 0 to 7";
     if (!is_gpu(check) && hd_starts_with(name, "llvm.x86."))
         return x86_objection(&check->arena, target, name + strlen("llvm.x86."));
     if (is_gpu(check) && hd_starts_with(name, "llvm.nvvm."))

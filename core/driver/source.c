@@ -8,6 +8,7 @@
 #include "driver/context.h"
 #include "driver/macros.h"
 #include "emit/emit.h"
+#include "emit/intrinsics.h"
 #include "parse/parser.h"
 #include "passes/remarks/remarks.h"
 #include "stdlib/library.h"
@@ -66,6 +67,8 @@ static bool preprocess(const Job *job, const char *name, HdTokens *tokens)
         .user = context,
         .has_own_files = context->host.read_file,
     };
+    if (source->allows_intrinsics)
+        hd_push(arena, &options.defines, "ISPC_LLVM_INTRINSICS_ENABLED=1");
     for (size_t i = 0; i < source->define_count; i++)
         hd_push(arena, &options.defines, source->defines[i]);
     if (source->is_preprocessed)
@@ -147,8 +150,8 @@ static void parse_tokens(void *data)
     HdLexContext lex = lex_context(job->context);
     HdBuildRequest request = {job->source->build, job->source->build_user, parsing->name};
     HdParseSequel sequel = {request.build ? hd_builder_run : NULL, &request};
-    parsing->unit =
-        hd_parse(&lex, parsing->tokens, &hd_standard_library, job->target->width, sequel);
+    parsing->unit = hd_parse(&lex, parsing->tokens, &hd_standard_library, job->target->width,
+                             job->source->allows_intrinsics ? hd_find_intrinsic : NULL, sequel);
 }
 
 static const HdUnit *parse(const Job *job, const char *name, HdTokens tokens)

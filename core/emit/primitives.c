@@ -46,6 +46,15 @@ static LLVMValueRef build_intrinsic(Call call)
     return LLVMTypeOf(result) == call->result ? result : to_result(call, result);
 }
 
+/* "exact.<intrinsic>", by its full name. */
+static LLVMValueRef build_exact(Call call)
+{
+    LLVMValueRef result =
+        hd_ir_call_named(call->builder, strchr(call->function->primitive, '.') + 1, call->result,
+                         call->arguments, (unsigned)call->function->type->count);
+    return call->function->type->element->kind == HD_TYPE_VOID ? NULL : result;
+}
+
 /* These take a flag that would make one input poison. */
 static LLVMValueRef build_total_intrinsic(Call call)
 {
@@ -470,6 +479,7 @@ static const HdPrimitive primitives[] = {
     {"global.", build_atomic, EFFECT},
     {"local.", build_atomic, EFFECT},
     {"math.", build_math_option, PURE},
+    {"exact.", build_exact, EFFECT},
     {"libm.", build_libm, EFFECT},
     {"llvm.", build_intrinsic, PURE},
     {0},

@@ -107,8 +107,6 @@ HdExpr *hd_parser_expected(HdParser *p, const char *what)
         hd_sema_error(p->sema, token->loc, "the language has no character constants");
     else if (p->kind == HD_TOKEN_PRAGMA)
         hd_sema_error(p->sema, token->loc, "expected %s, but found a #pragma", what);
-    else if (p->kind == HD_TOKEN_STRAY && *token->text == '@' && !strcmp(token[1].text, "llvm"))
-        hd_sema_error(p->sema, token->loc, "calls of LLVM's intrinsics are not supported");
     else if (p->kind == HD_TOKEN_STRAY && (*token->text <= ' ' || *token->text > '~'))
         hd_sema_error(p->sema, token->loc,
                       "stray byte 0x%02x; outside comments and strings, source is printable ASCII",

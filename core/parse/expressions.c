@@ -127,6 +127,20 @@ static HdExpr *parse_alloca(HdParser *p)
     return hd_expr_alloca(p->sema, loc, size);
 }
 
+/* intrinsic: "@" WORD arguments
+ * The word's parts have no space between them, and may look like keywords or numbers. */
+static HdExpr *parse_intrinsic(HdParser *p)
+{
+    HdLoc loc = hd_parser_advance(p)->loc;
+    HdText name = {.arena = p->sema->arena};
+    do
+        hd_text_printf(&name, "%s", hd_parser_advance(p)->text);
+    while (!p->token->follows_space && (p->token->kind == HD_TOKEN_NAME ||
+                                        p->kind == HD_TOKEN_DOT || p->kind == HD_TOKEN_NUMBER));
+    HdExprs arguments = parse_arguments(p);
+    return hd_expr_intrinsic(p->sema, loc, name.bytes, arguments);
+}
+
 static HdExpr *parse_primary(HdParser *p)
 {
     HdSema *sema = p->sema;
@@ -136,6 +150,8 @@ static HdExpr *parse_primary(HdParser *p)
         return hd_parse_number(p);
     if (sees_alloca(p))
         return parse_alloca(p);
+    if (kind == HD_TOKEN_STRAY && *p->token->text == '@' && !strcmp(p->token[1].text, "llvm"))
+        return parse_intrinsic(p);
     if (kind == HD_TOKEN_NAME && !hd_name_type(sema, p->token->text))
         return hd_parse_name_use(p, loc, hd_parser_advance(p)->text);
     if (kind == HD_KEYWORD_OPERATOR) {

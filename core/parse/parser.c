@@ -71,13 +71,14 @@ static void define_wanted_functions(HdParser *p)
 }
 
 HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *library,
-                 unsigned width, HdParseSequel sequel)
+                 unsigned width, HdFindIntrinsic *find_intrinsic, HdParseSequel sequel)
 {
     HdDiagnostics *diagnostics = context->diagnostics;
     size_t earlier_errors = diagnostics->errors;
     HdParser parser = {.context = context, .library = library};
     parser.sema = hd_sema_new(context->arena, context->names, diagnostics, width,
                               (HdLibraryLoader){declare_library_name, library_name_at, &parser});
+    parser.sema->find_intrinsic = find_intrinsic;
     parser.sema->read_head = hd_parser_read_head;
     hd_parser_add_keywords(&parser);
     hd_parser_seek(&parser, tokens.items);

@@ -3,7 +3,7 @@
 #define HD_PARSE_PARSER_H
 
 #include "parse/token.h"
-#include "sema/tree.h"
+#include "sema/sema.h"
 
 /* One top-level declaration of the standard library, as preprocessed source text. */
 typedef struct HdLibraryEntry {
@@ -26,8 +26,8 @@ typedef struct HdParseSequel {
 } HdParseSequel;
 
 /* Returns the checked unit, which lives in the context's arena, or NULL after reporting errors.
- * `width` is the gang size. */
+ * `width` is the gang size, and `find_intrinsic` is NULL to forbid calls of intrinsics. */
 HdUnit *hd_parse(const HdLexContext *context, HdTokens tokens, const HdLibrary *library,
-                 unsigned width, HdParseSequel sequel);
+                 unsigned width, HdFindIntrinsic *find_intrinsic, HdParseSequel sequel);
 
 #endif

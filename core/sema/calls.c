@@ -97,6 +97,35 @@ HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments)
     return signature->element->kind == HD_TYPE_REFERENCE ? hd_referent(sema, loc, result) : result;
 }
 
+HdExpr *hd_expr_intrinsic(HdSema *sema, HdLoc loc, const char *name, HdExprs arguments)
+{
+    if (!sema->find_intrinsic)
+        return hd_sema_error(sema, loc, "a call of an intrinsic needs '--enable-llvm-intrinsics'");
+    HD_EACH (i, arguments) {
+        arguments.items[i] = hd_value(sema, arguments.items[i]);
+        if (hd_is_poison(arguments.items[i]))
+            return sema->poison;
+    }
+    HdIntrinsic found = sema->find_intrinsic(sema, name, arguments);
+    if (found.problem)
+        return hd_sema_error(sema, loc, "'%.200s' %s", name, found.problem);
+
+    HdFunction *function = hd_new(sema->arena, HdFunction);
+    *function = (HdFunction){
+        .name = found.name,
+        .loc = loc,
+        .type = found.type,
+        .is_library = true,
+        .primitive = hd_format(sema->arena, "exact.%s", found.name),
+    };
+    HdExpr *result = call(sema, loc, hd_function_pointer(sema, loc, function), arguments);
+    for (size_t i = 0; !hd_is_poison(result) && i < result->list.count; i++)
+        if (found.needs_constant[i] && result->list.items[i]->kind != HD_EXPR_CONSTANT)
+            return hd_sema_error(sema, arguments.items[i]->loc,
+                                 "argument %zu of '%s' must be a constant", i + 1, found.name);
+    return result;
+}
+
 HdFunction *hd_wrap_primitive(HdSema *sema, HdFunction *primitive)
 {
     HdFunction *wrapper = hd_map_get(&sema->wrappers, primitive);

@@ -18,6 +18,17 @@ typedef struct HdLibraryLoader {
     void *user;
 } HdLibraryLoader;
 
+/* One of LLVM's intrinsics, or else a problem: the rest of a sentence that starts with its name. */
+typedef struct HdIntrinsic {
+    const char *problem;
+    const char *name; /* in full, with the types of its overload */
+    const HdType *type;
+    bool *needs_constant; /* for each parameter */
+} HdIntrinsic;
+
+struct HdSema;
+typedef HdIntrinsic HdFindIntrinsic(struct HdSema *sema, const char *name, HdExprs arguments);
+
 typedef struct HdSema {
     HdArena *arena;
     HdNames *names;
@@ -25,6 +36,7 @@ typedef struct HdSema {
     HdTypes *types;
     HdUnit *unit;
     HdLibraryLoader loader;
+    HdFindIntrinsic *find_intrinsic; /* NULL unless the program may call them */
     HdLoc last_error;
     bool is_muted; /* set by a caller that has reported an error and is unwinding */
     /* While set, an error only rules out an instance: the first is kept, and none is reported. */
@@ -160,6 +172,8 @@ HdExpr *hd_expr_index(HdSema *sema, HdLoc loc, HdExpr *a, HdExpr *index);
 HdExpr *hd_expr_member(HdSema *sema, HdLoc loc, HdExpr *a, const char *name);
 HdExpr *hd_expr_arrow(HdSema *sema, HdLoc loc, HdExpr *a, const char *name);
 
+/* `name` starts with "llvm". */
+HdExpr *hd_expr_intrinsic(HdSema *sema, HdLoc loc, const char *name, HdExprs arguments);
 HdExpr *hd_expr_call(HdSema *sema, HdLoc loc, HdExpr *callee, HdExprs arguments);
 /* `counts` has up to three items, the fastest dimension first. */
 HdExpr *hd_expr_launch(HdSema *sema, HdLoc loc, HdExprs counts, HdExpr *callee, HdExprs arguments);

@@ -39,7 +39,11 @@
     X(AVX512VBMI2, "avx512vbmi2", LEAF7_ECX, 6, F(AVX512BW))                                       \
     X(AVX512BITALG, "avx512bitalg", LEAF7_ECX, 12, F(AVX512BW))                                    \
     X(AVX512BF16, "avx512bf16", LEAF7_1_EAX, 5, F(AVX512BW))                                       \
-    X(AVX512FP16, "avx512fp16", LEAF7_EDX, 23, F(AVX512BW))
+    X(AVX512FP16, "avx512fp16", LEAF7_EDX, 23, F(AVX512BW))                                        \
+    X(AMX_TILE, "amx-tile", LEAF7_EDX, 24, 0)                                                      \
+    X(AMX_INT8, "amx-int8", LEAF7_EDX, 25, F(AMX_TILE))                                            \
+    X(AMX_BF16, "amx-bf16", LEAF7_EDX, 22, F(AMX_TILE))                                            \
+    X(AMX_FP16, "amx-fp16", LEAF7_1_EAX, 21, F(AMX_TILE))
 /* clang-format on */
 
 #define FEATURE_BIT(id, name, word, bit, needs) BIT_##id,
@@ -64,7 +68,8 @@ static const struct {
 #define CANNON_LAKE (SKYLAKE_SERVER | F(AVX512IFMA) | F(AVX512VBMI))
 #define ICE_LAKE                                                                                   \
     (CANNON_LAKE | F(AVX512VNNI) | F(AVX512VBMI2) | F(AVX512BITALG) | F(AVX512VPOPCNTDQ) | F(GFNI))
-#define SAPPHIRE_RAPIDS (ICE_LAKE | F(AVX512BF16) | F(AVX512FP16) | F(AVXVNNI))
+#define SAPPHIRE_RAPIDS                                                                            \
+    (ICE_LAKE | F(AVX512BF16) | F(AVX512FP16) | F(AVXVNNI) | F(AMX_INT8) | F(AMX_BF16))
 
 static const struct {
     const char *name;
@@ -106,7 +111,7 @@ static const struct {
     {"rocketlake", ICE_LAKE},
     {"sapphirerapids", SAPPHIRE_RAPIDS},
     {"emeraldrapids", SAPPHIRE_RAPIDS},
-    {"graniterapids", SAPPHIRE_RAPIDS | F(PREFETCHI)},
+    {"graniterapids", SAPPHIRE_RAPIDS | F(PREFETCHI) | F(AMX_FP16)},
     {"knl", HASWELL | F(AVX512CD)},
 
     {"atom", F(SSSE3) | F(CX16) | F(MOVBE)},
@@ -127,8 +132,8 @@ static const struct {
 
 /* The others that compilers write into function attributes, with a space on either side of each. */
 static const char other_features[] =
-    " adx aes amx-avx512 amx-bf16 amx-complex amx-fp16 amx-fp8 amx-int8 amx-movrs amx-tf32"
-    " amx-tile avx10.1 avx10.1-512 avx10.2 avx10.2-512 avx512vp2intersect avxifma avxneconvert"
+    " adx aes amx-avx512 amx-complex amx-fp8 amx-movrs amx-tf32"
+    " avx10.1 avx10.1-512 avx10.2 avx10.2-512 avx512vp2intersect avxifma avxneconvert"
     " avxvnniint16 avxvnniint8 ccmp cf cldemote clflushopt clwb clzero cmov cmpccxadd crc32 cx8"
     " egpr enqcmd ermsb evex512 fast-gather fma4 fsgsbase fsrm fxsr harden-sls-ijmp harden-sls-ret"
     " hreset inline-asm-use-gpr32 invpcid kl lvi-cfi lvi-load-hardening lwp mmx movdir64b movdiri"
@@ -187,11 +192,12 @@ HdX86Features hd_x86_remove(HdX86Features set, HdX86Features removed)
 
 void hd_x86_evidence(HdX86Features set, uint32_t words[HD_CPU_WORDS])
 {
-    enum { SAVES_XMM_AND_YMM = 0x06, SAVES_MASKS_AND_ZMM = 0xe0 };
+    enum { SAVES_XMM_AND_YMM = 0x06, SAVES_MASKS_AND_ZMM = 0xe0, SAVES_TILES = 0x60000 };
     memset(words, 0, HD_CPU_WORDS * sizeof *words);
     for (size_t i = 0; i < HD_COUNT(features); i++)
         if (set >> i & 1)
             words[features[i].word] |= UINT32_C(1) << features[i].bit;
-    words[HD_CPU_XCR0] =
-        (set & F(AVX) ? SAVES_XMM_AND_YMM : 0) | (set & F(AVX512F) ? SAVES_MASKS_AND_ZMM : 0);
+    words[HD_CPU_XCR0] = (set & F(AVX) ? SAVES_XMM_AND_YMM : 0) |
+                         (set & F(AVX512F) ? SAVES_MASKS_AND_ZMM : 0) |
+                         (set & F(AMX_TILE) ? SAVES_TILES : 0);
 }

@@ -82,6 +82,7 @@ local function set_inputs(settings, files, is_opt)
     or settings.include_paths and "-I"
     or (settings.debug_info or settings.dwarf_version) and "-g"
     or settings.wrap_signed_int and "--wrap-signed-int"
+    or settings.llvm_intrinsics and "--enable-llvm-intrinsics"
     or settings.instrument and "--instrument"
     or settings.specialize and "--specialize"
     or (settings.disable_assertions or settings.disable_fma or settings.fast_math) and "--opt"

@@ -307,7 +307,8 @@ return {
       .. ", as in avx2-i32x16" },
   { "--cpu", "--device", value = "CPU", apply = set_cpu,
     help = "Use this CPU's instructions and costs" },
-  { "--arch", value = "x86-64", apply = only("--arch", "x86-64", "x86_64"),
+  -- Builds read the list in braces from the help.
+  { "--arch", value = "{x86-64}", apply = only("--arch", "x86-64", "x86_64"),
     help = "The only architecture" },
   { "--target-os", value = "linux", apply = only("--target-os", "linux", "custom_linux"),
     help = "The only operating system" },
@@ -315,6 +316,8 @@ return {
     help = "With either, an address never wraps" },
   { "--x86-asm-syntax", value = "att", apply = only("--x86-asm-syntax", "att"),
     help = "The only syntax of assembly" },
+  { "--enable-llvm-intrinsics", field = "llvm_intrinsics",
+    help = "Allow calls of @llvm.name, and compile in a child process" },
   { "--wrap-signed-int", field = "wrap_signed_int", help = "Signed overflow wraps" },
   { "--no-wrap-signed-int", field = "wrap_signed_int", constant = false,
     help = "Signed overflow is undefined (the default)" },

@@ -101,6 +101,7 @@
 ---@field include_paths string[]
 ---@field is_whole_program boolean
 ---@field is_preprocessed? boolean
+---@field allows_intrinsics? boolean
 ---@field wraps_signed_integers? boolean
 ---@field disables_assertions? boolean
 ---@field is_instrumented? boolean

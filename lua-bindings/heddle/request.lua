@@ -133,6 +133,7 @@ requests.fields = tables.merge(input_fields, requests.run_fields, {
   instrument = check.boolean,
   remarks = check.boolean,
   specialize = require("heddle.specialize").check,
+  llvm_intrinsics = check.boolean,
   wrap_signed_int = check.boolean,
   math_lib = check.one_of("default", "fast", "system"),
   fast_math = check.one_of("legacy", "balanced", "aggressive"),

@@ -41,6 +41,7 @@ local policies = lazy "heddle.policy"
 ---@field instruments_statements? boolean for `explain`
 ---@field has_line_tables? boolean for `explain`
 ---@field specialize? heddle.Specialization
+---@field llvm_intrinsics? boolean
 ---@field wrap_signed_int? boolean
 ---@field is_preprocessed? boolean
 ---@field changes? heddle.Policy a last layer, from the command's flags
@@ -70,7 +71,7 @@ local policies = lazy "heddle.policy"
 ---@field cache_size? integer
 ---@field cache_version? string vouches for what cannot be fingerprinted
 ---@field trace? heddle.Trace set by the cache
----@field isolate? boolean whether to compile in a child process; by default, only IR is
+---@field isolate? boolean whether to compile in a child process; by default, for IR and intrinsics
 ---@field time_limit? number in seconds
 ---@field memory_limit? integer in bytes, for a child
 ---@field cancel? fun(): boolean?
@@ -181,6 +182,7 @@ function Unit:source(input, is_whole_program)
     include_paths = self.request.include_paths or {},
     is_whole_program = is_whole_program,
     is_preprocessed = self.request.is_preprocessed,
+    allows_intrinsics = self.request.llvm_intrinsics,
     wraps_signed_integers = self.request.wrap_signed_int,
     disables_assertions = self.request.disable_assertions,
     -- Linked sources have exports of their own, which are left general.
@@ -236,7 +238,7 @@ function Unit.is_isolated(request)
       return true
     end
   end
-  return Unit.is_ir(request)
+  return request.llvm_intrinsics or Unit.is_ir(request)
 end
 
 --- Does work in a child process if the request is isolated; see `isolation.run`.

@@ -35,6 +35,10 @@ describe("the command", function()
     end
   end)
 
+  it("lists the architectures in its help as builds parse them", function()
+    assert.matches("--arch={x86-64}", workspace:succeeds("heddle --help"), 1, true)
+  end)
+
   it("obeys each flag that adds to a function", function()
     local usual = assembly("")
     for flag, pattern in pairs {

@@ -12,8 +12,8 @@ static void check(void *data)
     HdTokens tokens = hd_lex(&lex, source->name, source->text.data, source->text.size);
     if (context->diagnostics.errors)
         return;
-    const HdUnit *unit =
-        hd_parse(&lex, tokens, &hd_standard_library, kernel->target->width, (HdParseSequel){0});
+    const HdUnit *unit = hd_parse(&lex, tokens, &hd_standard_library, kernel->target->width, NULL,
+                                  (HdParseSequel){0});
     fuzz_require(context, unit || context->diagnostics.errors, "a refusal has an error");
 }
 

@@ -372,7 +372,7 @@ describe("syntax errors", function()
 
   check(
     "name a call of an LLVM intrinsic",
-    "int f(int x) { return @llvm.ctpop(x); } // error: calls of LLVM's intrinsics are not supported"
+    "int f(int x) { return @llvm.ctpop(x); } // error: needs '--enable-llvm-intrinsics'"
   )
 
   check(

@@ -177,6 +177,8 @@ typedef struct HdSource {
     HdBuild *build; /* NULL, or what adds to the text, which may be empty. See heddle/builder.h */
     void *build_user;
     bool has_remarks; /* for hd_module_remarks. It never changes the code */
+    /* The text may call @llvm.name. As with IR, a bad call can end the process inside LLVM. */
+    bool allows_intrinsics;
 } HdSource;
 
 /* Runs the preprocessor alone. The target, which gives the predefined macros, must be of the same
