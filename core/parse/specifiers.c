@@ -120,7 +120,7 @@ static const HdType *accept_named_type(HdParser *p, Specifiers *seen)
     int next = hd_parser_peek(p, 1);
     const HdType *type = hd_name_type(p->sema, p->token->text);
     if (seen->is_signed || seen->is_unsigned) {
-        if (!type || next != HD_TOKEN_NAME)
+        if (!type || next == HD_TOKEN_EQUAL || next == HD_TOKEN_SEMICOLON)
             return NULL;
     } else if (!type) {
         if (next == HD_TOKEN_LEFT_PAREN || next == HD_TOKEN_EQUAL || next == HD_TOKEN_SEMICOLON ||

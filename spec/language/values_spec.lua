@@ -223,6 +223,19 @@ describe("overloads", function()
     end
   )
 
+  it("of types take 'unsigned' in any declarator", function()
+    evaluates(
+      [[
+      typedef int16 Short;
+      uniform int first(uniform unsigned Short *uniform, uniform unsigned Short);
+      uniform int first(uniform unsigned Short *uniform p, uniform unsigned Short n) {
+        return *p + n;
+      }
+      uniform unsigned Short most = -1;]],
+      { { "(uniform unsigned Short)-1", 65535 }, { "first(&most, 0)", 65535 } }
+    )
+  end)
+
   it("join the library's, and win a tie", function()
     evaluates(
       [[
