@@ -162,8 +162,7 @@ static const char *add_suffix(Writer *writer, const char *declarator, const char
 
 static const char *add_dimension(Writer *writer, const char *declarator, uint64_t count)
 {
-    return add_suffix(writer, declarator,
-                      count ? hd_format(&writer->arena, "[%" PRIu64 "]", count) : "[]");
+    return add_suffix(writer, declarator, hd_format(&writer->arena, "[%" PRIu64 "]", count));
 }
 
 /* What has a layout for each target cannot be named in a prototype that serves them all. */
@@ -226,7 +225,10 @@ static const char *declare(Writer *writer, const HdType *type, const char *decla
         return declare(writer, type->element, hd_format(arena, "*%s%s", constness, declarator),
                        false);
     case HD_TYPE_ARRAY:
-        return declare(writer, type->element, add_dimension(writer, declarator, type->count), true);
+        /* A member of no length is [0], as [] must come last, in the outermost struct. */
+        declarator = type->count || needs_size ? add_dimension(writer, declarator, type->count)
+                                               : add_suffix(writer, declarator, "[]");
+        return declare(writer, type->element, declarator, true);
     case HD_TYPE_VECTOR:
         if (has_lanes)
             return declare(writer, type->element, add_dimension(writer, declarator, type->count),

@@ -234,6 +234,23 @@ describe("ahead-of-time output", function()
       end)
     end
 
+    it("declares a member of no length anywhere in a struct", function()
+      write_kernel(
+        "k",
+        [[
+        struct Padded { int first, padding[0]; };
+        struct Outer { Padded padded; int last; };
+        export uniform int last_of(const uniform Outer &outer) { return outer.last; }]]
+      )
+      write(
+        "main.cc",
+        [[
+        #include "k.h"
+        int main() { return ispc::last_of({ { 1, {} }, 7 }) != 7; }]]
+      )
+      run("c++ main.cc k.o -o main && ./main")
+    end)
+
     it("declares pointers to functions with varying results", function()
       write_kernel(
         "k",
