@@ -52,6 +52,13 @@ static void cut(HdArena *arena, LLVMBuilderRef builder, LLVMBasicBlockRef block,
     }
 }
 
+static void cut_all(HdArena *arena, LLVMBuilderRef builder, LLVMValueRef function, Pieces *pieces)
+{
+    HD_EACH_BLOCK (block, function)
+        if (hd_block_weight(block) > HEAVIEST_WHOLE)
+            cut(arena, builder, block, pieces);
+}
+
 void hd_cut_long_blocks(LLVMModuleRef module, bool is_from_source)
 {
     HdArena arena = {0};
@@ -60,15 +67,15 @@ void hd_cut_long_blocks(LLVMModuleRef module, bool is_from_source)
     /* Backwards, so that the new functions are not visited. */
     for (LLVMValueRef function = LLVMGetLastFunction(module); function;
          function = LLVMGetPreviousFunction(function)) {
-        bool splits = is_from_source && hd_is_long_function(function);
-        if (splits)
+        if (is_from_source && hd_is_long_function(function)) {
             hd_ir_remove_unreachable(&arena, builder, function);
-        HD_EACH_BLOCK (block, function)
-            if (hd_block_weight(block) > HEAVIEST_WHOLE)
-                cut(&arena, builder, block, &pieces);
-        if (splits)
+            cut_all(&arena, builder, function, &pieces);
             hd_split_long_function(builder, function);
+        }
     }
+    /* What a part stores for the others can make a block long again. */
+    HD_EACH_FUNCTION (function, module)
+        cut_all(&arena, builder, function, &pieces);
     HD_EACH (i, pieces)
         keep_apart(pieces.items[i]);
     LLVMDisposeBuilder(builder);

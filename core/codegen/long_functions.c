@@ -71,6 +71,10 @@ int64_t hd_block_weight(LLVMBasicBlockRef block)
 
 static bool must_stay(LLVMBasicBlockRef block)
 {
+    /* Most of a wide switch's cases would be outside its part, and each would cost a return. */
+    enum { MOST_SUCCESSORS = 16 };
+    if (LLVMGetNumSuccessors(LLVMGetBasicBlockTerminator(block)) > MOST_SUCCESSORS)
+        return true;
     HD_EACH_INSTRUCTION (instruction, block)
         if (LLVMIsAReturnInst(instruction) || LLVMIsAAllocaInst(instruction) ||
             hd_ir_calls_intrinsic(instruction, "llvm.lifetime.start") ||
@@ -312,6 +316,18 @@ static LLVMValueRef slot_of(Split *split, LLVMValueRef value)
     return slot;
 }
 
+/* Whether a value is an address at a constant offset from another. Those are hoisted by the
+ * thousand, and each use can compute its own for nothing. */
+static bool is_offset(LLVMValueRef value)
+{
+    if (!LLVMIsAGetElementPtrInst(value) || LLVMIsAConstant(LLVMGetOperand(value, 0)))
+        return false;
+    for (int i = 1; i < LLVMGetNumOperands(value); i++)
+        if (!LLVMIsAConstant(LLVMGetOperand(value, i)))
+            return false;
+    return true;
+}
+
 static LLVMValueRef load_at_top(Split *split, LLVMBasicBlockRef block, LLVMValueRef value)
 {
     HdMap *loads = hd_map_get(&split->loads, block);
@@ -329,6 +345,16 @@ static LLVMValueRef load_at_top(Split *split, LLVMBasicBlockRef block, LLVMValue
     return load;
 }
 
+/* NULL for a constant, and for what else belongs to no part. */
+static const Part *home_of(const Split *split, LLVMValueRef value)
+{
+    if (LLVMIsAInstruction(value))
+        return part_of(split, LLVMGetInstructionParent(value));
+    return LLVMIsAArgument(value) && LLVMGetParamParent(value) == split->rest.function
+               ? &split->rest
+               : NULL;
+}
+
 /* A part loads a value once, on entry, so that its loops find it in a register. */
 static void import_operands(Split *split, LLVMValueRef instruction)
 {
@@ -336,19 +362,24 @@ static void import_operands(Split *split, LLVMValueRef instruction)
     const Part *part = part_of(split, block);
     for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
         LLVMValueRef value = LLVMGetOperand(instruction, i);
-        const Part *home = part;
-        if (LLVMIsAInstruction(value))
-            home = part_of(split, LLVMGetInstructionParent(value));
-        else if (LLVMIsAArgument(value) && value != part->frame)
-            home = &split->rest;
-        if (home == part)
+        const Part *home = home_of(split, value);
+        if (!home || home == part)
             continue;
         LLVMBasicBlockRef top = block;
         if (part != &split->rest)
             top = LLVMGetEntryBasicBlock(part->function);
         else if (LLVMIsAPHINode(instruction))
             top = LLVMGetIncomingBlock(instruction, i);
-        LLVMSetOperand(instruction, i, load_at_top(split, top, value));
+        if (is_offset(value) && !LLVMIsAPHINode(instruction)) {
+            LLVMValueRef base = LLVMGetOperand(value, 0), copy = LLVMInstructionClone(value);
+            if (home_of(split, base) != part)
+                LLVMSetOperand(copy, 0, load_at_top(split, top, base));
+            LLVMPositionBuilderBefore(split->builder, instruction);
+            LLVMInsertIntoBuilder(split->builder, copy);
+            LLVMSetOperand(instruction, i, copy);
+        } else {
+            LLVMSetOperand(instruction, i, load_at_top(split, top, value));
+        }
     }
 }
 

@@ -4,7 +4,7 @@
 #include "ir/edit.h"
 
 /* Cases that are further apart get no one table from LLVM either. */
-enum { MOST_WHOLE = 1024, LOW_BITS = 7, LEAST_FOR_EACH_GROUP = 8 };
+enum { MOST_WHOLE = 512, LOW_BITS = 7, LEAST_FOR_EACH_GROUP = 8 };
 
 static LLVMValueRef high_bits(LLVMBuilderRef builder, LLVMValueRef value)
 {
