@@ -1,8 +1,8 @@
 /* How many gangs a foreach should keep in flight: an estimate of the cycles that each takes.
  *
  * More gangs hide the latency of what a loop carries, and of chains that are too long for the CPU
- * to see past, and they share uniform work. They cost registers, and each runs the guarded code and
- * the iterations that any other wants. */
+ * to see past. They share uniform work, and their branches are easier to predict. They cost
+ * registers, and each runs the guarded code and the iterations that any other wants. */
 #include <math.h>
 
 #include "ir/access.h"
@@ -12,6 +12,7 @@
 #include "passes/loops/interleave.h"
 
 enum { TRIPS = 16, SPARE_REGISTERS = 2, SPILL_SLOTS = 4, GATHER_SLOTS = 64, PASSES = 3 };
+enum { ROW_SLOTS = 8, LONGEST_ADDRESS = 6, WORKING_REGISTERS = 4, MISS_CYCLES = 8 };
 enum { SHORT_BLOCK = 48 }; /* a gang's instructions, past which the CPU sees the next gang's */
 
 static const double STREAM_CYCLES = 24; /* of a body's chain, hidden by the next one's loads */
@@ -142,6 +143,22 @@ static bool is_gather(LLVMValueRef instruction)
            cost_of_access(&access).slots == GATHER_SLOTS;
 }
 
+/* Whether only a uniform part of an address moves with a loop, so that `unroll-rows` is likely to
+ * join the gathers of several trips. */
+static bool walks_row(const HdInterleaving *plan, const HdLoop *loop, LLVMValueRef value, int depth)
+{
+    if (!hd_interleave_is_own(plan, value) ||
+        !hd_loop_contains(loop, hd_cfg_block_of(plan->cfg, value)))
+        return true;
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(value);
+    bool is_linear =
+        depth < LONGEST_ADDRESS && (opcode == LLVMAdd || opcode == LLVMSub || opcode == LLVMMul ||
+                                    opcode == LLVMSExt || opcode == LLVMGetElementPtr);
+    for (int i = 0; is_linear && i < LLVMGetNumOperands(value); i++)
+        is_linear = walks_row(plan, loop, LLVMGetOperand(value, i), depth + 1);
+    return is_linear;
+}
+
 static Cost cost_of_call(LLVMValueRef call)
 {
     HdAccess access;
@@ -211,6 +228,28 @@ static Cost cost_of(const HdInterleaving *plan, LLVMValueRef instruction)
     return (Cost){cost.latency, cost.slots * pieces, cost.divider * pieces};
 }
 
+static bool is_real_arithmetic(LLVMValueRef instruction)
+{
+    LLVMOpcode opcode = LLVMGetInstructionOpcode(instruction);
+    return opcode == LLVMFAdd || opcode == LLVMFSub || opcode == LLVMFMul || opcode == LLVMFDiv;
+}
+
+static Step read_step(const HdInterleaving *plan, const HdBlock *block, LLVMValueRef instruction)
+{
+    bool is_own = hd_interleave_is_own(plan, instruction);
+    Step step = {instruction, block, cost_of(plan, instruction), is_own && is_gather(instruction),
+                 0};
+    if (block->loop->header->ref == plan->loop->header)
+        return step;
+    if (step.is_gather && walks_row(plan, block->loop, LLVMGetOperand(instruction, 0), 0)) {
+        step.is_gather = false;
+        step.cost.slots = ROW_SLOTS;
+    } else if (!is_own && is_real_arithmetic(instruction)) {
+        step.cost.slots = 2; /* it runs on the vector ports, and so does its splat */
+    }
+    return step;
+}
+
 static Likelihood likelihood_of(const Model *model, const HdBlock *block)
 {
     Likelihood likelihood = *(Likelihood *)hd_map_get(&model->likelihoods, block->dominator);
@@ -277,11 +316,46 @@ static double recurrence_cycles(Model *model, const HdLoop *loop)
     return carried - earlier;
 }
 
+/* How many registers' worth of a gang's values an inner loop must load again in each trip, because
+ * what the gangs bring into it does not fit. */
+static double reloads(const Model *model, const HdLoop *loop)
+{
+    const HdInterleaving *plan = model->plan;
+    HdMap seen = {0};
+    double brought = 0;
+    HD_EACH (i, model->steps) {
+        const Step *step = &model->steps.items[i];
+        if (step->block->loop != loop || LLVMIsAPHINode(step->instruction) ||
+            share_of(model, step->block) == 0)
+            continue;
+        for (int j = 0; j < LLVMGetNumOperands(step->instruction); j++) {
+            LLVMValueRef operand = LLVMGetOperand(step->instruction, j);
+            const Step *source = hd_map_get(&model->step_of, operand);
+            if (!source || hd_loop_contains(loop, source->block) || hd_ir_is_mask(operand) ||
+                !hd_interleave_is_own(plan, operand) || hd_map_get(&seen, operand))
+                continue;
+            hd_map_put(plan->run->arena, &seen, operand, operand);
+            brought += registers_of(plan, operand);
+        }
+    }
+    double room = (plan->registers - WORKING_REGISTERS) / model->gangs;
+    return fmin(brought, fmax(0, brought + carried_registers(plan, loop) + 1 - room));
+}
+
+/* Whether a step is a branch round code that no lane may want. */
+static bool is_guard(const HdInterleaving *plan, const Step *step)
+{
+    LLVMValueRef branch = LLVMIsABranchInst(step->instruction);
+    return branch && LLVMIsConditional(branch) && hd_interleave_is_own(plan, branch) &&
+           hd_ir_likely_condition(branch) &&
+           !hd_loop_is_left_by(plan->cfg, step->block->loop, branch);
+}
+
 /* The cycles that an iteration takes for each gang, without the loops in it. */
 static double iteration_cycles(Model *model, const HdLoop *loop)
 {
     const HdInterleaving *plan = model->plan;
-    double gangs = model->gangs, slots = 0, divider = 0, length = 1;
+    double gangs = model->gangs, slots = 0, divider = 0, guards = 0, length = 1;
     HD_EACH (i, model->steps) {
         const Step *step = &model->steps.items[i];
         if (!hd_loop_contains(loop, step->block))
@@ -293,6 +367,7 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
         share /= hd_interleave_is_own(plan, step->instruction) ? 1 : gangs;
         slots += share * step->cost.slots;
         divider += share * step->cost.divider;
+        guards += share * is_guard(plan, step);
     }
     restart(model);
     double carried = 0, chain = run_iteration(model, loop, 0, &carried);
@@ -302,11 +377,12 @@ static double iteration_cycles(Model *model, const HdLoop *loop)
         chain = fmax(0, chain - STREAM_CYCLES);
     }
     double spilt = fmax(0, copies * (carried_registers(plan, loop) + 1) - plan->registers);
-    slots += share_of(model, loop->header) * SPILL_SLOTS * spilt / gangs;
+    slots += share_of(model, loop->header) * (SPILL_SLOTS * spilt / gangs + reloads(model, loop));
     double busy = fmax(slots / model->costs->issue, divider);
     double waiting = fmax(recurrence_cycles(model, loop) / copies,
                           chain / fmax(gangs, model->costs->window / length));
-    return hypot(busy, waiting);
+    double misses = guards * pow(1 - GUARD_TAKEN, gangs) / gangs;
+    return hypot(busy, waiting) + MISS_CYCLES * misses;
 }
 
 static bool has_varying_exit(const Model *model, const HdLoop *loop)
@@ -368,9 +444,7 @@ unsigned hd_interleave_choose(const HdInterleaving *plan, const HdInterleaveCost
         if (block->loop->header == block)
             hd_push(arena, &model.loops, block->loop);
         HD_EACH_INSTRUCTION (instruction, block->ref)
-            hd_push(arena, &model.steps,
-                    (Step){instruction, block, cost_of(plan, instruction),
-                           hd_interleave_is_own(plan, instruction) && is_gather(instruction), 0});
+            hd_push(arena, &model.steps, read_step(plan, block, instruction));
         if (2 * model.steps.count > costs->largest)
             return 1;
     }
