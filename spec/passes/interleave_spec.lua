@@ -1,6 +1,6 @@
 -- The interleave pass.
-local sorted_keys = require("heddle.tables").sorted_keys
 local kernel = require "spec.support.kernel"
+local sorted_keys = require("heddle.tables").sorted_keys
 
 local INT_MAX, INT_MIN = 0x7fffffff, -0x80000000
 
@@ -241,5 +241,15 @@ describe("interleave", function()
     assert.is_true(is_changed(wrap(body), {}))
     assert.is_true(is_changed((wrap(body):gsub("export", "task")), {}))
     assert.is_false(is_changed(wrap("foreach (i = 0 ... n) out[i] = data[i] * k + 1;"), {}))
+  end)
+
+  it("takes a hash of each lane's row, whose gathers are joined", function()
+    local body = [[
+      foreach (i = 0 ... n) {
+        int x = 1;
+        for (uniform int j = 0; j < k; j++) x = (x ^ data[i * k + j]) * 16777619;
+        out[i] = x;
+      }]]
+    assert.is_true(is_changed(wrap(body), {}))
   end)
 end)
