@@ -5,6 +5,7 @@
  * parts through a frame on the first function's stack. */
 #include "codegen/long_functions.h"
 
+#include <assert.h>
 #include <llvm-c/DebugInfo.h>
 #include <llvm-c/Target.h>
 
@@ -360,6 +361,7 @@ static void import_operands(Split *split, LLVMValueRef instruction)
 {
     LLVMBasicBlockRef block = LLVMGetInstructionParent(instruction);
     const Part *part = part_of(split, block);
+    assert(part);
     for (int i = 0; i < LLVMGetNumOperands(instruction); i++) {
         LLVMValueRef value = LLVMGetOperand(instruction, i);
         const Part *home = home_of(split, value);
