@@ -153,6 +153,20 @@ describe("version-all-on", function()
     assert.matches("store <%d+ x i32>", ir)
   end)
 
+  it("spends no further copy on a task's masked body", function()
+    local ir = kernel.translate(
+      [[
+      task void blur(uniform int o[], uniform int s[], uniform int w) {
+        for (uniform int i = 0; i < w; i += programCount)
+          o[i + programIndex] = s[max(i + programIndex - 1, 0)];
+      }
+      export void go(uniform int o[], uniform int s[], uniform int w) { launch blur(o, s, w); }]],
+      "ir",
+      { target = "avx2", observe = { stop_after = "version-indices" } }
+    )
+    assert.equal(1, select(2, ir:gsub("br i1[^\n]*!prof", "")))
+  end)
+
   it("keeps the mask of a launch from some lanes", function()
     local program <close> = kernel.compile(source, { width = 4 })
     for lanes, row in pairs { [3] = { 1, 1, 1, 0 }, [4] = { 1, 1, 1, 1 } } do

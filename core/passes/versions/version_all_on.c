@@ -2,7 +2,7 @@
  * is that constant. One test on entry chooses between them. Without it, a function that is too
  * large to inline would do masked loads, stores and blends even in the main loop of a foreach.
  * A task gets the same for the mask of its launch, if that reaches a loop or a call.
- * The masked body is not unrolled if only the tails of foreach loops lead to it.
+ * The masked body is not unrolled if only the tails of foreach loops lead to it, or is a task's.
  *
  * Run it after lower-foreach and constant propagation, which leaves no mask to test in a function
  * that only ever runs with every lane on. */
@@ -187,7 +187,9 @@ static void mark_rare_bodies(HdPassRun *run, const Callees *callees)
             follow_calls(run->arena, callees, &often,
                          callee->masked ? callee->all_on : LLVMGetFirstBasicBlock(function),
                          callee->masked, callee->mask);
-        if (!hd_gang_mask_parameter(function) || has_address_taken(function))
+        bool is_task_with_two_bodies = callee && callee->masked && !LLVMIsAArgument(callee->mask);
+        if (!is_task_with_two_bodies &&
+            (!hd_gang_mask_parameter(function) || has_address_taken(function)))
             reach(run->arena, &often, function);
     }
     HD_EACH (i, often.list) {

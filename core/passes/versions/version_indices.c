@@ -8,6 +8,7 @@
 #include "ir/edit.h"
 #include "ir/gep.h"
 #include "ir/metadata.h"
+#include "ir/rare.h"
 #include "passes/pass.h"
 #include "passes/remarks/remarks.h"
 #include "passes/versions/version_guess.h"
@@ -211,7 +212,8 @@ static bool try_loop(HdPassRun *run, Function *function, const HdLoop *candidate
         return false;
     hd_map_put(run->arena, &function->tried, back, back);
     HdAccesses accesses = hd_loop_accesses(run->arena, &loop);
-    if (!accesses.count || !is_in_gang_loop(function->cfg, candidate, accesses.items[0].lanes))
+    if (!accesses.count || hd_ir_is_rare_call(accesses.items[0].call) ||
+        !is_in_gang_loop(function->cfg, candidate, accesses.items[0].lanes))
         return false;
     bool guesses_signs = false;
     HD_EACH (i, accesses)
