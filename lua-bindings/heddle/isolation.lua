@@ -139,6 +139,14 @@ function isolation.is_watched(request)
   return request.observe ~= nil or not request.isolate and holds_function(scripts, {})
 end
 
+--- Whether a script raised this because it tried to yield. The host would go on from there with IR
+--- that the child has not tried, so such a trial does not count.
+---@param problem any
+---@return boolean
+function isolation.is_yield(problem)
+  return type(problem) == "string" and problem:find("attempt to yield", 1, true) ~= nil
+end
+
 --- Returns or raises what `work` does. It is done in a child. If `is_repeated` says so of its
 --- result, that was only a trial, and it is done again here.
 ---@generic T
@@ -160,7 +168,9 @@ function isolation.run(context, request, name, work, is_repeated)
     return nil
   end
   local account = outcome.value
-  if account.problem and is_repeated and is_repeated(nil) or (account.value or {}).is_trial then
+  if isolation.is_yield(account.problem) then
+    error("a script cannot yield in a compile that a child process takes or tries; see isolate", 0)
+  elseif account.problem and is_repeated and is_repeated(nil) or (account.value or {}).is_trial then
     return work()
   end
   adopt(context, request, outcome)

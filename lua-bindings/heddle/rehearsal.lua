@@ -54,7 +54,10 @@ function Rehearsal.linker(unit, module)
       -- This comes first, as a script that keeps state may not link a second time.
       local succeeded = module:link_ir(file, nil, true)
       if succeeded and child.is_inside and not self.is_done then
-        pcall(work)
+        local _, problem = pcall(work)
+        if isolation.is_yield(problem) then
+          error(problem, 0)
+        end
       end
       return succeeded
     end, function(succeeded)
