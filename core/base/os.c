@@ -9,8 +9,10 @@
 #include <limits.h>
 #include <locale.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fiber.h"
@@ -52,6 +54,12 @@ const char *hd_os_read_file(HdArena *arena, const char *path, size_t *size)
     return reading.error ? NULL : reading.text.bytes;
 }
 
+bool hd_os_is_stream(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) == 0 && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
+}
+
 bool hd_os_write_all(int file, const char *bytes, size_t size)
 {
     while (size) {
@@ -90,20 +98,31 @@ void hd_os_unmap_stacks(char *memory, size_t size)
     munmap(memory, size);
 }
 
-bool hd_stack_create(HdStack *stack)
+/* A compile takes a hundred steps, which would otherwise each map a stack and fault its pages in.
+ */
+static _Atomic(void *) spare_stack;
+
+static char *take_stack(void)
 {
-    char *memory = hd_os_map_stacks(STACK_SIZE);
-    if (!memory)
-        return false;
-    mprotect(memory, GUARD_SIZE, PROT_NONE);
-    *stack = (HdStack){.memory = memory};
-    return true;
+    char *memory = atomic_exchange(&spare_stack, NULL);
+    if (memory)
+        return memory;
+    memory = hd_os_map_stacks(STACK_SIZE);
+    if (memory)
+        mprotect(memory, GUARD_SIZE, PROT_NONE);
+    return memory;
 }
 
-void hd_stack_destroy(HdStack *stack)
+static void replace_spare(void *memory)
 {
-    if (stack->memory)
-        hd_os_unmap_stacks(stack->memory, STACK_SIZE);
+    char *old = atomic_exchange(&spare_stack, memory);
+    if (old)
+        hd_os_unmap_stacks(old, STACK_SIZE);
+}
+
+void hd_stack_drop_spare(void)
+{
+    replace_spare(NULL);
 }
 
 typedef struct Job {
@@ -119,25 +138,31 @@ static HdFiber *run_job(void *data)
     return &job->caller;
 }
 
-void hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
+bool hd_stack_run(HdStack *stack, void (*work)(void *data), void *data)
 {
+    bool is_nested = stack->memory;
+    if (!is_nested)
+        stack->memory = take_stack();
+    if (!stack->memory)
+        return false;
     int cancel_state; /* a cancel could not unwind from one stack to the other */
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
     fenv_t environment;
     fegetenv(&environment);
     fesetenv(FE_DFL_ENV);
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0), hosts = uselocale(plain);
-    if (stack->is_in_use) {
+    if (is_nested) {
         hd_insist(work, data);
     } else {
-        stack->is_in_use = true;
         Job job = {.work = work, .data = data};
         hd_fiber_prepare(&job.callee, stack->memory, STACK_SIZE, run_job, &job);
         hd_fiber_switch(&job.caller, &job.callee);
-        stack->is_in_use = false;
+        replace_spare(stack->memory);
+        stack->memory = NULL;
     }
     uselocale(hosts);
     freelocale(plain);
     fesetenv(&environment);
     pthread_setcancelstate(cancel_state, NULL);
+    return true;
 }

@@ -10,6 +10,7 @@ enum { RESERVE_SIZE = 32 << 20 };
 
 /* Memory runs out for a whole process, so that has one reserve. Its pages are never touched. */
 static _Atomic(void *) reserve;
+static bool is_assumed_ample;
 static _Thread_local jmp_buf *escape;
 static _Thread_local size_t largest_block;
 
@@ -30,11 +31,26 @@ static bool holds_reserve(void)
     return room;
 }
 
+static void give_up_reserve(void)
+{
+    void *room = atomic_exchange(&reserve, NULL);
+    if (room)
+        munmap(room, RESERVE_SIZE);
+}
+
 bool hd_memory_is_ample(void)
 {
+    if (is_assumed_ample)
+        return true;
     size_t size = RESERVE_SIZE + 2 * largest_block;
     void *room = holds_reserve() ? map_room(size) : NULL;
     return room && munmap(room, size) == 0;
+}
+
+void hd_assume_ample_memory(void)
+{
+    is_assumed_ample = true;
+    give_up_reserve();
 }
 
 void hd_forget_largest_block(void)
@@ -76,9 +92,7 @@ void *hd_obtain_zeroed(size_t size)
     /* A thread that finds the reserve gone must wait until it has really been given back. */
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_mutex_lock(&lock);
-    void *room = atomic_exchange(&reserve, NULL);
-    if (room)
-        munmap(room, RESERVE_SIZE);
+    give_up_reserve();
     memory = calloc(1, size);
     pthread_mutex_unlock(&lock);
     if (!memory)

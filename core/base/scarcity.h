@@ -12,6 +12,9 @@
 /* Whether the reserve is held, and the system would give as much again. That is for LLVM, which
  * cannot survive a refusal. There must also be room for this thread's largest list to double. */
 bool hd_memory_is_ample(void);
+/* Makes that true from now on, and gives up the reserve. It is for a child process, whose death is
+ * only an error, so that it can use all that it is allowed and no more. */
+void hd_assume_ample_memory(void);
 /* Says that this thread starts on other work, whose lists are not those of the last. */
 void hd_forget_largest_block(void);
 

@@ -17,20 +17,6 @@ static bool has_memory(HdContext *context)
     return !context->is_starved;
 }
 
-/* Many a context only describes a target, so the address space is not taken before the first step.
- */
-static bool has_stack(HdContext *context)
-{
-    if (context->stack.memory || hd_stack_create(&context->stack))
-        return true;
-    context->is_starved = true;
-    hd_error(&context->diagnostics, (HdLoc){0},
-             HD_NO_MEMORY
-             ": the system refused %d MiB of address space for its stack; see ulimit -v",
-             HD_STACK_MIB);
-    return false;
-}
-
 /* The stages ask this in their long loops. */
 static bool should_stop(void *data)
 {
@@ -79,11 +65,11 @@ void hd_context_destroy(HdContext *context)
         return;
     HD_EACH (i, context->children)
         hd_child_dismiss(context->children.items[i]);
-    if (context->llvm)
-        hd_stack_run(&context->stack, dispose_llvm, context);
+    if (context->llvm && !hd_stack_run(&context->stack, dispose_llvm, context))
+        dispose_llvm(context); /* which seldom goes deep */
     HD_EACH (i, context->providers)
         hd_program_release(context->providers.items[i]);
-    hd_stack_destroy(&context->stack);
+    hd_stack_drop_spare();
     hd_arena_release(&context->diagnostics.arena);
     hd_arena_release(&context->arena);
 }
@@ -95,19 +81,41 @@ LLVMContextRef hd_context_llvm(HdContext *context)
     return context->llvm;
 }
 
+typedef struct Step {
+    HdContext *context;
+    void (*work)(void *data);
+    void *data;
+    bool has_run;
+} Step;
+
+static void take_step(void *data)
+{
+    Step *step = data;
+    HdContext *context = step->context;
+    if (!context->depth)
+        hd_forget_largest_block();
+    if (!has_memory(context))
+        return;
+    if (context->depth++ == 0)
+        hd_child_note_step(context, "working on the module");
+    step->work(step->data);
+    if (--context->depth == 0)
+        hd_child_note_step(context, "running a script");
+    step->has_run = true;
+}
+
 bool hd_context_run(HdContext *context, void (*work)(void *data), void *data)
 {
     size_t errors = context->diagnostics.errors;
-    if (!context->depth)
-        hd_forget_largest_block();
-    if (!has_stack(context) || !has_memory(context))
-        return false;
-    if (context->depth++ == 0)
-        hd_child_note_step(context, "working on the module");
-    hd_stack_run(&context->stack, work, data);
-    if (--context->depth == 0)
-        hd_child_note_step(context, "running a script");
-    return context->diagnostics.errors == errors;
+    Step step = {.context = context, .work = work, .data = data};
+    if (!hd_stack_run(&context->stack, take_step, &step)) {
+        context->is_starved = true;
+        hd_error(&context->diagnostics, (HdLoc){0},
+                 HD_NO_MEMORY
+                 ": the system refused %d MiB of address space for its stack; see ulimit -v",
+                 HD_STACK_MIB);
+    }
+    return step.has_run && context->diagnostics.errors == errors;
 }
 
 const HdDiagnostic *hd_context_diagnostics(const HdContext *context, size_t *count)

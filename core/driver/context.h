@@ -28,7 +28,8 @@ struct HdContext {
     bool has_stopped_child; /* whoever waited for it has reported `stop_cause` */
     unsigned depth;         /* of calls of hd_context_run, since any fork */
     HD_LIST(struct HdChild *) children;
-    HdMap served; /* by interned path, the HdBytes that a child was given */
+    HdMap streams; /* by interned path, the HdBytes that a pipe or a device gave */
+    HdMap served;  /* by interned path, the HdBytes that a child was given */
     HdLimits limits;
     double start;           /* of the time that `limits` allows */
     const char *stop_cause; /* NULL until the compile must stop */

@@ -80,10 +80,21 @@ void hd_context_add_file(HdContext *context, HdFile file)
     }
 }
 
+/* A source is read again for each target, by a child's trial and to explain it. A pipe would then
+ * be empty or would block, so what it gave is kept. */
 static HdBytes fetch_afresh(HdContext *context, const char *path)
 {
-    return context->is_in_child ? hd_child_fetch(&context->arena, path)
-                                : fetch(&context->arena, &context->host, path);
+    HdArena *arena = &context->arena;
+    if (context->is_in_child)
+        return hd_child_fetch(arena, path);
+    const char *key = hd_intern_string(arena, &context->names, path);
+    const HdBytes *kept = hd_map_get(&context->streams, key);
+    if (kept)
+        return *kept;
+    HdBytes bytes = fetch(arena, &context->host, path);
+    if (bytes.data && !context->host.read_file && hd_os_is_stream(path))
+        hd_map_put(arena, &context->streams, key, hd_arena_copy(arena, &bytes, sizeof bytes));
+    return bytes;
 }
 
 HdBytes hd_context_fetch_for_child(HdContext *context, const char *path)
@@ -153,6 +164,8 @@ const HdFile *hd_context_files(const HdContext *context, size_t *count)
 
 bool hd_file_has_changed(const HdFile *file, const HdHost *host)
 {
+    if (!(host && host->read_file) && hd_os_is_stream(file->path))
+        return file->is_missing; /* to look could block */
     HdArena arena = {0};
     HdFile now = describe(file->path, fetch(&arena, host, file->path));
     hd_arena_release(&arena);

@@ -33,7 +33,7 @@ static void dispose(void *data)
 
 void hd_module_destroy(HdModule *module)
 {
-    if (module)
+    if (module) /* if there is no stack to be had, it goes with its context */
         hd_stack_run(&module->context->stack, dispose, module);
 }
 
@@ -187,8 +187,10 @@ static void run_llvm(void *data)
     HdModule *module = job->module;
     if (!hd_module_verify(module))
         return;
-    hd_child_note_step(module->context, "running LLVM's passes '%.80s%s'", job->pipeline,
-                       strlen(job->pipeline) > 80 ? "..." : "");
+    const char *passes = job->pipeline + strspn(job->pipeline, " \n");
+    int shown = (int)HD_MIN(strcspn(passes, "\n"), (size_t)80);
+    hd_child_note_step(module->context, "running LLVM's passes '%.*s%s'", shown, passes,
+                       passes[shown] ? "..." : "");
     if (module->remarks)
         hd_remarks_pin_places(module->remarks, module->llvm);
     hd_run_llvm_passes(&module->machine, module->llvm, job->pipeline, job->changed);

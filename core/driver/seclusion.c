@@ -17,6 +17,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/scarcity.h"
 #include "driver/child.h"
 
 enum { STANDARD_STREAMS = 3, HANDLER_STACK_SIZE = 64 << 10, MICROSECONDS_PER_LOOK = 20000 };
@@ -183,6 +184,7 @@ void hd_child_main(HdContext *context, const HdChildSetup *setup)
     drop_files(setup);
     on_exit(leave_at_once, NULL); /* libheddle.so drops what it gives to atexit */
     LLVMInstallFatalErrorHandler(note_fatal_error);
+    hd_assume_ample_memory();
     if (setup->most_bytes)
         limit_memory(setup->most_bytes);
 

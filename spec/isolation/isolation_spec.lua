@@ -168,6 +168,21 @@ describe("a child process", function()
     assert.equal("the pipeline is running", workspace:read("log1"))
   end)
 
+  if not built.is_sanitized then -- AddressSanitizer holds on to what is freed
+    it("may use all of a small limit on memory", function()
+      workspace:write("k.ispc", KERNEL)
+      workspace:succeeds("heddle k.ispc --memory-limit=16M -o k.o")
+    end)
+
+    it("dies in one line, though the list of LLVM's passes has several", function()
+      workspace:write("k.ll", GOOD)
+      assert.matches(
+        "^k.ll: error: [^\n]*\n$",
+        workspace:run("heddle k.ll --memory-limit=1").errors
+      )
+    end)
+  end
+
   it("starts under a limit on the size of files", function()
     workspace:write("k.ll", GOOD)
     workspace:succeeds("ulimit -f 1000 && heddle k.ll -o k.o")
@@ -200,11 +215,8 @@ describe("a child process", function()
     workspace:write("k.ll", GOOD)
     workspace:write("p.lua", "return function() print('seen') end")
     assert.equal("seen\n", workspace:succeeds("heddle k.ll --pipeline=p.lua -o k.o"))
-    workspace:fails(
-      1,
-      "k.ll: error: the compile ran out of memory",
-      "heddle k.ll --memory-limit=4M"
-    )
+    workspace:write("p.lua", "return function() return ('x'):rep(1 << 30) end")
+    workspace:fails(1, " memory ", "heddle k.ll --pipeline=p.lua --memory-limit=100M")
     workspace:succeeds("heddle k.ll --no-isolate -o k.o")
   end)
 end)
@@ -240,6 +252,22 @@ describe("IR that a pipeline links", function()
     local module <close> = assert(heddle.module(linking(CALLEE .. CRASHING, {})))
     assert(module:run())
     assert.equal("k.ispc: error: " .. CRASH, failure(module:load()))
+  end)
+
+  it("is not let through by a trial that a yield cut short", function()
+    local options = linking(CALLEE .. CRASHING, {})
+    function options.pipeline(p)
+      p:link_needed("link", workspace:path("lib.ll"))
+      coroutine.yield()
+      p:include("release")
+    end
+    local function yield()
+      coroutine.yield()
+    end
+    for _, request in ipairs { options, { ir = GOOD .. CRASHING, pipeline = yield } } do
+      local _, problem = coroutine.resume(coroutine.create(heddle.compile), request)
+      assert.matches("a script cannot yield in a compile that a child process", problem)
+    end
   end)
 
   it("is stopped by the time limit, with one error", function()

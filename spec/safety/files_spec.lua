@@ -183,3 +183,44 @@ describe("a command that cannot finish", function()
     assert.equal(space:read("out/a"), space:succeeds("heddle k.ispc -h /dev/stdout"))
   end)
 end)
+
+describe("a source in a named pipe", function()
+  local workspace = Workspace.new()
+  local SOURCE = 'extern "C" uniform int f();\nexport uniform int answer() { return f(); }\n'
+
+  --- Asserts that it gives what a plain file of the same name does.
+  local function reads_once(command)
+    workspace:write("text", SOURCE)
+    local plain = workspace:succeeds("rm -f k.ispc && cp text k.ispc && timeout 20 " .. command)
+    workspace:succeeds("rm -f k.ispc *.o && mkfifo k.ispc")
+    assert.equal(plain, workspace:succeeds("cat text > k.ispc & timeout 20 " .. command))
+    assert.matches("answer", plain)
+  end
+
+  it("serves several targets", function()
+    reads_once("heddle k.ispc --target=sse4,avx2 -o k.o && nm k_sse4.o k_avx2.o")
+  end)
+
+  it("serves a child that tries IR which the pipeline links", function()
+    workspace:write("f.ll", "define i32 @f() { ret i32 42 }")
+    workspace:write("p.lua", "return function(p) p:link_needed('f', 'f.ll') end")
+    reads_once("heddle k.ispc --pipeline=p.lua -o k.o && nm k.o")
+  end)
+
+  it("is explained", function()
+    reads_once("heddle explain k.ispc")
+  end)
+
+  it("is not read again by a live program", function()
+    workspace:write(
+      "live.lua",
+      [[
+      local link = { { ir = "define i32 @f() { ret i32 42 }" } }
+      local live <close> = require("heddle").live { file = "k.ispc", link = link }
+      assert(live:wait())
+      os.execute("sleep 0.3")
+      print("the answer is in")]]
+    )
+    reads_once("heddle run live.lua")
+  end)
+end)

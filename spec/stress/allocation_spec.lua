@@ -58,6 +58,20 @@ describe("a limit on address space", function()
       )
     end)
 
+    it("leaves room for any number of open modules, which hold no stack", function()
+      workspace:write(
+        "script.lua",
+        [[
+        local heddle, modules = require "heddle", {}
+        for i = 1, 50 do
+          modules[i] = assert(heddle.module { source = "export uniform int f() { return 7; }" })
+        end
+        assert(modules[1]:run())
+        print(modules[1]:load().exports.f())]]
+      )
+      assert.equal("7\n", workspace:succeeds("ulimit -v 500000 && heddle run script.lua"))
+    end)
+
     it("is a fault of a simulated grid whose workspace does not fit", function()
       workspace:write(
         "script.lua",
