@@ -1,6 +1,9 @@
 /* Declarations and definitions of functions. */
 #include "sema/internal.h"
 
+/* Each call and each declaration of a name is compared with all of its overloads. */
+enum { MOST_OVERLOADS = 2000 };
+
 static HdLinkage linkage_of(const HdSema *sema, const HdDeclaration *declaration)
 {
     unsigned specifiers = declaration->specifiers;
@@ -171,6 +174,18 @@ HdSymbol *hd_overloads_named(HdSema *sema, HdLoc loc, const char *name)
     return symbol;
 }
 
+bool hd_overloads_have_room(HdSema *sema, HdLoc loc, const HdSymbol *symbol)
+{
+    if (symbol->functions.count + symbol->templates.count < MOST_OVERLOADS)
+        return true;
+    hd_sema_error(sema, loc, "'%s' has more overloads than the limit of %d", symbol->name,
+                  MOST_OVERLOADS);
+    hd_map_put(sema->arena, &sema->scope->top->symbols, symbol->name, NULL);
+    hd_scope_add(sema, sema->scope->top, HD_SYMBOL_VARIABLE, loc, symbol->name)->variable =
+        hd_local_variable(sema, loc, symbol->name, sema->poison->type);
+    return false;
+}
+
 static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_definition)
 {
     HdSymbol *symbol = hd_overloads_named(sema, function->loc, function->name);
@@ -193,6 +208,8 @@ static HdFunction *add_overload(HdSema *sema, HdFunction *function, bool is_defi
     }
     if (same)
         return redeclare(sema, same, function, is_definition);
+    if (!hd_overloads_have_room(sema, function->loc, symbol))
+        return function;
     hd_push(sema->arena, &symbol->functions, function);
     if (!function->is_library)
         hd_push(sema->arena, &sema->unit->functions, function);

@@ -193,6 +193,8 @@ HdFunction *hd_new_function(HdSema *sema, const HdDeclaration *declaration);
 void hd_add_defaults(HdSema *sema, HdFunction *function, HdParameters parameters);
 /* The symbol that a new overload joins; NULL if the name's declaration was in error. */
 HdSymbol *hd_overloads_named(HdSema *sema, HdLoc loc, const char *name);
+/* Whether one more may join. If not, it reports that and poisons the name. */
+bool hd_overloads_have_room(HdSema *sema, HdLoc loc, const HdSymbol *symbol);
 
 /* deduce.c */
 

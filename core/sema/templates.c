@@ -120,6 +120,8 @@ void hd_declare_template(HdSema *sema, const HdDeclaration *pattern, HdTemplateT
             template = symbol->templates.items[i];
 
     if (!template) {
+        if (!hd_overloads_have_room(sema, pattern->loc, symbol))
+            return;
         template = hd_new(sema->arena, HdTemplate);
         *template = (HdTemplate){
             .pattern = *pattern, .first = text, .is_library = sema->scope == sema->library_scope};

@@ -139,6 +139,12 @@ local CASES = {
       return in_function(('print("%s"%s);'):format(("%"):rep(n), (", n"):rep(n)))
     end,
   },
+  ["Overloads of a name"] = {
+    function(n)
+      return repeated(n - 1, "struct S$; void g(uniform S$ *uniform s);")
+        .. "template <int N> void g() {}"
+    end,
+  },
   ["Parameters of a template"] = {
     function(n)
       return "template <" .. repeated(n, "int N$", ",") .. "> void f() {}"
