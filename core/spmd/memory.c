@@ -78,6 +78,9 @@ HdPlace hd_spmd_part(HdSpmd *spmd, HdPlace aggregate, uint64_t index)
     part.type = hd_spmd_part_type(spmd->module, aggregate.type, index);
     if (offset)
         part.address = hd_access_offset_by(spmd->builder, aggregate.address, (int64_t)offset);
+    /* Instcombine would find this out for each part, and each time walk all the others. */
+    if (offset && LLVMIsAAllocaInst(aggregate.address))
+        LLVMSetIsInBounds(part.address, true);
     return in_columns(spmd, part, index);
 }
 
