@@ -94,6 +94,45 @@ describe("a very long function", function()
       it("keeps the results", function()
         check(gang, STEPS)
       end)
+
+      it("keeps its arrays apart, and may recurse, launch and return a struct", function()
+        -- Each call of `pick` brings an array whose life starts and ends outside the parts.
+        local source = ([[
+          struct Pair { int sum, depth; };
+          task void count(uniform int n[]) { atomic_add_global(n, 1); }
+          static inline int pick(uniform int t[], int x) {
+            int own[20];
+            for (uniform int k = 0; k < t[1]; k++) own[k] = x + k;
+            %s
+            return own[x & 15];
+          }
+          static Pair f(uniform int t[], int x, uniform int depth) {
+            int kept[20];
+            for (uniform int k = 0; k < t[1]; k++) kept[k] = x * k;
+            launch[2] count(t);
+            Pair pair = { pick(t, x), 0 };
+            if (depth > 0 && x %% 3 != 0) {
+              Pair inner = f(t, x + 1, depth - 1);
+              pair.sum += inner.sum;
+              pair.depth = inner.depth + 1;
+            }
+            pair.sum += kept[x & 15];
+            return pair;
+          }
+          export void g(uniform int t[], uniform int out[]) {
+            Pair pair = f(t, programIndex, t[1]);
+            out[programIndex] = 10 * pair.sum + pair.depth;
+          }]]):format(("memory_barrier(); t[2]++;"):rep(2000))
+        assert.matches(".part", kernel.translate(source, "assembly", gang:options()), 1, true)
+        local program <close> = gang:compile(source)
+        local function expected(x)
+          local own = 10 * (x + (x & 15) + x * (x & 15))
+          return x % 3 == 0 and own or own + 1 + expected(x + 1)
+        end
+        local t, out = kernel.buffer("int", { 0, 20, 0 }), kernel.buffer("int", gang.width)
+        program.exports.g(t, out)
+        assert.same({ gang:lanes(expected), { 6, 20, 6000 } }, { out:totable(), t:totable() })
+      end)
     end
   end)
 end)
