@@ -119,7 +119,7 @@ typedef void HdBuild(HdBuilder *builder, void *user);
 /* Which compiles run in a child process, where a crash, a hang or a lack of memory is only an
  * error. See docs/safety.md. */
 typedef enum HdIsolation {
-    HD_ISOLATE_IR, /* those that read or link a .ll or a .bc */
+    HD_ISOLATE_IR, /* those that read or link a .ll or a .bc, or allow LLVM's intrinsics */
     HD_ISOLATE_ALWAYS,
     HD_ISOLATE_NEVER
 } HdIsolation;
