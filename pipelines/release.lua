@@ -45,7 +45,7 @@ return function(p)
   p:stage("simplify", { "instsimplify, simplifycfg" })
   p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
-  p:run("memory")
+  p:run("memory", { leading = true })
   p:run("version-strides")
   p:run("columns")
   if unrolls and not is_large then
@@ -100,7 +100,7 @@ return function(p)
       p:skip("unroll")
     end
   end
-  p:run("memory", { rows = false })
+  p:run("memory", { rows = false, leading = true })
   p:run("neighbours")
   p:run("version-runs")
   local selects = p:run("select-private")

@@ -14,7 +14,7 @@
 #include "passes/pass.h"
 #include "passes/remarks/remarks.h"
 
-enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED, OPTION_ROWS };
+enum { OPTION_WRAP_TESTS, OPTION_RUNS, OPTION_CLAMPED, OPTION_ROWS, OPTION_LEADING };
 enum { MOST_VISITS = 32 };
 
 static const HdPassOption options[] = {
@@ -26,6 +26,8 @@ static const HdPassOption options[] = {
          "the fewest lanes for which a clamped index gets a masked load; 0 for none"},
     [OPTION_ROWS] = {"rows", 1, 0, 1,
                      "keep an index that a loop does not change apart from the rest"},
+    [OPTION_LEADING] = {"leading", 0, 0, 1,
+                        "give a constant mask of the first few lanes a shorter, plain access"},
 };
 
 static LLVMValueRef last_active_lane(LLVMBuilderRef builder, const HdAccess *access)
@@ -185,6 +187,45 @@ static LLVMValueRef improve(HdPassRun *run, const HdCfg *cfg, HdShapes *shapes,
     return spell_out(run, shapes, access, &address);
 }
 
+/* How many lanes a constant mask has on, if they are the first ones; or else 0. */
+static unsigned leading_lanes(const HdAccess *access)
+{
+    unsigned count = 0;
+    if (!LLVMIsAConstantVector(access->mask))
+        return 0;
+    for (unsigned lane = 0; lane < access->lanes; lane++) {
+        LLVMValueRef bit = LLVMGetOperand(access->mask, lane);
+        if (lane == count && hd_ir_is_all_ones(bit))
+            count++;
+        else if (!LLVMIsNull(bit))
+            return 0;
+    }
+    return count;
+}
+
+/* As in `foreach (i = 0 ... 4)` over a struct's array. A masked access would keep a local in
+ * memory, and a load cannot take its value from a masked store that is still under way. */
+static LLVMValueRef access_leading(HdPassRun *run, const HdAccess *access)
+{
+    unsigned count = leading_lanes(access);
+    /* The back end makes one access for each bit of the count. */
+    if (!count || __builtin_popcount(count) > 2)
+        return NULL;
+    LLVMBuilderRef builder = run->builder;
+    hd_pass_position(run, access->call);
+    HdAccess part = *access;
+    part.mask = hd_ir_take_lanes(builder, access->mask, NULL, 0, count);
+    part.value = hd_ir_take_lanes(builder, access->value, NULL, 0, count);
+    LLVMValueRef result = hd_access_build(builder, &part, access->address);
+    if (access->is_store)
+        return result;
+    /* Idle lanes get zeros, as from the instruction, and never a slow denormal. */
+    result = hd_ir_take_lanes(builder, result, NULL, 0, access->lanes);
+    LLVMValueRef idle =
+        LLVMIsUndef(access->value) ? LLVMConstNull(LLVMTypeOf(result)) : access->value;
+    return LLVMBuildSelect(builder, access->mask, result, idle, "");
+}
+
 static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
 {
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
@@ -195,6 +236,8 @@ static bool improve_accesses(HdPassRun *run, LLVMValueRef function)
         if (access->form == HD_ACCESS_CONTIGUOUS && hd_ir_is_all_ones(access->mask)) {
             hd_pass_position(run, access->call);
             access->replacement = hd_access_build(run->builder, access, access->address);
+        } else if (access->form == HD_ACCESS_CONTIGUOUS && run->options[OPTION_LEADING]) {
+            access->replacement = access_leading(run, access);
         }
         if (access->form != HD_ACCESS_SCATTERED || hd_access_is_rare(access->call))
             continue;
