@@ -395,7 +395,10 @@ describe("a faulty pass", function()
   end)
 
   it("cannot yield, but runs in a coroutine and can use its own", function()
-    raises("attempt to yield", coroutine.wrap(apply), { run_function = coroutine.yield })
+    local yields = { run_function = coroutine.yield }
+    raises("cannot yield in a compile that a child process takes", coroutine.wrap(apply), yields)
+    local trusted <close> = assert(heddle.module { ir = SAMPLE, isolate = false })
+    raises("attempt to yield", coroutine.wrap(trusted.run), trusted, pipeline_of(yields))
     local count
     assert(coroutine.wrap(apply) {
       run = function(run)
