@@ -1,11 +1,15 @@
-/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code. */
+/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code or crash. */
 #include "codegen/llvm_faults.h"
 
+#include <llvm-c/Target.h>
 #include <string.h>
 
 #include "codegen/attributes.h"
 #include "ir/access.h"
 #include "ir/edit.h"
+#include "ir/metadata.h"
+
+enum { SMALLEST_REGISTER_BYTES = 16 };
 
 static bool is_only_frozen(LLVMValueRef value)
 {
@@ -165,4 +169,16 @@ void hd_store_only_lanes(LLVMModuleRef module)
         }
     }
     LLVMDisposeBuilder(builder);
+}
+
+void hd_drop_narrow_streams(LLVMModuleRef module)
+{
+    LLVMTargetDataRef layout = LLVMGetModuleDataLayout(module);
+    unsigned hint = hd_ir_metadata_kind(LLVMGetModuleContext(module), "nontemporal");
+    HD_EACH_FUNCTION (function, module)
+        HD_EACH_BLOCK (block, function)
+            HD_EACH_INSTRUCTION (load, block)
+                if (LLVMIsALoadInst(load) && LLVMGetMetadata(load, hint) &&
+                    LLVMStoreSizeOfType(layout, LLVMTypeOf(load)) % SMALLEST_REGISTER_BYTES)
+                    LLVMSetMetadata(load, hint, NULL);
 }

@@ -1,4 +1,4 @@
-/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code. */
+/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code or crash. */
 #ifndef HD_CODEGEN_LLVM_FAULTS_H
 #define HD_CODEGEN_LLVM_FAULTS_H
 
@@ -21,5 +21,9 @@ void hd_pin_mask_registers(const HdTarget *target, LLVMModuleRef module);
  * with one lane on, but writes the wide element if it has folded a trunc into the store. This makes
  * the scalar store first. */
 void hd_store_only_lanes(LLVMModuleRef module);
+
+/* Before generating x86 code. Instruction selection crashes on a nontemporal load of one or two
+ * bytes. Only whole registers can stream, so any other load loses the hint. */
+void hd_drop_narrow_streams(LLVMModuleRef module);
 
 #endif

@@ -72,6 +72,24 @@ describe("the library", function()
       end
     end)
 
+    it("streams each size of number into arithmetic", function()
+      for _, type in ipairs { "int8", "int16", "float16", "int", "double" } do
+        local program <close> = gang:compile("typedef " .. type .. [[ T;
+          export void add(uniform T from[], uniform T k, uniform T to[]) {
+            to[programIndex] = streaming_load(from) + k;
+            to[programCount] = streaming_load_uniform(from + 1) + k;
+          }]])
+        local from, wanted = {}, {}
+        for i = 1, gang.width do
+          from[i], wanted[i] = i, i + 5
+        end
+        wanted[gang.width + 1] = 7
+        local to = kernel.buffer(type, gang.width + 1)
+        program.exports.add(kernel.buffer(type, from), 5, to)
+        assert.same(wanted, to:totable(), type)
+      end
+    end)
+
     it("gives each running lane its own entropy, or fails and stores nothing", function()
       for _, mask in ipairs(gang:masks()) do
         local out, done = kernel.buffer("int64", 2 * gang.width), kernel.buffer("int", gang.width)
