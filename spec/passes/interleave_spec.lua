@@ -243,6 +243,21 @@ describe("interleave", function()
     assert.is_false(is_changed(wrap("foreach (i = 0 ... n) out[i] = data[i] * k + 1;"), {}))
   end)
 
+  it("lets a brief foreach be unrolled, so that its local array stays in registers", function()
+    local source = [[
+      export void f(uniform float a[], uniform float b[], uniform float out[], uniform int n) {
+        uniform float sum[2][32];
+        foreach (k = 0 ... 32) { sum[0][k] = 0; sum[1][k] = 0; }
+        for (uniform int j = 0; j < n; j++)
+          foreach (k = 0 ... 32)
+            for (uniform int row = 0; row < 2; row++) sum[row][k] += a[row * n + j] * b[j * 32 + k];
+        foreach (k = 0 ... 32) { out[k] = sum[0][k]; out[32 + k] = sum[1][k]; }
+      }]]
+    local options = with { always = true }
+    options.target = "avx2"
+    assert.not_matches("alloca", kernel.translate(source, "ir", options), 1, true)
+  end)
+
   it("takes a hash of each lane's row, whose gathers are joined", function()
     local body = [[
       foreach (i = 0 ... n) {

@@ -23,6 +23,7 @@
 #include "passes/remarks/remarks.h"
 
 enum { OPTION_MOST, OPTION_ALWAYS, OPTION_ISSUE, OPTION_WINDOW, OPTION_GATHER, OPTION_LARGEST };
+enum { MOST_BRIEF_TRIPS = 8 };
 
 static const HdPassOption options[] = {
     [OPTION_MOST] = {"most", 4, 1, HD_MOST_GANGS, "the most gangs in flight"},
@@ -227,6 +228,19 @@ static LLVMValueRef count_gangs(Weave *weave)
     return LLVMBuildICmp(builder, is_unsigned ? LLVMIntULT : LLVMIntSLT, counter, limit, "");
 }
 
+static bool is_foreach(const HdInterleaving *plan)
+{
+    return hd_gang_op(plan->loop->next) == HD_GANG_FOREACH_NEXT;
+}
+
+/* Unrolled whole, such a foreach may turn the local arrays that it indexes into registers. */
+static bool is_brief_foreach(const HdInterleaving *plan, LLVMValueRef start)
+{
+    int64_t first, end;
+    return is_foreach(plan) && hd_ir_read_int(start, &first) && hd_ir_read_int(plan->end, &end) &&
+           (uint64_t)end - (uint64_t)first <= MOST_BRIEF_TRIPS * (uint64_t)plan->step;
+}
+
 static void build_loop(const HdInterleaving *plan)
 {
     unsigned gangs = plan->gangs;
@@ -260,9 +274,11 @@ static void build_loop(const HdInterleaving *plan)
             connect_phis(&weave, loop->blocks.items[i]);
 
     LLVMBasicBlockRef latch = hd_ir_copy_of_block(last, loop->latch);
-    hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
-    hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(loop->latch), 1);
-    if (hd_gang_op(loop->next) == HD_GANG_FOREACH_NEXT)
+    if (!is_brief_foreach(plan, hd_ir_incoming(loop->counter, before))) {
+        hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(latch), 1);
+        hd_ir_request_unrolling(LLVMGetBasicBlockTerminator(loop->latch), 1);
+    }
+    if (is_foreach(plan))
         hd_gang_mark(loop->next, HD_MARK_REMAINDER);
     hd_ir_redirect(before, loop->header, header);
     HD_EACH_PHI (phi, loop->header) {
@@ -293,11 +309,6 @@ typedef struct Planner {
     HdMap privacy;
     HD_LIST(HdInterleaving) plans;
 } Planner;
-
-static bool is_foreach(const HdInterleaving *plan)
-{
-    return hd_gang_op(plan->loop->next) == HD_GANG_FOREACH_NEXT;
-}
 
 static bool refuse(const HdInterleaving *plan, const char *reason)
 {
