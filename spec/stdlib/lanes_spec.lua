@@ -183,3 +183,16 @@ describe("cross-lane functions", function()
     end
   end)
 end)
+
+describe("packing float16 for a CPU that computes in it", function()
+  it("compiles without optimization", function()
+    local source = [[
+      export uniform int pack(uniform float16 from[], uniform float16 to[]) {
+        uniform int count = 0;
+        if (programIndex & 1) count = packed_store_active2(to, from[programIndex]);
+        return count;
+      }]]
+    local options = { target = "avx512spr", width = 32, pipeline = "debug" }
+    assert.matches("vpcompressw", kernel.translate(source, "assembly", options), 1, true)
+  end)
+end)

@@ -53,8 +53,12 @@ static LLVMValueRef lowest_lanes(LLVMBuilderRef builder, const HdAccess *access)
 
 LLVMValueRef hd_lower_packed_by_compress(HdPassRun *run, const HdAccess *access)
 {
-    LLVMValueRef arguments[] = {access->value, access->mask,
-                                LLVMConstNull(LLVMTypeOf(access->value))};
+    /* As integers: LLVM cannot always select this for `half`. */
+    LLVMTypeRef bits = LLVMIntTypeInContext(run->context, 8 * access->size);
+    LLVMValueRef value = access->value;
+    if (access->size == 2)
+        value = LLVMBuildBitCast(run->builder, value, LLVMVectorType(bits, access->lanes), "");
+    LLVMValueRef arguments[] = {value, access->mask, LLVMConstNull(LLVMTypeOf(value))};
     LLVMValueRef packed =
         hd_ir_simple_intrinsic(run->builder, "llvm.experimental.vector.compress", arguments, 3);
     return hd_ir_masked_store(run->builder, packed, access->address,
