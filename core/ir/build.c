@@ -209,6 +209,18 @@ LLVMValueRef hd_ir_pick_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueR
     return LLVMBuildShuffleVector(builder, a, b, LLVMConstVector(picks, count), "");
 }
 
+LLVMValueRef hd_ir_lowest_bit(LLVMBuilderRef builder, LLVMValueRef bits)
+{
+    LLVMValueRef is_not_zero =
+        LLVMConstAllOnes(LLVMInt1TypeInContext(LLVMGetBuilderContext(builder)));
+    return hd_ir_simple_intrinsic(builder, "llvm.cttz", (LLVMValueRef[]){bits, is_not_zero}, 2);
+}
+
+LLVMValueRef hd_ir_clear_lowest_bit(LLVMBuilderRef builder, LLVMValueRef bits)
+{
+    return LLVMBuildAnd(builder, bits, hd_ir_by_constant(builder, LLVMAdd, bits, -1), "");
+}
+
 LLVMValueRef hd_ir_take_lanes(LLVMBuilderRef builder, LLVMValueRef a, LLVMValueRef b,
                               unsigned first, unsigned count)
 {

@@ -70,6 +70,9 @@ LLVMBasicBlockRef hd_ir_new_block(LLVMBuilderRef builder, const char *name);
 /* The same, but just after the builder's block. */
 LLVMBasicBlockRef hd_ir_next_block(LLVMBuilderRef builder, const char *name);
 
+/* The number of the lowest bit that is set; there must be one. */
+LLVMValueRef hd_ir_lowest_bit(LLVMBuilderRef builder, LLVMValueRef bits);
+LLVMValueRef hd_ir_clear_lowest_bit(LLVMBuilderRef builder, LLVMValueRef bits);
 /* An integer operation whose right operand is a constant. */
 LLVMValueRef hd_ir_by_constant(LLVMBuilderRef builder, LLVMOpcode opcode, LLVMValueRef value,
                                int64_t number);

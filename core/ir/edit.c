@@ -209,18 +209,9 @@ HdBitLoop hd_ir_begin_bit_loop(LLVMBuilderRef builder, LLVMValueRef instruction,
     return loop;
 }
 
-LLVMValueRef hd_ir_current_bit(LLVMBuilderRef builder, const HdBitLoop *loop)
-{
-    LLVMValueRef is_not_zero =
-        LLVMConstAllOnes(LLVMInt1TypeInContext(LLVMGetBuilderContext(builder)));
-    return hd_ir_simple_intrinsic(builder, "llvm.cttz", (LLVMValueRef[]){loop->left, is_not_zero},
-                                  2);
-}
-
 void hd_ir_end_bit_loop(LLVMBuilderRef builder, const HdBitLoop *loop)
 {
-    LLVMValueRef below = hd_ir_by_constant(builder, LLVMAdd, loop->left, -1);
-    LLVMValueRef next = LLVMBuildAnd(builder, loop->left, below, "");
+    LLVMValueRef next = hd_ir_clear_lowest_bit(builder, loop->left);
     hd_ir_add_incoming(loop->left, next, loop->body);
     LLVMBuildCondBr(builder, LLVMBuildIsNotNull(builder, next, ""), loop->body, loop->after);
     hd_ir_position_before(builder, LLVMGetFirstInstruction(loop->after));

@@ -63,8 +63,6 @@ typedef struct HdBitLoop {
  * Leaves the builder after the body's phis. */
 HdBitLoop hd_ir_begin_bit_loop(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef bits,
                                LLVMValueRef enters);
-/* The number of the bit whose turn it is. */
-LLVMValueRef hd_ir_current_bit(LLVMBuilderRef builder, const HdBitLoop *loop);
 /* Closes the body, and puts the builder before that instruction. */
 void hd_ir_end_bit_loop(LLVMBuilderRef builder, const HdBitLoop *loop);
 

@@ -308,9 +308,7 @@ bool hd_gang_is_guard(LLVMValueRef branch)
 LLVMValueRef hd_gang_first_lane(LLVMBuilderRef builder, LLVMValueRef mask)
 {
     LLVMContextRef context = LLVMGetBuilderContext(builder);
-    LLVMValueRef arguments[] = {hd_gang_bits(builder, mask),
-                                LLVMConstAllOnes(LLVMInt1TypeInContext(context))};
-    LLVMValueRef lane = hd_ir_simple_intrinsic(builder, "llvm.cttz", arguments, 2);
+    LLVMValueRef lane = hd_ir_lowest_bit(builder, hd_gang_bits(builder, mask));
     return LLVMBuildIntCast2(builder, lane, LLVMInt32TypeInContext(context), false, "");
 }
 

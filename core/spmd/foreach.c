@@ -119,29 +119,45 @@ static LLVMValueRef comparable(HdSpmd *spmd, LLVMValueRef value)
     return LLVMBuildBitCast(spmd->builder, value, hd_ir_type_like(integer, type), "");
 }
 
+/* Lanes wait as the bits of an integer, so that no turn waits for a vector compare. */
+static LLVMValueRef begin_single_lanes(HdSpmd *spmd, HdLaneGroups *groups)
+{
+    LLVMBuilderRef builder = spmd->builder;
+    unsigned width = spmd->module->width;
+    LLVMTypeRef word = width > 32 ? spmd->module->int64 : spmd->module->int32;
+    LLVMValueRef bits = LLVMBuildZExt(builder, hd_gang_bits(builder, spmd->mask), word, "");
+    groups->waiting = begin_header(spmd, bits, "lanes");
+    LLVMValueRef lane = LLVMBuildTrunc(builder, hd_ir_lowest_bit(builder, groups->waiting),
+                                       spmd->module->int32, "");
+    lane = hd_ir_by_constant(builder, LLVMAnd, lane, width - 1); /* which LLVM cannot tell */
+    groups->rest = hd_ir_clear_lowest_bit(builder, groups->waiting);
+    groups->has_more = LLVMBuildIsNotNull(builder, groups->rest, "");
+    LLVMValueRef lanes = hd_ir_ramp(LLVMVectorType(spmd->module->int32, width), 1);
+    spmd->mask = LLVMBuildICmp(builder, LLVMIntEQ, lanes, hd_spmd_broadcast(spmd, lane), "");
+    return lane;
+}
+
 LLVMValueRef hd_spmd_begin_groups(HdSpmd *spmd, HdLaneGroups *groups, LLVMValueRef values)
 {
     LLVMBuilderRef builder = spmd->builder;
     enter_loop(spmd, &groups->region);
+    if (!values)
+        return begin_single_lanes(spmd, groups);
     groups->waiting = begin_header(spmd, spmd->mask, "lanes");
-    LLVMValueRef value = hd_gang_first_lane(builder, groups->waiting);
-    if (values)
-        value = LLVMBuildExtractElement(builder, values, value, "");
-    else
-        values = hd_ir_ramp(LLVMVectorType(spmd->module->int32, spmd->module->width), 1);
-
+    LLVMValueRef lane = hd_gang_first_lane(builder, groups->waiting);
+    LLVMValueRef value = LLVMBuildExtractElement(builder, values, lane, "");
     LLVMValueRef equal = LLVMBuildICmp(builder, LLVMIntEQ, comparable(spmd, values),
                                        hd_spmd_broadcast(spmd, comparable(spmd, value)), "");
     spmd->mask = hd_gang_narrow(builder, groups->waiting, equal);
     groups->rest = hd_spmd_except(spmd, groups->waiting, equal);
+    groups->has_more = hd_gang_any(builder, groups->rest);
     return value;
 }
 
 void hd_spmd_end_groups(HdSpmd *spmd, HdLaneGroups *groups)
 {
     if (spmd->mask) {
-        hd_spmd_goto_unless(spmd, hd_gang_any(spmd->builder, groups->rest), &groups->region.end,
-                            groups->rest);
+        hd_spmd_goto_unless(spmd, groups->has_more, &groups->region.end, spmd->module->all_off);
         repeat_with(spmd, groups->waiting, groups->rest);
     }
     hd_spmd_leave(spmd, groups->region.outer_mask);

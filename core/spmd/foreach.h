@@ -30,7 +30,7 @@ void hd_spmd_end_foreach(HdSpmd *spmd, HdForeach *loop);
 /* Runs the running lanes one group at a time. */
 typedef struct HdLaneGroups {
     HdRegion region;
-    LLVMValueRef waiting, rest;
+    LLVMValueRef waiting, rest, has_more;
 } HdLaneGroups;
 
 /* A group is the lanes with equal `values`, and the result is their value. With NULL, a group is

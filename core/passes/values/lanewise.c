@@ -245,7 +245,7 @@ static LLVMBasicBlockRef copy_lanes(HdLanewise *lanewise, const HdAccess *access
                            loop.body);
     }
     LLVMValueRef lane =
-        LLVMBuildIntCast2(builder, hd_ir_current_bit(builder, &loop), offset_type, false, "");
+        LLVMBuildIntCast2(builder, hd_ir_lowest_bit(builder, loop.left), offset_type, false, "");
     LLVMValueRef start = lane_start(lanewise, access, addresses, rank ? rank : lane);
     LLVMValueRef memory =
         add_index(lanewise, &addresses->shape, start, integer_index(addresses), lane);

@@ -58,7 +58,7 @@ static LLVMValueRef update_running_lanes(HdPassRun *run, LLVMValueRef call, cons
 
     HdBitLoop loop =
         hd_ir_begin_bit_loop(builder, call, bits, LLVMBuildIsNotNull(builder, bits, ""));
-    LLVMValueRef lane = hd_ir_current_bit(builder, &loop);
+    LLVMValueRef lane = hd_ir_lowest_bit(builder, loop.left);
     HdAtomic one = {lanes->operation, lanes->is_local,
                     .pointer = load_lane(builder, pointers, lane)};
     one.value = load_lane(builder, values, lane);
