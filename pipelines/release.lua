@@ -43,6 +43,7 @@ return function(p)
       and "always-inline, function(sroa, early-cse, simplifycfg)"
   )
   p:stage("simplify", { "instsimplify, simplifycfg" })
+  p:run("single-lanes")
   p:stage("simplify-versions", p:run("version-indices") and { "instsimplify, simplifycfg" })
   -- Addresses are fixed before instcombine, which drops the flags that say an index cannot wrap.
   p:run("memory", { leading = true })

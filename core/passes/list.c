@@ -43,6 +43,7 @@
     X(scalar_indices)                                                                              \
     X(scalarize_phis)                                                                              \
     X(select_private)                                                                              \
+    X(single_lanes)                                                                                \
     X(small_quotients)                                                                             \
     X(spread)                                                                                      \
     X(strided)                                                                                     \
