@@ -3,6 +3,7 @@ local Workspace = require "spec.support.workspace"
 local count = require "spec.support.count"
 local kernel = require "spec.support.kernel"
 local maths = require "spec.support.maths"
+local merge = require("heddle.tables").merge
 
 local function is_ordinary(x)
   return math.abs(x) >= 2 ^ -126 and math.abs(x) < 2 ^ 127
@@ -18,8 +19,7 @@ end
 
 local function assembly(expression, options)
   local source = ("float f(float x, float y, float z) { return %s; }"):format(expression)
-  options.target = options.target or "avx512"
-  return (kernel.translate(source, "assembly", options))
+  return (kernel.translate(source, "assembly", merge({ target = "avx512" }, options)))
 end
 
 describe("the fast maths library", function()
