@@ -121,6 +121,18 @@ local TILE = [[
     for (uniform int i = 0; i < 4; i++) out[i * programCount + programIndex] = tile[i];
   }]]
 
+-- Only the two ends of the ring are touched, so it takes little memory.
+local RING = [[
+  export void f(uniform int out[], uniform uint32 a, uniform uint32 b, uniform uint32 rows) {
+    uniform uint8 *uniform ring = uniform new uniform uint8[1ll << 32];
+    for (uniform int i = -200; i < 200; i++) ring[(uniform uint32)i] = i % 127 + 127;
+    int tile[4] = {0, 0, 0, 0};
+    #define ADD(i) tile[i] = 3 * tile[i] + ring[a + b + row + i * programCount + programIndex]
+    for (uniform uint32 row = 0; row < rows; row++) { ADD(1); ADD(3); ADD(0); ADD(2); }
+    for (uniform int i = 0; i < 4; i++) out[i * programCount + programIndex] = tile[i];
+    delete[] ring;
+  }]]
+
 local STRIPS = wrap [[
   if (programIndex != k)
     for (int i = programIndex * n; i < (programIndex + 1) * n; i++) out[i] += data[i] + 1;]]
@@ -167,6 +179,21 @@ describe("loop nests", function()
           expected[i] = (i - 1) // width + 1
           for row = 0, 5 do
             expected[i] = 3 * expected[i] + data[i + row]
+          end
+        end
+        assert.same(expected, out:totable(), first)
+      end
+    end)
+
+    local ring = gang:load(RING)
+    it("a tile's sums are right whichever of its gangs has the index that wraps", function()
+      for first = -4 * width - 4, 1 do
+        local out, expected = kernel.buffer("int", 4 * width), {}
+        ring.f(out, (1 << 31) - 1, (1 << 31) + 1 + first, 3)
+        for i = 1, 4 * width do
+          expected[i] = 0
+          for row = 0, 2 do
+            expected[i] = 3 * expected[i] + math.fmod(first + row + i - 1, 127) + 127
           end
         end
         assert.same(expected, out:totable(), first)
@@ -235,6 +262,11 @@ describe("loop nests", function()
 
   it("version-wraps takes a tile", function()
     assert.is_true(is_changed(TILE, "version-wraps", {}))
+  end)
+
+  it("version-wraps lets a test stand for the later ones of higher indices", function()
+    local ir = kernel.translate(RING, "ir", { target = "avx2" }):match("define void @f%(.-\n}")
+    assert.equal(2, select(2, ir:gsub("label %%again", "")))
   end)
 
   it("unfuse-sums takes a dot product, but not a loop with much else to do", function()

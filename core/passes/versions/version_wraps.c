@@ -4,10 +4,12 @@
  *
  * Run it once loops are unrolled and arrays are in registers. */
 #include <llvm-c/DebugInfo.h>
+#include <string.h>
 
 #include "ir/edit.h"
 #include "ir/loop.h"
 #include "ir/metadata.h"
+#include "ir/terms.h"
 #include "passes/pass.h"
 #include "passes/remarks/remarks.h"
 
@@ -67,6 +69,95 @@ static HdValues find_tests(HdArena *arena, const HdCfg *cfg, const HdLoop *loop)
     return tests;
 }
 
+/* A test that takes the fast side if `index`, which is `sum`, is below `bound` as unsigned. */
+typedef struct Bounded {
+    LLVMValueRef index;
+    HdTerms sum;
+    int64_t bound;
+} Bounded;
+
+static bool read_bounded(LLVMValueRef branch, Bounded *test)
+{
+    LLVMValueRef compare = LLVMIsAICmpInst(LLVMGetCondition(branch));
+    if (!compare || LLVMGetICmpPredicate(compare) != LLVMIntULT || !hd_ir_likely_condition(branch))
+        return false;
+    *test = (Bounded){.index = LLVMGetOperand(compare, 0)};
+    LLVMValueRef rest = test->index;
+    int64_t number;
+    if (LLVMGetInstructionOpcode(rest) == LLVMAdd &&
+        hd_ir_read_int(LLVMGetOperand(rest, 1), &number)) {
+        test->sum.constant = (uint64_t)number;
+        rest = LLVMGetOperand(rest, 0);
+    }
+    if (LLVMIsAFreezeInst(rest))
+        rest = LLVMGetOperand(rest, 0);
+    return LLVMTypeOf(rest) == LLVMInt64TypeInContext(LLVMGetValueContext(rest)) &&
+           hd_ir_read_int(LLVMGetOperand(compare, 1), &test->bound) && test->bound > 0 &&
+           hd_terms_add(&test->sum, rest, 1);
+}
+
+/* A failed test costs only speed now, so the first can be made strict enough to stand for later
+ * ones of the same index plus a constant. */
+static void merge_tests(HdPassRun *run, HdValues tests)
+{
+    HD_EACH (i, tests) {
+        Bounded first, later;
+        if (!read_bounded(tests.items[i], &first))
+            continue;
+        for (size_t j = i + 1; j < tests.count; j++) {
+            if (!read_bounded(tests.items[j], &later) ||
+                memcmp(first.sum.multiples, later.sum.multiples, sizeof first.sum.multiples) != 0)
+                continue;
+            uint64_t distance = later.sum.constant - first.sum.constant;
+            if (distance >= (uint64_t)later.bound)
+                continue;
+            first.bound = HD_MIN(first.bound, later.bound - (int64_t)distance);
+            LLVMSetCondition(tests.items[j], LLVMConstAllOnes(LLVMInt1TypeInContext(run->context)));
+        }
+        hd_pass_position(run, tests.items[i]);
+        LLVMValueRef bound = hd_ir_int(LLVMTypeOf(first.index), first.bound);
+        LLVMSetCondition(tests.items[i],
+                         LLVMBuildICmp(run->builder, LLVMIntULT, first.index, bound, ""));
+    }
+}
+
+static void move_before(LLVMBuilderRef builder, LLVMValueRef instruction, LLVMValueRef next)
+{
+    LLVMInstructionRemoveFromParent(instruction);
+    hd_ir_position_before(builder, next);
+    LLVMSetCurrentDebugLocation2(builder, LLVMInstructionGetDebugLoc(instruction));
+    LLVMInsertIntoBuilder(builder, instruction);
+}
+
+static bool is_used_in(LLVMValueRef value, LLVMBasicBlockRef block)
+{
+    HD_EACH_USE (use, value)
+        if (LLVMGetInstructionParent(LLVMGetUser(use)) == block)
+            return true;
+    return false;
+}
+
+static LLVMBasicBlockRef likely_side(LLVMValueRef branch)
+{
+    return LLVMGetSuccessor(branch, !hd_ir_likely_condition(branch));
+}
+
+/* Moves past a test all that it does not need. The back end folds a load into a broadcast only
+ * within a block. */
+static void test_first(LLVMBuilderRef builder, const HdCfg *cfg, LLVMValueRef test)
+{
+    LLVMBasicBlockRef block = LLVMGetInstructionParent(test), fast = likely_side(test);
+    if (hd_cfg_block(cfg, fast)->predecessors.count != 1 ||
+        LLVMIsAPHINode(LLVMGetFirstInstruction(fast)))
+        return;
+    for (LLVMValueRef at = LLVMGetPreviousInstruction(test), previous; at && !LLVMIsAPHINode(at);
+         at = previous) {
+        previous = LLVMGetPreviousInstruction(at);
+        if (!is_used_in(at, block))
+            move_before(builder, at, LLVMGetFirstInstruction(fast));
+    }
+}
+
 /* LLVM has sunk the work on a fast side's loads into the block after it, so that they would all be
  * live at once. This puts each load before the work that it is the last to feed. */
 static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fast)
@@ -81,10 +172,7 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
     HdMap group_of = {0};
     for (LLVMValueRef load = LLVMGetFirstInstruction(fast); load != jump;
          load = LLVMGetNextInstruction(load)) {
-        bool stays = !LLVMIsALoadInst(load);
-        HD_EACH_USE (use, load)
-            stays |= LLVMGetInstructionParent(LLVMGetUser(use)) == fast;
-        if (stays)
+        if (!LLVMIsALoadInst(load) || is_used_in(load, fast))
             continue;
         hd_push(run->arena, &groups, hd_new(run->arena, HdValues));
         hd_push(run->arena, groups.items[groups.count - 1], load);
@@ -106,15 +194,9 @@ static void spread_loads(HdPassRun *run, const HdCfg *cfg, LLVMBasicBlockRef fas
             hd_push(run->arena, *last, work);
         }
     }
-    HD_EACH (i, groups) {
-        HD_EACH (j, *groups.items[i]) {
-            LLVMValueRef moved = groups.items[i]->items[j];
-            LLVMInstructionRemoveFromParent(moved);
-            hd_ir_position_before(run->builder, end);
-            LLVMSetCurrentDebugLocation2(run->builder, LLVMInstructionGetDebugLoc(moved));
-            LLVMInsertIntoBuilder(run->builder, moved);
-        }
-    }
+    HD_EACH (i, groups)
+        HD_EACH (j, *groups.items[i])
+            move_before(run->builder, groups.items[i]->items[j], end);
 }
 
 /* If LLVM saw a counter start the copy, the first loop would keep all of the copy's counters up to
@@ -156,12 +238,13 @@ static void version(HdPassRun *run, HdSimpleLoop *loop, HdValues tests, HdMap *d
     }
     HD_EACH (i, tests)
         LLVMSetSuccessor(tests.items[i], hd_ir_likely_condition(tests.items[i]), again);
+    merge_tests(run, tests);
     LLVMValueRef function = LLVMGetBasicBlockParent(header);
     hd_ir_remove_unreachable(run->arena, builder, function);
     const HdCfg *cfg = hd_cfg_build(run->arena, function);
     HD_EACH (i, tests)
-        spread_loads(run, cfg,
-                     LLVMGetSuccessor(tests.items[i], !hd_ir_likely_condition(tests.items[i])));
+        spread_loads(run, cfg, likely_side(tests.items[i]));
+    test_first(run->builder, cfg, tests.items[0]);
 }
 
 static bool version_one(HdPassRun *run, LLVMValueRef function, HdMap *done)
