@@ -29,9 +29,12 @@ generic(RATES; FLOATS) {
             return __ldexp(x, n);
         // The longest step comes last, so a denormal result is rounded once.
         V int last = clamp(n, 1 - BIAS, BIAS);
-        V int middle = clamp(n - last, 1 - BIAS, BIAS);
-        V int first = clamp(n - last - middle, 1 - BIAS, BIAS);
-        return x * POWER_OF_TWO(first) * POWER_OF_TWO(middle) * POWER_OF_TWO(last);
+        IF_RARELY(n != last) {
+            V int middle = clamp(n - last, 1 - BIAS, BIAS);
+            V int first = clamp(n - last - middle, 1 - BIAS, BIAS);
+            x = x * POWER_OF_TWO(first) * POWER_OF_TWO(middle);
+        }
+        return x * POWER_OF_TWO(last);
     }
 
     // The power of two that makes x normal; 0 unless it is denormal or zero.
@@ -39,12 +42,22 @@ generic(RATES; FLOATS) {
         return (intbits(abs(x)) >> FRACTION_BITS) == 0 ? FRACTION_BITS : 0;
     }
 
+    V int __exponent_field(V T x) { return (V int)(intbits(abs(x)) >> FRACTION_BITS); }
+
+    V T __with_exponent_field(V T x, uniform Bits field) {
+        return __from_bits((intbits(x) & ~intbits(INFINITE)) | field << FRACTION_BITS);
+    }
+
     V T frexp(V T x, V int *uniform exponent) {
-        V int lift = __denormal_shift(x);
-        V Bits bits = intbits(x * POWER_OF_TWO(lift));
-        V int excess = ((V int)(bits >> FRACTION_BITS) & (2 * BIAS + 1)) - (BIAS - 1);
-        V bool has_parts = isfinite(x) & (x != 0);
-        *exponent = has_parts ? excess - lift : 0;
-        return has_parts ? __from_bits(bits - ((V Bits)excess << FRACTION_BITS)) : x;
+        V int field = __exponent_field(x), power = field - (BIAS - 1);
+        V T fraction = __with_exponent_field(x, BIAS - 1);
+        IF_RARELY((V uint32)(field - 1) >= 2 * BIAS) {
+            V T normal = x * POWER_OF_TWO(FRACTION_BITS);
+            V bool is_denormal = (field == 0) & (x != 0);
+            power = is_denormal ? __exponent_field(normal) - (BIAS - 1 + FRACTION_BITS) : 0;
+            fraction = is_denormal ? __with_exponent_field(normal, BIAS - 1) : x;
+        }
+        *exponent = power;
+        return fraction;
     }
 }
