@@ -182,3 +182,29 @@ void hd_drop_narrow_streams(LLVMModuleRef module)
                     LLVMStoreSizeOfType(layout, LLVMTypeOf(load)) % SMALLEST_REGISTER_BYTES)
                     LLVMSetMetadata(load, hint, NULL);
 }
+
+static LLVMValueRef without_bitcasts(LLVMValueRef value)
+{
+    while (LLVMIsABitCastInst(value))
+        value = LLVMGetOperand(value, 0);
+    return value;
+}
+
+static bool stores_blend_of_load(LLVMValueRef store)
+{
+    LLVMValueRef blend = LLVMIsASelectInst(without_bitcasts(LLVMGetOperand(store, 0)));
+    return blend && hd_ir_lanes(LLVMTypeOf(LLVMGetOperand(blend, 0))) &&
+           (LLVMIsALoadInst(without_bitcasts(LLVMGetOperand(blend, 1))) ||
+            LLVMIsALoadInst(without_bitcasts(LLVMGetOperand(blend, 2))));
+}
+
+void hd_keep_blends(const HdTarget *target, LLVMModuleRef module)
+{
+    if (!hd_target_has(target, "avx") || hd_target_has(target, "avx512f"))
+        return;
+    HD_EACH_FUNCTION (function, module)
+        HD_EACH_BLOCK (block, function)
+            HD_EACH_INSTRUCTION (store, block)
+                if (LLVMIsAStoreInst(store) && stores_blend_of_load(store))
+                    LLVMSetVolatile(store, true);
+}

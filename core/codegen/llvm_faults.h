@@ -1,4 +1,4 @@
-/* Keeps modules clear of the faults in LLVM 22.1 that give wrong code or crash. */
+/* Keeps modules clear of the faults in LLVM 22.1 that crash, or give wrong or slow code. */
 #ifndef HD_CODEGEN_LLVM_FAULTS_H
 #define HD_CODEGEN_LLVM_FAULTS_H
 
@@ -25,5 +25,9 @@ void hd_store_only_lanes(LLVMModuleRef module);
 /* Before generating x86 code. Instruction selection crashes on a nontemporal load of one or two
  * bytes. Only whole registers can stream, so any other load loses the hint. */
 void hd_drop_narrow_streams(LLVMModuleRef module);
+
+/* Before generating x86 code. Instruction selection makes a masked store of a load, a blend and a
+ * store, though AVX's masked stores are microcoded on AMD's CPUs. It spares a volatile store. */
+void hd_keep_blends(const HdTarget *target, LLVMModuleRef module);
 
 #endif

@@ -218,6 +218,7 @@ LLVMMemoryBufferRef hd_machine_generate(const HdMachine *machine, LLVMModuleRef 
         return generate_ptx(machine, module, ptx);
     hd_store_only_lanes(module);
     hd_drop_narrow_streams(module);
+    hd_keep_blends(target, module);
     hd_nest_long_switches(module);
     hd_cut_long_blocks(module, !machine->ir_files.count);
     hd_pin_mask_registers(target, module);

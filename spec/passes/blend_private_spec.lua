@@ -113,3 +113,14 @@ describe("a large local with no initializer", function()
     end
   end)
 end)
+
+describe("a blend of a vector in memory", function()
+  it("does not become one of AVX's masked stores", function()
+    local source = [[
+      unmasked void f(varying float *uniform x, varying int *uniform y, int k) {
+        *x = min(*x, 0.5f);
+        *y = select(k > 0, k, *y);
+      }]]
+    assert.not_matches("maskmov", (kernel.translate(source, "assembly", { target = "avx2" })))
+  end)
+end)
